@@ -1,0 +1,28 @@
+package setting
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+// HostPort splits "host", "host:port" or "[ipv6]:port". The error does not quote the address,
+// which may be a piece of a misplaced password.
+func HostPort(address, defaultPort string) (host, port string, err error) {
+	address = strings.TrimSpace(address)
+	if host, port, err = net.SplitHostPort(address); err != nil {
+		host, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), defaultPort
+	}
+	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+		return "", "", errors.New("has a host that is neither a name nor an IP address")
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", "", errors.New("has a port that is not a number from 1 to 65535")
+	}
+	return host, port, nil
+}
