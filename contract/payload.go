@@ -1,0 +1,53 @@
+package contract
+
+import "time"
+
+// PayloadStorage says whether a row holds its payload. It is also the capture
+// mode of an integration (CFG-11).
+type PayloadStorage string
+
+// The two storage kinds that Waybill writes.
+const (
+	StorageInline       PayloadStorage = "postgres_inline"
+	StorageMetadataOnly PayloadStorage = "metadata_only"
+)
+
+// The exact values of replay_disabled_reason (PAY-2, PAY-6).
+const (
+	ReasonReplayDisabled = "replay disabled by policy"
+	ReasonMetadataOnly   = "payload storage mode is metadata-only"
+	ReasonTooLarge       = "payload exceeds max inline size"
+	ReasonUnstorable     = "the record's envelope values could not be stored"
+)
+
+// PayloadPolicy decides which payloads are stored, and for how long.
+type PayloadPolicy struct {
+	ReplayDisabled bool
+	Mode           PayloadStorage
+	MaxBytes       int64
+	// Retention of zero means expired on arrival (CFG-13).
+	Retention time.Duration
+}
+
+// Withholds returns why a payload of that size is not stored, or "" when it is
+// (PAY-2).
+func (p PayloadPolicy) Withholds(size int) string {
+	switch {
+	case p.ReplayDisabled:
+		return ReasonReplayDisabled
+	case p.Mode == StorageMetadataOnly:
+		return ReasonMetadataOnly
+	case int64(size) > p.MaxBytes:
+		return ReasonTooLarge
+	}
+	return ""
+}
+
+// Expiry returns when a payload stored now expires. Resends cannot keep it for
+// more than twice the retention (PAY-4). A zero firstReceipt means now.
+func (p PayloadPolicy) Expiry(now, firstReceipt time.Time) time.Time {
+	if latest := firstReceipt.Add(p.Retention); !firstReceipt.IsZero() && latest.Before(now) {
+		now = latest
+	}
+	return now.Add(p.Retention)
+}
