@@ -1,0 +1,84 @@
+package offsets
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+)
+
+// A commit's metadata is a prefix, then base64 of deflated varints: the
+// committed offset, and the gap before and the length of each finished range.
+const (
+	metadataPrefix  = "waybill1:"
+	maxInflatedSize = 4 << 20
+)
+
+// MetadataLimit is Kafka's default for offset.metadata.max.bytes.
+const MetadataLimit = 4096
+
+var deflaters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.HuffmanOnly) // the level is valid
+	return w
+}}
+
+// Metadata encodes c in at most limit bytes, and returns the checkpoint that
+// fitted. The highest ranges are dropped first: a record is then never passed
+// over while an earlier one of its key is repeated.
+func (c Checkpoint) Metadata(limit int) (string, Checkpoint) {
+	for {
+		if text := c.encode(); len(text) <= limit {
+			return text, c
+		}
+		if len(c.Beyond) == 0 {
+			return "", c
+		}
+		c.Beyond = c.Beyond[:len(c.Beyond)*3/4]
+	}
+}
+
+func (c Checkpoint) encode() string {
+	raw, at := binary.AppendVarint(nil, c.Offset), c.Offset
+	for _, r := range c.Beyond {
+		raw = binary.AppendVarint(binary.AppendVarint(raw, r.First-at), r.End-r.First)
+		at = r.End
+	}
+	var packed bytes.Buffer
+	w := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(raw) // a bytes.Buffer does not fail
+	_ = w.Close()
+	return metadataPrefix + base64.RawStdEncoding.EncodeToString(packed.Bytes())
+}
+
+// ParseMetadata reads the checkpoint of a commit. It reports false when Waybill
+// did not make that commit: an operator reset the offset, or another adapter
+// owned the partition. Nothing beyond the offset counts as finished then.
+func ParseMetadata(offset int64, metadata string) (Checkpoint, bool) {
+	c := Checkpoint{Offset: offset}
+	text, ours := strings.CutPrefix(metadata, metadataPrefix)
+	if !ours {
+		return c, false
+	}
+	packed := base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(text))
+	raw, err := io.ReadAll(io.LimitReader(flate.NewReader(packed), maxInflatedSize))
+	numbers := bytes.NewReader(raw)
+	if at, readErr := binary.ReadVarint(numbers); err != nil || readErr != nil || at != offset {
+		return c, false
+	}
+	for at := offset; numbers.Len() > 0; {
+		gap, _ := binary.ReadVarint(numbers)
+		length, err := binary.ReadVarint(numbers)
+		r := Range{at + gap, at + gap + length}
+		if err != nil || r.First < at || r.End <= r.First {
+			return Checkpoint{Offset: offset}, false
+		}
+		c.Beyond, at = c.Beyond.extend(r), r.End
+	}
+	return c, true
+}
