@@ -1,0 +1,125 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// MismatchError means that the store is not one that this release can use.
+// Trying again does not help.
+type MismatchError struct{ Reason string }
+
+func (e *MismatchError) Error() string { return e.Reason }
+
+// Needs says which of the contract's optional tables will be used (CHK-4).
+type Needs struct {
+	Ledger bool
+	Resend bool
+}
+
+// Findings is what [DB.Check] found that is worth a warning.
+type Findings struct {
+	// Unversioned means that bip_contract is missing or empty (CHK-2).
+	Unversioned bool
+}
+
+type tableSpec struct{ name, columns string }
+
+const sharedColumns = `message_id correlation_id content_type source_system target_system payload_storage
+	payload_size_bytes payload_bytes payload_expires_at payload_deleted_at replayable replay_disabled_reason
+	integration schema_version status auto_redelivered auto_redelivery_count auto_redelivery_max occurred_at error`
+
+var (
+	logTable     = tableSpec{"bip_message_log", sharedColumns + " last_attempt updated_at"}
+	attemptTable = tableSpec{"bip_message_attempt", sharedColumns + " attempt route_id steps_json"}
+	ledgerTable  = tableSpec{"bip_step_outcome",
+		"idempotency_key message_id step_id status endpoint_uri target_ref error occurred_at updated_at"}
+	auditTable = tableSpec{"bip_message_replay_audit", `replay_id message_id integration replay_attempt
+		requested_by reason redo_steps target_topic status requested_at published_at error`}
+
+	// ownTables are all there or all absent.
+	ownTables = []string{
+		"waybill_message", "waybill_step_result", "waybill_mark", "waybill_integration", "waybill_partition",
+		"waybill_progress", "waybill_suspect", "waybill_hold", "waybill_waiting",
+	}
+)
+
+// Check reads the contract major and the catalog (CHK-1 to CHK-4), and finds
+// out whether Waybill's own tables are there. A store that cannot be used gives
+// a [*MismatchError].
+func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
+	required := []tableSpec{logTable, attemptTable}
+	if needs.Ledger {
+		required = append(required, ledgerTable)
+	}
+	if needs.Resend {
+		required = append(required, auditTable)
+	}
+	names := append([]string{"bip_contract"}, ownTables...)
+	for _, table := range required {
+		names = append(names, table.name)
+	}
+	catalog, lz4, err := db.readCatalog(ctx, names)
+	if err != nil {
+		return Findings{}, err
+	}
+	var major *int
+	if catalog["bip_contract"] != nil {
+		err := db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT max(contract_major) FROM bip_contract`), &major) })
+		if err != nil {
+			return Findings{}, err
+		}
+	}
+	if major != nil && *major != contract.Major {
+		return Findings{}, &MismatchError{fmt.Sprintf(
+			"bip_contract says that the store is at contract major %d, and this release implements major %d",
+			*major, contract.Major)}
+	}
+	missing := missingColumns(catalog, required)
+	absent := slices.DeleteFunc(slices.Clone(ownTables), func(name string) bool { return catalog[name] != nil })
+	if len(absent) < len(ownTables) {
+		missing = append(missing, absent...)
+	}
+	if len(missing) > 0 {
+		return Findings{}, &MismatchError{"the store lacks " + strings.Join(missing, ", ") + ": run `waybill migrate`"}
+	}
+	db.setFeatures(len(absent) == 0, lz4)
+	return Findings{Unversioned: major == nil}, nil
+}
+
+// readCatalog returns the columns of those tables that exist.
+func (db *DB) readCatalog(ctx context.Context, tables []string) (catalog map[string][]string, lz4 bool, err error) {
+	catalog = map[string][]string{}
+	var table, column string
+	err = db.batch(ctx, func(b *pgx.Batch) {
+		scanRows(b.Queue(`
+			SELECT t.name, a.attname::text
+			FROM unnest($1::text[]) t(name)
+			JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped`, tables),
+			func() { catalog[table] = append(catalog[table], column) }, &table, &column)
+		scanRow(b.Queue(`SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'`), &lz4)
+	})
+	return catalog, lz4, err
+}
+
+func missingColumns(catalog map[string][]string, required []tableSpec) []string {
+	var missing []string
+	for _, table := range required {
+		if catalog[table.name] == nil {
+			missing = append(missing, table.name)
+			continue
+		}
+		for column := range strings.FieldsSeq(table.columns) {
+			if !slices.Contains(catalog[table.name], column) {
+				missing = append(missing, table.name+"."+column)
+			}
+		}
+	}
+	return missing
+}

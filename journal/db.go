@@ -1,0 +1,167 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// Options are the settings that each transaction runs under (DB-5).
+type Options struct {
+	// SearchPath is a ready value for search_path. Empty leaves it alone.
+	SearchPath string
+	// A zero timeout leaves the server's own in force.
+	StatementTimeout time.Duration
+	LockTimeout      time.Duration
+}
+
+// DB is the message store. Call [DB.Check] before anything else.
+type DB struct {
+	pool     *pgxpool.Pool
+	options  Options
+	features atomic.Pointer[features]
+}
+
+// features is what Check found out, and the preambles that follow from it.
+type features struct {
+	ownTables bool
+	// preamble starts every transaction. keyedPreamble starts those that only
+	// look rows up by key, where the planner must not trust the statistics of a
+	// table that was empty a moment ago.
+	preamble, keyedPreamble string
+}
+
+const (
+	// clientGrace is how much longer than the server we wait for a statement.
+	clientGrace = 10 * time.Second
+	// idleTimeout ends the transaction of a frozen process, and frees its locks.
+	idleTimeout = 10 * time.Second
+	warnedKey   = "waybill.warned"
+)
+
+// Open makes the connection pool. It does not connect.
+func Open(config *pgxpool.Config, options Options) (*DB, error) {
+	config = config.Copy()
+	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.SeverityUnlocalized == "WARNING" {
+			conn.CustomData()[warnedKey] = notice.Message
+		}
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		return nil, fmt.Errorf("open the journal: %w", err)
+	}
+	db := &DB{pool: pool, options: options}
+	db.setFeatures(false, false)
+	return db, nil
+}
+
+// Close closes the pool.
+func (db *DB) Close() { db.pool.Close() }
+
+// OwnTables reports whether the waybill_* tables are there beside the
+// contract's.
+func (db *DB) OwnTables() bool { return db.features.Load().ownTables }
+
+// Ping checks that the store answers.
+func (db *DB) Ping(ctx context.Context) error {
+	return db.batch(ctx, func(*pgx.Batch) {})
+}
+
+func (db *DB) setFeatures(ownTables, lz4 bool) {
+	var calls []string
+	set := func(name, value string) string {
+		quoted := strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(value)
+		calls = append(calls, fmt.Sprintf("set_config('%s', E'%s', true)", name, quoted))
+		return "SELECT " + strings.Join(calls, ", ")
+	}
+	millis := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+	if db.options.SearchPath != "" {
+		set("search_path", db.options.SearchPath)
+	}
+	if db.options.StatementTimeout > 0 {
+		set("statement_timeout", millis(db.options.StatementTimeout))
+		set("lock_timeout", millis(db.options.LockTimeout))
+	}
+	if lz4 {
+		set("default_toast_compression", "lz4")
+	}
+	set("idle_in_transaction_session_timeout", millis(idleTimeout))
+	set("jit", "off")
+	f := &features{ownTables: ownTables, preamble: set("client_min_messages", "warning")}
+	f.keyedPreamble = set("enable_seqscan", "off")
+	db.features.Store(f)
+}
+
+// withConn runs one transaction on a pooled connection. A commit that comes
+// with a warning counts as failed: a cancelled wait for a synchronous standby
+// looks like that (DB-6).
+func (db *DB) withConn(ctx context.Context, transact func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, max(db.options.StatementTimeout, clientGrace)+clientGrace)
+	defer cancel()
+	return db.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		notes := conn.Conn().PgConn().CustomData()
+		delete(notes, warnedKey)
+		if err := transact(ctx, conn.Conn()); err != nil {
+			return err
+		}
+		if warning, warned := notes[warnedKey]; warned {
+			return &pgconn.PgError{Severity: "ERROR", Code: "08007", Message: fmt.Sprint("the commit is in doubt: ", warning)}
+		}
+		return nil
+	})
+}
+
+// batch runs the queued statements as one transaction in one round trip.
+func (db *DB) batch(ctx context.Context, queue func(*pgx.Batch)) error {
+	return db.send(ctx, db.features.Load().preamble, queue)
+}
+
+// keyedBatch is batch for statements that find all their rows by an index.
+func (db *DB) keyedBatch(ctx context.Context, queue func(*pgx.Batch)) error {
+	return db.send(ctx, db.features.Load().keyedPreamble, queue)
+}
+
+func (db *DB) send(ctx context.Context, preamble string, queue func(*pgx.Batch)) error {
+	return db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var b pgx.Batch
+		b.Queue(preamble)
+		queue(&b)
+		return conn.SendBatch(ctx, &b).Close()
+	})
+}
+
+// transaction runs work that decides what to write from what it reads.
+func (db *DB) transaction(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
+	return db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.features.Load().preamble}
+		return pgx.BeginTxFunc(ctx, conn, begin, func(tx pgx.Tx) error { return work(ctx, tx) })
+	})
+}
+
+// scanRow reads a query's one row into dest, and leaves dest alone if there is
+// none.
+func scanRow(query *pgx.QueuedQuery, dest ...any) {
+	query.QueryRow(func(row pgx.Row) error {
+		if err := row.Scan(dest...); !errors.Is(err, pgx.ErrNoRows) {
+			return err
+		}
+		return nil
+	})
+}
+
+// scanRows reads each of a query's rows into dest, and calls each.
+func scanRows(query *pgx.QueuedQuery, each func(), dest ...any) {
+	query.Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, dest, func() error { each(); return nil })
+		return err
+	})
+}

@@ -1,0 +1,232 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/offsets"
+)
+
+// progress is one partition's share of a batch.
+type progress struct {
+	lease    *Lease
+	serial   int64
+	finished offsets.Set
+}
+
+var progressColumns = []column[*progress]{
+	intColumn("partition_id", func(p *progress) int32 { return p.lease.id }),
+	intColumn("epoch", func(p *progress) int64 { return p.lease.epoch }),
+	intColumn("serial", func(p *progress) int64 { return p.serial }),
+	intColumn("last_offset", func(p *progress) int64 {
+		if len(p.finished) == 0 {
+			return -1
+		}
+		return p.finished[len(p.finished)-1].End - 1
+	}),
+	textColumn("ranges", func(p *progress) string {
+		text := []byte("{")
+		for i, r := range p.finished {
+			if i > 0 {
+				text = append(text, ',')
+			}
+			text = strconv.AppendInt(append(strconv.AppendInt(text, r.First, 10), ','), r.End, 10)
+		}
+		return string(append(text, '}'))
+	}),
+}
+
+// addFence refuses the write unless every lease is still the newest and has not
+// made this write before. It also notes the offsets, so that an owner who takes
+// over after a crash does not run them again.
+func addFence(s *statement, batch []*Outcome) {
+	var shares []*progress
+	for _, o := range batch {
+		i, found := slices.BinarySearchFunc(shares, o.lease.id, func(p *progress, id int32) int { return cmp.Compare(p.lease.id, id) })
+		if !found {
+			shares = slices.Insert(shares, i, &progress{lease: o.lease})
+		}
+		shares[i].serial = o.serial
+		// A message that leaves a queue was noted when it joined, under offsets that may since have been reset.
+		if o.Slot == nil || o.Known != nil && o.Slot == o.Known.Waiting {
+			shares[i].finished = append(shares[i].finished, offsets.Range{First: o.Record.Offset, End: o.Record.Offset + 1})
+		}
+	}
+	for _, share := range shares {
+		share.finished = offsets.NewSet(share.finished)
+	}
+	s.with("share", `SELECT * FROM %s`, table(s, shares, progressColumns))
+	s.with("fence", `
+		UPDATE waybill_partition p
+		SET write_serial = CASE WHEN p.epoch = share.epoch AND p.write_serial < share.serial THEN share.serial END
+		FROM share WHERE p.partition_id = share.partition_id RETURNING 1`)
+	s.with("progress", `
+		INSERT INTO waybill_progress (partition_id, last_offset, ranges)
+		SELECT partition_id, last_offset, ranges::bigint[] FROM share WHERE last_offset >= 0`)
+}
+
+func filter(batch []*Outcome, keep func(*Outcome) bool) []*Outcome {
+	var kept []*Outcome
+	for _, o := range batch {
+		if keep(o) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
+var (
+	outcomeID      = textColumn("message_id", func(o *Outcome) string { return o.ID })
+	outcomeAttempt = intColumn("attempt", func(o *Outcome) int32 { return o.Envelope.Attempt })
+)
+
+// ownText is a handler's text, unless the store has rejected the outcome once.
+func (o *Outcome) ownText(text string) string {
+	if o.Reduced {
+		return ""
+	}
+	return text
+}
+
+var markColumns = []column[*Outcome]{
+	outcomeID, outcomeAttempt,
+	textColumn("mark", func(o *Outcome) string { return string(o.Mark) }),
+	textColumn("reason", func(o *Outcome) string { return o.ownText(o.MarkReason) }),
+}
+
+func (w *Writer) addMarks(s *statement, batch []*Outcome) {
+	if rows := filter(batch, func(o *Outcome) bool { return o.Mark != "" }); len(rows) > 0 {
+		s.with("marks", `
+			INSERT INTO waybill_mark AS t (message_id, attempt, mark, integration, reason, times)
+			SELECT message_id, attempt, mark, %s, max(CASE WHEN NOT %s THEN nullif(reason, '') END), count(*)
+			FROM %s GROUP BY 1, 2, 3
+			ON CONFLICT (message_id, attempt, mark) DO UPDATE
+			SET reason = EXCLUDED.reason, times = t.times + EXCLUDED.times, marked_at = now()`,
+			s.text(w.config.Integration), erasedTest(w, s, rows, outcomeID), table(s, rows, markColumns))
+	}
+}
+
+// addGone fails the rows of messages whose record has left Kafka. The rows that
+// were written when it parked are all that is known of it, so the rest stays.
+func addGone(s *statement, batch []*Outcome, after string) {
+	rows := filter(batch, func(o *Outcome) bool { return o.Mark == MarkGone })
+	if len(rows) == 0 {
+		return
+	}
+	s.with("gone", `SELECT * FROM %s WHERE %s`, table(s, rows, markColumns), after)
+	s.with("gone_attempts", `
+		UPDATE bip_message_attempt t SET status = 'FAILED', error = gone.reason, occurred_at = now() FROM gone
+		WHERE (t.message_id, t.attempt, t.status) = (gone.message_id, gone.attempt, 'RECEIVED') RETURNING 1`)
+	s.with("gone_logs", `
+		UPDATE bip_message_log t SET status = 'FAILED', error = gone.reason, updated_at = now() FROM gone
+		WHERE (t.message_id, t.last_attempt, t.status) = (gone.message_id, gone.attempt, 'RECEIVED')
+			AND (SELECT count(*) FROM gone_attempts) >= 0`)
+}
+
+func slotColumns(slot func(*Outcome) Slot) []column[*Outcome] {
+	return []column[*Outcome]{
+		intColumn("partition_id", func(o *Outcome) int32 { return slot(o).PartitionID }),
+		uuidColumn("lane", func(o *Outcome) uuid.UUID { return slot(o).Lane }),
+		intColumn("seq", func(o *Outcome) int64 { return slot(o).Seq }),
+	}
+}
+
+// ownSlot is the place that the outcome has, or takes when it parks.
+func ownSlot(o *Outcome) Slot {
+	if o.Slot != nil {
+		return *o.Slot
+	}
+	return o.lease.SlotFor(o.Wait.Lane, o.Record.Offset)
+}
+
+// releasesElsewhere reports a resend that completed in another partition than
+// the one where its message holds a key. Other adapters' resends can land so.
+func releasesElsewhere(o *Outcome) bool {
+	return o.Status == contract.StatusCompleted && o.Slot == nil && o.Known != nil && o.Known.Waiting != nil
+}
+
+func (w *Writer) addWaiting(s *statement, batch []*Outcome, after string) {
+	const sameSlot = `(t.partition_id, t.lane, t.seq) = (r.partition_id, r.lane, r.seq)`
+	if rows := filter(batch, func(o *Outcome) bool { return o.Slot != nil && o.Wait == nil }); len(rows) > 0 {
+		s.with("vacated", `DELETE FROM waybill_waiting t USING %s WHERE %s AND %s`,
+			table(s, rows, slotColumns(ownSlot)), sameSlot, after)
+	}
+	if rows := filter(batch, releasesElsewhere); len(rows) > 0 {
+		s.with("released", `DELETE FROM waybill_waiting t USING %s WHERE %s AND t.state = 'failed' RETURNING t.partition_id, t.lane`,
+			table(s, rows, slotColumns(func(o *Outcome) Slot { return *o.Known.Waiting })), sameSlot)
+		s.with("woken", `UPDATE waybill_hold SET due_at = now() WHERE (partition_id, lane) IN (TABLE released)`)
+	}
+	if rows := filter(batch, func(o *Outcome) bool { return o.Wait != nil }); len(rows) > 0 {
+		w.addParked(s, rows, after)
+	}
+}
+
+// ParksByPosition reports whether policy forbids storing the record, so that it
+// would have to be read from Kafka again.
+func (w *Writer) ParksByPosition(o *Outcome) bool {
+	return o.Reduced || w.withholds(o) != "" ||
+		len(contract.WithoutCredentials(o.Record.Headers, w.config.KeepHeaders)) < len(o.Record.Headers)
+}
+
+func (w *Writer) parkedColumns() []column[*Outcome] {
+	stored := func(name string, get func(*contract.Record) []byte) column[*Outcome] {
+		return bytesColumn(name, func(o *Outcome) []byte {
+			if o.byPosition {
+				return nil
+			}
+			return get(&o.Record)
+		})
+	}
+	return append(slotColumns(ownSlot), outcomeID, outcomeAttempt,
+		textColumn("state", func(o *Outcome) string { return string(o.Wait.State) }),
+		intColumn("due_micros", func(o *Outcome) int64 { return o.Wait.Due.Microseconds() }),
+		textColumn("reason", func(o *Outcome) string { return o.ownText(o.Wait.Reason) }),
+		textColumn("job_id", func(o *Outcome) string { return o.ownText(o.Wait.JobID) }),
+		intColumn("tries", func(o *Outcome) int { return o.Wait.Tries }),
+		textColumn("steps", stepsJSON),
+		uuidColumn("topic_id", func(o *Outcome) uuid.UUID { return o.Record.TopicID }),
+		intColumn("kafka_offset", func(o *Outcome) int64 { return o.Record.Offset }),
+		timeColumn("record_timestamp", func(o *Outcome) time.Time { return o.Record.Timestamp }),
+		intColumn("record_size", func(o *Outcome) int { return o.Record.Size() }),
+		boolColumn("by_position", func(o *Outcome) bool { return o.byPosition }),
+		stored("record_key", func(r *contract.Record) []byte { return r.Key }),
+		stored("headers", func(r *contract.Record) []byte { return encodeHeaders(r.Headers) }),
+		stored("record_value", func(r *contract.Record) []byte { return r.Value }),
+	)
+}
+
+func (w *Writer) addParked(s *statement, rows []*Outcome, after string) {
+	const (
+		stateColumns  = `attempt, state, due_at, reason, job_id, verdict, tries, steps_json`
+		recordColumns = `topic_id, kafka_offset, record_timestamp, record_size, by_position, record_key, headers, record_value`
+	)
+	for _, o := range rows {
+		o.byPosition = w.ParksByPosition(o)
+	}
+	// A message that parks again keeps the copy it has, whatever the policy is now. A resend brings its own.
+	s.with("parked", `
+		INSERT INTO waybill_waiting AS t (partition_id, lane, seq, message_id, %[1]s, %[2]s)
+		SELECT partition_id, lane, seq, message_id, attempt, state,
+			CASE WHEN state = 'retrying' OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
+			CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
+			CASE WHEN erased THEN '[]' ELSE steps END::jsonb,
+			topic_id, kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased,
+			CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
+			CASE WHEN NOT erased THEN record_value END
+		FROM (SELECT *, %[3]s AS erased FROM %[4]s) given WHERE %[5]s
+		ON CONFLICT (partition_id, lane, seq) DO UPDATE SET (%[1]s) = (%[6]s), %[7]s
+		RETURNING partition_id, lane, seq, state, due_at`,
+		stateColumns, recordColumns, erasedTest(w, s, rows, outcomeID), table(s, rows, w.parkedColumns()), after,
+		qualify("EXCLUDED", stateColumns), replaceWhen("t.attempt <> EXCLUDED.attempt", recordColumns))
+	s.with("held", `
+		INSERT INTO waybill_hold (partition_id, lane, due_at)
+		SELECT DISTINCT ON (partition_id, lane) partition_id, lane,
+			CASE state WHEN 'queued' THEN now() WHEN 'retrying' THEN due_at END
+		FROM parked ORDER BY partition_id, lane, seq
+		ON CONFLICT DO NOTHING`)
+}

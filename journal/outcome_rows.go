@@ -1,0 +1,206 @@
+package journal
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// reasonDeleted is the replay_disabled_reason of an attempt that came after its
+// message's payload was deleted.
+const reasonDeleted = "payload was deleted"
+
+// upsertOutcomes writes a batch in one statement: the fence first, then attempt
+// rows, then log rows (JRN-4), and Waybill's own rows with them.
+func (w *Writer) upsertOutcomes(batch []*Outcome) error {
+	s := newStatement()
+	after := "true"
+	if w.db.OwnTables() {
+		addFence(s, batch)
+		after = "(SELECT count(*) FROM fence) >= 0"
+		w.addMarks(s, batch)
+		w.addWaiting(s, batch, after)
+		addGone(s, batch, after)
+	}
+	if rows := w.contractRows(batch); len(rows) > 0 {
+		w.addContractRows(s, rows, after)
+	}
+	_, err := w.db.run(w.ctx, s, "SELECT WHERE false")
+	return err
+}
+
+// contractRow is an outcome as the log and attempt tables take it.
+type contractRow struct {
+	*Outcome
+	latest    bool   // the batch has no later attempt of this id
+	withheld  string // why the payload is not stored
+	expiry    time.Time
+	payloadAt int // the payload's place in the statement's one payload parameter
+}
+
+func isFinal(status contract.Status) bool {
+	return status == contract.StatusCompleted || status == contract.StatusDLQ
+}
+
+// contractRows gives one row for each id and attempt, in primary-key order. It
+// keeps the outcome that writing them one by one would have left.
+func (w *Writer) contractRows(batch []*Outcome) []*contractRow {
+	all := make([]contractRow, len(batch))
+	rows := make([]*contractRow, 0, len(batch))
+	for i, o := range batch {
+		if o.Status != "" && o.Mark != MarkGone {
+			all[i].Outcome = o
+			rows = append(rows, &all[i])
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b *contractRow) int {
+		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.Envelope.Attempt, b.Envelope.Attempt))
+	})
+	kept, now := rows[:0], time.Now()
+	for _, row := range rows {
+		if n := len(kept) - 1; n >= 0 && kept[n].ID == row.ID {
+			if kept[n].Envelope.Attempt < row.Envelope.Attempt {
+				kept[n].latest = false
+			} else if isFinal(kept[n].Status) && !isFinal(row.Status) {
+				continue
+			} else {
+				kept = kept[:n]
+			}
+		}
+		row.latest, row.withheld = true, w.withholds(row.Outcome)
+		if row.withheld == "" {
+			row.expiry = w.config.Payloads.Expiry(now, cmp.Or(row.Known, &Known{}).FirstReceipt)
+		}
+		kept = append(kept, row)
+	}
+	return kept
+}
+
+// withholds returns why the outcome's payload is not stored, or "".
+func (w *Writer) withholds(o *Outcome) string {
+	switch {
+	case o.Known != nil && o.Known.PayloadDeleted:
+		return reasonDeleted
+	case o.unstorable:
+		return contract.ReasonUnstorable
+	}
+	return w.config.Payloads.Withholds(len(o.Record.Value))
+}
+
+// envelopeColumn is a text value of the envelope, which a reduced outcome lacks.
+func envelopeColumn(name string, get func(*contract.Envelope) string) column[*contractRow] {
+	c := textColumn(name, func(r *contractRow) string { return get(&r.Envelope) })
+	put := c.put
+	c.put = func(data []byte, r *contractRow) []byte {
+		if r.Reduced {
+			return putNull(data)
+		}
+		return put(data, r)
+	}
+	return c
+}
+
+func stepsJSON(o *Outcome) string {
+	if len(o.Steps) == 0 || o.Reduced {
+		return "[]"
+	}
+	data, _ := json.Marshal(o.Steps) // text and times always encode
+	return string(data)
+}
+
+var contractColumns = []column[*contractRow]{
+	textColumn("message_id", func(r *contractRow) string { return r.ID }),
+	intColumn("attempt", func(r *contractRow) int32 { return r.Envelope.Attempt }),
+	boolColumn("latest", func(r *contractRow) bool { return r.latest }),
+	envelopeColumn("correlation_id", func(e *contract.Envelope) string { return e.CorrelationID }),
+	envelopeColumn("content_type", func(e *contract.Envelope) string { return e.ContentType }),
+	envelopeColumn("source_system", func(e *contract.Envelope) string { return e.SourceSystem }),
+	envelopeColumn("target_system", func(e *contract.Envelope) string { return e.TargetSystem }),
+	intColumn("schema_version", func(r *contractRow) int32 { return r.Envelope.SchemaVersion }),
+	textColumn("status", func(r *contractRow) string { return string(r.Status) }),
+	textColumn("error", func(r *contractRow) string { return r.Error }),
+	intColumn("retries", func(r *contractRow) int { return r.Retries }),
+	intColumn("max_retries", func(r *contractRow) int { return r.MaxRetries }),
+	textColumn("steps", func(r *contractRow) string { return stepsJSON(r.Outcome) }),
+	textColumn("withheld", func(r *contractRow) string { return r.withheld }),
+	timeColumn("expiry", func(r *contractRow) time.Time { return r.expiry }),
+	intColumn("payload_at", func(r *contractRow) int { return r.payloadAt }),
+	intColumn("payload_size", func(r *contractRow) int { return len(r.Record.Value) }),
+}
+
+const (
+	// What an update replaces in both rows (JRN-10).
+	outcomeColumns = `status, error, schema_version, auto_redelivered, auto_redelivery_count, auto_redelivery_max,
+		payload_size_bytes`
+	payloadColumns = `payload_storage, payload_bytes, payload_expires_at, replayable, replay_disabled_reason`
+
+	rowColumns = `message_id, integration, correlation_id, content_type, source_system, target_system, occurred_at,
+		payload_deleted_at, ` + outcomeColumns + `, ` + payloadColumns
+
+	// replacesStatus is JRN-7, and holds for RECEIVED as it does for FAILED.
+	replacesStatus = `(EXCLUDED.status IN ('COMPLETED', 'DLQ') OR t.status NOT IN ('COMPLETED', 'DLQ'))`
+)
+
+// rowUpdate is the SET list that both rows share. A row of another integration
+// trips the guard, and a deleted payload is never restored.
+var rowUpdate = `integration = CASE WHEN t.integration = EXCLUDED.integration THEN t.integration END,
+	(` + outcomeColumns + `) = (` + qualify("EXCLUDED", outcomeColumns) + `), ` +
+	replaceWhen("t.payload_deleted_at IS NULL", payloadColumns)
+
+// replaceWhen gives a SET list that replaces the columns only if a condition holds.
+func replaceWhen(condition, columns string) string {
+	var list []string
+	for _, name := range columnNames(columns) {
+		list = append(list, name+" = CASE WHEN "+condition+" THEN EXCLUDED."+name+" ELSE t."+name+" END")
+	}
+	return strings.Join(list, ", ")
+}
+
+func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string) {
+	// The payloads travel once, end to end in one value, and each table cuts out its copy.
+	start := len(s.data)
+	for _, row := range rows {
+		if row.withheld == "" {
+			row.payloadAt = len(s.data) - start + 1
+			s.data = append(s.data, row.Record.Value...)
+		}
+	}
+	payloads := s.bind(pgtype.ByteaOID)
+
+	s.with("given", `SELECT *, %s AS erased FROM %s`, erasedTest(w, s, rows, contractColumns[0]), table(s, rows, contractColumns))
+	s.with("outcome", `
+		SELECT message_id, attempt, latest, CASE WHEN NOT erased THEN correlation_id END AS correlation_id,
+			content_type, source_system, target_system, schema_version, status, retries, max_retries,
+			CASE WHEN NOT erased THEN nullif(error, '') END AS error, CASE WHEN erased THEN '[]' ELSE steps END AS steps,
+			CASE WHEN erased THEN '%s' ELSE nullif(withheld, '') END AS withheld, expiry, payload_at, payload_size
+		FROM given`, reasonDeleted)
+	values := `message_id, ` + s.text(w.config.Integration) + `, correlation_id, content_type, source_system, target_system, now(),
+		CASE WHEN withheld = '` + reasonDeleted + `' THEN now() END,
+		status, error, schema_version, retries > 0, nullif(retries, 0), nullif(max_retries, 0), payload_size,
+		CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
+		CASE WHEN withheld IS NULL THEN substr(` + payloads + `, payload_at::int, payload_size::int) END,
+		CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld`
+
+	const attemptColumns = `route_id, steps_json, correlation_id, content_type, occurred_at`
+	s.with("attempts", `
+		INSERT INTO bip_message_attempt AS t (%s, attempt, route_id, steps_json)
+		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s
+		ON CONFLICT (message_id, attempt) DO UPDATE SET %s, (%s) = (%s)
+		WHERE t.integration <> EXCLUDED.integration OR %s
+		RETURNING 1`,
+		rowColumns, values, s.text(w.config.RouteID), after,
+		rowUpdate, attemptColumns, qualify("EXCLUDED", attemptColumns), replacesStatus)
+	s.with("logs", `
+		INSERT INTO bip_message_log AS t (%s, last_attempt, updated_at)
+		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0
+		ON CONFLICT (message_id) DO UPDATE SET %s, last_attempt = EXCLUDED.last_attempt, updated_at = now()
+		WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
+			OR EXCLUDED.last_attempt = t.last_attempt AND %s`,
+		rowColumns, values, rowUpdate, replacesStatus)
+}

@@ -1,0 +1,170 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// StepOutcome is one call of a step. Its texts are masked and storable.
+type StepOutcome struct {
+	Entry *Entry
+	contract.StepEntry
+	// Result is the value that a delivered step returned, or nil.
+	Result []byte
+}
+
+type stepWrite struct {
+	StepOutcome
+	lease *Lease
+	done  chan error
+}
+
+func (s *stepWrite) size() int { return len(s.IdempotencyKey) + len(s.EndpointURI) + len(s.Result) }
+
+// RecordStep returns once the outcome is durable (STP-4). The call has been
+// made, so it is recorded even after the lease has ended. It fails only with
+// [ErrClosed] or an [*UnstorableError].
+func (l *Lease) RecordStep(outcome StepOutcome) error {
+	write := &stepWrite{StepOutcome: outcome, lease: l, done: make(chan error, 1)}
+	if !l.writer.steps.add(write) {
+		return ErrClosed
+	}
+	return <-write.done
+}
+
+// LookUpStep reads one step by its key, and reports whether it was delivered.
+func (w *Writer) LookUpStep(ctx context.Context, key string) (step DeliveredStep, delivered bool, err error) {
+	err = w.persist(ctx, StageStep, isRecordData, func() error {
+		return w.db.keyedBatch(ctx, func(b *pgx.Batch) {
+			scanRow(b.Queue(`SELECT status = 'DELIVERED', `+deliveredStepColumns(w.db.OwnTables())+`
+				FROM bip_step_outcome s WHERE idempotency_key = $1`, key),
+				&delivered, &step.At, &step.TargetRef, &step.Result)
+		})
+	})
+	if isRecordData(err) { // a key that cannot be stored is not there
+		err = nil
+	}
+	return step, delivered, err
+}
+
+func deliveredStepColumns(withResult bool) string {
+	const columns = `s.updated_at, coalesce(s.target_ref, ''), `
+	if withResult {
+		return columns + `(SELECT result FROM waybill_step_result v WHERE v.idempotency_key = s.idempotency_key)`
+	}
+	return columns + `NULL::bytea`
+}
+
+func (w *Writer) writeSteps(batch []*stepWrite) {
+	rowFault := func(err error) bool { return isRecordData(err) || isCollision(err) }
+	err := w.persist(w.ctx, StageStep, rowFault, func() error {
+		err := w.upsertSteps(batch)
+		if len(batch) == 1 && rowFault(err) {
+			return batch[0].lease.countRejection(err)
+		}
+		return err
+	})
+	if half := len(batch) / 2; rowFault(err) && half > 0 {
+		w.writeSteps(batch[:half])
+		w.writeSteps(batch[half:])
+		return
+	}
+	if rowFault(err) {
+		err = &UnstorableError{serverError(err).Code, batch[0].Entry.Record.Position}
+	}
+	for _, write := range batch {
+		write.done <- err
+	}
+}
+
+// maxRejections is how many records in a row the store may reject before the
+// fault is taken to be the store's (BAD-7).
+const maxRejections = 3
+
+// countRejection returns err, or turns it into trouble that holds the record back.
+func (l *Lease) countRejection(err error) error {
+	if l.rejections.Add(1) > maxRejections {
+		return heldBack(err)
+	}
+	return err
+}
+
+// heldBack keeps the SQLSTATE but not the server's text, which can quote a value.
+func heldBack(err error) error {
+	return fmt.Errorf("%w: SQLSTATE %s", errHeldBack, serverError(err).Code)
+}
+
+var stepColumns = []column[*stepWrite]{
+	textColumn("idempotency_key", func(s *stepWrite) string { return s.IdempotencyKey }),
+	textColumn("message_id", func(s *stepWrite) string { return s.Entry.ID }),
+	textColumn("step_id", func(s *stepWrite) string { return s.Step }),
+	textColumn("status", func(s *stepWrite) string { return string(s.Status) }),
+	textColumn("endpoint_uri", func(s *stepWrite) string { return s.EndpointURI }),
+	textColumn("target_ref", func(s *stepWrite) string { return *cmp.Or(s.TargetRef, new("")) }),
+	textColumn("error", func(s *stepWrite) string { return *cmp.Or(s.Error, new("")) }),
+	bytesColumn("result", func(s *stepWrite) []byte { return s.Result }),
+}
+
+func (w *Writer) upsertSteps(batch []*stepWrite) error {
+	// Sorted for one lock order. Of two outcomes of one key, DELIVERED sorts first and stays.
+	rows := slices.Clone(batch)
+	slices.SortFunc(rows, func(a, b *stepWrite) int {
+		return cmp.Or(strings.Compare(a.IdempotencyKey, b.IdempotencyKey), cmp.Compare(a.Status, b.Status))
+	})
+	rows = slices.CompactFunc(rows, func(a, b *stepWrite) bool { return a.IdempotencyKey == b.IdempotencyKey })
+
+	s := newStatement()
+	s.with("step", `SELECT *, %s AS erased FROM %s`, erasedTest(w, s, rows, stepColumns[1]), table(s, rows, stepColumns))
+	if slices.ContainsFunc(rows, func(s *stepWrite) bool { return s.Result != nil }) {
+		s.with("results", `
+			INSERT INTO waybill_step_result (idempotency_key, message_id, result)
+			SELECT idempotency_key, message_id, result FROM step WHERE result IS NOT NULL AND NOT erased
+			ON CONFLICT (idempotency_key) DO UPDATE SET result = EXCLUDED.result`)
+	}
+	_, err := w.db.run(w.ctx, s, `
+		INSERT INTO bip_step_outcome AS o
+			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)
+		SELECT idempotency_key, message_id, step_id, status, endpoint_uri,
+			CASE WHEN NOT erased THEN nullif(target_ref, '') END, CASE WHEN NOT erased THEN nullif(error, '') END,
+			now(), now()
+		FROM step
+		ON CONFLICT (idempotency_key) DO UPDATE
+		SET (status, endpoint_uri, target_ref, error, occurred_at, updated_at) =
+			(EXCLUDED.status, EXCLUDED.endpoint_uri, EXCLUDED.target_ref, EXCLUDED.error, now(), now())
+		WHERE o.status <> 'DELIVERED' OR EXCLUDED.status = 'DELIVERED'`)
+	return err
+}
+
+// erasedTest returns a condition on r.message_id that holds for erased
+// messages. It is part of each write, since erasure can fall between a
+// message's admission and its outcome.
+func erasedTest[T any](w *Writer, s *statement, rows []T, id column[T]) string {
+	if !w.db.OwnTables() {
+		return "false"
+	}
+	return `r.message_id = ANY(ARRAY(
+		SELECT message_id FROM waybill_message WHERE erased_at IS NOT NULL AND message_id = ANY(` + array(s, rows, id) + `)))`
+}
+
+// rekeySteps records an outcome's delivered steps under its new id.
+func (w *Writer) rekeySteps(o *Outcome) error {
+	var writes []*stepWrite
+	for i := range o.Steps {
+		step := &o.Steps[i]
+		step.IdempotencyKey = contract.StepKey(o.ID, step.Step)
+		if step.Status == contract.StepDelivered {
+			writes = append(writes, &stepWrite{StepOutcome: StepOutcome{Entry: o.Entry, StepEntry: *step}})
+		}
+	}
+	if len(writes) == 0 || !w.config.Needs.Ledger {
+		return nil
+	}
+	return w.persist(o.lease.ctx, StageStep, isRecordData, func() error { return w.upsertSteps(writes) })
+}

@@ -1,0 +1,90 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+)
+
+// Agenda is what the store has for an integration's running replica.
+type Agenda struct {
+	Paused bool
+	// Due lists the lanes whose queue wants a look, longest due first.
+	Due []DueLane
+}
+
+// DueLane is a held key whose time has come, or that an operator has changed.
+type DueLane struct {
+	Lease *Lease
+	Lane  uuid.UUID
+}
+
+func leaseIDs(leases []*Lease) (ids []int32, byID map[int32]*Lease) {
+	byID = map[int32]*Lease{}
+	for _, l := range leases {
+		ids, byID[l.id] = append(ids, l.id), l
+	}
+	return ids, byID
+}
+
+// ReadAgenda returns the pause switch and up to limit due lanes. It also ends
+// each of the leases that has a newer owner. It tries once.
+func (w *Writer) ReadAgenda(ctx context.Context, leases []*Lease, limit int) (Agenda, error) {
+	ids, byID := leaseIDs(leases)
+	var agenda Agenda
+	var id int32
+	var epoch int64
+	var lane uuid.UUID
+	err := w.db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`SELECT paused_at IS NOT NULL FROM waybill_integration WHERE integration = $1`, w.config.Integration),
+			&agenda.Paused)
+		scanRows(b.Queue(`SELECT partition_id, epoch FROM waybill_partition WHERE partition_id = ANY($1)`, ids),
+			func() {
+				if epoch != byID[id].epoch {
+					byID[id].end(ErrFenced)
+				}
+			}, &id, &epoch)
+		scanRows(b.Queue(`
+			SELECT id, lane FROM unnest($1::int[]) id, LATERAL (
+				SELECT lane, due_at FROM waybill_hold WHERE partition_id = id AND due_at <= now() ORDER BY due_at LIMIT $2) h
+			ORDER BY due_at LIMIT $2`, ids, limit),
+			func() { agenda.Due = append(agenda.Due, DueLane{byID[id], lane}) }, &id, &lane)
+	})
+	return agenda, err
+}
+
+// Backlog sums up the waiting messages of some partitions.
+type Backlog struct {
+	Messages        map[WaitState]int64
+	HeldKeys        int64
+	OverdueHandoffs int64
+	// Oldest is how long the longest-waiting message has waited.
+	Oldest time.Duration
+	// OldestByPosition is the age in Kafka of the oldest record that waits by position.
+	OldestByPosition time.Duration
+}
+
+// ReadBacklog counts what waits in the leases' partitions. It tries once.
+func (w *Writer) ReadBacklog(ctx context.Context, leases []*Lease) (Backlog, error) {
+	ids, _ := leaseIDs(leases)
+	backlog := Backlog{Messages: map[WaitState]int64{}}
+	var state WaitState
+	var count, overdue int64
+	var oldest, byPosition time.Duration
+	err := w.db.batch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`SELECT count(*) FROM waybill_hold WHERE partition_id = ANY($1)`, ids), &backlog.HeldKeys)
+		scanRows(b.Queue(`
+			SELECT state, count(*), count(*) FILTER (WHERE state = 'handoff' AND due_at < now()), now() - min(parked_at),
+				coalesce(now() - min(greatest(record_timestamp, 'epoch')) FILTER (WHERE by_position), '0')
+			FROM waybill_waiting WHERE partition_id = ANY($1) GROUP BY state`, ids),
+			func() {
+				backlog.Messages[state] = count
+				backlog.OverdueHandoffs += overdue
+				backlog.Oldest = max(backlog.Oldest, oldest)
+				backlog.OldestByPosition = max(backlog.OldestByPosition, byPosition)
+			}, &state, &count, &overdue, &oldest, &byPosition)
+	})
+	return backlog, err
+}

@@ -1,0 +1,102 @@
+package journal
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/backoff"
+)
+
+// Stage names a kind of store call in a [Call].
+type Stage string
+
+// The Writer's stages.
+const (
+	StageAdmit   Stage = "admit"
+	StageOutcome Stage = "outcome"
+	StageStep    Stage = "step"
+	StageWaiting Stage = "waiting"
+)
+
+// Call reports one try of a store call.
+type Call struct {
+	Stage Stage
+	Took  time.Duration
+	// Err is the trouble that will be retried, or nil.
+	Err error
+}
+
+// WriterConfig says whom a [Writer] journals for, and what it may store.
+type WriterConfig struct {
+	Integration string
+	RouteID     string
+	Payloads    contract.PayloadPolicy
+	// KeepHeaders exempts credential-like header names from being dropped.
+	KeepHeaders []string
+	Needs       Needs
+	// Observe is told of each try. It must not block.
+	Observe func(Call)
+}
+
+// Writer journals for one integration. Its calls outlast any outage: they retry
+// until they succeed or their context ends.
+type Writer struct {
+	db     *DB
+	config WriterConfig
+
+	// A partition always uses the same outcome queue, which keeps its order.
+	outcomes []*queue[*Outcome]
+	steps    *queue[*stepWrite]
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	writers sync.WaitGroup
+}
+
+// NewWriter starts a Writer. The caller must close it.
+func (db *DB) NewWriter(config WriterConfig) *Writer {
+	w := &Writer{db: db, config: config, steps: newQueue((*stepWrite).size)}
+	w.ctx, w.stop = context.WithCancelCause(context.Background())
+	// One connection is left for admitting and for operators.
+	const mostWriters = 8
+	for range min(max(1, int(db.pool.Config().MaxConns)-1), mostWriters) {
+		outcomes := newQueue((*Outcome).size)
+		w.outcomes = append(w.outcomes, outcomes)
+		w.writers.Go(func() { outcomes.serve(w.writeOutcomes) })
+	}
+	w.writers.Go(func() { w.steps.serve(w.writeSteps) })
+	return w
+}
+
+// Close ends the Writer. Writes that are not durable yet fail with [ErrClosed].
+func (w *Writer) Close() {
+	w.stop(ErrClosed)
+	w.steps.close()
+	for _, outcomes := range w.outcomes {
+		outcomes.close()
+	}
+	w.writers.Wait()
+}
+
+// persist calls try until it succeeds, ctx ends, or it fails in a way that the
+// caller can mend. A nil mendable retries every failure.
+func (w *Writer) persist(ctx context.Context, stage Stage, mendable func(error) bool, try func() error) error {
+	var result error
+	if err := backoff.Until(ctx, func() error {
+		start := time.Now()
+		result = try()
+		call := Call{Stage: stage, Took: time.Since(start), Err: result}
+		if result != nil && mendable != nil && mendable(result) {
+			return nil
+		}
+		if ctx.Err() == nil {
+			w.config.Observe(call)
+		}
+		return result
+	}); err != nil {
+		return err
+	}
+	return result
+}
