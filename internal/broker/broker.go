@@ -1,0 +1,135 @@
+// Package broker is Waybill's side of Kafka apart from group consumption:
+// publishing with every in-sync replica's acknowledgement, reading a record
+// again by its position, and describing a topic.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// ByKey as a record's partition places it as Java's murmur2 does (KAF-5).
+const ByKey = -1
+
+const (
+	// PublishTimeout bounds one Publish.
+	PublishTimeout = 15 * time.Second
+
+	// Batches stay well below Kafka's default limit of 1 MiB.
+	batchBytes = 512 << 10
+	// largestRecord is what a broker takes in one request by default, less headroom.
+	largestRecord = 96 << 20
+)
+
+// ErrTooLarge means that the topic does not take the record, even alone and
+// compressed.
+var ErrTooLarge = errors.New("the record is too large for the topic")
+
+// Client is safe for concurrent use.
+type Client struct {
+	batched *kgo.Client
+	// franz-go measures a record before compressing it, and the broker refuses a
+	// batch as a whole. A record that either turns down goes through this client,
+	// one at a time, and so gets the broker's verdict on itself alone.
+	single     *kgo.Client
+	singleTurn chan struct{}
+	published  func(topic string)
+}
+
+// New makes a client from connection options. It does not connect. published,
+// if not nil, is told of each acknowledged record.
+func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
+	open := func(opts ...kgo.Opt) (*kgo.Client, error) {
+		return kgo.NewClient(slices.Concat(connection, opts, []kgo.Opt{
+			kgo.RequiredAcks(kgo.AllISRAcks()),
+			kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitioner)),
+			kgo.ProducerLinger(0),
+			kgo.AllowIdempotentProduceCancellation(),
+			kgo.MetadataMinAge(250 * time.Millisecond),
+		})...)
+	}
+	batched, err := open(kgo.ProducerBatchMaxBytes(batchBytes))
+	if err != nil {
+		return nil, err
+	}
+	single, err := open(kgo.ProducerBatchMaxBytes(largestRecord), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	if err != nil {
+		batched.Close()
+		return nil, err
+	}
+	if published == nil {
+		published = func(string) {}
+	}
+	return &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), published: published}, nil
+}
+
+// Close closes the connections.
+func (c *Client) Close() {
+	c.batched.Close()
+	c.single.Close()
+}
+
+// partitioner honours a record's own partition, as long as the topic has it.
+func partitioner(topic string) func(*kgo.Record, int) int {
+	murmur2 := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+	return func(r *kgo.Record, partitions int) int {
+		switch {
+		case r.Partition >= 0 && int(r.Partition) < partitions:
+			return int(r.Partition)
+		case r.Key == nil:
+			return rand.N(partitions)
+		}
+		return murmur2.Partition(r, partitions)
+	}
+}
+
+// Publish sends the record to its Topic and Partition, or [ByKey], and returns
+// once the broker has acknowledged it. Concurrent calls share batches. After an
+// error other than [ErrTooLarge] the record may have been written all the same.
+func (c *Client) Publish(ctx context.Context, r contract.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, PublishTimeout)
+	defer cancel()
+	err := produce(ctx, c.batched, r)
+	if errors.Is(err, ErrTooLarge) {
+		select {
+		case c.singleTurn <- struct{}{}:
+			err = produce(ctx, c.single, r)
+			<-c.singleTurn
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("publish to %s: %w", r.Topic, err)
+	}
+	c.published(r.Topic)
+	return nil
+}
+
+func produce(ctx context.Context, client *kgo.Client, r contract.Record) error {
+	record := &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader(h))
+	}
+	// The client notices an ended context only between its requests.
+	done := make(chan error, 1)
+	client.Produce(ctx, record, func(_ *kgo.Record, err error) { done <- err })
+	select {
+	case <-ctx.Done():
+		return fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err())
+	case err := <-done:
+		if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+			return ErrTooLarge
+		}
+		return err
+	}
+}

@@ -1,0 +1,111 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Own copies a fetched record into one allocation of its own. A record that
+// waits would otherwise keep its whole fetch response in memory.
+func Own(r *kgo.Record, topicID uuid.UUID) contract.Record {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Value)
+	}
+	buffer := make([]byte, 0, size)
+	keep := func(b []byte) []byte {
+		if b == nil {
+			return nil
+		}
+		buffer = append(buffer, b...)
+		return slices.Clip(buffer[len(buffer)-len(b):])
+	}
+	record := contract.Record{
+		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
+		TopicID:   topicID,
+		Timestamp: r.Timestamp,
+		Key:       keep(r.Key),
+		Value:     keep(r.Value),
+		Headers:   make(contract.Headers, len(r.Headers)),
+	}
+	for i, h := range r.Headers {
+		record.Headers[i] = contract.Header{Key: h.Key, Value: keep(h.Value)}
+	}
+	return record
+}
+
+// rereadBytes is how much one fetch asks for. Records of one key are often near
+// each other, and a broker always returns at least one batch.
+const rereadBytes = 256 << 10
+
+var decompressor = kgo.DefaultDecompressor()
+
+// Reread fetches records of one partition again. Each wanted record gives its
+// Position and TopicID; the result has nil for one that Kafka no longer holds.
+func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contract.Record, error) {
+	found := make([]*contract.Record, len(wanted))
+	if len(wanted) == 0 {
+		return found, nil
+	}
+	topic, err := c.metadata(ctx, wanted[0].Topic)
+	if err != nil {
+		return nil, err
+	}
+	var fetched []*kgo.Record
+	var from, end int64 // what the last fetch covered
+	for i, want := range wanted {
+		if want.TopicID != topic.TopicID {
+			continue
+		}
+		if want.Offset < from || want.Offset >= end {
+			from = want.Offset
+			if fetched, end, err = c.fetch(ctx, topic, want.Position); err != nil {
+				return nil, fmt.Errorf("read %s again: %w", want.Position, err)
+			}
+		}
+		at, there := slices.BinarySearchFunc(fetched, want.Offset, func(r *kgo.Record, offset int64) int { return int(r.Offset - offset) })
+		if there {
+			found[i] = new(Own(fetched[at], topic.TopicID))
+		}
+	}
+	return found, nil
+}
+
+// fetch returns the records from a position on, and the offset where they end.
+func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at contract.Position) ([]*kgo.Record, int64, error) {
+	i := slices.IndexFunc(topic.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == at.Partition })
+	if i < 0 {
+		return nil, 0, kerr.UnknownTopicOrPartition
+	}
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = at.Partition, at.Offset, rereadBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.Topics = []kmsg.FetchRequestTopic{{
+		Topic: at.Topic, TopicID: topic.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
+	}}
+	response, err := request.RequestWith(ctx, c.batched.Broker(int(topic.Partitions[i].Leader)))
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, 0, errors.Join(errors.New("the broker's answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
+	}
+	options := kgo.ProcessFetchPartitionOpts{Topic: at.Topic, Partition: at.Partition, Offset: at.Offset}
+	fetched, end := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], decompressor, nil)
+	switch {
+	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
+		return nil, at.Offset + 1, nil
+	case fetched.Err == nil && end <= at.Offset && fetched.HighWatermark <= at.Offset:
+		return nil, 0, errors.New("the partition's leader has not caught up with that offset")
+	}
+	return fetched.Records, end, fetched.Err
+}
