@@ -72,6 +72,7 @@ func TestRefusals(t *testing.T) {
 		"given twice":                                {jdbc + "sslmode=require&sslmode=disable"},
 		"%2F":                                        {varConnectionString + "=postgres://u:hush/hush@h/d"},
 		"has a port":                                 {varConnectionString + "=postgres://u:hush?hush@h/d"},
+		`do not start with "?"`:                      {varJDBCURL + "=jdbc:postgresql://h/d;password=hush"},
 		"%25":                                        {varConnectionString + "=postgres://u:%hush@h/d"},
 		"NUL":                                        {jdbc + "password=hush%00"},
 		"cannot be used":                             {npgsql + "SSL Certificate=none.crt;SSL Key=none.key;SSL Password=hush"},

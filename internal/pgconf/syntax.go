@@ -83,6 +83,9 @@ func splitAddress(address string) ([]parameter, error) {
 	if strings.Contains(database, "@") {
 		return nil, errors.New(`has an "@" after a "/": in a password, write "/" as %2F`)
 	}
+	if strings.Contains(database, "=") { // the driver's errors would quote them as the database's name
+		return nil, errors.New(`has parameters that do not start with "?"`)
+	}
 	params := []parameter{{key: "database", value: strings.Trim(database, "/")}}
 	if at := strings.LastIndexByte(hosts, '@'); at >= 0 {
 		user, password, _ := strings.Cut(hosts[:at], ":")

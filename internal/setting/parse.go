@@ -9,6 +9,8 @@
 //
 // The tag `min:"N"` on an integer, or `min:"1ms"` on a duration, refuses a smaller value in the
 // environment. That tells an explicit 0 from the zero value that stands for the default.
+//
+// Nest structs by value, and give each variable its whole name: envPrefix is not supported.
 package setting
 
 import (
