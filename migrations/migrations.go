@@ -9,7 +9,6 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 
@@ -43,8 +42,7 @@ func Up(ctx context.Context, config *pgx.ConnConfig, opts Options) error {
 		if opts.ContractOnly {
 			return nil
 		}
-		err := apply(ctx, db, "waybill", goose.WithTableName(VersionTable))
-		if err != nil && !errors.Is(err, goose.ErrNoMigrations) {
+		if err := apply(ctx, db, "waybill", goose.WithTableName(VersionTable)); err != nil {
 			return fmt.Errorf("provision Waybill's tables: %w", err)
 		}
 		return nil
