@@ -46,7 +46,7 @@ var (
 	// ownTables are all there or all absent.
 	ownTables = []string{
 		"waybill_message", "waybill_step_result", "waybill_mark", "waybill_integration", "waybill_partition",
-		"waybill_progress", "waybill_suspect", "waybill_hold", "waybill_waiting",
+		"waybill_progress", "waybill_suspect", "waybill_hold", "waybill_waiting", "waybill_action", "waybill_correction",
 	}
 )
 
@@ -90,6 +90,7 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 		return Findings{}, &MismatchError{"the store lacks " + strings.Join(missing, ", ") + ": run `waybill migrate`"}
 	}
 	db.setFeatures(len(absent) == 0, lz4)
+	db.checked.Store(true)
 	return Findings{Unversioned: major == nil}, nil
 }
 

@@ -28,6 +28,7 @@ type DB struct {
 	pool     *pgxpool.Pool
 	options  Options
 	features atomic.Pointer[features]
+	checked  atomic.Bool
 }
 
 // features is what Check found out, and the preambles that follow from it.
@@ -66,6 +67,9 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 
 // Close closes the pool.
 func (db *DB) Close() { db.pool.Close() }
+
+// Checked reports whether [DB.Check] has passed.
+func (db *DB) Checked() bool { return db.checked.Load() }
 
 // OwnTables reports whether the waybill_* tables are there beside the
 // contract's.

@@ -54,18 +54,27 @@ func (s *statement) text(value string) string {
 	return s.bind(pgtype.TextOID)
 }
 
-// run executes the statement, ending in the given query, as a transaction. It
-// returns the first column of the result, and gives up the statement.
-func (db *DB) run(ctx context.Context, s *statement, query string) (result []string, err error) {
-	defer statements.Put(s)
+// sql returns the statement's text, ending in the given query.
+func (s *statement) sql(query string) string {
+	return "WITH " + strings.Join(s.parts, ",\n") + "\n" + query
+}
+
+func (s *statement) values() [][]byte {
 	values, start := make([][]byte, len(s.ends)), 0
 	for i, end := range s.ends {
 		values[i], start = s.data[start:end:end], end
 	}
+	return values
+}
+
+// run executes the statement, ending in the given query, as a transaction. It
+// returns the first column of the result, and gives up the statement.
+func (db *DB) run(ctx context.Context, s *statement, query string) (result []string, err error) {
+	defer statements.Put(s)
 	err = db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var b pgconn.Batch
 		b.ExecParams(db.features.Load().keyedPreamble, nil, nil, nil, nil)
-		b.ExecParams("WITH "+strings.Join(s.parts, ",\n")+"\n"+query, values, s.oids, []int16{pgx.BinaryFormatCode}, nil)
+		b.ExecParams(s.sql(query), s.values(), s.oids, []int16{pgx.BinaryFormatCode}, nil)
 		results, err := conn.PgConn().ExecBatch(ctx, &b).ReadAll()
 		if err != nil {
 			return err

@@ -1,0 +1,141 @@
+// Package admin is the operators' HTTP API under /admin: huma on chi, with one
+// file for each resource, over a [replay.Service].
+//
+// Every request passes one authentication middleware before it is routed. Every
+// failure is JSON with a stable code, in the shape that the contract gives the
+// resend route (RSD-5).
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+	"golang.org/x/time/rate"
+
+	"github.com/waybill-go/waybill/replay"
+)
+
+const (
+	maxBodyBytes = 64 << 10
+	bodyTimeout  = 15 * time.Second
+	// requestTimeout ends a request, but never a publish that has begun.
+	requestTimeout = time.Minute
+)
+
+// Config is what the API serves, and to whom.
+type Config struct {
+	Settings Settings
+	Service  *replay.Service
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+type server struct {
+	settings Settings
+	service  *replay.Service
+	log      *slog.Logger
+	router   *chi.Mux
+	api      huma.API
+	// denials keeps strangers from filling the log.
+	denials rate.Sometimes
+}
+
+// New returns the handler of the full paths /admin/..., to be mounted without
+// stripping a prefix. Until the store has been checked, it answers 503 to those
+// who are let in.
+func New(config Config) (http.Handler, error) {
+	s, err := newServer(config)
+	if err != nil {
+		return nil, err
+	}
+	return s.authenticate(http.HandlerFunc(s.route)), nil
+}
+
+func newServer(config Config) (*server, error) {
+	if config.Service == nil {
+		return nil, errors.New("admin: Config.Service is required")
+	}
+	if err := config.Settings.Validate(); err != nil {
+		return nil, err
+	}
+	s := &server{
+		settings: config.Settings, service: config.Service, log: cmp.Or(config.Logger, slog.Default()),
+		router: chi.NewRouter(), denials: rate.Sometimes{First: 10, Interval: 10 * time.Second},
+	}
+	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
+		newProblem(http.StatusNotFound, "There is no such route. A / in a message id is written %2F.").write(w)
+	})
+	s.router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if s.router.Match(chi.NewRouteContext(), method, cmp.Or(r.URL.RawPath, r.URL.Path)) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		newProblem(http.StatusMethodNotAllowed, "This route does not take that method.").write(w)
+	})
+	s.api = humachi.New(s.router, apiConfig())
+	s.api.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) { next(badRequests{ctx}) })
+	s.addMessageRoutes()
+	return s, nil
+}
+
+func apiConfig() huma.Config {
+	format := huma.Format{Marshal: func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }, Unmarshal: decodeBody}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			Info:       &huma.Info{Title: "Waybill admin API", Version: "1"},
+			Components: &huma.Components{SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}}},
+			Security:   []map[string][]string{{"bearer": {}}},
+		},
+		OpenAPIPath:  "/admin/openapi",
+		Formats:      map[string]huma.Format{jsonType: format, "json": format}, // the second is for huma's problem+json
+		Transformers: []huma.Transformer{asProblem},
+	}
+}
+
+func (s *server) route(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := s.service.Ready(); err != nil {
+		s.problemFor(ctx, err).write(w)
+		return
+	}
+	// An outer chi router's state would have ours match only the rest of the path.
+	r = r.Clone(context.WithValue(ctx, chi.RouteCtxKey, nil))
+	// A body is JSON whatever it is labelled: curl -d calls it a form.
+	r.Header.Set("Content-Type", jsonType)
+	s.router.ServeHTTP(w, r)
+}
+
+// register adds a route with the API's limits and its one error shape. Bodies
+// are checked as they are decoded, since the contract's is more lenient than a
+// schema can say (RSD-4).
+func register[I, O any](s *server, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
+	op.MaxBodyBytes, op.BodyReadTimeout, op.SkipValidateBody = cmp.Or(op.MaxBodyBytes, maxBodyBytes), bodyTimeout, true
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem](), true, "")
+	op.Responses = map[string]*huma.Response{
+		"default": {Description: "A refusal or failure", Content: map[string]*huma.MediaType{jsonType: {Schema: schema}}},
+	}
+	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, s.problemFor(ctx, err)
+		}
+		return out, nil
+	})
+}
+
+// reply is an answer that has only a body.
+type reply[T any] struct{ Body T }

@@ -1,0 +1,122 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/replay"
+)
+
+const (
+	resendPath = "/admin/messages/{messageId}/resend"
+	// maxResendBytes leaves room for a corrected payload.
+	maxResendBytes = 8 << 20
+)
+
+func (s *server) addMessageRoutes() {
+	register(s, huma.Operation{
+		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
+		Summary: "Publish a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
+	}, s.resend)
+}
+
+type resendBody struct {
+	Requester
+	RedoSteps              stepList `json:"redoSteps,omitempty" doc:"Delivered steps to run again, by step id or idempotency key."`
+	RedoStepsSnake         stepList `json:"redo_steps,omitempty" hidden:"true"`
+	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
+	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to publish in place of the stored payload."`
+	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to publish in place of the stored payload."`
+}
+
+// stepList also takes one string as a list of one, and a boolean as none (RSD-4).
+type stepList []string
+
+func (l *stepList) UnmarshalJSON(data []byte) error {
+	var steps []*string
+	switch data[0] {
+	case 't', 'f', 'n':
+		return nil
+	case '"':
+		data = []byte("[" + string(data) + "]")
+	}
+	if json.Unmarshal(data, &steps) != nil || slices.Contains(steps, nil) {
+		return errors.New("redoSteps must be a list of strings")
+	}
+	*l = make(stepList, len(steps))
+	for i, step := range steps {
+		(*l)[i] = *step
+	}
+	return nil
+}
+
+type resendInput struct {
+	RequesterHeaders
+	MessageID string `path:"messageId"`
+	Body      *resendBody
+}
+
+type resendReceipt struct {
+	Status      contract.ResendStatus `json:"status" enum:"PUBLISHED"`
+	MessageID   string                `json:"messageId"`
+	Integration string                `json:"integration"`
+	TargetTopic string                `json:"targetTopic"`
+	Topic       string                `json:"topic" doc:"The same as targetTopic."`
+	Attempt     int32                 `json:"attempt"`
+	ReplayID    string                `json:"replayId" format:"uuid"`
+	Error       *string               `json:"error" doc:"Always null."`
+	ErrorCode   *string               `json:"errorCode" doc:"Always null."`
+}
+
+type resendOutput struct {
+	Location string `header:"Location"`
+	Body     resendReceipt
+}
+
+func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, error) {
+	body := orEmpty(in.Body)
+	actor, err := in.actor(ctx, body.Requester)
+	if err != nil {
+		return nil, err
+	}
+	request := replay.Request{MessageID: in.MessageID, RedoSteps: body.RedoSteps, Supersede: body.Supersede}
+	if len(request.RedoSteps) == 0 {
+		request.RedoSteps = body.RedoStepsSnake
+	}
+	if request.Payload, err = body.correction(principalOf(ctx)); err != nil {
+		return nil, err
+	}
+	receipt, err := s.service.Resend(ctx, actor, request)
+	if err != nil {
+		return nil, err
+	}
+	return &resendOutput{
+		Location: "/admin/messages/" + url.PathEscape(in.MessageID) + "/resend",
+		Body: resendReceipt{
+			Status: contract.ResendPublished, MessageID: receipt.MessageID, Integration: receipt.Integration,
+			TargetTopic: receipt.Topic, Topic: receipt.Topic, Attempt: receipt.Attempt, ReplayID: receipt.ReplayID.String(),
+		},
+	}, nil
+}
+
+// correction returns nil when the stored payload is to be sent.
+func (b resendBody) correction(p principal) ([]byte, error) {
+	payload := b.CorrectedPayloadBase64
+	if b.CorrectedPayload != nil {
+		if payload != nil {
+			return nil, newProblem(http.StatusBadRequest, "Give correctedPayload or correctedPayloadBase64, not both.")
+		}
+		payload = append([]byte{}, *b.CorrectedPayload...)
+	}
+	if payload != nil && p.anonymous {
+		return nil, newProblem(http.StatusForbidden, "A corrected payload needs the admin token, even with WAYBILL_ADMIN_AUTH=none.")
+	}
+	return payload, nil
+}

@@ -1,0 +1,55 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// RemoveExpired removes the expired payloads in the next stretch of a walk over
+// an integration's log, and returns how many rows lost their bytes. The expiry
+// stays, so a resend still says why it is refused.
+//
+// Stored headers go with the log row's payload, or after the retention where
+// there never was one. Messages that wait, and rows that somebody has locked,
+// are left for a later walk.
+func (db *DB) RemoveExpired(ctx context.Context, integration string, retention time.Duration, w Walk) (removed int, next Walk, err error) {
+	next, err = db.stride(ctx, "bip_message_log", "occurred_at", integration, w)
+	if err != nil || next.After.Equal(w.After) {
+		return 0, next, err
+	}
+	stretch := `l.integration = $1 AND l.occurred_at > $2 AND l.occurred_at <= $3`
+	if db.OwnTables() {
+		stretch += ` AND NOT EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0)`
+	}
+	var attempts, logs, headers int
+	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
+		update := func(count *int, query string, more ...any) {
+			args := append([]any{integration, w.After, next.After, 2 * strideRows}, more...)
+			scanRow(b.Queue(`WITH changed AS (`+query+` RETURNING 1) SELECT count(*) FROM changed`, args...), count)
+		}
+		update(&attempts, `
+			UPDATE bip_message_attempt SET payload_bytes = NULL WHERE (message_id, attempt) IN (
+				SELECT a.message_id, a.attempt FROM bip_message_log l JOIN bip_message_attempt a USING (message_id)
+				WHERE `+stretch+` AND a.integration || '' = $1 AND a.payload_bytes IS NOT NULL AND a.payload_expires_at <= now()
+				LIMIT $4 FOR NO KEY UPDATE OF a SKIP LOCKED)`)
+		update(&logs, `
+			UPDATE bip_message_log SET payload_bytes = NULL WHERE message_id = ANY(ARRAY(
+				SELECT message_id FROM bip_message_log l
+				WHERE `+stretch+` AND payload_bytes IS NOT NULL AND payload_expires_at <= now()
+				LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED))`)
+		if db.OwnTables() {
+			update(&headers, `
+				UPDATE waybill_message SET headers = NULL WHERE message_id = ANY(ARRAY(
+					SELECT message_id FROM bip_message_log l JOIN waybill_message m USING (message_id)
+					WHERE `+stretch+` AND m.headers IS NOT NULL AND l.payload_bytes IS NULL
+						AND coalesce(l.payload_expires_at, l.updated_at + $5 * interval '1 millisecond') <= now()
+					LIMIT $4 FOR NO KEY UPDATE OF m SKIP LOCKED))`, retention.Milliseconds())
+		}
+	})
+	if max(attempts, logs, headers) == 2*strideRows { // the same stretch has more
+		next.After, next.CaughtUp = w.After, false
+	}
+	return attempts + logs, next, err
+}

@@ -1,0 +1,195 @@
+package journal
+
+import (
+	"cmp"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Message is the present state of a journalled id, as an operator's change
+// needs it.
+type Message struct {
+	// ID is the id that it is journalled under.
+	ID          string
+	Integration string
+	Status      contract.Status
+	// Envelope is the log row's: Attempt is the last one, and NULL reads as "".
+	// MessageID is the producer's id, where that is known.
+	Envelope contract.Envelope
+	Payload  StoredPayload
+	// Origin has the key, position and headers of the consumed record. It is nil
+	// where Waybill did not keep them.
+	Origin *contract.Record
+	// NullValue means that the consumed record's value was null.
+	NullValue bool
+	// Waiting has more than one element when the id was produced more than once.
+	// Those that are merely queued come last.
+	Waiting []Waiting
+	// Resends are the audit rows of attempts that are not journalled yet, by
+	// rising attempt.
+	Resends []Resend
+	// Actions is what operators have done to the last attempt.
+	Actions []ActionKind
+}
+
+// StoredPayload is what the log row says of its payload (RSD-6).
+type StoredPayload struct {
+	// Bytes is nil when there are none, or they were not asked for.
+	Bytes                        []byte
+	Deleted, Expired, Replayable bool
+	DisabledReason               string
+}
+
+// Waiting is a message's place in the queue of a held key.
+type Waiting struct {
+	Slot    Slot
+	Attempt int32
+	State   WaitState
+	// Head is the id of the queue's first message.
+	Head string
+	// Taken means that the partition's owner has it, so that it cannot be changed.
+	// Only [Change.LockWithQueues] finds that out.
+	Taken bool
+	// Record has only its position when ByPosition is set.
+	Record     contract.Record
+	ByPosition bool
+}
+
+// Messages are keyed by the id that they are journalled under.
+type Messages map[string]*Message
+
+const lockLogs = `
+	SELECT FROM bip_message_log WHERE message_id = ANY($1) AND integration || '' = $2
+	ORDER BY message_id COLLATE "C" FOR NO KEY UPDATE`
+
+// Lock locks the log rows of the ids, which makes other replicas' changes wait,
+// and reads the messages with their payloads. Messages of other integrations
+// are neither locked nor read beyond their log row's state.
+func (c *Change) Lock(ids []string) (Messages, error) {
+	all := Messages{}
+	return all, c.batch(func(b *pgx.Batch) {
+		b.Queue(lockLogs, ids, c.integration)
+		c.read(b, all, ids, true)
+	})
+}
+
+// LockWithQueues is Lock for a change to waiting messages or to statuses. It
+// locks in the runtime's order: held keys, attempt rows, log rows. It reads no
+// payloads.
+func (c *Change) LockWithQueues(ids []string) (Messages, error) {
+	all := Messages{}
+	var hold Slot
+	var through int64
+	running := map[Slot]int64{}
+	err := c.batch(func(b *pgx.Batch) {
+		scanRows(b.Queue(`
+			SELECT partition_id, lane, coalesce(running_through, -1) FROM waybill_hold
+			WHERE (partition_id, lane) IN (
+				SELECT partition_id, lane FROM waybill_waiting JOIN waybill_partition USING (partition_id)
+				WHERE message_id = ANY($1) AND integration = $2)
+			ORDER BY 1, 2 FOR UPDATE`, ids, c.integration),
+			func() { running[hold] = through }, &hold.PartitionID, &hold.Lane, &through)
+		b.Queue(`
+			SELECT FROM bip_message_attempt WHERE message_id = ANY($1) AND integration || '' = $2
+			ORDER BY message_id COLLATE "C", attempt FOR NO KEY UPDATE`, ids, c.integration)
+		b.Queue(lockLogs, ids, c.integration)
+		c.read(b, all, ids, false)
+	})
+	for _, m := range all {
+		for i, w := range m.Waiting {
+			// A message that parked after the holds were locked counts as taken too.
+			through, locked := running[Slot{PartitionID: w.Slot.PartitionID, Lane: w.Slot.Lane}]
+			m.Waiting[i].Taken = !locked || w.Slot.Seq <= through
+		}
+	}
+	return all, err
+}
+
+func (c *Change) read(b *pgx.Batch, all Messages, ids []string, payloads bool) {
+	all.readLogs(b, ids, c.integration, payloads)
+	all.readResends(b, ids, c.ownTables)
+	if c.ownTables {
+		all.readOrigins(b, ids)
+		all.readQueues(b, ids, payloads)
+		all.readActions(b, ids)
+	}
+}
+
+// of returns a throwaway for an id whose log row was not there a statement ago.
+func (all Messages) of(id string) *Message { return cmp.Or(all[id], &Message{}) }
+
+func (all Messages) readLogs(b *pgx.Batch, ids []string, integration string, payloads bool) {
+	var m Message
+	e, p := &m.Envelope, &m.Payload
+	scanRows(b.Queue(`
+		SELECT message_id, integration, status, last_attempt, schema_version, coalesce(correlation_id, ''),
+			coalesce(content_type, ''), coalesce(source_system, ''), coalesce(target_system, ''),
+			CASE WHEN $3 AND integration = $2 AND payload_storage = 'postgres_inline' THEN payload_bytes END,
+			payload_deleted_at IS NOT NULL, coalesce(payload_expires_at <= now(), false), replayable,
+			coalesce(replay_disabled_reason, '')
+		FROM bip_message_log WHERE message_id = ANY($1)`, ids, integration, payloads),
+		func() { e.MessageID = m.ID; all[m.ID] = new(m) },
+		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
+		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason)
+}
+
+// storedHeaders scans a headers column.
+type storedHeaders contract.Headers
+
+func (h *storedHeaders) ScanBytes(data []byte) error {
+	headers, err := decodeHeaders(append([]byte(nil), data...))
+	*h = storedHeaders(headers)
+	return err
+}
+
+func (all Messages) readOrigins(b *pgx.Batch, ids []string) {
+	var id, originalID string
+	var r contract.Record
+	var null bool
+	scanRows(b.Queue(`
+		SELECT message_id, coalesce(original_id, message_id), topic, kafka_partition, kafka_offset, record_key, headers, value_is_null
+		FROM waybill_message WHERE message_id = ANY($1)`, ids),
+		func() {
+			m := all.of(id)
+			m.Envelope.MessageID, m.Origin, m.NullValue = originalID, new(r), null
+		}, &id, &originalID, &r.Topic, &r.Partition, &r.Offset, &r.Key, (*storedHeaders)(&r.Headers), &null)
+}
+
+func (all Messages) readQueues(b *pgx.Batch, ids []string, payloads bool) {
+	var id string
+	var w Waiting
+	r := &w.Record
+	scanRows(b.Queue(`
+		SELECT message_id, partition_id, lane, seq, attempt, state,
+			(SELECT message_id FROM waybill_waiting h WHERE (h.partition_id, h.lane) = (w.partition_id, w.lane) ORDER BY seq LIMIT 1),
+			topic, kafka_partition, kafka_offset, w.topic_id, by_position, record_key, headers, CASE WHEN $2 THEN record_value END
+		FROM waybill_waiting w JOIN waybill_partition USING (partition_id)
+		WHERE message_id = ANY($1) ORDER BY state = 'queued', seq`, ids, payloads),
+		func() { all.of(id).Waiting = append(all.of(id).Waiting, w) },
+		&id, &w.Slot.PartitionID, &w.Slot.Lane, &w.Slot.Seq, &w.Attempt, &w.State, &w.Head, &r.Topic, &r.Partition, &r.Offset,
+		(*[16]byte)(&r.TopicID), &w.ByPosition, &r.Key, (*storedHeaders)(&r.Headers), &r.Value)
+}
+
+func (all Messages) readActions(b *pgx.Batch, ids []string) {
+	var id string
+	var attempt int32
+	var kind ActionKind
+	scanRows(b.Queue(`SELECT message_id, attempt, action FROM waybill_action WHERE message_id = ANY($1)`, ids),
+		func() {
+			if m := all.of(id); attempt == m.Envelope.Attempt {
+				m.Actions = append(m.Actions, kind)
+			}
+		}, &id, &attempt, &kind)
+}
+
+func (all Messages) readResends(b *pgx.Batch, ids []string, ownTables bool) {
+	var r Resend
+	scanRows(b.Queue(`
+		SELECT `+resendColumns(ownTables)+` FROM bip_message_replay_audit r
+		WHERE message_id = ANY($1) AND replay_attempt > (
+			SELECT last_attempt FROM bip_message_log l WHERE l.message_id = r.message_id AND l.integration || '' = r.integration)
+		ORDER BY replay_attempt, requested_at`, ids),
+		func() { all.of(r.MessageID).Resends = append(all.of(r.MessageID).Resends, r) }, r.fields()...)
+}

@@ -1,0 +1,165 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Resend is a row of bip_message_replay_audit (RSD-10). NULL reads as "".
+type Resend struct {
+	ReplayID            uuid.UUID
+	MessageID           string
+	Attempt             int32
+	RequestedBy, Reason string
+	RedoSteps           []string
+	Topic               string
+	Status              contract.ResendStatus
+	Error               string
+	// PayloadSHA256 is set when the payload was corrected. It is kept in the
+	// resend's [Action].
+	PayloadSHA256 string
+	// Correction is the corrected payload, where it may be stored until it is
+	// published.
+	Correction []byte
+}
+
+func resendColumns(ownTables bool) string {
+	digest := `''`
+	if ownTables {
+		digest = `coalesce((SELECT max(payload_sha256) FROM waybill_action a
+			WHERE a.message_id = r.message_id AND a.replay_id = r.replay_id), '')`
+	}
+	return `replay_id, message_id, replay_attempt, coalesce(requested_by, ''), coalesce(reason, ''),
+		ARRAY(SELECT coalesce(step, '') FROM jsonb_array_elements_text(
+			CASE jsonb_typeof(redo_steps) WHEN 'array' THEN redo_steps END) step),
+		target_topic, status, coalesce(error, ''), ` + digest
+}
+
+func (r *Resend) fields() []any {
+	return []any{
+		(*[16]byte)(&r.ReplayID), &r.MessageID, &r.Attempt, &r.RequestedBy, &r.Reason, &r.RedoSteps, &r.Topic, &r.Status,
+		&r.Error, &r.PayloadSHA256,
+	}
+}
+
+var (
+	replayID       = uuidColumn("replay_id", func(r *Resend) uuid.UUID { return r.ReplayID })
+	requestColumns = []column[*Resend]{
+		replayID,
+		textColumn("message_id", func(r *Resend) string { return r.MessageID }),
+		intColumn("attempt", func(r *Resend) int32 { return r.Attempt }),
+		textColumn("requested_by", func(r *Resend) string { return r.RequestedBy }),
+		textColumn("reason", func(r *Resend) string { return r.Reason }),
+		textColumn("redo_steps", func(r *Resend) string {
+			list, _ := json.Marshal(append([]string{}, r.RedoSteps...)) // strings always encode
+			return string(list)
+		}),
+		textColumn("topic", func(r *Resend) string { return r.Topic }),
+		bytesColumn("correction", func(r *Resend) []byte { return r.Correction }),
+	}
+	endColumns = []column[*Resend]{
+		replayID,
+		textColumn("status", func(r *Resend) string { return string(r.Status) }),
+		textColumn("error", func(r *Resend) string { return r.Error }),
+	}
+)
+
+// RequestResends writes REQUESTED rows. Their time is the database's, because
+// the runtime compares it with the ledger's to redo a step only once.
+func (c *Change) RequestResends(resends []*Resend) error {
+	if len(resends) == 0 {
+		return nil
+	}
+	s := newStatement()
+	s.with("given", `SELECT * FROM %s`, table(s, resends, requestColumns))
+	if c.ownTables {
+		s.with("kept", `
+			INSERT INTO waybill_correction (replay_id, message_id, payload)
+			SELECT replay_id, message_id, correction FROM given WHERE correction IS NOT NULL`)
+	}
+	return c.run(s, `
+		INSERT INTO bip_message_replay_audit
+			(replay_id, message_id, integration, replay_attempt, requested_by, reason, redo_steps, target_topic, status, requested_at)
+		SELECT replay_id, message_id, `+s.text(c.integration)+`, attempt, nullif(requested_by, ''), nullif(reason, ''),
+			redo_steps::jsonb, topic, 'REQUESTED', clock_timestamp()
+		FROM given`)
+}
+
+// IsClosedToResend reports the refusal of a platform's recovery triggers (DB-7).
+func IsClosedToResend(err error) bool {
+	return strings.Contains(serverError(err).Message, "RECOVERY_SOURCE_CLOSED_OR_REMOVED")
+}
+
+// SupersedeResends fails the audit rows with [SupersededResend], so that their
+// records do not run.
+func (c *Change) SupersedeResends(resends []*Resend) error {
+	if len(resends) == 0 {
+		return nil
+	}
+	s := givenResends(resends, c.ownTables)
+	return c.run(s, `
+		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = `+s.text(SupersededResend)+`
+		FROM given WHERE t.replay_id = given.replay_id`)
+}
+
+// EndResends gives rows that are still REQUESTED their Status and Error.
+func (db *DB) EndResends(ctx context.Context, resends []*Resend) error {
+	if len(resends) == 0 {
+		return nil
+	}
+	_, err := db.run(ctx, givenResends(resends, db.OwnTables()), `
+		UPDATE bip_message_replay_audit t
+		SET status = given.status, error = nullif(given.error, ''), published_at = CASE given.status WHEN 'PUBLISHED' THEN now() END
+		FROM given WHERE t.replay_id = given.replay_id AND t.status = 'REQUESTED'`)
+	return err
+}
+
+// givenResends starts a statement that ends resends, and so drops their corrections.
+func givenResends(resends []*Resend, ownTables bool) *statement {
+	s := newStatement()
+	s.with("given", `SELECT * FROM %s`, table(s, resends, endColumns))
+	if ownTables && slices.ContainsFunc(resends, func(r *Resend) bool { return r.PayloadSHA256 != "" }) {
+		s.with("dropped", `DELETE FROM waybill_correction WHERE replay_id IN (SELECT replay_id FROM given)`)
+	}
+	return s
+}
+
+// ReadResend reads one audit row with its correction, and says whether the
+// attempt that it asked for is journalled.
+func (db *DB) ReadResend(ctx context.Context, id uuid.UUID) (r Resend, journalled bool, err error) {
+	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`
+			SELECT `+resendColumns(db.OwnTables())+`,
+				EXISTS (SELECT FROM bip_message_attempt a WHERE (a.message_id, a.attempt) = (r.message_id, r.replay_attempt))
+			FROM bip_message_replay_audit r WHERE replay_id = $1`, id), append(r.fields(), &journalled)...)
+		if db.OwnTables() {
+			scanRow(b.Queue(`SELECT payload FROM waybill_correction WHERE replay_id = $1`, id), &r.Correction)
+		}
+	})
+	return r, journalled, err
+}
+
+// RequestedResends lists the REQUESTED rows in the next stretch of a walk over
+// an integration's audit rows, oldest first.
+func (db *DB) RequestedResends(ctx context.Context, integration string, w Walk) (ids []uuid.UUID, next Walk, err error) {
+	next, err = db.stride(ctx, "bip_message_replay_audit", "requested_at", integration, w)
+	if err != nil || next.After.Equal(w.After) {
+		return nil, next, err
+	}
+	var id uuid.UUID
+	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRows(b.Queue(`
+			SELECT replay_id FROM bip_message_replay_audit
+			WHERE integration = $1 AND requested_at > $2 AND requested_at <= $3 AND status = 'REQUESTED'
+			ORDER BY requested_at`, integration, w.After, next.After),
+			func() { ids = append(ids, id) }, &id)
+	})
+	return ids, next, err
+}

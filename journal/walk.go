@@ -1,0 +1,40 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// strideRows is how many rows one stretch of a walk covers, ties aside.
+const strideRows = 1000
+
+// Walk is a cursor over an integration's rows in time order, on one of the
+// contract's own indexes. It visits each row once, when the row is Lag old.
+type Walk struct {
+	// After is the time up to which rows have been visited.
+	After time.Time
+	Lag   time.Duration
+	// CaughtUp means that the last stretch reached the youngest row that was due.
+	CaughtUp bool
+}
+
+// Now returns the database's time.
+func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
+	err = db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT now()`), &now) })
+	return now, err
+}
+
+// stride returns the walk as it will be after its next stretch.
+func (db *DB) stride(ctx context.Context, table, column, integration string, w Walk) (Walk, error) {
+	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`
+			SELECT coalesce(max(at), $2), count(*) < $4 FROM (
+				SELECT `+column+` AS at FROM `+table+`
+				WHERE integration = $1 AND `+column+` > $2 AND `+column+` <= now() - $3 * interval '1 millisecond'
+				ORDER BY 1 LIMIT $4) stretch`, integration, w.After, w.Lag.Milliseconds(), strideRows),
+			&w.After, &w.CaughtUp)
+	})
+	return w, err
+}

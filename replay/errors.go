@@ -1,0 +1,60 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+)
+
+// Code is the stable name of a refusal or failure.
+type Code string
+
+// The codes. The first four are the contract's (RSD-5).
+const (
+	CodeBadRequest    Code = "BAD_REQUEST"
+	CodeNotFound      Code = "NOT_FOUND"
+	CodeNotReplayable Code = "NOT_REPLAYABLE"
+	CodePublishFailed Code = "PUBLISH_FAILED"
+	// CodeResendInFlight means that an earlier resend has not been processed yet.
+	CodeResendInFlight Code = "RESEND_IN_FLIGHT"
+	// CodeRunning means that the partition's owner has the message. Try again.
+	CodeRunning        Code = "MESSAGE_RUNNING"
+	CodeNotSkippable   Code = "NOT_SKIPPABLE"
+	CodeNotHandedOff   Code = "NOT_HANDED_OFF"
+	CodeNeedsMigration Code = "NEEDS_MIGRATION"
+	// CodeNotReady means that the store has not been checked yet. Try again.
+	CodeNotReady Code = "NOT_READY"
+)
+
+// Error is a refusal or failure whose text is fit to show to an operator.
+type Error struct {
+	Code    Code
+	Message string
+	// ReplayID names the resend that it is about, if any.
+	ReplayID uuid.UUID
+
+	cause error
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// CodeOf returns the code of the [*Error] in err, or "".
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+func refuse(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// The contract fixes these texts (RSD-5, RSD-6).
+var (
+	errNotFound = refuse(CodeNotFound, "Message not found.")
+	errForeign  = refuse(CodeNotReplayable, "Message is not replayable by this integration.")
+)

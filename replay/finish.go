@@ -1,0 +1,89 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// finisher finishes our own resends that were left REQUESTED. One walk visits
+// each audit row as soon as it can count as abandoned; a second, further back,
+// catches a row whose commit was slow.
+type finisher struct {
+	*Service
+	walks []journal.Walk
+}
+
+func (f *finisher) round(ctx context.Context) (bool, error) {
+	if f.walks == nil {
+		now, err := f.db.Now(ctx)
+		if err != nil {
+			return false, err
+		}
+		const slowCommit = 5 * time.Minute
+		f.walks = []journal.Walk{{Lag: abandonedAfter}, {After: now.Add(-slowCommit), Lag: slowCommit}}
+	}
+	return advance(f.walks, func(walk journal.Walk) (journal.Walk, error) {
+		ids, next, err := f.db.RequestedResends(ctx, f.config.Integration, walk)
+		for _, id := range ids {
+			if err == nil && isOurs(id) {
+				err = f.finish(ctx, id)
+			}
+		}
+		return next, err
+	})
+}
+
+// finish ends one audit row. An outage leaves it REQUESTED, to be tried again.
+func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
+	r, journalled, err := f.db.ReadResend(ctx, id)
+	if err != nil || r.Status != contract.ResendRequested {
+		return err
+	}
+	if !journalled {
+		err = f.publishAgain(ctx, &r)
+	}
+	if code := CodeOf(err); err != nil && code != CodeNotReplayable && code != CodeNotFound && !errors.Is(err, broker.ErrTooLarge) {
+		return err
+	}
+	conclude(&r, err)
+	if err := f.db.EndResends(ctx, []*journal.Resend{&r}); err != nil {
+		return err
+	}
+	f.log.InfoContext(ctx, "finished an interrupted resend",
+		"message_id", r.MessageID, "attempt", r.Attempt, "status", r.Status, "error", r.Error)
+	return nil
+}
+
+func (f *finisher) publishAgain(ctx context.Context, r *journal.Resend) error {
+	if r.PayloadSHA256 != "" && r.Correction == nil {
+		return refuse(CodeNotReplayable, "The resend was interrupted, and policy forbade storing its corrected payload. Send it again.")
+	}
+	var m *journal.Message
+	err := f.db.Change(ctx, f.config.Integration, func(c *journal.Change) error {
+		all, err := c.Lock([]string{r.MessageID})
+		if err == nil {
+			m, err = f.find(all, r.MessageID)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if m.Envelope.Attempt >= r.Attempt {
+		return refuse(CodeNotReplayable, "The resend was interrupted, and attempt %d has been processed since.", m.Envelope.Attempt)
+	}
+	return f.withRereads(ctx, func(known rereads) error {
+		source, err := f.source(m, r.Correction, known)
+		if err != nil {
+			return err
+		}
+		return f.config.Broker.Publish(ctx, f.resendRecord(m, source, r))
+	})
+}

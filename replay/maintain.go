@@ -1,0 +1,101 @@
+package replay
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/journal"
+)
+
+const (
+	// restBetweenRounds is the pause of a duty that has caught up.
+	restBetweenRounds = 2 * time.Second
+	// sweepEvery is how often the whole log is walked for payloads that the
+	// regular walks had to leave: those that waited, or had another retention.
+	sweepEvery = 6 * time.Hour
+)
+
+// Maintain does the background duties until ctx ends: it finishes resends that
+// a crash interrupted, and removes expired payloads. It works only while leads
+// returns true, which should be on one replica at a time; an overlap can at
+// worst publish an interrupted resend twice under one attempt number.
+func (s *Service) Maintain(ctx context.Context, leads func() bool) {
+	var duties sync.WaitGroup
+	duties.Go(func() { s.repeat(ctx, leads, "finish interrupted resends", (&finisher{Service: s}).round) })
+	duties.Go(func() { s.repeat(ctx, leads, "remove expired payloads", (&expirer{Service: s}).round) })
+	duties.Wait()
+}
+
+// repeat runs a duty's rounds. One that is behind rests as long as it worked,
+// so it never takes more than half a connection.
+func (s *Service) repeat(ctx context.Context, leads func() bool, duty string, round func(context.Context) (caughtUp bool, err error)) {
+	failing := false
+	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
+		if rest = restBetweenRounds; !s.db.Checked() || !leads() {
+			continue
+		}
+		start := time.Now()
+		caughtUp, err := round(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			s.log.WarnContext(ctx, "a background duty failed, and will be tried again", "duty", duty, "error", err)
+		}
+		if failing = err != nil; !failing && !caughtUp {
+			rest = time.Since(start)
+		}
+	}
+}
+
+// advance moves each walk on by one stretch. A walk whose stretch fails stays
+// where it is.
+func advance(walks []journal.Walk, stretch func(journal.Walk) (journal.Walk, error)) (caughtUp bool, _ error) {
+	caughtUp = true
+	for i, walk := range walks {
+		next, err := stretch(walk)
+		if err != nil {
+			return false, err
+		}
+		walks[i], caughtUp = next, caughtUp && next.CaughtUp
+	}
+	return caughtUp, nil
+}
+
+// expirer removes expired payloads. A payload expires one retention after its
+// first receipt, or at most two if it was resent (PAY-4), so a walk follows at
+// each distance. A third sweeps the whole log now and then.
+type expirer struct {
+	*Service
+	walks   []journal.Walk
+	sweptAt time.Time
+}
+
+func (e *expirer) round(ctx context.Context) (bool, error) {
+	const century = 100 * 365 * 24 * time.Hour // twice that still fits a Duration
+	retention := min(e.config.Payloads.Retention, century)
+	if e.walks == nil {
+		now, err := e.db.Now(ctx)
+		if err != nil {
+			return false, err
+		}
+		// The margins allow for commits in progress, and for a replica's clock.
+		for _, lag := range []time.Duration{retention + 2*time.Second, 2*retention + time.Minute} {
+			e.walks = append(e.walks, journal.Walk{After: now.Add(-lag), Lag: lag})
+		}
+	}
+	const regular = 2
+	if len(e.walks) == regular && time.Since(e.sweptAt) > sweepEvery {
+		e.walks = append(e.walks, journal.Walk{})
+	}
+	caughtUp, err := advance(e.walks, func(walk journal.Walk) (journal.Walk, error) {
+		removed, next, err := e.db.RemoveExpired(ctx, e.config.Integration, retention, walk)
+		if err == nil && removed > 0 {
+			e.log.DebugContext(ctx, "removed expired payloads", "rows", removed)
+		}
+		return next, err
+	})
+	if len(e.walks) > regular && e.walks[regular].CaughtUp {
+		e.walks, e.sweptAt = e.walks[:regular], time.Now()
+	}
+	return caughtUp, err
+}

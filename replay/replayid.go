@@ -1,0 +1,20 @@
+package replay
+
+import (
+	"crypto/sha256"
+
+	"github.com/google/uuid"
+)
+
+// newReplayID returns a random version 4 UUID whose last four bytes are a
+// checksum of the rest. The contract's audit table has no other place to say
+// that a row is ours to finish.
+func newReplayID() uuid.UUID { return signed(uuid.New()) }
+
+func isOurs(id uuid.UUID) bool { return id == signed(id) }
+
+func signed(id uuid.UUID) uuid.UUID {
+	sum := sha256.Sum256(append([]byte("waybill"), id[:12]...))
+	copy(id[12:], sum[:])
+	return id
+}

@@ -1,0 +1,242 @@
+package replay
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Request asks for one message to be resent.
+type Request struct {
+	MessageID string
+	// RedoSteps names delivered steps that are to run again, by step id or
+	// idempotency key. Blank entries are dropped.
+	RedoSteps []string
+	// Payload, unless nil, is published in place of the stored one.
+	Payload []byte
+	// Supersede replaces a different resend that is still in flight.
+	Supersede bool
+}
+
+// Receipt says that a resend was published, not that it was processed.
+type Receipt struct {
+	// MessageID is the id that the record carries.
+	MessageID   string
+	Integration string
+	Topic       string
+	Attempt     int32
+	ReplayID    uuid.UUID
+}
+
+// Result is what became of one [Request].
+type Result struct {
+	Receipt Receipt
+	Err     error
+}
+
+// Resend publishes a message again as its next attempt (RSD-1 to RSD-13).
+//
+// A message has one resend in flight at most. An identical repeat gets the same
+// receipt, and a different one is refused unless it supersedes. Once begun, a
+// resend is seen through even if ctx ends.
+func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Receipt, error) {
+	result := s.ResendAll(ctx, actor, []Request{request})[0]
+	return result.Receipt, result.Err
+}
+
+// ResendAll is Resend for a set, with one transaction for all. It returns a
+// result for each request, and publishes each key's records in the order given.
+// The set's payloads are in memory at once, so callers keep it to hundreds.
+func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request) []Result {
+	plans := make([]*plan, len(requests))
+	for i, request := range requests {
+		plans[i] = &plan{request: request}
+		plans[i].err = s.checkRequest(&plans[i].request)
+	}
+	detached := context.WithoutCancel(ctx)
+	s.request(detached, actor.storable(), slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil }))
+	s.publish(detached, slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat }))
+
+	ctx, cancel := context.WithTimeout(ctx, abandonedAfter)
+	defer cancel()
+	results := make([]Result, len(plans))
+	for i, p := range plans {
+		if p.err == nil && p.repeat {
+			p.err = s.awaitPublish(ctx, p.resend)
+		}
+		if results[i].Err = p.err; p.err == nil {
+			results[i].Receipt = Receipt{p.messageID, s.config.Integration, p.resend.Topic, p.resend.Attempt, p.resend.ReplayID}
+		}
+	}
+	return results
+}
+
+// plan is a request on its way.
+type plan struct {
+	request   Request
+	messageID string
+	resend    journal.Resend
+	record    contract.Record
+	// repeat means that resend is an earlier, identical request's.
+	repeat     bool
+	supersedes []*journal.Resend
+	err        error
+}
+
+func (s *Service) checkRequest(r *Request) error {
+	r.RedoSteps = slices.DeleteFunc(slices.Clone(r.RedoSteps), func(step string) bool { return strings.TrimSpace(step) == "" })
+	switch {
+	case slices.ContainsFunc(r.RedoSteps, func(step string) bool { return !isStorable(step) }):
+		return refuse(CodeBadRequest, "A step to redo has a NUL or invalid UTF-8 in its name.")
+	case r.Payload != nil:
+		return s.needOwnTables()
+	}
+	return s.Ready()
+}
+
+// request commits the REQUESTED rows, or gives a plan its refusal.
+func (s *Service) request(ctx context.Context, actor Actor, plans []*plan) {
+	if len(plans) == 0 {
+		return
+	}
+	err := s.withRereads(ctx, func(known rereads) error {
+		return s.change(ctx, func(c *journal.Change) ([]journal.Action, error) { return s.writePlans(c, actor, plans, known) })
+	})
+	if journal.IsClosedToResend(err) {
+		err = refuse(CodeNotReplayable, "The store has closed this message to resends.")
+	}
+	if err != nil {
+		for _, p := range plans {
+			p.err = err
+		}
+	}
+}
+
+func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, known rereads) ([]journal.Action, error) {
+	ids := make([]string, len(plans))
+	for i, p := range plans {
+		ids[i] = p.request.MessageID
+	}
+	all, err := c.Lock(s.journalIDs(ids))
+	if err != nil {
+		return nil, err
+	}
+	var requested, superseded []*journal.Resend
+	var actions []journal.Action
+	var missing rereadNeeded
+	for _, p := range plans {
+		*p = plan{request: p.request}
+		p.err = s.decide(p, all, actor, known)
+		if needed, ok := errors.AsType[rereadNeeded](p.err); ok {
+			missing = append(missing, needed...)
+		}
+		if p.err != nil || p.repeat {
+			continue
+		}
+		for _, r := range p.supersedes {
+			action := actor.did(journal.ActionSupersede, r.MessageID, r.Attempt)
+			action.ReplayID = r.ReplayID
+			actions = append(actions, action)
+		}
+		action := actor.did(journal.ActionResend, p.resend.MessageID, p.resend.Attempt)
+		action.ReplayID, action.PayloadSHA256 = p.resend.ReplayID, p.resend.PayloadSHA256
+		actions, requested, superseded = append(actions, action), append(requested, &p.resend), append(superseded, p.supersedes...)
+	}
+	if len(missing) > 0 {
+		return nil, missing
+	}
+	if err := c.RequestResends(requested); err != nil {
+		return nil, err
+	}
+	return actions, c.SupersedeResends(superseded)
+}
+
+// decide fills in the plan, or returns its refusal.
+func (s *Service) decide(p *plan, all journal.Messages, actor Actor, known rereads) error {
+	m, err := s.find(all, p.request.MessageID)
+	if err != nil {
+		return err
+	}
+	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, p.request)
+	p.supersedes = inFlight(m)
+	for _, earlier := range p.supersedes {
+		if isRepeat(earlier, &p.resend) {
+			p.resend, p.repeat = *earlier, true
+			return nil
+		}
+	}
+	if err := queuedRefusal(m); err != nil {
+		return err
+	}
+	source, err := s.source(m, p.request.Payload, known)
+	switch {
+	case err != nil:
+		return err
+	case len(p.resend.RedoSteps) > 0 && !s.config.Ledger:
+		return refuse(CodeNotReplayable, "Steps cannot be redone: the step outcome store is noop, so every step runs anyway.")
+	case len(p.supersedes) > 0 && !p.request.Supersede:
+		return inFlightRefusal(p.supersedes[0], "Wait for it, or set supersede to replace it.")
+	case p.resend.Attempt <= m.Envelope.Attempt:
+		return refuse(CodeNotReplayable, "Message has reached attempt %d, the highest there is.", math.MaxInt32)
+	}
+	p.record = s.resendRecord(m, source, &p.resend)
+	m.Resends = append(m.Resends, p.resend) // the set may name the message again
+	return nil
+}
+
+func (s *Service) newResend(m *journal.Message, actor Actor, request Request) journal.Resend {
+	r := journal.Resend{
+		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
+		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested,
+	}
+	if request.Payload != nil {
+		sum := sha256.Sum256(request.Payload)
+		r.PayloadSHA256 = hex.EncodeToString(sum[:])
+		if s.config.Payloads.Withholds(len(request.Payload)) == "" {
+			r.Correction = request.Payload
+		}
+	}
+	// A publish that failed may have arrived all the same, so its number is used
+	// again only for the same payload.
+	last := m.Envelope.Attempt
+	for _, earlier := range m.Resends {
+		if earlier.Status != contract.ResendFailed || earlier.Error == journal.SupersededResend || earlier.PayloadSHA256 != r.PayloadSHA256 {
+			last = max(last, earlier.Attempt)
+		}
+	}
+	r.Attempt = last + 1
+	return r
+}
+
+// inFlight returns the message's resends that may yet be processed.
+func inFlight(m *journal.Message) []*journal.Resend {
+	var open []*journal.Resend
+	for _, r := range m.Resends {
+		if r.Status != contract.ResendFailed {
+			open = append(open, &r)
+		}
+	}
+	return open
+}
+
+// isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
+func isRepeat(earlier, r *journal.Resend) bool {
+	return (earlier.Status == contract.ResendPublished || isOurs(earlier.ReplayID)) &&
+		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&
+		earlier.PayloadSHA256 == r.PayloadSHA256 && slices.Equal(earlier.RedoSteps, r.RedoSteps)
+}
+
+func inFlightRefusal(r *journal.Resend, advice string) error {
+	err := refuse(CodeResendInFlight, "A resend of this message (attempt %d) has not been processed yet. %s", r.Attempt, advice)
+	err.ReplayID = r.ReplayID
+	return err
+}

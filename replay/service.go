@@ -1,0 +1,150 @@
+// Package replay is an operator's means of recovery: resending, skipping,
+// settling handoffs, pausing and draining. The HTTP API and Go callers share
+// this one implementation.
+//
+// Every change names an [Actor], is audited in the transaction that makes it,
+// and is logged. Replicas are serialised by row locks in Postgres, and no
+// transaction stays open while Kafka is called. A refusal is an [*Error].
+package replay
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Config says which integration a [Service] works on, and under what policy.
+type Config struct {
+	DB          *journal.DB
+	Broker      *broker.Client
+	Integration string
+	// Topic is where resends are published.
+	Topic    string
+	Payloads contract.PayloadPolicy
+	// KeepHeaders exempts credential-like header names from being dropped.
+	KeepHeaders []string
+	// Ledger is false with the noop step store, where nothing can be redone.
+	Ledger bool
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	config Config
+	db     *journal.DB
+	log    *slog.Logger
+}
+
+// New makes a Service. It refuses every call until [journal.DB.Check] has passed.
+func New(config Config) *Service {
+	return &Service{config: config, db: config.DB, log: cmp.Or(config.Logger, slog.Default())}
+}
+
+// Ready returns nil once the store has been checked.
+func (s *Service) Ready() error {
+	if !s.db.Checked() {
+		return refuse(CodeNotReady, "The message store has not been reached yet; /readyz says why.")
+	}
+	return nil
+}
+
+// needOwnTables is Ready for what the contract's tables cannot do.
+func (s *Service) needOwnTables() error {
+	if err := s.Ready(); err != nil || s.db.OwnTables() {
+		return err
+	}
+	return &Error{
+		Code:    CodeNeedsMigration,
+		Message: "The store has only the contract's tables: run `waybill migrate`, then restart.",
+		cause:   journal.ErrNeedsOwnTables,
+	}
+}
+
+// Actor is who makes a change, and why. Each text is kept up to
+// [contract.MaxErrorBytes].
+type Actor struct {
+	// Identity is who was authenticated. Empty stands for the integration's own
+	// code, and is audited as "application".
+	Identity string
+	// Name is the requester's own, unverified, word for who is asking.
+	Name   string
+	Reason string
+}
+
+// storable returns the actor as it is stored and logged.
+func (a Actor) storable() Actor {
+	clean := func(text string) string {
+		if strings.TrimSpace(text) == "" {
+			return ""
+		}
+		return contract.ErrorText(text)
+	}
+	return Actor{Identity: cmp.Or(clean(a.Identity), "application"), Name: clean(a.Name), Reason: clean(a.Reason)}
+}
+
+func (a Actor) did(kind journal.ActionKind, messageID string, attempt int32) journal.Action {
+	return journal.Action{
+		Kind: kind, MessageID: messageID, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
+	}
+}
+
+// change runs work as one transaction with the audit of what it did, and logs
+// that once it is committed.
+func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]journal.Action, error)) error {
+	var actions []journal.Action
+	err := s.db.Change(ctx, s.config.Integration, func(c *journal.Change) (err error) {
+		if actions, err = work(c); err != nil {
+			return err
+		}
+		return c.Audit(actions)
+	})
+	if err != nil {
+		return err
+	}
+	for _, a := range actions {
+		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
+		if a.MessageID != "" {
+			attrs = append(attrs, "message_id", a.MessageID, "attempt", a.Attempt)
+		}
+		if a.PayloadSHA256 != "" {
+			attrs = append(attrs, "payload_sha256", a.PayloadSHA256)
+		}
+		s.log.InfoContext(ctx, "operator action", attrs...)
+	}
+	return nil
+}
+
+// journalIDs returns every id that the messages may be journalled under.
+func (s *Service) journalIDs(ids []string) []string {
+	all := make([]string, 0, 2*len(ids))
+	for _, id := range ids {
+		if isStorable(id) {
+			all = append(all, id, contract.ScopedID(s.config.Integration, id))
+		}
+	}
+	return all
+}
+
+func isStorable(text string) bool { return contract.StorableText(text, len(text)+3) == text }
+
+// find picks the integration's message with that id out of those read for
+// [Service.journalIDs].
+func (s *Service) find(all journal.Messages, id string) (*journal.Message, error) {
+	own, scoped := all[id], all[contract.ScopedID(s.config.Integration, id)]
+	switch {
+	case own != nil && own.Integration == s.config.Integration:
+		return own, nil
+	case scoped != nil && scoped.Integration == s.config.Integration:
+		scoped.Envelope.MessageID = id
+		return scoped, nil
+	case own != nil:
+		return nil, errForeign
+	}
+	return nil, errNotFound
+}
