@@ -28,8 +28,7 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	refusing bool
-	epoch    context.Context // ends at the next cut, and its connections with it
-	cut      context.CancelFunc
+	open     map[*net.TCPConn]context.CancelFunc // by the client's connection
 }
 
 // Start returns a proxy that is listening on a free loopback port.
@@ -38,8 +37,7 @@ func Start(cfg Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{cfg: cfg, listener: listener}
-	p.epoch, p.cut = context.WithCancel(context.Background())
+	p := &Proxy{cfg: cfg, listener: listener, open: map[*net.TCPConn]context.CancelFunc{}}
 	p.running.Go(p.accept)
 	return p, nil
 }
@@ -54,8 +52,10 @@ func (p *Proxy) Addr() string { return stack.Addr(p.Port()) }
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cut()
-	p.epoch, p.cut = context.WithCancel(context.Background())
+	for client, cancel := range p.open {
+		reset(client)
+		cancel()
+	}
 }
 
 // Refuse starts an outage: it resets every open connection, and every new one
@@ -88,15 +88,26 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		p.mu.Lock()
-		epoch, refusing := p.epoch, p.refusing
-		p.mu.Unlock()
-		if refusing {
-			reset(client)
-			continue
-		}
-		p.running.Go(func() { p.serve(epoch, client) })
+		p.admit(client)
 	}
+}
+
+func (p *Proxy) admit(client *net.TCPConn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.refusing {
+		reset(client)
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p.open[client] = cancel
+	p.running.Go(func() {
+		defer cancel()
+		p.serve(ctx, client)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.open, client)
+	})
 }
 
 func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {

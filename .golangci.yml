@@ -1,0 +1,116 @@
+version: "2"
+
+run:
+  build-tags: [kafka, chaos, bench]
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/waybill-go/waybill]
+
+linters:
+  default: none
+  enable:
+    - bodyclose
+    - depguard
+    - errcheck
+    - errorlint
+    - govet
+    - ineffassign
+    - misspell
+    - revive
+    - staticcheck
+    - unused
+  exclusions:
+    # Errors from Close, Flush and printing.
+    presets: [std-error-handling]
+  settings:
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+    depguard:
+      # What each public package may import of ours, outside its tests.
+      # internal/stack/links_test.go checks what adapter links indirectly.
+      rules:
+        contract:
+          list-mode: lax
+          files: ["${base-path}/contract/**", "!${base-path}/contract/certify/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        certify:
+          list-mode: lax
+          files: ["${base-path}/contract/certify/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract
+            - github.com/waybill-go/waybill/internal
+            - github.com/waybill-go/waybill/migrations
+            - github.com/waybill-go/waybill/schemas
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        migrations:
+          list-mode: lax
+          files: ["${base-path}/migrations/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/internal
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        schemas:
+          list-mode: lax
+          files: ["${base-path}/schemas/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/internal
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        journal:
+          list-mode: lax
+          files: ["${base-path}/journal/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal
+            - github.com/waybill-go/waybill/journal
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+            - { pkg: github.com/twmb/franz-go, desc: journal does not know Kafka }
+            - { pkg: net/http, desc: journal does not know HTTP }
+        replay:
+          list-mode: lax
+          files: ["${base-path}/replay/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal
+            - github.com/waybill-go/waybill/journal
+            - github.com/waybill-go/waybill/replay
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        admin:
+          list-mode: lax
+          files: ["${base-path}/admin/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/admin
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal
+            - github.com/waybill-go/waybill/journal
+            - github.com/waybill-go/waybill/replay
+            - github.com/waybill-go/waybill/schemas
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        # A team's program links neither the local servers nor the CLI.
+        runtime:
+          files: ["${base-path}/adapter/**", "${base-path}/admin/**", "${base-path}/journal/**", "${base-path}/replay/**", "!$test"]
+          deny:
+            - pkg: github.com/fergusstrange/embedded-postgres
+            - pkg: github.com/spf13/cobra
+            - pkg: github.com/twmb/franz-go/pkg/kfake
+            - pkg: github.com/waybill-go/waybill/contract/certify
+            - pkg: github.com/waybill-go/waybill/internal/cli
+            - pkg: github.com/waybill-go/waybill/internal/stack
+            - pkg: github.com/waybill-go/waybill/internal/testenv

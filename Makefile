@@ -1,0 +1,38 @@
+LINT_VERSION := v2.15.0
+LINT_DIR := .cache/golangci-lint-$(LINT_VERSION)
+GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
+
+# Runs a command with one Postgres for all its tests; -kafka adds Apache Kafka.
+WITHSTACK := go run ./internal/testenv/cmd/withstack
+
+# Extra flags for go test, as in: make test TESTFLAGS='-run Resend -v'
+TESTFLAGS ?=
+
+# The packages whose tests reach a broker through testenv or have the kafka tag.
+KAFKA_PACKAGES = $(sort $(dir $(wildcard ./internal/e2e/*_test.go ./internal/e2e/*/*_test.go) \
+	$(shell grep -rlE --include='*.go' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
+
+.PHONY: help build dev test test-kafka lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/waybill
+	go build -o bin/waybill ./cmd/waybill
+
+# Unlike go run, exec puts no process between make and waybill, so make's
+# signals reach it and make waits until it has stopped its servers.
+dev: build ## Run a broker, Postgres and a sample integration on loopback
+	exec bin/waybill dev $(ARGS)
+
+test: ## Run the tests with the race detector, on Postgres and the embedded broker
+	$(WITHSTACK) go test -race $(TESTFLAGS) ./...
+
+test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17+ and Maven)
+	$(WITHSTACK) -kafka go test -race -count=1 -timeout 20m -tags kafka $(TESTFLAGS) $(KAFKA_PACKAGES)
+
+lint: $(GOLANGCI_LINT) ## Lint all code, tests included
+	$(GOLANGCI_LINT) run ./...
+
+$(LINT_DIR)/golangci-lint:
+	GOBIN="$(CURDIR)/$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
