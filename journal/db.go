@@ -75,11 +75,6 @@ func (db *DB) Checked() bool { return db.checked.Load() }
 // contract's.
 func (db *DB) OwnTables() bool { return db.features.Load().ownTables }
 
-// Ping checks that the store answers.
-func (db *DB) Ping(ctx context.Context) error {
-	return db.batch(ctx, func(*pgx.Batch) {})
-}
-
 func (db *DB) setFeatures(ownTables, lz4 bool) {
 	var calls []string
 	set := func(name, value string) string {

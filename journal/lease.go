@@ -109,19 +109,12 @@ func (l *Lease) raiseEpoch(b *pgx.Batch, crashes *int, ordering *string) {
 
 func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
 	*left = Inheritance{Crashes: left.Crashes, Uncommitted: map[int64]Slot{}}
-	var bounds []int64
-	var journalled []offsets.Range
-	b.Queue(`SELECT ranges FROM waybill_progress WHERE partition_id = $1 AND last_offset >= $2`, l.id, l.partition.Committed).
-		Query(func(rows pgx.Rows) error {
-			_, err := pgx.ForEachRow(rows, []any{&bounds}, func() error {
-				for i := 0; i+1 < len(bounds); i += 2 {
-					journalled = append(journalled, offsets.Range{First: bounds[i], End: bounds[i+1]})
-				}
-				return nil
-			})
-			left.Journalled = offsets.NewSet(journalled)
-			return err
-		})
+	var r offsets.Range
+	scanRows(b.Queue(`
+		SELECT lower(r), upper(r) FROM unnest((
+			SELECT range_agg(offsets) FROM waybill_progress WHERE partition_id = $1 AND upper(offsets) > $2)) r`,
+		l.id, l.partition.Committed),
+		func() { left.Journalled = append(left.Journalled, r) }, &r.First, &r.End)
 	slot := Slot{PartitionID: l.id}
 	scanRows(b.Queue(`SELECT lane FROM waybill_hold WHERE partition_id = $1`, l.id),
 		func() { left.Held = append(left.Held, slot.Lane) }, &slot.Lane)
@@ -161,10 +154,15 @@ func (l *Lease) Release(ctx context.Context) {
 	}
 }
 
-// Forget drops the notes on journalled offsets that Kafka's commit now covers.
+// Forget drops the notes on journalled offsets that Kafka's commit now covers,
+// and merges the rest, which pile up behind a stuck record. It tries once.
 func (l *Lease) Forget(ctx context.Context, committed int64) error {
 	return l.writer.db.keyedBatch(ctx, func(b *pgx.Batch) {
-		b.Queue(`DELETE FROM waybill_progress WHERE partition_id = $1 AND last_offset < $3 AND `+stillOwned, l.id, l.epoch, committed)
+		b.Queue(`
+			WITH noted AS (DELETE FROM waybill_progress WHERE partition_id = $1 AND `+stillOwned+` RETURNING offsets)
+			INSERT INTO waybill_progress (partition_id, offsets)
+			SELECT $1, range_agg(offsets) * int8multirange(int8range($3, NULL)) FROM noted
+			WHERE upper(offsets) > $3 HAVING count(*) > 0`, l.id, l.epoch, committed)
 	})
 }
 

@@ -2,8 +2,8 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,19 +23,13 @@ var progressColumns = []column[*progress]{
 	intColumn("partition_id", func(p *progress) int32 { return p.lease.id }),
 	intColumn("epoch", func(p *progress) int64 { return p.lease.epoch }),
 	intColumn("serial", func(p *progress) int64 { return p.serial }),
-	intColumn("last_offset", func(p *progress) int64 {
-		if len(p.finished) == 0 {
-			return -1
-		}
-		return p.finished[len(p.finished)-1].End - 1
-	}),
-	textColumn("ranges", func(p *progress) string {
+	textColumn("offsets", func(p *progress) string {
 		text := []byte("{")
 		for i, r := range p.finished {
 			if i > 0 {
 				text = append(text, ',')
 			}
-			text = strconv.AppendInt(append(strconv.AppendInt(text, r.First, 10), ','), r.End, 10)
+			text = fmt.Appendf(text, "[%d,%d)", r.First, r.End)
 		}
 		return string(append(text, '}'))
 	}),
@@ -66,8 +60,8 @@ func addFence(s *statement, batch []*Outcome) {
 		SET write_serial = CASE WHEN p.epoch = share.epoch AND p.write_serial < share.serial THEN share.serial END
 		FROM share WHERE p.partition_id = share.partition_id RETURNING 1`)
 	s.with("progress", `
-		INSERT INTO waybill_progress (partition_id, last_offset, ranges)
-		SELECT partition_id, last_offset, ranges::bigint[] FROM share WHERE last_offset >= 0`)
+		INSERT INTO waybill_progress (partition_id, offsets)
+		SELECT partition_id, offsets::int8multirange FROM share WHERE offsets <> '{}'`)
 }
 
 func filter(batch []*Outcome, keep func(*Outcome) bool) []*Outcome {

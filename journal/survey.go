@@ -30,7 +30,8 @@ func leaseIDs(leases []*Lease) (ids []int32, byID map[int32]*Lease) {
 }
 
 // ReadAgenda returns the pause switch and up to limit due lanes. It also ends
-// each of the leases that has a newer owner. It tries once.
+// each of the leases that has a newer owner. It tries once, and doubles as the
+// check that the store answers.
 func (w *Writer) ReadAgenda(ctx context.Context, leases []*Lease, limit int) (Agenda, error) {
 	ids, byID := leaseIDs(leases)
 	var agenda Agenda
@@ -38,6 +39,9 @@ func (w *Writer) ReadAgenda(ctx context.Context, leases []*Lease, limit int) (Ag
 	var epoch int64
 	var lane uuid.UUID
 	err := w.db.keyedBatch(ctx, func(b *pgx.Batch) {
+		if !w.db.OwnTables() {
+			return
+		}
 		scanRow(b.Queue(`SELECT paused_at IS NOT NULL FROM waybill_integration WHERE integration = $1`, w.config.Integration),
 			&agenda.Paused)
 		scanRows(b.Queue(`SELECT partition_id, epoch FROM waybill_partition WHERE partition_id = ANY($1)`, ids),

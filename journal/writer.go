@@ -53,6 +53,7 @@ type Writer struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	writers sync.WaitGroup
+	outage  backoff.Outage
 }
 
 // NewWriter starts a Writer. The caller must close it.
@@ -80,11 +81,14 @@ func (w *Writer) Close() {
 	w.writers.Wait()
 }
 
+// Trouble returns why some call is being retried, or nil.
+func (w *Writer) Trouble() error { return w.outage.Err() }
+
 // persist calls try until it succeeds, ctx ends, or it fails in a way that the
 // caller can mend. A nil mendable retries every failure.
 func (w *Writer) persist(ctx context.Context, stage Stage, mendable func(error) bool, try func() error) error {
 	var result error
-	if err := backoff.Until(ctx, func() error {
+	if err := w.outage.Until(ctx, func() error {
 		start := time.Now()
 		result = try()
 		call := Call{Stage: stage, Took: time.Since(start), Err: result}

@@ -82,11 +82,9 @@ CREATE TABLE waybill_partition (
 -- Offsets that are journalled but may not be committed to Kafka yet.
 CREATE TABLE waybill_progress (
     partition_id  integer NOT NULL,
-    last_offset   bigint NOT NULL,
-    -- Pairs of first offset and end offset.
-    ranges        bigint[] NOT NULL
+    offsets       int8multirange NOT NULL
 );
-CREATE INDEX waybill_progress_partition_idx ON waybill_progress (partition_id, last_offset);
+CREATE INDEX waybill_progress_partition_idx ON waybill_progress (partition_id);
 
 -- A record that is running alone after repeated crashes. The row outlives the
 -- run only if the process dies in it.

@@ -1,0 +1,45 @@
+package backoff
+
+import (
+	"context"
+	"sync"
+)
+
+// Outage knows whether any call to one service is being retried, and why. The
+// zero value is ready to use.
+type Outage struct {
+	mu      sync.Mutex
+	failing int
+	latest  error
+}
+
+// Until is [Until] that counts as an outage from its first failure to its end.
+func (o *Outage) Until(ctx context.Context, try func() error) error {
+	counted := 0
+	defer func() {
+		if counted > 0 {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			o.failing--
+		}
+	}()
+	return Until(ctx, func() error {
+		err := try()
+		if err != nil && ctx.Err() == nil {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			o.failing, o.latest, counted = o.failing+1-counted, err, 1
+		}
+		return err
+	})
+}
+
+// Err returns the latest failure while a call is being retried, and else nil.
+func (o *Outage) Err() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.failing == 0 {
+		return nil
+	}
+	return o.latest
+}

@@ -1,0 +1,197 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Store is what a delivery needs of the world.
+type Store interface {
+	// Confirm waits until it is sure that the message is still ours to handle.
+	Confirm(ctx context.Context) error
+	LookUpStep(ctx context.Context, key string) (journal.DeliveredStep, bool, error)
+	// RecordStep returns once the outcome is durable.
+	RecordStep(journal.StepOutcome) error
+	// OwnTables reports whether step results and handoffs can be stored.
+	OwnTables() bool
+}
+
+// Shared is the live state of a message id, common to all of its deliveries in
+// this process. They never run at once.
+type Shared struct {
+	steps     map[string]liveStep
+	completed atomic.Int32 // the highest attempt that completed
+}
+
+type liveStep struct {
+	journal.DeliveredStep
+	attempt int32
+}
+
+// Delivery is one message on its way through its tries.
+type Delivery struct {
+	journal.Entry
+	Route  Route
+	Shared *Shared
+	Store  Store
+	// Spent counts the tries that were used up, and Steps is what they observed (STP-9).
+	Spent int
+	Steps []contract.StepEntry
+
+	plan     *Plan
+	span     trace.SpanContext // of the latest try
+	maxTries int               // under the policy that last applied
+}
+
+// maxEventTypeBytes keeps an event type storable and fit for an index.
+const maxEventTypeBytes = 512
+
+// Init reads and routes a record. The caller sets Shared and Store.
+func (d *Delivery) Init(plan *Plan, record contract.Record) {
+	d.plan, d.Record = plan, record
+	d.Envelope, d.Refusal = contract.ReadEnvelope(plan.Integration, &d.Record)
+	d.Route = plan.Route(&d.Record)
+	d.ID, d.EventType = d.Envelope.MessageID, contract.StorableText(d.Route.EventType, maxEventTypeBytes)
+}
+
+// Screen returns the verdict on a message that is not to be run.
+func (d *Delivery) Screen() (verdict Verdict, found bool) {
+	switch {
+	case d.Superseded():
+		return Verdict{Kind: Superseded, Text: journal.SupersededResend}, true
+	case d.Refusal != nil:
+		verdict = d.Condemn(d.Refusal)
+		verdict.Reduced = true
+		return verdict, true
+	case d.plan.FilterDuplicates && d.isDuplicate():
+		return Verdict{Kind: Duplicate}, true
+	case d.Route.Err != nil:
+		return d.Condemn(d.Route.Err), true
+	}
+	return Verdict{}, false
+}
+
+// Superseded reports a resend that an operator has replaced with a later one.
+func (d *Delivery) Superseded() bool {
+	return d.Known != nil && d.Known.Resend != nil && d.Known.Resend.Superseded
+}
+
+func (d *Delivery) isDuplicate() bool {
+	completed := d.Shared.completed.Load()
+	if d.Known != nil {
+		completed = max(completed, d.Known.CompletedAttempt)
+	}
+	isNewResend := d.Envelope.Replay && d.Envelope.Attempt > completed
+	return completed > 0 && !isNewResend
+}
+
+// Condemn returns the verdict that dead-letters the message without a try.
+func (d *Delivery) Condemn(reason error) Verdict {
+	return Verdict{Kind: DeadLettered, Err: reason, Text: contract.ErrorText(reason.Error())}
+}
+
+// Judge gives the verdict on a try. A failure that is not the message's own
+// (excused) uses up no try.
+func (d *Delivery) Judge(result Result, excused bool) Verdict {
+	v := result.Verdict
+	if v.Kind == Abandoned {
+		return v
+	}
+	if v.Kind != Retry || !excused && !result.Delayed {
+		d.Spent++
+	}
+	switch v.Kind {
+	case Completed, Discarded:
+		d.Shared.completed.Store(max(d.Shared.completed.Load(), d.Envelope.Attempt))
+	case Retry:
+		maxTries, wait := d.plan.Retry(d.Route.EventType, v.Err, max(d.Spent, 1))
+		d.maxTries, v.Wait = maxTries, cmp.Or(v.Wait, wait)
+		if d.Spent >= maxTries && !excused && !result.Delayed {
+			v.Kind = DeadLettered
+		}
+	}
+	if v.Kind == Retry || v.Kind == DeadLettered {
+		d.Notify(EventFailed, v.Text)
+	}
+	return v
+}
+
+// Outcome maps a verdict to the journal's terms. The caller adds where it waits.
+func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
+	if d.maxTries == 0 {
+		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
+	}
+	o := &journal.Outcome{
+		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced,
+		Retries: max(d.Spent-1, 0), MaxRetries: d.maxTries - 1,
+	}
+	switch v.Kind {
+	case Completed:
+		o.Status = contract.StatusCompleted
+	case Discarded:
+		o.Status, o.Mark = contract.StatusCompleted, journal.MarkDiscarded
+	case DeadLettered:
+		o.Status, o.Error = contract.StatusDLQ, v.Text
+	case Unsupported:
+		o.Status, o.Error, o.Mark = contract.StatusFailed, v.Text, journal.MarkUnsupported
+	case Gone:
+		o.Status, o.Error, o.Mark = contract.StatusFailed, v.Text, journal.MarkGone
+	case Duplicate:
+		o.Mark = journal.MarkDuplicate
+	case Superseded:
+		o.Mark = journal.MarkSuperseded
+	case Retry:
+		o.Status, o.Error = contract.StatusReceived, v.Text
+	default:
+		o.Status = contract.StatusReceived
+	}
+	o.MarkReason = v.Text
+	return o
+}
+
+// DeadLetter describes the message for the DLQ. It continues the last try's trace.
+func (d *Delivery) DeadLetter(v Verdict) contract.DeadLetter {
+	consumed := d.Record
+	consumed.Headers = withTrace(consumed.Headers, d.span)
+	return contract.DeadLetter{
+		Integration: d.plan.Integration, Envelope: d.Envelope, Consumed: &consumed, Error: v.Text, At: time.Now(),
+	}
+}
+
+// Announce tells the observers of a verdict that has become durable.
+func (d *Delivery) Announce(v Verdict) {
+	switch v.Kind {
+	case Completed, Discarded:
+		d.Notify(EventCompleted, v.Text)
+	case DeadLettered:
+		d.Notify(EventDeadLettered, v.Text)
+	case Unsupported, Gone:
+		d.Notify(EventFailed, v.Text)
+	}
+}
+
+// Notify tells the observers of an event.
+func (d *Delivery) Notify(kind EventKind, text string) {
+	if d.plan.Notify != nil {
+		d.plan.Notify(Event{kind, d.Envelope, d.Record.Position, d.EventType, d.Spent, text})
+	}
+}
+
+// Logger returns a logger whose lines name the message.
+func (d *Delivery) Logger() *slog.Logger {
+	return d.plan.Logger.With("message_id", d.Envelope.MessageID, "attempt", d.Envelope.Attempt, "record", d.Record.String())
+}
+
+func isUnstorable(err error) bool {
+	_, found := errors.AsType[*journal.UnstorableError](err)
+	return found
+}

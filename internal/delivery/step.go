@@ -1,0 +1,202 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Limits of a step. With the longest message id, its key still fits an index.
+const (
+	MaxStepIDBytes     = 1024
+	MaxStepResultBytes = 4096
+	maxEndpointBytes   = 2048
+)
+
+// Call is one step of a try.
+type Call struct {
+	ID, Endpoint string
+	// WantsResult says that Do sets Result, and that a skip must restore it.
+	WantsResult bool
+	Do          func(context.Context, *Call) error
+
+	// Key is set before Do runs. Do may set the other two.
+	Key       string
+	TargetRef string
+	Result    []byte
+}
+
+var (
+	errTryOver     = errors.New("a step was started after its handler had returned")
+	errStepAborted = errors.New("the step did not return")
+)
+
+// Step makes the call unless the ledger has it as delivered, and returns once
+// its outcome is durable. It is safe for concurrent use.
+func (t *Try) Step(ctx context.Context, c *Call) (err error) {
+	if err := t.begin(c); err != nil {
+		return err
+	}
+	defer t.inFlight.Done()
+	c.Key = contract.StepKey(t.ID, c.ID)
+	earlier, skip, err := t.recall(c)
+	switch {
+	case err != nil:
+		return err
+	case skip:
+		return t.skip(c, earlier)
+	case ctx.Err() != nil:
+		return fmt.Errorf("step %s was not started: %w", c.ID, ctx.Err())
+	}
+	ctx, span := t.startStepSpan(ctx, c)
+	failure := errStepAborted // unless Do neither panics nor ends its goroutine
+	defer func() {
+		var text string
+		if failure != nil {
+			text = contract.ErrorText(failure.Error())
+		}
+		endSpan(span, failure, text)
+		if err = t.record(c, text); err == nil && failure != nil {
+			err = fmt.Errorf("step %s: %w", c.ID, failure)
+		}
+	}()
+	failure = c.Do(ctx, c)
+	return nil
+}
+
+// begin checks the call and counts it as in flight.
+func (t *Try) begin(c *Call) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.over:
+		return errTryOver
+	case t.fatal != nil:
+	case strings.TrimSpace(c.ID) == "":
+		t.fatal = errors.New("a step has a blank id")
+	case contract.StorableText(c.ID, MaxStepIDBytes) != c.ID:
+		t.fatal = fmt.Errorf("a step id must be UTF-8 text of at most %d bytes, without NUL", MaxStepIDBytes)
+	case strings.TrimSpace(c.Endpoint) == "":
+		t.fatal = fmt.Errorf("step %s has a blank endpoint", c.ID)
+	case t.used[c.ID]:
+		t.fatal = fmt.Errorf("step %s was used twice in one run: give each call its own step id", c.ID)
+	case c.WantsResult && t.plan.Ledger && !t.Store.OwnTables():
+		t.fatal = fmt.Errorf("step %s returns a result: %w", c.ID, journal.ErrNeedsOwnTables)
+	}
+	if t.fatal != nil {
+		return t.fatal
+	}
+	if t.used == nil {
+		t.used = map[string]bool{}
+	}
+	t.used[c.ID] = true
+	t.inFlight.Add(1)
+	return nil
+}
+
+// recall decides whether the step is skipped (STP-3, STP-8).
+func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err error) {
+	if err := t.await(func() error { return t.Store.Confirm(t.ctx) }); err != nil || !t.plan.Ledger {
+		return earlier, false, err
+	}
+	t.mu.Lock()
+	live, isLive := t.Shared.steps[c.ID]
+	t.mu.Unlock()
+	switch {
+	case isLive:
+		return live.DeliveredStep, !t.namedForRedo(c) || live.attempt == t.Envelope.Attempt, nil
+	case t.Known == nil:
+		return earlier, false, nil
+	}
+	earlier, skip = t.Known.Steps[c.ID]
+	if !skip && t.Known.StepsByKey {
+		err = t.await(func() (err error) {
+			earlier, skip, err = t.Store.LookUpStep(t.ctx, c.Key)
+			return err
+		})
+	}
+	// A step that was delivered after the redo was asked for has had its redo.
+	return earlier, skip && (!t.namedForRedo(c) || !earlier.At.Before(t.Known.Resend.RequestedAt)), err
+}
+
+func (t *Try) namedForRedo(c *Call) bool {
+	redo := t.Envelope.RedoSteps
+	return t.Known != nil && t.Known.Resend != nil && t.Known.Resend.Redo &&
+		(slices.Contains(redo, c.ID) || slices.Contains(redo, c.Key))
+}
+
+func (t *Try) skip(c *Call, earlier journal.DeliveredStep) error {
+	c.TargetRef, c.Result = earlier.TargetRef, earlier.Result
+	entry := c.entry(contract.StepSkipped)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Steps = append(t.Steps, entry)
+	if c.WantsResult && c.Result == nil {
+		t.fatal = fmt.Errorf("step %s was delivered without a result: resend with that step in redoSteps", c.ID)
+		return t.fatal
+	}
+	return nil
+}
+
+// record makes the call's outcome durable. A failure has a text.
+func (t *Try) record(c *Call, failure string) error {
+	outcome := journal.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
+	var tooLarge error
+	switch {
+	case failure != "" && t.ctx.Err() != nil:
+		return context.Cause(t.ctx) // we cut the call short
+	case failure != "":
+		outcome.Status, outcome.Error = contract.StepFailed, &failure
+	case len(c.Result) > MaxStepResultBytes:
+		tooLarge = fmt.Errorf("step %s was delivered, but its result is %d bytes, over the %d-byte limit",
+			c.ID, len(c.Result), MaxStepResultBytes)
+	default:
+		outcome.Result = c.Result
+	}
+	var err error
+	if t.plan.Ledger {
+		err = t.await(func() error { return t.Store.RecordStep(outcome) })
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Steps, t.called, t.fatal = append(t.Steps, outcome.StepEntry), true, cmp.Or(t.fatal, tooLarge)
+	if failure == "" {
+		if t.Shared.steps == nil {
+			t.Shared.steps = map[string]liveStep{}
+		}
+		t.Shared.steps[c.ID] = liveStep{journal.DeliveredStep{TargetRef: c.TargetRef, Result: outcome.Result}, t.Envelope.Attempt}
+		t.delivered = true
+	}
+	return cmp.Or(err, tooLarge)
+}
+
+// await calls the store. Its failure ends the try, whatever the handler makes of it.
+func (t *Try) await(call func() error) error {
+	start := time.Now()
+	err := call()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.longestWait = max(t.longestWait, time.Since(start))
+	if err != nil {
+		t.fatal, t.interrupted = cmp.Or(t.fatal, err), t.interrupted || !isUnstorable(err)
+	}
+	return err
+}
+
+func (c *Call) entry(status contract.StepStatus) contract.StepEntry {
+	entry := contract.StepEntry{
+		Step: c.ID, Status: status, IdempotencyKey: c.Key, OccurredAt: time.Now().UTC(),
+		EndpointURI: contract.StorableText(contract.MaskEndpoint(c.Endpoint), maxEndpointBytes),
+	}
+	if strings.TrimSpace(c.TargetRef) != "" {
+		entry.TargetRef = new(contract.StorableText(contract.MaskText(c.TargetRef), contract.MaxEnvelopeValueBytes))
+	}
+	return entry
+}

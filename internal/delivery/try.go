@@ -1,0 +1,120 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Result is what one try came to, before the retry policy has had its say.
+type Result struct {
+	Verdict
+	// Called means that a step was called, and Delivered that one succeeded.
+	Called, Delivered bool
+	// UsedSteps is true also when every step was skipped.
+	UsedSteps bool
+	// Delayed means that the try ran out of time while it waited for us.
+	Delayed bool
+}
+
+// Try is one call of the handler.
+type Try struct {
+	*Delivery
+	ctx context.Context // ends only when we interrupt the try
+
+	mu       sync.Mutex
+	inFlight sync.WaitGroup
+	used     map[string]bool
+	over     bool
+	// fatal decides the verdict even if the handler swallows it (STP-12).
+	fatal             error
+	interrupted       bool
+	called, delivered bool
+	longestWait       time.Duration
+}
+
+// maxStepEntries is where steps_json starts to forget earlier failures and
+// skips, so that it stays small through any number of tries.
+const maxStepEntries = 1000
+
+// noticeableWait is how long the handler may have waited for the store before a
+// timeout is put down to that.
+const noticeableWait = time.Second
+
+var errGoexit = errors.New("the handler called runtime.Goexit")
+
+// Run calls the handler once and hands the result to done, even if the handler
+// ends its goroutine. Ending ctx abandons the try.
+func (d *Delivery) Run(ctx context.Context, done func(Result)) {
+	if len(d.Steps) > maxStepEntries {
+		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
+	}
+	t := &Try{Delivery: d, ctx: ctx}
+	ctx, cancel := context.WithTimeout(ctx, d.Route.Timeout)
+	ctx, span := d.startTrySpan(ctx)
+	failure, text := errGoexit, errGoexit.Error()
+	defer func() {
+		if value := recover(); value != nil {
+			failure = fmt.Errorf("the handler panicked: %v", value)
+			text = failure.Error()
+			d.Logger().Error("the handler panicked", "error", contract.ErrorText(text), "stack", string(debug.Stack()))
+		}
+		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
+		t.end(cancel)
+		result := t.result(failure, text, timedOut)
+		endSpan(span, result.Err, result.Text)
+		done(result)
+	}()
+	if failure = d.plan.Handle(ctx, t); failure != nil {
+		text = failure.Error()
+	}
+}
+
+// end waits for steps that the handler left running: the key must not move on
+// under them.
+func (t *Try) end(cancel context.CancelFunc) {
+	t.mu.Lock()
+	t.over = true
+	t.mu.Unlock()
+	cancel()
+	t.inFlight.Wait()
+}
+
+func (t *Try) result(failure error, text string, timedOut bool) Result {
+	r := Result{Called: t.called, Delivered: t.delivered, UsedSteps: len(t.used) > 0}
+	switch {
+	case t.interrupted || t.ctx.Err() != nil:
+		// Even a nil: the handler may have given up because its context ended.
+		r.Kind = Abandoned
+		return r
+	case t.fatal != nil:
+		r.Verdict = t.Condemn(t.fatal)
+		r.Reduced = isUnstorable(t.fatal)
+		return r
+	case failure == nil:
+		r.Kind = Completed
+		return r
+	}
+	signal := signalIn(failure)
+	if signal.Kind == HandedOff && !t.Store.OwnTables() {
+		r.Verdict = t.Condemn(fmt.Errorf("cannot hand off: %w", journal.ErrNeedsOwnTables))
+		return r
+	}
+	if timedOut && signal.Kind == Retry {
+		text = fmt.Sprintf("the handler timed out after %s: %s", t.Route.Timeout, text)
+	}
+	r.Verdict = Verdict{
+		Kind: signal.Kind, Err: failure, Text: contract.ErrorText(text),
+		Wait: signal.Wait, JobID: contract.StorableText(signal.JobID, contract.MaxEnvelopeValueBytes),
+	}
+	r.Delayed = (timedOut || errors.Is(failure, context.DeadlineExceeded)) &&
+		t.longestWait > min(noticeableWait, t.Route.Timeout/2)
+	return r
+}

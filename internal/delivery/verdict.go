@@ -1,0 +1,71 @@
+package delivery
+
+import (
+	"errors"
+	"time"
+)
+
+// Kind is what is to be done with a message.
+type Kind string
+
+// The kinds of verdict. They are also the values of the outcome metric's label.
+const (
+	Completed    Kind = "completed"
+	Discarded    Kind = "discarded"
+	Retry        Kind = "retry"
+	DeadLettered Kind = "dead_lettered"
+	HandedOff    Kind = "handed_off"
+	Unsupported  Kind = "unsupported"
+	Duplicate    Kind = "duplicate"
+	Superseded   Kind = "superseded"
+	// Queued is for a message that arrives while its key is held.
+	Queued Kind = "queued"
+	// Gone is for a waiting message whose record has left Kafka.
+	Gone Kind = "gone"
+	// Abandoned means that we were interrupted. Nothing is spent or recorded.
+	Abandoned Kind = "abandoned"
+)
+
+// Verdict is the end of one try, or the reason to make none.
+type Verdict struct {
+	Kind Kind
+	// Err is the handler's own error, and Text its storable form.
+	Err  error
+	Text string
+	// Wait is the time to the next try, or to a handoff's deadline.
+	Wait  time.Duration
+	JobID string
+	// Reduced means that the store cannot hold the record's values (BAD-5).
+	Reduced bool
+}
+
+// Signal is an error by which a handler asks for a particular verdict.
+type Signal struct {
+	Kind  Kind
+	Err   error
+	Wait  time.Duration
+	JobID string
+}
+
+func (s *Signal) Error() string { return s.Err.Error() }
+func (s *Signal) Unwrap() error { return s.Err }
+
+// signalIn finds what a handler's error asks for. A plain error asks for a retry.
+func signalIn(err error) Signal {
+	signal, found := errors.AsType[*Signal](err)
+	if !found || (signal.Kind == Discarded || signal.Kind == HandedOff) && !standsAlone(err) {
+		return Signal{Kind: Retry}
+	}
+	return *signal
+}
+
+// standsAlone reports that no other error is joined to err: a failure must not
+// pass for a discard or a handoff because it came with one.
+func standsAlone(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			return len(joined.Unwrap()) == 1 && standsAlone(joined.Unwrap()[0])
+		}
+	}
+	return true
+}

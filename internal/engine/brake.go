@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/schedule"
+)
+
+// The brake engages when this many different keys fail among the latest first
+// tries. Only first tries count: the retries of a few bad messages, which are
+// all that is left at the end of a backlog, say nothing about the target.
+const (
+	brakeWindow = 12
+	brakeKeys   = 10
+
+	firstProbeGap   = 25 * time.Millisecond
+	longestProbeGap = time.Second
+)
+
+// brake keeps a dead target from draining the topic into the DLQ. While it is
+// engaged, only spaced probes run, and their failures use up no tries.
+type brake struct {
+	patience  time.Duration
+	scheduler *schedule.Scheduler[laneKey, *job]
+	log       *slog.Logger
+	engaged   atomic.Bool
+
+	mu     sync.Mutex
+	window [brakeWindow]firstTry
+	cursor int
+	since  time.Time
+	cause  string
+	// inSteps means that the failures came from steps, so only a step can show
+	// that the target is back.
+	inSteps bool
+	probes  *time.Timer
+}
+
+type firstTry struct {
+	key    laneKey
+	failed bool
+}
+
+func newBrake(patience time.Duration, scheduler *schedule.Scheduler[laneKey, *job], log *slog.Logger) *brake {
+	return &brake{patience: patience, scheduler: scheduler, log: log}
+}
+
+// observe takes note of a try, and reports whether its failure is excused.
+func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused bool) {
+	if b.patience == 0 || r.Kind == delivery.Abandoned || r.Delayed {
+		return false
+	}
+	failed := r.Kind == delivery.Retry
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.engaged.Load() {
+		if !j.tried {
+			b.window[b.cursor] = firstTry{laneKey{j.partition.number, j.waitLane}, failed}
+			b.cursor = (b.cursor + 1) % brakeWindow
+			if failed && b.failingKeys() >= brakeKeys {
+				b.engage(r)
+			}
+		}
+		return b.engaged.Load()
+	}
+	succeeded := r.Kind == delivery.Completed || r.Kind == delivery.HandedOff
+	switch {
+	case failed:
+		b.cause = r.Text
+		return time.Since(b.since) < b.patience
+	case succeeded && started.After(b.since) && (r.Delivered || !r.UsedSteps && !b.inSteps):
+		b.release()
+		b.log.Info("a call succeeded; the brake is released", "after", time.Since(b.since).Round(time.Millisecond).String())
+	case !r.Called:
+		b.scheduler.Probe() // this one told us nothing about the target
+	}
+	return false
+}
+
+func (b *brake) failingKeys() int {
+	keys := map[laneKey]bool{}
+	for _, try := range b.window {
+		if try.failed {
+			keys[try.key] = true
+		}
+	}
+	return len(keys)
+}
+
+func (b *brake) engage(r delivery.Result) {
+	b.engaged.Store(true)
+	b.since, b.cause, b.inSteps = time.Now(), r.Text, r.Called
+	b.scheduler.Throttle(true)
+	b.probeAfter(firstProbeGap)
+	b.log.Warn("many keys are failing, so the brake is engaged: only probes run until a call succeeds",
+		"error", r.Text, "tries_spared_for", b.patience.String())
+}
+
+func (b *brake) probeAfter(gap time.Duration) {
+	var timer *time.Timer
+	timer = time.AfterFunc(gap, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.probes == timer {
+			b.scheduler.Probe()
+			b.probeAfter(min(gap*3/2, longestProbeGap))
+		}
+	})
+	b.probes = timer
+}
+
+func (b *brake) release() {
+	if b.engaged.Swap(false) {
+		b.probes.Stop()
+		b.probes, b.window = nil, [brakeWindow]firstTry{}
+		b.scheduler.Throttle(false)
+	}
+}
+
+func (b *brake) stop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.release()
+}
+
+// state returns since when the brake is engaged and the latest failure, or zero values.
+func (b *brake) state() (since time.Time, cause string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.engaged.Load() {
+		return time.Time{}, ""
+	}
+	return b.since, b.cause
+}

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// look is a job that reads the head of a held key's queue. It puts a page of
+// messages at the front of the lane, with another look behind them, so new
+// arrivals wait until the queue is empty or held up again.
+type look struct {
+	count int
+	// previous is when the page before this look was taken.
+	previous time.Time
+}
+
+// page is shared by the messages that one look took. Their lane orders its use.
+type page struct {
+	// stopped means that one of them waits again, so the rest must not run.
+	stopped bool
+}
+
+// Operators cannot skip what has been taken, so a page is only as long as runs
+// in about pageTime.
+const (
+	pageTime     = 250 * time.Millisecond
+	pageGrowth   = 8
+	maxPageCount = 4096
+)
+
+func (l *look) nextCount() int {
+	switch {
+	case l.previous.IsZero():
+		return 1
+	case time.Since(l.previous) < pageTime:
+		return min(l.count*pageGrowth, maxPageCount)
+	}
+	return max(l.count/2, 1)
+}
+
+func (e *Engine) newLook(p *partition, lane uuid.UUID, l look) *job {
+	j := &job{partition: p, look: &l}
+	j.setLane(lane)
+	j.task.Value, j.task.Urgent = j, true
+	return j
+}
+
+// startLook schedules a look at a lane, unless it has one, and reports so.
+func (e *Engine) startLook(p *partition, lane uuid.UUID) bool {
+	p.mu.Lock()
+	_, has := p.looking[lane]
+	p.looking[lane] = struct{}{}
+	p.mu.Unlock()
+	if !has {
+		e.enqueue(p, []*job{e.newLook(p, lane, look{})}, e.scheduler.PushFront)
+	}
+	return !has
+}
+
+func (p *partition) endLook(lane uuid.UUID) {
+	p.mu.Lock()
+	delete(p.looking, lane)
+	p.mu.Unlock()
+	if p.session.moreDue.Load() {
+		p.session.lookAtAgenda.send()
+	}
+}
+
+func (e *Engine) lookAtQueue(j *job) {
+	p, lane := j.partition, j.waitLane
+	next := look{count: j.look.nextCount(), previous: time.Now()}
+	if e.paused.Load() || e.brake.engaged.Load() && !j.look.previous.IsZero() {
+		next.count = 0
+	}
+	var taken journal.Page
+	var jobs []*job
+	err := p.lease.Flush()
+	if err == nil {
+		// Pages share an eighth of the buffer.
+		taken, err = p.lease.Take(lane, next.count, int(e.buffer.budget/8/max(1, p.session.looks.Load())))
+	}
+	if err == nil {
+		p.catchUp(lane, taken)
+		jobs, err = e.revive(p, taken.Messages)
+	}
+	switch {
+	case err != nil:
+		p.halt()
+	case len(jobs) == 0:
+		p.endLook(lane)
+	default:
+		e.enqueue(p, append(jobs, e.newLook(p, lane, next)), e.scheduler.PushFront)
+	}
+	e.drop(j)
+}
+
+// revive makes jobs of waiting messages.
+func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error) {
+	if len(messages) == 0 {
+		return nil, nil
+	}
+	gone, err := e.reread(p, messages)
+	if err != nil {
+		return nil, err
+	}
+	shared := &page{}
+	jobs, entries := make([]*job, len(messages)), make([]*journal.Entry, len(messages))
+	for i := range messages {
+		m := &messages[i]
+		j := e.newJob(p, m.Record)
+		j.setLane(m.Slot.Lane)
+		j.task.Urgent, j.page, j.slot = true, shared, &m.Slot
+		j.ID, j.Envelope.Attempt = m.ID, m.Attempt
+		j.Spent, j.Steps, j.tried = m.Tries, m.Steps, m.Tries > 0 || len(m.Steps) > 0
+		switch {
+		case gone[i]:
+			j.Envelope.MessageID = m.ID
+			j.verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
+				"The record waited by its position, and Kafka no longer holds it (record %s)", m.Record.Position)}
+			j.Logger().Error("a waiting message is lost", "error", j.verdict.Text)
+		case m.Verdict != "":
+			j.verdict = new(j.Condemn(errors.New(m.Verdict)))
+		}
+		jobs[i], entries[i] = j, &j.Entry
+	}
+	if e.writer.Readmit(p.open, entries) != nil {
+		p.halt() // the jobs are dropped as they are enqueued
+	}
+	return jobs, nil
+}
+
+// reread fills in the records that wait by position, and says which are gone.
+func (e *Engine) reread(p *partition, messages []journal.Parked) (gone []bool, err error) {
+	var wanted []contract.Record
+	var places []int
+	for i, m := range messages {
+		if pinned := p.pinnedRecord(m.Slot); pinned != nil {
+			messages[i].Record = *pinned
+		} else if m.ByPosition {
+			wanted, places = append(wanted, m.Record), append(places, i)
+		}
+	}
+	gone = make([]bool, len(messages))
+	return gone, e.kafkaOutage.until(p.open, rereadTimeout, func(ctx context.Context) error {
+		found, err := e.Broker.Reread(ctx, wanted)
+		for i, record := range found {
+			if gone[places[i]] = record == nil; record != nil {
+				messages[places[i]].Record = *record
+			}
+		}
+		return err
+	})
+}
+
+const rereadTimeout = time.Minute
+
+// takeOver puts a resend in the place where its message's earlier attempt waits.
+func (e *Engine) takeOver(j *job) {
+	p := j.partition
+	j.askedToTakeOver = true
+	var taken bool
+	err := p.lease.Flush()
+	if err == nil {
+		taken, err = p.lease.TakeOver(*j.Known.Waiting, &j.Entry)
+	}
+	if err != nil {
+		e.abandon(j)
+		return
+	}
+	if taken {
+		j.slot = j.Known.Waiting
+		e.startLook(p, j.waitLane)
+	}
+	e.retryAfter(j, 0) // which puts it ahead of the look
+}

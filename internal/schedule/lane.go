@@ -1,0 +1,110 @@
+package schedule
+
+import "time"
+
+// Task is one piece of work in a lane. Set its exported fields before adding it.
+type Task[K comparable, V any] struct {
+	Lane  K
+	Value V
+	// Rank orders the lanes that are ready: lowest first.
+	Rank uint64
+	// Urgent tasks go first, and start even while the scheduler is held back.
+	Urgent bool
+	// Gates that are not nil must all have room before the task starts.
+	Gates [2]*Gate
+
+	lane    *lane[K, V]
+	next    *Task[K, V]
+	starts  int
+	hasSlot bool
+}
+
+// lane is a FIFO of tasks. At any moment it is in one place: ready (in the
+// heap), at a gate, asleep, or busy with a task that was taken from it.
+type lane[K comparable, V any] struct {
+	head, tail *Task[K, V]
+	busy       bool
+	index      int // in the heap, or -1
+	gate       *Gate
+	alarm      *time.Timer
+}
+
+func (l *lane[K, V]) pushBack(t *Task[K, V]) {
+	t.lane, t.next = l, nil
+	if l.head == nil {
+		l.head = t
+	} else {
+		l.tail.next = t
+	}
+	l.tail = t
+}
+
+func (l *lane[K, V]) pushFront(t *Task[K, V]) {
+	if l.head == nil {
+		l.tail = t
+	}
+	t.lane, t.next, l.head = l, l.head, t
+}
+
+func (l *lane[K, V]) pop() *Task[K, V] {
+	t := l.head
+	l.head, t.next = t.next, nil
+	if l.head == nil {
+		l.tail = nil
+	}
+	return t
+}
+
+// readyLanes is a container/heap by each lane's first task.
+type readyLanes[K comparable, V any] []*lane[K, V]
+
+func (h readyLanes[K, V]) Len() int { return len(h) }
+
+func (h readyLanes[K, V]) Less(i, j int) bool {
+	a, b := h[i].head, h[j].head
+	if a.Urgent != b.Urgent {
+		return a.Urgent
+	}
+	return a.Rank < b.Rank
+}
+
+func (h readyLanes[K, V]) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *readyLanes[K, V]) Push(x any) {
+	l := x.(*lane[K, V])
+	l.index, *h = len(*h), append(*h, l)
+}
+
+func (h *readyLanes[K, V]) Pop() any {
+	last := len(*h) - 1
+	l := (*h)[last]
+	(*h)[last], *h, l.index = nil, (*h)[:last], -1
+	return l
+}
+
+// Gate limits how many of the tasks that share it run at once. A task that
+// finds it full holds up its own lane and takes no slot. A gate belongs to one
+// scheduler.
+type Gate struct {
+	Limit int
+
+	running int
+	// Each waiter makes its lane ready, and reports false if the lane has moved on.
+	waiters []func() bool
+}
+
+func (g *Gate) full() bool { return g != nil && g.running >= g.Limit }
+
+// admitOne lets the next waiting lane try again, if there is room.
+func (g *Gate) admitOne() {
+	for g != nil && !g.full() && len(g.waiters) > 0 {
+		wake := g.waiters[0]
+		g.waiters[0], g.waiters = nil, g.waiters[1:]
+		if wake() {
+			return
+		}
+	}
+}

@@ -1,0 +1,281 @@
+// Package schedule runs tasks in lanes: those of one lane one at a time and in
+// order, those of different lanes side by side.
+//
+// A task that Next hands out has a slot and keeps its lane busy. It gives back
+// the slot with Yield, and the lane with Done or Retry. A lane that waits thus
+// never costs another lane its turn.
+package schedule
+
+import (
+	"container/heap"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// Scheduler is safe for concurrent use. There are as many slots as goroutines
+// that call Next.
+type Scheduler[K comparable, V any] struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	lanes   map[K]*lane[K, V]
+	ready   readyLanes[K, V]
+	running int
+
+	paused, throttled, alone, probe, closed bool
+}
+
+// New returns an empty Scheduler.
+func New[K comparable, V any]() *Scheduler[K, V] {
+	s := &Scheduler[K, V]{lanes: map[K]*lane[K, V]{}}
+	s.changed.L = &s.mu
+	return s
+}
+
+// Push adds tasks to the ends of their lanes.
+func (s *Scheduler[K, V]) Push(tasks ...*Task[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range tasks {
+		l := s.laneOf(t)
+		if l.pushBack(t); l.head == t {
+			s.place(l, t.Lane)
+		}
+	}
+}
+
+// PushFront adds tasks, in their order, ahead of all that wait in their lanes.
+func (s *Scheduler[K, V]) PushFront(tasks ...*Task[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := len(tasks) - 1; i >= 0; i-- {
+		l := s.laneOf(tasks[i])
+		s.displace(l)
+		l.pushFront(tasks[i])
+		s.place(l, tasks[i].Lane)
+	}
+}
+
+// Next waits for a task that may start. It returns nil once the scheduler is closed.
+func (s *Scheduler[K, V]) Next() *Task[K, V] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.closed {
+		l := s.choose()
+		if l == nil {
+			s.changed.Wait()
+			continue
+		}
+		heap.Remove(&s.ready, l.index)
+		if s.waitAtGate(l) {
+			continue
+		}
+		t := l.pop()
+		l.busy, t.hasSlot, s.probe = true, true, s.probe && t.Urgent
+		t.starts++
+		s.running++
+		for _, g := range t.Gates {
+			if g != nil {
+				g.running++
+			}
+		}
+		return t
+	}
+	return nil
+}
+
+// Yield gives back the task's slot and gates. Its lane stays busy.
+func (s *Scheduler[K, V]) Yield(t *Task[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.yield(t)
+}
+
+// Done ends the task, and lets its lane move on.
+func (s *Scheduler[K, V]) Done(t *Task[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.yield(t)
+	t.lane.busy = false
+	s.place(t.lane, t.Lane)
+}
+
+// Retry puts the task back at the head of its lane, which sleeps for delay.
+func (s *Scheduler[K, V]) Retry(t *Task[K, V], delay time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.yield(t)
+	l := t.lane
+	l.busy = false
+	l.pushFront(t)
+	if delay <= 0 {
+		s.place(l, t.Lane)
+		return
+	}
+	var alarm *time.Timer
+	alarm = time.AfterFunc(delay, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if l.alarm == alarm {
+			l.alarm = nil
+			s.place(l, t.Lane)
+		}
+	})
+	l.alarm = alarm
+}
+
+// Remove takes out the matching tasks that have not been handed out, sleeping
+// ones included, and returns them.
+func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var removed []*Task[K, V]
+	for key, l := range s.lanes {
+		headGoes := l.head != nil && match(l.head.Value)
+		if headGoes {
+			s.displace(l)
+			if l.alarm != nil {
+				l.alarm.Stop()
+				l.alarm = nil
+			}
+		}
+		rest := lane[K, V]{head: l.head}
+		for l.head, l.tail = nil, nil; rest.head != nil; {
+			if t := rest.pop(); match(t.Value) {
+				removed = append(removed, t)
+			} else {
+				l.pushBack(t)
+			}
+		}
+		if headGoes {
+			s.place(l, key)
+		}
+	}
+	for _, t := range removed {
+		t.passGatesOn()
+	}
+	return removed
+}
+
+// Pause keeps tasks that are not urgent from starting.
+func (s *Scheduler[K, V]) Pause(on bool) { s.set(&s.paused, on) }
+
+// Throttle lets a task that is not urgent start only after a Probe.
+func (s *Scheduler[K, V]) Throttle(on bool) { s.set(&s.throttled, on) }
+
+// Probe lets one task through the throttle: one of those started least often.
+// Unused probes do not add up.
+func (s *Scheduler[K, V]) Probe() { s.set(&s.probe, true) }
+
+// Alone lets only one task have a slot at a time.
+func (s *Scheduler[K, V]) Alone(on bool) { s.set(&s.alone, on) }
+
+// Close makes Next return nil.
+func (s *Scheduler[K, V]) Close() { s.set(&s.closed, true) }
+
+func (s *Scheduler[K, V]) set(flag *bool, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *flag != on {
+		*flag = on
+		s.changed.Broadcast()
+	}
+}
+
+func (s *Scheduler[K, V]) laneOf(t *Task[K, V]) *lane[K, V] {
+	l := s.lanes[t.Lane]
+	if l == nil {
+		l = &lane[K, V]{index: -1}
+		s.lanes[t.Lane] = l
+	}
+	return l
+}
+
+// place makes a lane ready, or forgets it if it is empty, unless it is busy or asleep.
+func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
+	switch {
+	case l.busy || l.alarm != nil:
+	case l.head == nil:
+		delete(s.lanes, key)
+	default:
+		heap.Push(&s.ready, l)
+		s.changed.Signal()
+	}
+}
+
+// displace takes a lane out of the heap, or away from its gate, before its head changes.
+func (s *Scheduler[K, V]) displace(l *lane[K, V]) {
+	if l.index >= 0 {
+		heap.Remove(&s.ready, l.index)
+		l.head.passGatesOn()
+	}
+	l.gate = nil
+}
+
+func (s *Scheduler[K, V]) choose() *lane[K, V] {
+	switch {
+	case len(s.ready) == 0, s.alone && s.running > 0:
+		return nil
+	case s.ready[0].head.Urgent:
+		return s.ready[0]
+	case s.paused, s.throttled && !s.probe:
+		return nil
+	case !s.throttled:
+		return s.ready[0]
+	}
+	// Starting anywhere keeps a run of bad records from hiding the good ones behind it.
+	from := rand.N(len(s.ready))
+	least := s.ready[from]
+	for i := range s.ready {
+		if l := s.ready[(from+i)%len(s.ready)]; l.head.starts < least.head.starts {
+			least = l
+		}
+	}
+	return least
+}
+
+// waitAtGate queues the lane at the first full gate of its head, if there is one.
+func (s *Scheduler[K, V]) waitAtGate(l *lane[K, V]) bool {
+	t := l.head
+	for _, g := range t.Gates {
+		if !g.full() {
+			continue
+		}
+		l.gate = g
+		g.waiters = append(g.waiters, func() bool {
+			if l.gate != g {
+				return false
+			}
+			l.gate = nil
+			s.place(l, t.Lane)
+			return true
+		})
+		t.passGatesOn()
+		return true
+	}
+	return false
+}
+
+func (s *Scheduler[K, V]) yield(t *Task[K, V]) {
+	if !t.hasSlot {
+		return
+	}
+	t.hasSlot = false
+	s.running--
+	for _, g := range t.Gates {
+		if g != nil {
+			g.running--
+		}
+	}
+	t.passGatesOn()
+	if s.alone {
+		s.changed.Signal()
+	}
+}
+
+// passGatesOn offers the room that the task had, or was woken for, to the next in line.
+func (t *Task[K, V]) passGatesOn() {
+	for _, g := range t.Gates {
+		g.admitOne()
+	}
+}
