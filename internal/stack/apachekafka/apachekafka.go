@@ -100,6 +100,9 @@ func (b *Broker) CAFile() string { return b.dir.Path("ca.pem") }
 func (b *Broker) Stop() error { return b.process.Stop(syscall.SIGTERM) }
 
 // Kill ends the broker with SIGKILL, so that the next start recovers its logs.
+// That start waits about ten seconds for the old registration to lapse. A kill
+// between a transaction's commit and its marker can leave the transaction open
+// on the partition, where it blocks read_committed consumers.
 func (b *Broker) Kill() error { return b.process.Abort() }
 
 // Close stops the broker and removes its folder if that is temporary.
