@@ -86,6 +86,9 @@ func newServer(config Config) (*server, error) {
 	s.api = humachi.New(s.router, apiConfig())
 	s.api.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) { next(badRequests{ctx}) })
 	s.addMessageRoutes()
+	s.addHandoffRoutes()
+	s.addIntegrationRoutes()
+	s.addHoldRoutes()
 	return s, nil
 }
 

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	resendPath = "/admin/messages/{messageId}/resend"
+	messagePath = "/admin/messages/{messageId}"
+	resendPath  = messagePath + "/resend"
 	// maxResendBytes leaves room for a corrected payload.
 	maxResendBytes = 8 << 20
 )
@@ -25,6 +26,31 @@ func (s *server) addMessageRoutes() {
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
 		Summary: "Publish a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.resend)
+	s.addMessageAction("skip-message", "/skip", "Give up on a failed or waiting message, and free its key", "SKIPPED", s.service.Skip)
+}
+
+type messageInput struct {
+	RequesterHeaders
+	MessageID string `path:"messageId"`
+	Body      *Requester
+}
+
+type messageReceipt struct {
+	Status      string `json:"status" enum:"SKIPPED,COMPLETED,FAILED"`
+	MessageID   string `json:"messageId"`
+	Integration string `json:"integration"`
+}
+
+// addMessageAction adds a route that changes one message, and needs only a requester.
+func (s *server) addMessageAction(id, suffix, summary, status string, act func(context.Context, string, replay.Actor) error) {
+	op := huma.Operation{OperationID: id, Method: http.MethodPost, Path: messagePath + suffix, Summary: summary}
+	register(s, op, func(ctx context.Context, in *messageInput) (*reply[messageReceipt], error) {
+		actor, err := in.actor(ctx, orEmpty(in.Body))
+		if err == nil {
+			err = act(ctx, in.MessageID, actor)
+		}
+		return &reply[messageReceipt]{messageReceipt{status, in.MessageID, s.service.Integration()}}, err
+	})
 }
 
 type resendBody struct {

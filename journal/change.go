@@ -60,7 +60,7 @@ const (
 	ActionFailHandoff     ActionKind = "fail-handoff"
 	ActionPause           ActionKind = "pause"
 	ActionResume          ActionKind = "resume"
-	ActionHurryRetries    ActionKind = "hurry-retries"
+	ActionRetryNow        ActionKind = "retry-now"
 )
 
 // Action is a row of waybill_action. Zero values are stored as NULL.

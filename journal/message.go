@@ -176,7 +176,7 @@ func (all Messages) readActions(b *pgx.Batch, ids []string) {
 	var id string
 	var attempt int32
 	var kind ActionKind
-	scanRows(b.Queue(`SELECT message_id, attempt, action FROM waybill_action WHERE message_id = ANY($1)`, ids),
+	scanRows(b.Queue(`SELECT message_id, attempt, action FROM waybill_action WHERE message_id = ANY($1) AND attempt IS NOT NULL`, ids),
 		func() {
 			if m := all.of(id); attempt == m.Envelope.Attempt {
 				m.Actions = append(m.Actions, kind)

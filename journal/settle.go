@@ -6,7 +6,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// Settlement is an operator's end to an attempt. The message must have been
+// Settlement is an operator's end to an attempt, or to its wait. The message must have been
 // locked with [Change.LockWithQueues], and must not be taken.
 type Settlement struct {
 	MessageID string
@@ -16,6 +16,8 @@ type Settlement struct {
 	// Verdict keeps the message in its slot, for the owner to dead-letter it with
 	// this text.
 	Verdict string
+	// DueNow keeps a retrying message in its slot, and ends its wait.
+	DueNow bool
 	// Status and Error replace those of the contract's rows that are neither
 	// COMPLETED nor DLQ. An empty Status leaves the rows alone.
 	Status contract.Status
@@ -39,6 +41,7 @@ var settlementColumns = []column[Settlement]{
 	uuidColumn("lane", func(s Settlement) uuid.UUID { return s.slot().Lane }),
 	intColumn("seq", func(s Settlement) int64 { return s.slot().Seq }),
 	textColumn("verdict", func(s Settlement) string { return s.Verdict }),
+	boolColumn("due_now", func(s Settlement) bool { return s.DueNow }),
 	textColumn("status", func(s Settlement) string { return string(s.Status) }),
 	textColumn("error", func(s Settlement) string { return s.Error }),
 	textColumn("mark", func(s Settlement) string { return string(s.Mark) }),
@@ -56,7 +59,8 @@ func (c *Change) Settle(settlements []Settlement) error {
 	)
 	s := newStatement()
 	s.with("given", `SELECT * FROM %s`, table(s, settlements, settlementColumns))
-	s.with("vacated", `DELETE FROM waybill_waiting t USING given WHERE %s AND given.verdict = ''`, sameSlot)
+	s.with("vacated", `DELETE FROM waybill_waiting t USING given WHERE %s AND given.verdict = '' AND NOT given.due_now`, sameSlot)
+	s.with("hurried", `UPDATE waybill_waiting t SET due_at = now() FROM given WHERE %s AND given.due_now`, sameSlot)
 	s.with("condemned", `
 		UPDATE waybill_waiting t SET state = 'queued', due_at = NULL, verdict = given.verdict
 		FROM given WHERE %s AND given.verdict <> ''`, sameSlot)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
@@ -49,7 +50,7 @@ func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
 	if !journalled {
 		err = f.publishAgain(ctx, &r)
 	}
-	if code := CodeOf(err); err != nil && code != CodeNotReplayable && code != CodeNotFound && !errors.Is(err, broker.ErrTooLarge) {
+	if err != nil && !isVerdict(err) {
 		return err
 	}
 	conclude(&r, err)
@@ -59,6 +60,14 @@ func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
 	f.log.InfoContext(ctx, "finished an interrupted resend",
 		"message_id", r.MessageID, "attempt", r.Attempt, "status", r.Status, "error", r.Error)
 	return nil
+}
+
+// isVerdict tells a refusal, by us or by the broker, from an outage. Trying a
+// refused resend for ever would hold up those behind it.
+func isVerdict(err error) bool {
+	answer, answered := errors.AsType[*kerr.Error](err)
+	return answered && !answer.Retriable || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, broker.ErrTooLarge) ||
+		CodeOf(err) == CodeNotReplayable || CodeOf(err) == CodeNotFound
 }
 
 func (f *finisher) publishAgain(ctx context.Context, r *journal.Resend) error {

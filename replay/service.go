@@ -46,6 +46,9 @@ func New(config Config) *Service {
 	return &Service{config: config, db: config.DB, log: cmp.Or(config.Logger, slog.Default())}
 }
 
+// Integration returns the name of the integration that the Service works on.
+func (s *Service) Integration() string { return s.config.Integration }
+
 // Ready returns nil once the store has been checked.
 func (s *Service) Ready() error {
 	if !s.db.Checked() {

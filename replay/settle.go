@@ -42,7 +42,7 @@ func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling
 	for i, id := range ids {
 		all[i] = &settling{id: id}
 	}
-	for pending, deadline := all, time.Now().Add(r.patience); ; {
+	for pending, deadline := all, time.Now().Add(r.patience); len(pending) > 0; {
 		err := s.needOwnTables()
 		if err == nil {
 			err = s.change(ctx, func(c *journal.Change) ([]journal.Action, error) { return s.apply(c, r, pending) })
@@ -56,9 +56,10 @@ func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling
 			}
 		}
 		if pending = again; len(pending) == 0 || time.Now().After(deadline) || backoff.Sleep(ctx, lookAgain) != nil {
-			return all
+			break
 		}
 	}
+	return all
 }
 
 func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]journal.Action, error) {

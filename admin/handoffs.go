@@ -1,0 +1,8 @@
+package admin
+
+func (s *server) addHandoffRoutes() {
+	s.addMessageAction("complete-handoff", "/handoff/complete",
+		"Record that the outside job finished the message's work", "COMPLETED", s.service.CompleteHandoff)
+	s.addMessageAction("fail-handoff", "/handoff/fail",
+		"Dead-letter a handed-off message, with the reason as its failure", "FAILED", s.service.FailHandoff)
+}

@@ -1,0 +1,112 @@
+package replay
+
+import (
+	"context"
+	"slices"
+
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Holders says what a drain does with messages that would hold their key until
+// somebody acts.
+type Holders string
+
+const (
+	// KeepHolders, the default, leaves them.
+	KeepHolders Holders = "keep"
+	// ReleaseHolders frees the keys of dead-lettered messages, which stay failed
+	// and unskipped. Handoffs are left to their jobs.
+	ReleaseHolders Holders = "release"
+	// SkipHolders skips dead-lettered holders and open handoffs.
+	SkipHolders Holders = "skip"
+)
+
+// Drained counts what one [Service.Drain] did.
+type Drained struct {
+	RetriesDue, Released, Skipped int
+	// Busy messages were left because they are running or being resent.
+	Busy int
+}
+
+// drainPage is how many held keys one transaction changes.
+const drainPage = 200
+
+// Drain makes every parked retry due now, and deals with holders as asked. It
+// passes over each held key once; a message that then fails may park again, so
+// repeat it until [Service.CheckSwitchBack] has no objection. With an error, the
+// counts are of what was done before it.
+func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drained, error) {
+	holders, err := setting.Choose(holders, KeepHolders, ReleaseHolders, SkipHolders)
+	if err != nil {
+		return Drained{}, refuse(CodeBadRequest, "holders %v.", err)
+	}
+	var drained Drained
+	remedies := drained.remedies(actor.storable(), holders)
+	for query := (journal.HoldQuery{Limit: drainPage}); ; {
+		holds, err := s.Holds(ctx, query)
+		if err != nil || len(holds) == 0 {
+			return drained, err
+		}
+		query.After = holds[len(holds)-1].Slot
+		for _, r := range remedies {
+			for _, result := range s.settle(ctx, r.rule(), r.among(holds)...) {
+				switch {
+				case result.changed:
+					*r.count++
+				case CodeOf(result.err) != "":
+					drained.Busy++
+				case result.err != nil:
+					return drained, result.err
+				}
+			}
+		}
+	}
+}
+
+// remedy is what a drain does to the first message of a queue in certain states.
+type remedy struct {
+	kind   journal.ActionKind
+	actor  Actor
+	states []journal.WaitState
+	count  *int
+}
+
+func (d *Drained) remedies(actor Actor, holders Holders) []remedy {
+	remedies := []remedy{{journal.ActionRetryNow, actor, []journal.WaitState{journal.WaitRetrying}, &d.RetriesDue}}
+	switch holders {
+	case ReleaseHolders:
+		return append(remedies, remedy{journal.ActionRelease, actor, []journal.WaitState{journal.WaitFailed}, &d.Released})
+	case SkipHolders:
+		return append(remedies, remedy{journal.ActionSkip, actor, []journal.WaitState{journal.WaitFailed, journal.WaitHandoff}, &d.Skipped})
+	default:
+		return remedies
+	}
+}
+
+func (r remedy) among(holds []journal.Hold) (ids []string) {
+	for _, h := range holds {
+		if slices.Contains(r.states, h.State) {
+			ids = append(ids, h.MessageID)
+		}
+	}
+	return ids
+}
+
+// rule looks at the state again, since it may have changed before the lock.
+func (r remedy) rule() rule {
+	return rule{kind: r.kind, actor: r.actor, unknown: errNotFound, decide: func(m *journal.Message) ([]journal.Settlement, error) {
+		i := slices.IndexFunc(m.Waiting, func(w journal.Waiting) bool { return slices.Contains(r.states, w.State) })
+		if i < 0 {
+			return nil, nil
+		}
+		w := m.Waiting[i]
+		switch {
+		case w.Taken || len(inFlight(m)) > 0:
+			return nil, errRunning
+		case r.kind == journal.ActionSkip:
+			return []journal.Settlement{skipped(m, w.Attempt, &w.Slot, r.actor)}, nil
+		}
+		return []journal.Settlement{{MessageID: m.ID, Attempt: w.Attempt, Slot: &w.Slot, DueNow: r.kind == journal.ActionRetryNow}}, nil
+	}}
+}

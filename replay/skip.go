@@ -1,0 +1,70 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// ownerPatience is how long a change waits for the owner to let go of a message.
+const ownerPatience = 2 * time.Second
+
+// Skip gives up on a failed or waiting message, so that its key moves on. A
+// dead-lettered message stays DLQ and any other becomes FAILED; either can still
+// be resent. A repeat succeeds and changes nothing.
+func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error {
+	return s.SkipAll(ctx, actor, []string{messageID})[0]
+}
+
+// SkipAll is Skip for a set, with one transaction for all. It returns an error,
+// or nil, for each id.
+func (s *Service) SkipAll(ctx context.Context, actor Actor, messageIDs []string) []error {
+	actor = actor.storable()
+	decide := func(m *journal.Message) ([]journal.Settlement, error) { return skip(m, actor) }
+	errs := make([]error, len(messageIDs))
+	for i, result := range s.settle(ctx, rule{journal.ActionSkip, actor, ownerPatience, errNotFound, decide}, messageIDs...) {
+		errs[i] = result.err
+	}
+	return errs
+}
+
+func skip(m *journal.Message, actor Actor) ([]journal.Settlement, error) {
+	if open := inFlight(m); len(open) > 0 {
+		return nil, inFlightRefusal(open[0], "Skip the message if that fails too.")
+	}
+	var settlements []journal.Settlement
+	for _, w := range m.Waiting {
+		if w.Taken {
+			return nil, errRunning
+		}
+		settlements = append(settlements, skipped(m, w.Attempt, &w.Slot, actor))
+	}
+	switch {
+	case len(settlements) > 0:
+		return settlements, nil
+	case slices.Contains(m.Actions, journal.ActionSkip):
+		return nil, nil
+	case m.Status == contract.StatusCompleted:
+		return nil, refuse(CodeNotSkippable, "Message has completed; only a failed or waiting one can be skipped.")
+	case m.Status == contract.StatusReceived:
+		return nil, errRunning
+	}
+	// It failed for a reason of its own, which the rows keep.
+	settlement := skipped(m, m.Envelope.Attempt, nil, actor)
+	settlement.Status = ""
+	return []journal.Settlement{settlement}, nil
+}
+
+func skipped(m *journal.Message, attempt int32, slot *journal.Slot, actor Actor) journal.Settlement {
+	text := "Skipped by an operator."
+	if actor.Reason != "" {
+		text = contract.ErrorText("Skipped by an operator: " + actor.Reason)
+	}
+	return journal.Settlement{
+		MessageID: m.ID, Attempt: attempt, Slot: slot, Status: contract.StatusFailed, Error: text,
+		Mark: journal.MarkSkipped, MarkReason: actor.Reason,
+	}
+}

@@ -1,0 +1,205 @@
+package replay_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/replay"
+)
+
+const (
+	statuses = `SELECT message_id, l.status, a.status, l.error FROM bip_message_log l JOIN bip_message_attempt a USING (message_id) ORDER BY 1`
+	actions  = `SELECT action, message_id FROM waybill_action ORDER BY action_id`
+)
+
+// briefly cuts short the wait that comes before a refusal, and asks again if
+// the machine was too slow to answer in that time.
+func briefly(t *testing.T, call func(context.Context) error) (err error) {
+	for range 20 {
+		ctx, cancel := context.WithTimeout(t.Context(), 325*time.Millisecond)
+		err = call(ctx)
+		cancel()
+		if err == nil || replay.CodeOf(err) != "" {
+			break
+		}
+	}
+	return err
+}
+
+func dueLanes(w *replaytest.World) int {
+	return len(w.Rows(`SELECT lane FROM waybill_hold WHERE due_at <= now()`))
+}
+
+func TestSkip(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	w.Park(record("holder", "k"), journal.WaitFailed)
+	w.Park(record("queued", "k"), journal.WaitQueued)
+	w.Park(record("runs", "k"), journal.WaitQueued)
+	w.Park(record("retrying", "r"), journal.WaitRetrying)
+	w.Fail(record("dead", "d"))
+	w.End(w.Produce(record("done", "d")), contract.StatusCompleted)
+	w.Neighbour("other").Park(record("theirs", "k"), journal.WaitFailed)
+
+	for range 2 {
+		errs := w.Service.SkipAll(t.Context(), operator, []string{"done", "theirs", "queued", "holder", "holder", "retrying", "dead"})
+		refused(t, errs[0], replay.CodeNotSkippable, "completed")
+		refused(t, errs[1], replay.CodeNotFound, "not found")
+		assert.Equal(t, make([]error, 5), errs[2:])
+	}
+	assert.Equal(t, []string{
+		"dead|DLQ|DLQ|-", "done|COMPLETED|COMPLETED|-", "holder|DLQ|DLQ|-", "queued|FAILED|FAILED|Skipped by an operator: mended",
+		"retrying|FAILED|FAILED|Skipped by an operator: mended", "runs|RECEIVED|RECEIVED|-", "theirs|DLQ|DLQ|-",
+	}, w.Rows(statuses))
+	assert.Equal(t, []string{"skip|queued", "skip|holder", "skip|retrying", "skip|dead"}, w.Rows(actions))
+	assert.Len(t, w.Rows(`SELECT 1 FROM waybill_mark WHERE mark = 'skipped' AND reason = 'mended'`), 4)
+	assert.Equal(t, 2, dueLanes(w))
+	assert.Equal(t, []string{"runs"}, w.Take("k"))
+	assert.Empty(t, w.Take("r"))
+
+	refused(t, briefly(t, func(ctx context.Context) error { return w.Service.Skip(ctx, "runs", operator) }), replay.CodeRunning, "right now")
+	resend(t, w, replay.Request{MessageID: "queued"})
+	refused(t, w.Service.Skip(t.Context(), "queued", operator), replay.CodeResendInFlight, "attempt 2")
+}
+
+func TestASkipRacesWithTheOwnerAndWithAResend(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	const count = 12
+	for i := range count {
+		w.Park(record(fmt.Sprint("q", i), fmt.Sprint("q", i)), journal.WaitQueued)
+		w.Park(record(fmt.Sprint("f", i), fmt.Sprint("f", i)), journal.WaitFailed)
+	}
+	var racers sync.WaitGroup
+	for i := range count {
+		queued, failed := fmt.Sprint("q", i), fmt.Sprint("f", i)
+		var taken journal.Page
+		var takeErr, resendErr error
+		others := make(chan struct{})
+		go func() {
+			defer close(others)
+			taken, takeErr = w.Lease.Take(journal.KeyLane([]byte(queued)), 1, 1)
+			_, resendErr = w.Service.Resend(t.Context(), operator, replay.Request{MessageID: failed})
+		}()
+		racers.Go(func() {
+			errs := w.Service.SkipAll(t.Context(), operator, []string{queued, failed})
+			<-others
+			assert.NoError(t, takeErr)
+			assert.NoError(t, resendErr)
+			assert.Equal(t, errs[0] != nil, len(taken.Messages) == 1, "a message is either skipped or run")
+		})
+	}
+	racers.Wait()
+	assert.Empty(t, w.Rows(`
+		SELECT message_id FROM waybill_action skip JOIN waybill_action resend USING (message_id)
+		WHERE (skip.action, resend.action) = ('skip', 'resend') AND skip.action_id > resend.action_id`))
+}
+
+func TestHandoffs(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	w.Park(record("good", "g"), journal.WaitHandoff)
+	w.Park(record("next", "g"), journal.WaitQueued)
+	w.Park(record("bad", "b"), journal.WaitHandoff)
+	for range 2 {
+		require.NoError(t, w.Service.CompleteHandoff(t.Context(), "good", replay.Actor{}))
+		require.NoError(t, w.Service.FailHandoff(t.Context(), "bad", replay.Actor{Reason: "https://erp/?code=dummy said no"}))
+	}
+	assert.Equal(t, []string{"bad|RECEIVED|RECEIVED|-", "good|COMPLETED|COMPLETED|-", "next|RECEIVED|RECEIVED|-"}, w.Rows(statuses))
+	assert.Equal(t, []string{"complete-handoff|good", "fail-handoff|bad"}, w.Rows(actions))
+	assert.Equal(t, 2, dueLanes(w))
+	assert.Equal(t, []string{"next"}, w.Take("g"))
+	page, err := w.Lease.Take(journal.KeyLane([]byte("b")), 1, 1)
+	require.NoError(t, err)
+	assert.Contains(t, page.Messages[0].Verdict, "said no")
+	assert.NotContains(t, page.Messages[0].Verdict, "dummy")
+
+	refused(t, w.Service.FailHandoff(t.Context(), "good", operator), replay.CodeNotHandedOff, "ended by complete-handoff")
+	complete := func(id string) error {
+		return briefly(t, func(ctx context.Context) error { return w.Service.CompleteHandoff(ctx, id, operator) })
+	}
+	refused(t, complete("next"), replay.CodeNotHandedOff, "RECEIVED")
+	refused(t, complete("unknown"), replay.CodeNotFound, "not found")
+	resend(t, w, replay.Request{MessageID: "good"})
+	refused(t, complete("good"), replay.CodeNotHandedOff, "COMPLETED")
+}
+
+func TestAJobFinishesBeforeItsHandoffIsDurable(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	entry := w.Produce(record("m", "k"))
+	done := make(chan error)
+	go func() { done <- w.Service.CompleteHandoff(t.Context(), "m", operator) }()
+	// Its first look has found nothing once a transaction of its kind has ended.
+	testenv.Eventually(t, "the first look", func() bool {
+		return len(w.Rows(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query = 'commit'`)) > 0
+	})
+	require.NoError(t, w.Lease.Write(&journal.Outcome{
+		Entry: entry, Status: contract.StatusReceived, Wait: &journal.Wait{Lane: journal.KeyLane([]byte("k")), State: journal.WaitHandoff},
+	}))
+	require.NoError(t, <-done)
+	assert.Equal(t, []string{"m|COMPLETED|COMPLETED|-"}, w.Rows(statuses))
+}
+
+func TestDrain(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	const retries = 205 // more than a page
+	for i := range retries {
+		w.Park(record(fmt.Sprint(i), fmt.Sprint(i)), journal.WaitRetrying)
+	}
+	w.Park(record("failed", "f"), journal.WaitFailed)
+	w.Park(record("next", "f"), journal.WaitQueued)
+	w.Park(record("handoff", "h"), journal.WaitHandoff)
+	w.Park(record("resent", "r"), journal.WaitFailed)
+	resend(t, w, replay.Request{MessageID: "resent"})
+	w.Neighbour("other").Park(record("theirs", "f"), journal.WaitRetrying)
+	drain := func(holders replay.Holders) replay.Drained {
+		drained, err := w.Service.Drain(t.Context(), operator, holders)
+		require.NoError(t, err)
+		return drained
+	}
+
+	assert.Empty(t, w.Take("0"))
+	assert.Equal(t, replay.Drained{RetriesDue: retries}, drain(""))
+	assert.Equal(t, retries, dueLanes(w))
+	assert.Equal(t, []string{"0"}, w.Take("0"))
+	assert.Equal(t, replay.Drained{RetriesDue: retries - 1, Released: 1, Busy: 2}, drain(replay.ReleaseHolders))
+	assert.Equal(t, []string{"next"}, w.Take("f"))
+	assert.Equal(t, replay.Drained{RetriesDue: retries - 1, Skipped: 1, Busy: 2}, drain(replay.SkipHolders))
+	assert.Equal(t, []string{"handoff|skipped"}, w.Rows(`SELECT message_id, mark FROM waybill_mark`))
+}
+
+func TestSwitchBackGivesEachReason(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	reasons := func() []string {
+		check, err := w.Service.CheckSwitchBack(t.Context())
+		require.NoError(t, err)
+		return check.Reasons
+	}
+	other := w.Neighbour("other")
+	other.Park(record("theirs", "k"), journal.WaitFailed)
+	require.NoError(t, other.Service.Pause(t.Context(), operator))
+	w.Fail(record("m", "k"))
+	assert.Empty(t, reasons())
+
+	for range 2 {
+		require.NoError(t, w.Service.Pause(t.Context(), operator))
+	}
+	w.Park(record("w", "k"), journal.WaitRetrying)
+	resend(t, w, replay.Request{MessageID: "m"})
+	assert.Regexp(t, `^\[The integration is paused.*wait for a retry: 1\..*not been processed: 1, the oldest of message "m"`, fmt.Sprint(reasons()))
+
+	for range 2 {
+		require.NoError(t, w.Service.Resume(t.Context(), operator))
+	}
+	require.NoError(t, w.Service.Skip(t.Context(), "w", operator))
+	w.End(w.Admit(w.Published("m", 2)), contract.StatusCompleted)
+	assert.Empty(t, reasons())
+	assert.Equal(t, []string{"pause|-", "pause|-", "resend|m", "resume|-", "skip|w"}, w.Rows(actions))
+}
