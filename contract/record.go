@@ -3,6 +3,7 @@ package contract
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,6 +43,27 @@ func (r *Record) Size() int {
 		size += len(h.Key) + len(h.Value)
 	}
 	return size
+}
+
+// Clone returns a copy that shares no memory with r. Null stays distinct from empty.
+func (r *Record) Clone() Record {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Value)
+	}
+	buffer := make([]byte, 0, size)
+	keep := func(b []byte) []byte {
+		if b == nil {
+			return nil
+		}
+		buffer = append(buffer, b...)
+		return slices.Clip(buffer[len(buffer)-len(b):])
+	}
+	clone := Record{r.Position, r.TopicID, r.Timestamp, keep(r.Key), keep(r.Value), make(Headers, len(r.Headers))}
+	for i, h := range r.Headers {
+		clone.Headers[i] = Header{h.Key, keep(h.Value)}
+	}
+	return clone
 }
 
 // PositionID is the id of a record whose own id cannot be stored (BAD-3).

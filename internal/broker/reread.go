@@ -17,31 +17,22 @@ import (
 // Own copies a fetched record into one allocation of its own. A record that
 // waits would otherwise keep its whole fetch response in memory.
 func Own(r *kgo.Record, topicID uuid.UUID) contract.Record {
-	size := len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += len(h.Value)
-	}
-	buffer := make([]byte, 0, size)
-	keep := func(b []byte) []byte {
-		if b == nil {
-			return nil
-		}
-		buffer = append(buffer, b...)
-		return slices.Clip(buffer[len(buffer)-len(b):])
-	}
 	record := contract.Record{
 		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
 		TopicID:   topicID,
 		Timestamp: r.Timestamp,
-		Key:       keep(r.Key),
-		Value:     keep(r.Value),
-		Headers:   make(contract.Headers, len(r.Headers)),
+		Key:       r.Key,
+		Value:     r.Value,
+		Headers:   make(contract.Headers, 0, usualHeaders),
 	}
-	for i, h := range r.Headers {
-		record.Headers[i] = contract.Header{Key: h.Key, Value: keep(h.Value)}
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, contract.Header(h))
 	}
-	return record
+	return record.Clone()
 }
+
+// usualHeaders is as many as fit on the stack on their way to the copy.
+const usualHeaders = 16
 
 // rereadBytes is how much one fetch asks for. Records of one key are often near
 // each other, and a broker always returns at least one batch.

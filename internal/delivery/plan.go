@@ -24,16 +24,27 @@ type Plan struct {
 	// spent tries. The failure is nil when only the first is wanted.
 	Retry func(eventType string, failure error, spent int) (maxTries int, wait time.Duration)
 	// Ledger is false with the noop store (STP-14).
-	Ledger           bool
+	Ledger bool
+	// Redo is false when replay is disabled (CFG-17).
+	Redo             bool
 	FilterDuplicates bool
 	HoldKey          bool
 
 	Logger *slog.Logger
-	// These may be nil. Notify must not block, and OnDeadLetter must neither
-	// panic nor take long.
-	Tracer       trace.Tracer
+	// These may be nil, and must not panic. OnDeadLetter must not take long.
 	Notify       func(Event)
 	OnDeadLetter func(*Delivery, error)
+	// Intercept lets a test fail a step in place of calling it.
+	Intercept func(step string) error
+
+	tracer trace.Tracer
+}
+
+// Trace turns tracing on, unless the provider is nil.
+func (p *Plan) Trace(provider trace.TracerProvider) {
+	if provider != nil {
+		p.tracer = provider.Tracer("github.com/waybill-go/waybill")
+	}
 }
 
 // Route is what a record's event type decides before its handler runs.

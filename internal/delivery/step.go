@@ -67,8 +67,17 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 			err = fmt.Errorf("step %s: %w", c.ID, failure)
 		}
 	}()
-	failure = c.Do(ctx, c)
+	failure = t.call(ctx, c)
 	return nil
+}
+
+func (t *Try) call(ctx context.Context, c *Call) error {
+	if t.plan.Intercept != nil {
+		if err := t.plan.Intercept(c.ID); err != nil {
+			return err
+		}
+	}
+	return c.Do(ctx, c)
 }
 
 // begin checks the call and counts it as in flight.
@@ -128,7 +137,7 @@ func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err err
 
 func (t *Try) namedForRedo(c *Call) bool {
 	redo := t.Envelope.RedoSteps
-	return t.Known != nil && t.Known.Resend != nil && t.Known.Resend.Redo &&
+	return t.plan.Redo && t.Known != nil && t.Known.Resend != nil && t.Known.Resend.Redo &&
 		(slices.Contains(redo, c.ID) || slices.Contains(redo, c.Key))
 }
 

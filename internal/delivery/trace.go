@@ -26,10 +26,10 @@ func (d *Delivery) startTrySpan(ctx context.Context) (context.Context, trace.Spa
 	if d.Record.Headers.Get("traceparent") != nil {
 		ctx = propagation.TraceContext{}.Extract(ctx, &headerCarrier{d.Record.Headers})
 	}
-	if d.plan.Tracer == nil {
+	if d.plan.tracer == nil {
 		return ctx, nil
 	}
-	ctx, span := d.plan.Tracer.Start(ctx, "process "+d.Record.Topic, trace.WithSpanKind(trace.SpanKindConsumer),
+	ctx, span := d.plan.tracer.Start(ctx, "process "+d.Record.Topic, trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithAttributes(
 			attribute.String("messaging.system", "kafka"),
 			attribute.String("messaging.operation.type", "process"),
@@ -45,10 +45,10 @@ func (d *Delivery) startTrySpan(ctx context.Context) (context.Context, trace.Spa
 }
 
 func (d *Delivery) startStepSpan(ctx context.Context, c *Call) (context.Context, trace.Span) {
-	if d.plan.Tracer == nil {
+	if d.plan.tracer == nil {
 		return ctx, nil
 	}
-	return d.plan.Tracer.Start(ctx, "step", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
+	return d.plan.tracer.Start(ctx, "step", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("waybill.step", c.ID),
 		attribute.String("waybill.endpoint", contract.MaskEndpoint(c.Endpoint)),
 	))

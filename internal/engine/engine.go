@@ -121,6 +121,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 // Run consumes until ctx ends, then drains and commits. It rides out every
 // outage, and fails only when the settings do not fit the store.
 func (e *Engine) Run(ctx context.Context) error {
+	defer e.detachObservers()()
 	for worker := range e.running {
 		go e.work(worker) // not awaited: a handler may ignore its context for good
 	}

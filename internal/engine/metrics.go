@@ -13,11 +13,11 @@ import (
 
 // metrics has no label that holds an id, a key or other message data.
 type metrics struct {
-	outcomes                   map[delivery.Kind]prometheus.Counter
-	retries, lost, fetchErrors prometheus.Counter
-	handlerSeconds             prometheus.Observer
-	journalSeconds             *prometheus.HistogramVec
-	journalErrors              *prometheus.CounterVec
+	outcomes                                  map[delivery.Kind]prometheus.Counter
+	retries, lost, fetchErrors, droppedEvents prometheus.Counter
+	handlerSeconds                            prometheus.Observer
+	journalSeconds                            *prometheus.HistogramVec
+	journalErrors                             *prometheus.CounterVec
 
 	waiting                                         *prometheus.GaugeVec
 	heldKeys, oldestWaiting, overdue, retentionUsed prometheus.Gauge
@@ -45,10 +45,11 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		return h
 	}
 	m := &metrics{
-		outcomes:    map[delivery.Kind]prometheus.Counter{},
-		retries:     counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
-		lost:        counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),
-		fetchErrors: counters("waybill_fetch_errors_total", "Errors from the Kafka consumer.").WithLabelValues(),
+		outcomes:      map[delivery.Kind]prometheus.Counter{},
+		retries:       counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
+		lost:          counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),
+		fetchErrors:   counters("waybill_fetch_errors_total", "Errors from the Kafka consumer.").WithLabelValues(),
+		droppedEvents: counters("waybill_observer_events_dropped_total", "Events that observers were too slow for.").WithLabelValues(),
 
 		handlerSeconds: histograms("waybill_handler_duration_seconds", "Time of one handler call.").WithLabelValues(),
 		journalSeconds: histograms("waybill_journal_duration_seconds", "Time of one journal transaction.", "stage"),

@@ -1,0 +1,162 @@
+// Package adaptertest runs a handler in memory, through the same routing, retry
+// and step logic as a running adapter, with no broker, no database and no waits.
+//
+// It handles one message at a time. What happens between messages, such as held
+// keys and the brake, is not part of it.
+package adaptertest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Message is a record to deliver.
+type Message struct {
+	// ID defaults to a new one. Deliver an id twice to test a redelivery.
+	ID      string
+	Type    string
+	Key     string
+	Payload []byte
+	Headers contract.Headers
+}
+
+// Outcome is how a delivery ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Completed    = Outcome(delivery.Completed)
+	Discarded    = Outcome(delivery.Discarded)
+	DeadLettered = Outcome(delivery.DeadLettered)
+	HandedOff    = Outcome(delivery.HandedOff)
+	Unsupported  = Outcome(delivery.Unsupported)
+	Duplicate    = Outcome(delivery.Duplicate)
+)
+
+// Result is what the journal would show of a delivery.
+type Result struct {
+	ID      string
+	Attempt int
+	Outcome Outcome
+	// Err is the handler's last error, and Reason its text as it is journalled.
+	Err    error
+	Reason string
+	Tries  int
+	// Waits are the pauses that would have come between the tries.
+	Waits []time.Duration
+	Steps []contract.StepEntry
+}
+
+// Trail lists the steps for a comparison at a glance, such as "erp FAILED", "erp DELIVERED".
+func (r Result) Trail() []string {
+	var trail []string
+	for _, step := range r.Steps {
+		trail = append(trail, step.Step+" "+string(step.Status))
+	}
+	return trail
+}
+
+// Harness is an integration in memory. It is not safe for concurrent use.
+type Harness struct {
+	plan        *delivery.Plan
+	ledger      *ledger
+	messages    map[string]*history
+	offset      int64
+	keepHeaders []string
+}
+
+type history struct {
+	record   contract.Record
+	envelope contract.Envelope
+	shared   delivery.Shared
+}
+
+// New makes a Harness from what [adapter.New] takes. The zero Config will do:
+// it needs no name and no connection settings. New panics on bad settings.
+func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option) *Harness {
+	config.Name = cmp.Or(config.Name, "test")
+	config.Kafka = adapter.KafkaConfig{BootstrapServers: []string{"127.0.0.1:9092"}} // never dialled
+	config.Postgres = adapter.PostgresConfig{ConnectionString: "postgres://test@127.0.0.1/test"}
+	quiet := []adapter.Option{adapter.WithLogger(slog.New(slog.DiscardHandler))}
+	a, err := adapter.New(config, handler, append(quiet, opts...)...)
+	if err != nil {
+		panic("adaptertest: " + err.Error())
+	}
+	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
+	h.plan.Intercept, h.keepHeaders = h.ledger.nextFault, config.KeepHeaders
+	return h
+}
+
+// FailStep makes the next calls of a step fail with these errors, one each,
+// without running the step's function.
+func (h *Harness) FailStep(id string, failures ...error) {
+	h.ledger.faults[id] = append(h.ledger.faults[id], failures...)
+}
+
+// Deliver handles a message through all of its tries.
+func (h *Harness) Deliver(ctx context.Context, m Message) Result {
+	record := contract.Record{Value: m.Payload, Headers: m.Headers.Without()}
+	if m.Key != "" {
+		record.Key = []byte(m.Key)
+	}
+	if m.ID != "" {
+		record.Headers = record.Headers.With(contract.HeaderMessageID, m.ID)
+	}
+	if m.Type != "" {
+		record.Headers = record.Headers.With(contract.HeaderEventType, m.Type)
+	}
+	return h.handle(ctx, record, nil)
+}
+
+// Resend handles a delivered message again as its next attempt, as an operator
+// would have it. Delivered steps are skipped, but for those named in redo. It
+// panics on an id that was never delivered.
+func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result {
+	earlier := h.messages[id]
+	if earlier == nil {
+		panic(fmt.Sprintf("adaptertest: no message with the id %q was delivered", id))
+	}
+	envelope, record := earlier.envelope, earlier.record
+	envelope.Attempt, envelope.RedoSteps = envelope.Attempt+1, redo
+	record.Headers = contract.ResendHeaders(envelope, contract.WithoutCredentials(record.Headers, h.keepHeaders))
+	return h.handle(ctx, record, &journal.Known{Resend: &journal.AuditedResend{Redo: true}})
+}
+
+func (h *Harness) handle(ctx context.Context, record contract.Record, known *journal.Known) Result {
+	record.Position, record.Timestamp = contract.Position{Topic: "test", Offset: h.offset}, time.Now()
+	h.offset++
+	var d delivery.Delivery
+	d.Init(h.plan, record.Clone())
+	past := cmp.Or(h.messages[d.ID], &history{})
+	if d.Envelope.Attempt >= past.envelope.Attempt {
+		past.record, past.envelope = d.Record, d.Envelope
+	}
+	h.messages[d.ID], d.Shared, d.Store, d.Known = past, &past.shared, h.ledger, known
+	d.Notify(delivery.EventReceived, "")
+
+	result := Result{ID: d.ID, Attempt: int(d.Envelope.Attempt)}
+	verdict, settled := d.Screen()
+	for !settled {
+		tried := make(chan delivery.Result)
+		go d.Run(ctx, func(r delivery.Result) { tried <- r }) // a handler may end its goroutine
+		verdict = d.Judge(<-tried, false)
+		if settled = verdict.Kind != delivery.Retry; !settled {
+			result.Waits = append(result.Waits, verdict.Wait)
+		}
+	}
+	d.Announce(verdict)
+	if verdict.Kind == delivery.DeadLettered && h.plan.OnDeadLetter != nil {
+		h.plan.OnDeadLetter(&d, verdict.Err)
+	}
+	result.Outcome, result.Err, result.Reason = Outcome(verdict.Kind), verdict.Err, verdict.Text
+	result.Tries, result.Steps = d.Spent, d.Steps
+	return result
+}

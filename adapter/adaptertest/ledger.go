@@ -1,0 +1,34 @@
+package adaptertest
+
+import (
+	"context"
+	"sync"
+
+	"github.com/waybill-go/waybill/journal"
+)
+
+// ledger is the store of a Harness. It has nothing to keep: the live state of
+// each id, which a Harness never lets go, already knows the delivered steps.
+type ledger struct {
+	mu     sync.Mutex
+	faults map[string][]error
+}
+
+func (*ledger) Confirm(ctx context.Context) error    { return ctx.Err() }
+func (*ledger) RecordStep(journal.StepOutcome) error { return nil }
+func (*ledger) OwnTables() bool                      { return true }
+
+func (*ledger) LookUpStep(context.Context, string) (journal.DeliveredStep, bool, error) {
+	return journal.DeliveredStep{}, false, nil
+}
+
+func (l *ledger) nextFault(step string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	faults := l.faults[step]
+	if len(faults) == 0 {
+		return nil
+	}
+	l.faults[step] = faults[1:]
+	return faults[0]
+}

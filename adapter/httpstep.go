@@ -1,0 +1,157 @@
+package adapter
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Post is a step that POSTs body to the URL, as [Step.Do] describes, and ignores
+// the answer's body. header may be nil; the content type is the message's own
+// unless header sets one.
+func (m *Message) Post(ctx context.Context, id, url string, header http.Header, body []byte) error {
+	return m.Step(ctx, id, url, func(ctx context.Context, s Step) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+		if err != nil {
+			return Permanent(withoutURL(err))
+		}
+		for name, values := range header {
+			for _, value := range values {
+				request.Header.Add(name, headerValue(value))
+			}
+		}
+		if request.Header.Get("Content-Type") == "" {
+			request.Header.Set("Content-Type", headerValue(m.ContentType))
+		}
+		response, err := s.Do(request)
+		if err == nil {
+			discard(response)
+		}
+		return err
+	})
+}
+
+// StatusError is an answer other than 2xx to [Step.Do]. Its text leaves out the
+// body, which can quote the payload.
+type StatusError struct {
+	StatusCode int
+	// Body is the start of the answer's body.
+	Body []byte
+
+	request string
+}
+
+func (e *StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.request, e.StatusCode, http.StatusText(e.StatusCode)))
+}
+
+// retriedStatuses are the 4xx answers that say more about the moment, or about
+// our credentials, than about the message.
+var retriedStatuses = []int{401, 403, 404, 408, 409, 425, 429}
+
+const (
+	maxErrorBody  = 4 << 10
+	maxDiscarded  = 256 << 10
+	maxRetryAfter = 24 * time.Hour
+)
+
+// Do sends an HTTP request for the step. It adds the idempotency key, the x-bip-*
+// envelope and the trace context as headers. Make the request with the step's
+// context.
+//
+// A 2xx answer is returned, and the caller closes its body. Redirects are never
+// followed. Network errors, 3xx, 401, 403, 404, 408, 409, 425, 429 and 5xx are
+// failures to retry, after Retry-After (up to a day) if the answer has that.
+// Other 4xx are permanent. An answer's failure wraps a [*StatusError].
+func (s Step) Do(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	for _, h := range s.message.delivery.Envelope.Headers() {
+		request.Header.Set(h.Key, headerValue(string(h.Value)))
+	}
+	request.Header.Set("Idempotency-Key", headerValue(s.IdempotencyKey))
+	request.Header.Set(contract.HeaderIdempotencyKey, headerValue(s.IdempotencyKey))
+	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
+
+	response, err := s.message.adapter.client.Do(request)
+	if err == nil && response.StatusCode/100 == 2 {
+		return response, nil
+	}
+	described := request.Method + " " + contract.MaskEndpoint(request.URL.String())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", described, withoutURL(err))
+	}
+	defer discard(response)
+	failure := &StatusError{StatusCode: response.StatusCode, request: described}
+	failure.Body, _ = io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status is the failure
+	if response.StatusCode/100 == 4 && !slices.Contains(retriedStatuses, response.StatusCode) {
+		return nil, Permanent(failure)
+	}
+	return nil, RetryAfter(retryAfter(response.Header.Get("Retry-After")), failure)
+}
+
+// withoutURL drops the URL that net/http quotes with its credentials.
+func withoutURL(err error) error {
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return urlErr.Err
+	}
+	return err
+}
+
+// discard reads on a little, so that the connection can be used again.
+func discard(response *http.Response) {
+	_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded)
+	_ = response.Body.Close()
+}
+
+// retryAfter reads seconds or a date. It gives no more than 0 for anything else.
+func retryAfter(value string) time.Duration {
+	if at, err := http.ParseTime(value); err == nil {
+		return min(time.Until(at), maxRetryAfter)
+	}
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	return 0
+}
+
+// headerValue percent-encodes what a header cannot carry: control characters,
+// and spaces at either end, whose loss would give two messages one key.
+func headerValue(text string) string {
+	escaped := make([]byte, 0, len(text))
+	for i, c := range []byte(text) {
+		if c < ' ' || c == 0x7f || c == ' ' && (i == 0 || i == len(text)-1) {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
+}
+
+// stepClient returns a client that follows no redirect. Our own keeps a
+// connection for each handler.
+func stepClient(given *http.Client, concurrency int) *http.Client {
+	var client http.Client
+	if given != nil {
+		client = *given
+	} else {
+		client.Transport = &http.Transport{
+			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: concurrency,
+			IdleConnTimeout: 90 * time.Second, TLSHandshakeTimeout: 10 * time.Second,
+		}
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &client
+}

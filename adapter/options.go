@@ -1,0 +1,67 @@
+package adapter
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+)
+
+// Option sets something that only Go code can give.
+type Option func(*options)
+
+type options struct {
+	logger       *slog.Logger
+	registry     *prometheus.Registry
+	tracing      trace.TracerProvider
+	client       *http.Client
+	middleware   []Middleware
+	observers    []func(Event)
+	onDeadLetter func(context.Context, *Message, error) error
+	retryRules   []retryRule
+}
+
+// WithLogger replaces the logger that WAYBILL_LOG_FORMAT and WAYBILL_LOG_LEVEL describe.
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+
+// WithRegistry puts the metrics into the application's own registry, which
+// /metrics then serves.
+func WithRegistry(registry *prometheus.Registry) Option {
+	return func(o *options) { o.registry = registry }
+}
+
+// WithTracerProvider replaces the provider that the OTEL_* variables describe.
+func WithTracerProvider(provider trace.TracerProvider) Option {
+	return func(o *options) { o.tracing = provider }
+}
+
+// WithHTTPClient gives HTTP steps a client of the application's, for its
+// certificates or sign-in. Redirects are not followed, whatever it says.
+func WithHTTPClient(client *http.Client) Option { return func(o *options) { o.client = client } }
+
+// WithMiddleware wraps the handler. The first one given is the outermost.
+func WithMiddleware(middleware ...Middleware) Option {
+	return func(o *options) { o.middleware = append(o.middleware, middleware...) }
+}
+
+// WithRetryRule applies a policy to the failures that match. The first rule that
+// matches wins, over the event type's policy and the integration's.
+func WithRetryRule(matches func(error) bool, policy RetryPolicy) Option {
+	return func(o *options) { o.retryRules = append(o.retryRules, retryRule{matches, policy}) }
+}
+
+// WithObserver tells observe of each [Event]. It cannot harm processing: it runs
+// on a goroutine of its own, its panics are logged, and when it falls far behind
+// events are dropped and counted.
+func WithObserver(observe func(Event)) Option {
+	return func(o *options) { o.observers = append(o.observers, observe) }
+}
+
+// WithDeadLetterCallback calls back once a message is journalled as
+// dead-lettered, with the failure. The callback has ten seconds and cannot use
+// steps. Its own failure is logged and changes nothing, and a crash can lose the call.
+func WithDeadLetterCallback(callback func(ctx context.Context, m *Message, failure error) error) Option {
+	return func(o *options) { o.onDeadLetter = callback }
+}

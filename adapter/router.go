@@ -1,0 +1,177 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/schedule"
+	"github.com/waybill-go/waybill/internal/setting"
+)
+
+// Router is a [Handler] that sends each event type to its own handler. The zero
+// value is ready to use. Register the routes first, give the Router itself to
+// [Main] or [New], and wrap it with [WithMiddleware].
+//
+// A message whose type has no route is journalled as unsupported. It is not
+// dead-lettered, holds no key, and can be resent once its handler is deployed.
+type Router struct {
+	// TypeOf gives a record's event type, and must not change the record. Nil
+	// reads the x-waybill-event-type header, or else CloudEvents' ce_type. The
+	// type is metadata: it is journalled also with payload capture off.
+	TypeOf func(*contract.Record) string
+
+	exact    map[string]*Route
+	patterns []*Route // most specific first
+}
+
+// Route is the handling of one event type or pattern. Each zero field takes the
+// integration's setting.
+type Route struct {
+	Timeout time.Duration
+	// Concurrency limits the handlers of this route that run at once, in each
+	// replica. Those that wait take no slot from other routes.
+	Concurrency int
+	Retry       RetryPolicy
+	// Unmarshal decodes the payload for a typed handler, in place of JSON. Its
+	// error is journalled as it is.
+	Unmarshal func(payload []byte, event any) error
+
+	pattern string
+	parts   []string // what lies between the pattern's stars
+	handler Handler
+}
+
+// On routes an event type to a typed handler. In the pattern, * stands for any
+// run of characters. An exact type wins, and then the pattern with the most
+// other characters.
+//
+// The payload is decoded as JSON. If T has a method Validate() error, that is
+// called next. A failure of either is permanent.
+func On[T any](r *Router, pattern string, handle func(ctx context.Context, m *Message, event T) error) *Route {
+	var route *Route
+	route = r.Add(pattern, HandlerFunc(func(ctx context.Context, m *Message) error {
+		var event T
+		if err := route.decode(m.Payload, &event); err != nil {
+			return Permanent(fmt.Errorf("the payload cannot be read as %T: %w", event, err))
+		}
+		if err := validate(&event); err != nil {
+			return Permanent(fmt.Errorf("the payload is not a valid %T: %w", event, err))
+		}
+		return handle(ctx, m, event)
+	}))
+	return route
+}
+
+// Add is [On] for a handler that takes the payload as it is. Both panic if the
+// pattern is blank or has a route already.
+func (r *Router) Add(pattern string, handler Handler) *Route {
+	pattern = strings.TrimSpace(pattern)
+	if pattern == "" || slices.ContainsFunc(r.routes(), func(route *Route) bool { return route.pattern == pattern }) {
+		panic(fmt.Sprintf("adapter: the event type %q is blank or has a route already", pattern))
+	}
+	route := &Route{pattern: pattern, parts: strings.Split(pattern, "*"), handler: handler}
+	if len(route.parts) == 1 {
+		if r.exact == nil {
+			r.exact = map[string]*Route{}
+		}
+		r.exact[pattern] = route
+		return route
+	}
+	literal := func(route *Route) int { return len(route.pattern) - len(route.parts) }
+	r.patterns = append(r.patterns, route)
+	slices.SortStableFunc(r.patterns, func(a, b *Route) int { return cmp.Compare(literal(b), literal(a)) })
+	return route
+}
+
+var errWrappedRouter = errors.New("the Router is wrapped in another handler, so its TypeOf, timeouts, concurrency " +
+	"and retry policies cannot apply: give it to Main or New itself, and use WithMiddleware")
+
+// Handle calls the route of the message's type.
+func (r *Router) Handle(ctx context.Context, m *Message) error {
+	route := r.find(m.Type)
+	if m.adapter != nil && m.adapter.router != r &&
+		(r.TypeOf != nil || route != nil && (route.Timeout != 0 || route.Concurrency != 0 || route.Retry != RetryPolicy{})) {
+		return Permanent(errWrappedRouter)
+	}
+	switch {
+	case route != nil:
+		return route.handler.Handle(ctx, m)
+	case m.Type == "":
+		return unsupported(errors.New("the message has no event type"))
+	}
+	return unsupported(fmt.Errorf("no handler for the event type %.200q", m.Type))
+}
+
+func unsupported(reason error) error {
+	return &delivery.Signal{Kind: delivery.Unsupported, Err: reason}
+}
+
+func (r *Router) routes() []*Route {
+	routes := slices.Clone(r.patterns)
+	for _, route := range r.exact {
+		routes = append(routes, route)
+	}
+	return routes
+}
+
+// find works on a nil Router too.
+func (r *Router) find(eventType string) *Route {
+	if r == nil {
+		return nil
+	}
+	if route := r.exact[eventType]; route != nil {
+		return route
+	}
+	for _, route := range r.patterns {
+		if route.matches(eventType) {
+			return route
+		}
+	}
+	return nil
+}
+
+func (route *Route) matches(eventType string) bool {
+	last := len(route.parts) - 1
+	rest, found := strings.CutPrefix(eventType, route.parts[0])
+	for i := 1; found && i < last; i++ {
+		_, rest, found = strings.Cut(rest, route.parts[i])
+	}
+	return found && strings.HasSuffix(rest, route.parts[last])
+}
+
+// useRouter checks the routes, and makes the gates that limit their concurrency.
+func (a *Adapter) useRouter(r *Router, problems *setting.Problems) {
+	a.router, a.gates = r, map[*Route]*schedule.Gate{}
+	for _, route := range r.routes() {
+		name := fmt.Sprintf("the route for %q", route.pattern)
+		route.Retry.check(problems, "the retry policy of "+name)
+		if route.Timeout < 0 || route.Concurrency < 0 {
+			problems.Add(name, "must have no negative timeout or concurrency")
+		}
+		if route.Concurrency > 0 {
+			a.gates[route] = &schedule.Gate{Limit: route.Concurrency}
+		}
+	}
+}
+
+var errTypeOfPanicked = errors.New("the Router's TypeOf panicked")
+
+func (a *Adapter) route(record *contract.Record) delivery.Route {
+	chosen := delivery.Route{Timeout: a.config.HandlerTimeout}
+	if a.router == nil || a.router.TypeOf == nil {
+		chosen.EventType = record.Headers.EventType()
+	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = strings.TrimSpace(a.router.TypeOf(record)) }) {
+		chosen.Err = errTypeOfPanicked
+	}
+	if route := a.router.find(chosen.EventType); route != nil {
+		chosen.Timeout, chosen.Gate = cmp.Or(route.Timeout, chosen.Timeout), a.gates[route]
+	}
+	return chosen
+}

@@ -1,0 +1,151 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/admin"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/engine"
+	"github.com/waybill-go/waybill/internal/tracing"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/replay"
+)
+
+// instance is what exists while Run runs.
+type instance struct {
+	db         *journal.DB
+	connection []kgo.Opt
+	broker     *broker.Client
+	traffic    *traffic
+	replay     *replay.Service
+	admin      http.Handler
+
+	// engine is nil until the store has passed its check, and startup says why.
+	engine  atomic.Pointer[engine.Engine]
+	startup atomic.Pointer[error]
+}
+
+var errNotRunning = errors.New("the adapter is not running")
+
+func (a *Adapter) running() (*instance, error) {
+	if running := a.live.Load(); running != nil {
+		return running, nil
+	}
+	return nil, errNotRunning
+}
+
+// Run consumes until ctx ends, lets running handlers finish within the drain
+// timeout, commits, and returns nil. It waits out any outage of Kafka or
+// Postgres, at startup too. It can be called once.
+func (a *Adapter) Run(ctx context.Context) error {
+	if a.started.Swap(true) {
+		return errors.New("the adapter has been run already")
+	}
+	defer a.client.CloseIdleConnections()
+	plan := delivery.PlanOf(a)
+	if a.tracing == nil {
+		provider, flush, err := tracing.FromEnv(ctx, a.config.Name, a.logger)
+		if err != nil {
+			return err
+		}
+		defer flush()
+		plan.Trace(provider)
+	}
+	running, err := a.connect()
+	if err != nil {
+		return err
+	}
+	defer running.db.Close()
+	defer running.broker.Close()
+	a.live.Store(running)
+	defer a.live.Store(nil)
+	stopServing, err := a.serve()
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+	if err := a.checkStore(ctx, running); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return a.consume(ctx, running, plan)
+}
+
+// connect makes the clients. They dial only when they are used.
+func (a *Adapter) connect() (running *instance, err error) {
+	c := &a.config
+	running = &instance{}
+	running.startup.Store(new(errors.New("starting")))
+	if running.traffic, err = newTraffic(c, a.registry, a.logger); err != nil {
+		return nil, fmt.Errorf("register metrics: %w", err)
+	}
+	if running.connection, err = c.Kafka.Options(); err != nil {
+		return nil, err
+	}
+	running.connection = append(running.connection, kgo.ClientID("waybill-"+c.Name))
+	pool, err := c.Postgres.PoolConfig()
+	if err != nil {
+		return nil, err
+	}
+	running.db, err = journal.Open(pool, journal.Options{
+		SearchPath: c.Postgres.Schema(), StatementTimeout: c.Postgres.StatementTimeout(), LockTimeout: c.Postgres.LockTimeout(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if running.broker, err = broker.New(running.connection, running.traffic.published); err != nil {
+		running.db.Close()
+		return nil, err
+	}
+	running.replay = replay.New(replay.Config{
+		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(),
+		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
+	})
+	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {
+		running.broker.Close()
+		running.db.Close()
+		return nil, err
+	}
+	return running, nil
+}
+
+func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery.Plan) error {
+	c := &a.config
+	config := engine.Config{
+		Plan: plan, DB: running.db, Broker: running.broker, Connection: running.connection,
+		Journal: journal.WriterConfig{
+			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
+		},
+		Topic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
+		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,
+		BufferBytes: c.BufferBytes, BufferRecords: c.BufferRecords, ParkAfter: c.ParkAfter,
+		SessionTimeout: c.SessionTimeout, DrainTimeout: c.DrainTimeout, Admitted: running.traffic.admitted,
+	}
+	if c.Brake != off {
+		config.BrakePatience = c.BrakePatience
+	}
+	e, err := engine.New(config, a.registry)
+	if err != nil {
+		return err
+	}
+	running.engine.Store(e)
+	if c.resendTopic() != c.InputTopic {
+		a.logger.Warn("resends go to another topic than the one this integration reads", "resend_topic", c.resendTopic())
+	}
+	a.logger.Info("consuming", "topic", c.InputTopic, "group", c.Group, "payload_mode", c.PayloadMode,
+		"ordering", c.Ordering, "concurrency", c.Concurrency, "on_failure", c.OnFailure)
+
+	ctx, cancel := context.WithCancel(ctx)
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	defer cancel()
+	duties.Go(func() { running.replay.Maintain(ctx, e.Leads) })
+	return e.Run(ctx)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/internal/pgconf"
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/migrations"
+)
+
+func newMigrate() *cobra.Command {
+	var options migrations.Options
+	var roles []string
+	command := &cobra.Command{
+		Use:   "migrate",
+		Short: "Create or update the tables",
+		Long: `Create or update the contract's tables and Waybill's own. It reads the same
+Postgres variables as an integration, and needs a login that may create tables.
+It adopts tables that are there, blocks no writer, and is safe to run at any time.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var settings pgconf.Settings
+			if err := setting.Parse(&settings, os.Environ()); err != nil {
+				return err
+			}
+			config, err := settings.MigrationConfig()
+			if err != nil {
+				return err
+			}
+			if err := migrations.Up(command.Context(), config, options); err != nil {
+				return err
+			}
+			for _, role := range roles {
+				if err := migrations.Grant(command.Context(), config, role); err != nil {
+					return err
+				}
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), "The tables in %s are up to date.\n", config.Database)
+			return err
+		},
+	}
+	command.Flags().BoolVar(&options.ContractOnly, "contract-only", false, "provision only the contract's bip_* tables")
+	command.Flags().StringArrayVar(&roles, "grant", nil, "give this existing `role` the rights that an integration needs; may be repeated")
+	return command
+}
