@@ -123,8 +123,13 @@ func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
 		SELECT kafka_offset, lane, seq FROM waybill_waiting
 		WHERE partition_id = $1 AND seq >= $2 AND kafka_offset >= $3 AND by_position`, l.id, l.seqBase, l.partition.Committed),
 		func() { left.Uncommitted[offset] = slot }, &offset, &slot.Lane, &slot.Seq)
+	l.handBack(b)
+}
+
+// handBack lets operators change the waiting messages that an owner had taken.
+func (l *Lease) handBack(b *pgx.Batch) {
 	b.Queue(`UPDATE waybill_hold SET running_through = NULL
-		WHERE partition_id = $1 AND due_at IS NOT NULL AND running_through IS NOT NULL`, l.id)
+		WHERE partition_id = $1 AND due_at IS NOT NULL AND running_through IS NOT NULL AND `+stillOwned, l.id, l.epoch)
 }
 
 // batch retries a transaction for as long as the lease lasts.
@@ -150,6 +155,7 @@ func (l *Lease) Release(ctx context.Context) {
 	if l.writer.db.OwnTables() {
 		_ = l.writer.db.keyedBatch(ctx, func(b *pgx.Batch) {
 			b.Queue(`UPDATE waybill_partition SET released = true WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
+			l.handBack(b)
 		})
 	}
 }

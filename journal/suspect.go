@@ -29,5 +29,6 @@ func (l *Lease) Acquit(offset int64) error {
 func (l *Lease) ClearCrashes() error {
 	return l.batch(func(b *pgx.Batch) {
 		b.Queue(`UPDATE waybill_partition SET crashes = 0 WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
+		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND `+stillOwned, l.id, l.epoch)
 	})
 }

@@ -6,8 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/waybill-go/waybill/internal/delivery"
 	"github.com/waybill-go/waybill/internal/schedule"
+	"github.com/waybill-go/waybill/journal"
 )
 
 // The brake engages when this many different keys fail among the latest first
@@ -30,7 +33,7 @@ type brake struct {
 	engaged   atomic.Bool
 
 	mu     sync.Mutex
-	window [brakeWindow]firstTry
+	window [brakeWindow]uuid.UUID
 	cursor int
 	since  time.Time
 	cause  string
@@ -40,9 +43,16 @@ type brake struct {
 	probes  *time.Timer
 }
 
-type firstTry struct {
-	key    laneKey
-	failed bool
+// failingKey is the key of a first try that failed, and zero for one that did not.
+// A record without a key counts as a key of its own.
+func failingKey(j *job, failed bool) uuid.UUID {
+	switch {
+	case !failed:
+		return uuid.Nil
+	case j.Record.Key == nil:
+		return journal.KeyLane([]byte(j.ID))
+	}
+	return journal.KeyLane(j.Record.Key)
 }
 
 func newBrake(patience time.Duration, scheduler *schedule.Scheduler[laneKey, *job], log *slog.Logger) *brake {
@@ -59,7 +69,7 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	defer b.mu.Unlock()
 	if !b.engaged.Load() {
 		if !j.tried {
-			b.window[b.cursor] = firstTry{laneKey{j.partition.number, j.waitLane}, failed}
+			b.window[b.cursor] = failingKey(j, failed)
 			b.cursor = (b.cursor + 1) % brakeWindow
 			if failed && b.failingKeys() >= brakeKeys {
 				b.engage(r)
@@ -82,12 +92,11 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 }
 
 func (b *brake) failingKeys() int {
-	keys := map[laneKey]bool{}
-	for _, try := range b.window {
-		if try.failed {
-			keys[try.key] = true
-		}
+	keys := map[uuid.UUID]bool{}
+	for _, key := range b.window {
+		keys[key] = true
 	}
+	delete(keys, uuid.Nil)
 	return len(keys)
 }
 
@@ -116,7 +125,7 @@ func (b *brake) probeAfter(gap time.Duration) {
 func (b *brake) release() {
 	if b.engaged.Swap(false) {
 		b.probes.Stop()
-		b.probes, b.window = nil, [brakeWindow]firstTry{}
+		b.probes, b.window = nil, [brakeWindow]uuid.UUID{}
 		b.scheduler.Throttle(false)
 	}
 }

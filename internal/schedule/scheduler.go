@@ -61,11 +61,16 @@ func (s *Scheduler[K, V]) Next() *Task[K, V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.closed {
-		l := s.choose()
-		if l == nil {
-			s.changed.Wait()
-			continue
+		if t := s.take(); t != nil {
+			return t
 		}
+		s.changed.Wait()
+	}
+	return nil
+}
+
+func (s *Scheduler[K, V]) take() *Task[K, V] {
+	for l := s.choose(); l != nil; l = s.choose() {
 		heap.Remove(&s.ready, l.index)
 		if s.waitAtGate(l) {
 			continue
