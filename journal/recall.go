@@ -92,7 +92,8 @@ func (h *history) knownTo(e *Entry) *Known {
 			continue
 		}
 		redo := r.open && !r.settled && slices.Equal(r.redo, e.Envelope.RedoSteps)
-		if redo || r.superseded || r.open && known.Resend == nil {
+		// A row that says FAILED counts too: its record has arrived after all.
+		if redo || r.superseded || known.Resend == nil {
 			known.Resend = &AuditedResend{RequestedAt: r.requestedAt, Redo: redo, Superseded: r.superseded}
 		}
 	}
