@@ -22,6 +22,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"golang.org/x/time/rate"
 
+	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -122,18 +123,20 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 	s.router.ServeHTTP(w, r)
 }
 
-// register adds a route with the API's limits and its one error shape. Bodies
+// register adds a route that needs the right (see [server.guard]), with the
+// API's limits and its one error shape. Bodies
 // are checked as they are decoded, since the contract's is more lenient than a
 // schema can say (RSD-4).
-func register[I, O any](s *server, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
+func register[I, O any](s *server, right access.Right, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
 	op.MaxBodyBytes, op.BodyReadTimeout, op.SkipValidateBody = cmp.Or(op.MaxBodyBytes, maxBodyBytes), bodyTimeout, true
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem](), true, "")
 	op.Responses = map[string]*huma.Response{
 		"default": {Description: "A refusal or failure", Content: map[string]*huma.MediaType{jsonType: {Schema: schema}}},
 	}
+	s.guard(&op, right)
 	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)
-		if err != nil {
+		if err = cmp.Or(err, unchecked(ctx)); err != nil {
 			return nil, s.problemFor(ctx, err)
 		}
 		return out, nil

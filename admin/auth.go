@@ -9,19 +9,12 @@ import (
 	"strings"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/waybill-go/waybill/internal/access"
 )
 
-// principal is who a request was authenticated as.
-type principal struct {
-	identity string
-	// anonymous came through the open resend route.
-	anonymous bool
-}
-
-type principalKey struct{}
-
-func principalOf(ctx context.Context) principal {
-	p, _ := ctx.Value(principalKey{}).(principal)
+func principalOf(ctx context.Context) access.Principal {
+	p, _ := access.From(ctx)
 	return p
 }
 
@@ -33,19 +26,21 @@ func (s *server) authenticate(next http.Handler) http.Handler {
 			s.deny(w, r)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), principalKey{}, p)))
+		next.ServeHTTP(w, r.WithContext(access.With(r.Context(), p)))
 	})
 }
 
-func (s *server) identify(r *http.Request) (principal, bool) {
+func (s *server) identify(r *http.Request) (access.Principal, bool) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if s.settings.Token != "" && strings.EqualFold(scheme, "Bearer") && sameSecret(strings.TrimSpace(token), s.settings.Token.Reveal()) {
-		return principal{identity: "admin-token"}, true
+		return access.Principal{Identity: "admin-token", Grants: []access.Grant{
+			{Role: access.Owner, Integration: access.Everywhere}, {Role: access.PayloadReader, Integration: access.Everywhere},
+		}}, true
 	}
 	// The path is the one that the router goes by.
 	open := s.settings.Auth == AuthNone &&
 		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath
-	return principal{identity: "anonymous", anonymous: true}, open
+	return access.Principal{Identity: "anonymous", Grants: []access.Grant{{Role: access.Operator, Integration: access.Everywhere}}}, open
 }
 
 // sameSecret compares digests, so that its time tells nothing, not even a length.

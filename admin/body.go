@@ -47,7 +47,7 @@ type RequesterHeaders struct {
 
 func (h RequesterHeaders) actor(ctx context.Context, body Requester) (replay.Actor, error) {
 	actor := replay.Actor{
-		Identity: principalOf(ctx).identity,
+		Identity: principalOf(ctx).Identity,
 		Name:     firstText(body.RequestedBy, body.RequestedBySnake, h.DashboardUser),
 		Reason:   firstText(body.Reason, h.DashboardReason),
 	}

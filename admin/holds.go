@@ -10,11 +10,12 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/journal"
 )
 
 func (s *server) addHoldRoutes() {
-	register(s, huma.Operation{
+	register(s, access.Read, huma.Operation{
 		OperationID: "list-holds", Method: http.MethodGet, Path: integrationPath + "/holds",
 		Summary: "List held keys and handoffs",
 	}, s.listHolds)

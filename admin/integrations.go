@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -14,19 +15,19 @@ import (
 const integrationPath = "/admin/integrations/{integration}"
 
 func (s *server) addIntegrationRoutes() {
-	register(s, huma.Operation{
+	register(s, access.Operate, huma.Operation{
 		OperationID: "pause-integration", Method: http.MethodPost, Path: integrationPath + "/pause",
 		Summary: "Stop every replica from starting messages",
 	}, s.setPause(true, (*replay.Service).Pause))
-	register(s, huma.Operation{
+	register(s, access.Operate, huma.Operation{
 		OperationID: "resume-integration", Method: http.MethodPost, Path: integrationPath + "/resume",
 		Summary: "End a pause",
 	}, s.setPause(false, (*replay.Service).Resume))
-	register(s, huma.Operation{
+	register(s, access.Own, huma.Operation{
 		OperationID: "drain-integration", Method: http.MethodPost, Path: integrationPath + "/drain",
 		Summary: "Make every retry due now, and release or skip holders",
 	}, s.drain)
-	register(s, huma.Operation{
+	register(s, access.Read, huma.Operation{
 		OperationID: "check-switch-back", Method: http.MethodGet, Path: integrationPath + "/switch-back",
 		Summary: "Say whether another adapter can safely take over",
 	}, s.checkSwitchBack)

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 func (s *server) addMessageRoutes() {
-	register(s, huma.Operation{
+	register(s, access.Operate, huma.Operation{
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
 		Summary: "Publish a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.resend)
@@ -44,8 +45,11 @@ type messageReceipt struct {
 // addMessageAction adds a route that changes one message, and needs only a requester.
 func (s *server) addMessageAction(id, suffix, summary, status string, act func(context.Context, string, replay.Actor) error) {
 	op := huma.Operation{OperationID: id, Method: http.MethodPost, Path: messagePath + suffix, Summary: summary}
-	register(s, op, func(ctx context.Context, in *messageInput) (*reply[messageReceipt], error) {
+	register(s, access.Operate, op, func(ctx context.Context, in *messageInput) (*reply[messageReceipt], error) {
 		actor, err := in.actor(ctx, orEmpty(in.Body))
+		if err == nil {
+			err = s.allow(ctx, s.service.Integration())
+		}
 		if err == nil {
 			err = act(ctx, in.MessageID, actor)
 		}
@@ -116,7 +120,14 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if len(request.RedoSteps) == 0 {
 		request.RedoSteps = body.RedoStepsSnake
 	}
-	if request.Payload, err = body.correction(principalOf(ctx)); err != nil {
+	if request.Payload, err = body.correction(); err != nil {
+		return nil, err
+	}
+	var also []access.Right
+	if request.Payload != nil {
+		also = append(also, access.Payloads)
+	}
+	if err := s.allow(ctx, s.service.Integration(), also...); err != nil {
 		return nil, err
 	}
 	receipt, err := s.service.Resend(ctx, actor, request)
@@ -133,16 +144,13 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 }
 
 // correction returns nil when the stored payload is to be sent.
-func (b resendBody) correction(p principal) ([]byte, error) {
+func (b resendBody) correction() ([]byte, error) {
 	payload := b.CorrectedPayloadBase64
 	if b.CorrectedPayload != nil {
 		if payload != nil {
 			return nil, newProblem(http.StatusBadRequest, "Give correctedPayload or correctedPayloadBase64, not both.")
 		}
 		payload = append([]byte{}, *b.CorrectedPayload...)
-	}
-	if payload != nil && p.anonymous {
-		return nil, newProblem(http.StatusForbidden, "A corrected payload needs the admin token, even with WAYBILL_ADMIN_AUTH=none.")
 	}
 	return payload, nil
 }

@@ -1,0 +1,105 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-go/waybill/internal/access"
+)
+
+// rightExtension names an operation's right in the OpenAPI document.
+const rightExtension = "x-waybill-right"
+
+// permit is one request's standing with its route's right.
+type permit struct {
+	right     access.Right
+	operation string
+	messageID string
+	// checked is set once the right has been tied to an integration.
+	checked bool
+}
+
+type permitKey struct{}
+
+func permitOf(ctx context.Context) *permit { return ctx.Value(permitKey{}).(*permit) }
+
+// guard makes the operation refuse, before it reads a body, a caller who has the
+// right nowhere, or not on the {integration} in its path. The handler of any
+// other path must call [server.allow] or [visible], or its answer is withheld.
+func (s *server) guard(op *huma.Operation, right access.Right) {
+	if right.Role() == "" {
+		panic(fmt.Sprintf("admin: the operation %s needs a right", op.OperationID))
+	}
+	op.Extensions = map[string]any{rightExtension: right}
+	id := op.OperationID
+	op.Middlewares = append(op.Middlewares, func(c huma.Context, next func(huma.Context)) {
+		c = huma.WithValue(c, permitKey{}, &permit{right: right, operation: id, messageID: c.Param("messageId")})
+		var err error
+		if integration := c.Param("integration"); integration != "" {
+			err = s.allow(c.Context(), integration)
+		} else if principalOf(c.Context()).Scope(right).Empty() {
+			err = s.forbid(c.Context(), right, "")
+		}
+		if err != nil {
+			c.SetHeader("Content-Type", jsonType)
+			c.SetStatus(http.StatusForbidden)
+			_ = s.api.Marshal(c.BodyWriter(), jsonType, err) // nobody is left to tell
+			return
+		}
+		next(c)
+	})
+}
+
+// unchecked fails a request whose handler never asked which integration it is about.
+func unchecked(ctx context.Context) error {
+	if p := permitOf(ctx); !p.checked {
+		return fmt.Errorf("the operation %s did not check its caller's integration", p.operation)
+	}
+	return nil
+}
+
+// allow refuses a caller who lacks the route's right, or one of the others, on
+// the integration. Call it with the integration of a message or job before
+// showing or changing it.
+func (s *server) allow(ctx context.Context, integration string, others ...access.Right) error {
+	p := permitOf(ctx)
+	for _, right := range append(others, p.right) {
+		if !principalOf(ctx).Can(right, integration) {
+			return s.forbid(ctx, right, integration)
+		}
+	}
+	p.checked = true
+	return nil
+}
+
+// visible returns the integrations on which the caller has the route's right,
+// which is never none. A list must put it in its query.
+func visible(ctx context.Context) access.Scope {
+	p := permitOf(ctx)
+	p.checked = true
+	return principalOf(ctx).Scope(p.right)
+}
+
+// reveal must succeed before an answer includes a message's content: a payload,
+// headers, a step's result, or a digest of one. It checks the right and audits
+// the read, so content that cannot be audited is not shown.
+func (s *server) reveal(ctx context.Context, integration, messageID string) error {
+	if err := s.allow(ctx, integration, access.Read, access.Payloads); err != nil {
+		return err
+	}
+	return s.auditRead(ctx, integration, messageID)
+}
+
+func (s *server) forbid(ctx context.Context, right access.Right, integration string) error {
+	p, where := permitOf(ctx), "any integration"
+	if integration != "" {
+		where = url.PathEscape(integration)
+	}
+	text := fmt.Sprintf("%s needs the role %s, which %s does not have on %s.", p.operation, right.Role(), principalOf(ctx).Identity, where)
+	s.auditDenial(ctx, integration, p.messageID, text)
+	return newProblem(http.StatusForbidden, text)
+}

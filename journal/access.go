@@ -1,0 +1,7 @@
+package journal
+
+// What the audit records besides changes.
+const (
+	ActionReadPayload ActionKind = "read-payload"
+	ActionDenied      ActionKind = "denied"
+)

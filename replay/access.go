@@ -1,0 +1,26 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// maxAuditedName keeps the names that a denied caller made up small enough to index.
+const maxAuditedName = 1024
+
+// AuditAccess records a payload read or a denial, in the log and, where the
+// store has Waybill's tables, in the audit. An empty integration stands for the
+// Service's own.
+func (s *Service) AuditAccess(ctx context.Context, integration string, kind journal.ActionKind, messageID string, actor Actor) error {
+	integration = contract.StorableText(cmp.Or(integration, s.config.Integration), maxAuditedName)
+	a := actor.storable().did(kind, contract.StorableText(messageID, maxAuditedName), 0)
+	s.log.InfoContext(ctx, "operator access", "action", kind, "identity", a.Identity, "requested_by", a.RequestedBy,
+		"on", integration, "message_id", a.MessageID, "reason", a.Reason)
+	if !s.db.OwnTables() {
+		return nil
+	}
+	return s.db.Change(ctx, integration, func(c *journal.Change) error { return c.Audit([]journal.Action{a}) })
+}
