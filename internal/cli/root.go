@@ -34,6 +34,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newMigrate(),
 		newRun(),
+		newVersion(),
 	)
 	return root
 }

@@ -1,0 +1,71 @@
+package topics
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Layout is how a topic is spread over the brokers.
+type Layout struct {
+	Partitions, ReplicationFactor int
+	// InSync is the least number of in-sync replicas that any partition has.
+	InSync int
+	// Leaderless counts the partitions that can be neither read nor written now.
+	Leaderless int
+}
+
+// Describe returns a topic's layout. Without such a topic, the error is [kerr.UnknownTopicOrPartition].
+func Describe(ctx context.Context, admin *kadm.Client, name string) (Layout, error) {
+	details, err := admin.ListTopics(ctx, name)
+	detail, listed := details[name]
+	switch {
+	case err != nil:
+	case !listed:
+		err = kerr.UnknownTopicOrPartition
+	default:
+		err = detail.Err
+	}
+	if err != nil {
+		return Layout{}, fmt.Errorf("describe topic %s: %w", name, err)
+	}
+	replicas := detail.Partitions.NumReplicas()
+	layout := Layout{Partitions: len(detail.Partitions), ReplicationFactor: replicas, InSync: replicas}
+	for _, partition := range detail.Partitions {
+		layout.InSync = min(layout.InSync, len(partition.ISR))
+		if partition.Leader < 0 {
+			layout.Leaderless++
+		}
+	}
+	return layout, nil
+}
+
+// Configs returns the settings in force on a topic, inherited ones included. It takes the
+// DescribeConfigs right.
+func Configs(ctx context.Context, admin *kadm.Client, name string) (map[string]string, error) {
+	var resource kadm.ResourceConfig
+	described, err := admin.DescribeTopicConfigs(ctx, name)
+	if err == nil {
+		resource, err = described.On(name, func(r *kadm.ResourceConfig) error { return r.Err })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the settings of topic %s: %w", name, err)
+	}
+	configs := map[string]string{}
+	for _, config := range resource.Configs {
+		configs[config.Key] = config.MaybeValue()
+	}
+	return configs, nil
+}
+
+// sameValue compares as Kafka reads: "delete, compact" is "compact,delete".
+func sameValue(a, b string) bool {
+	items := func(list string) []string {
+		return slices.Sorted(strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))))
+	}
+	return slices.Equal(items(a), items(b))
+}

@@ -1,0 +1,127 @@
+// Package topics creates Kafka topics that are missing, and reports how existing ones differ from
+// what is wanted. It never deletes or alters a topic: more partitions move keys and so break their
+// order, and a shorter retention removes records.
+package topics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/waybill-go/waybill/internal/backoff"
+)
+
+// Spec is a topic as it should be. What is zero or absent is left to the broker, and not compared.
+type Spec struct {
+	Name              string
+	Partitions        int32
+	ReplicationFactor int16
+	// Configs are Kafka's topic settings, such as retention.ms.
+	Configs map[string]string
+}
+
+// Outcome is what was found or done.
+type Outcome string
+
+// The outcomes. Only [Compare] gives Missing, and only [Ensure] gives Created.
+const (
+	Created Outcome = "created"
+	Exists  Outcome = "exists"
+	Missing Outcome = "missing"
+)
+
+// Result is the verdict on one topic.
+type Result struct {
+	Outcome Outcome
+	Drift   []Drift
+}
+
+// Drift is one difference between an existing topic and its [Spec].
+type Drift struct{ Setting, Want, Have string }
+
+func (d Drift) String() string {
+	return fmt.Sprintf("%s is %s, not %s", d.Setting, cmp.Or(d.Have, "unset"), cmp.Or(d.Want, "unset"))
+}
+
+// Compare reports on a topic and changes nothing.
+func Compare(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error) {
+	layout, err := Describe(ctx, admin, spec.Name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return Result{Outcome: Missing}, nil
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Outcome: Exists}
+	count := func(setting string, want, have int) {
+		if want != 0 && want != have {
+			result.Drift = append(result.Drift, Drift{setting, strconv.Itoa(want), strconv.Itoa(have)})
+		}
+	}
+	count("partitions", int(spec.Partitions), layout.Partitions)
+	count("replication factor", int(spec.ReplicationFactor), layout.ReplicationFactor)
+	if len(spec.Configs) == 0 {
+		return result, nil
+	}
+	configs, err := Configs(ctx, admin, spec.Name)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Configs)) {
+		if want := spec.Configs[key]; !sameValue(want, configs[key]) {
+			result.Drift = append(result.Drift, Drift{key, want, configs[key]})
+		}
+	}
+	return result, nil
+}
+
+// Ensure creates the topic unless it exists, and returns once the broker lists it. Many calls may
+// run at once. An existing topic needs no right to create.
+func Ensure(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error) {
+	result, err := Compare(ctx, admin, spec)
+	if err != nil || result.Outcome == Exists {
+		return result, err
+	}
+	created, err := create(ctx, admin, spec)
+	if err != nil {
+		return Result{}, err
+	}
+	// Brokers learn of a new topic a moment after the controller has answered.
+	if backoff.Until(ctx, func() error {
+		if result, err = Compare(ctx, admin, spec); result.Outcome == Missing || errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return kerr.UnknownTopicOrPartition
+		}
+		return nil
+	}) != nil {
+		return Result{}, fmt.Errorf("topic %s was created, but the broker does not list it yet: %w", spec.Name, ctx.Err())
+	}
+	if created && err == nil {
+		result.Outcome = Created
+	}
+	return result, err
+}
+
+// create returns false if somebody else was first.
+func create(ctx context.Context, admin *kadm.Client, spec Spec) (bool, error) {
+	const brokersDefault = -1
+	configs := map[string]*string{}
+	for key, value := range spec.Configs {
+		configs[key] = &value
+	}
+	response, err := admin.CreateTopic(ctx, cmp.Or(spec.Partitions, brokersDefault), cmp.Or(spec.ReplicationFactor, brokersDefault), configs, spec.Name)
+	switch {
+	case err == nil, errors.Is(err, kerr.TopicAlreadyExists):
+		return err == nil, nil
+	case response.ErrMessage != "":
+		return false, fmt.Errorf("create topic %s: %w (%s)", spec.Name, err, response.ErrMessage)
+	default:
+		return false, fmt.Errorf("create topic %s: %w", spec.Name, err)
+	}
+}
