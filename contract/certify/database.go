@@ -19,6 +19,9 @@ const (
 	auditTable   = "bip_message_replay_audit"
 )
 
+// anyTable stands for all tables in a fault, the adapter's own included.
+const anyTable = "%"
+
 //go:embed probes.sql
 var probesSQL string
 

@@ -48,7 +48,7 @@ DECLARE
 BEGIN
     FOR fault IN
         SELECT * FROM certify.fault
-        WHERE relation = TG_TABLE_NAME AND at_commit = (TG_WHEN = 'AFTER') AND to_jsonb(NEW) @> pattern
+        WHERE TG_TABLE_NAME LIKE relation AND at_commit = (TG_WHEN = 'AFTER') AND to_jsonb(NEW) @> pattern
     LOOP
         PERFORM nextval(fault.counter::regclass);
         IF fault.code LIKE '01%' THEN
@@ -68,6 +68,8 @@ BEGIN
     FOREACH name IN ARRAY ARRAY['bip_message_log', 'bip_message_attempt', 'bip_step_outcome', 'bip_message_replay_audit'] LOOP
         EXECUTE format('CREATE TRIGGER note AFTER INSERT OR UPDATE ON %I %s certify.note()', name, action);
         EXECUTE format('CREATE TRIGGER strike BEFORE INSERT OR UPDATE ON %I %s certify.strike()', name, action);
+    END LOOP;
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' LOOP
         EXECUTE format('CREATE CONSTRAINT TRIGGER strike_at_commit AFTER INSERT OR UPDATE ON %I INITIALLY DEFERRED %s certify.strike()',
             name, action);
     END LOOP;

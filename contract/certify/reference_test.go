@@ -23,6 +23,7 @@ func TestDefectsAreCaught(t *testing.T) {
 		{"gives-up-on-the-store", "commit/after-journal", "the offset is committed while the write fails"},
 		{"journals-before-dead-lettering", "commit/dlq-before-journal", "the DLQ has the record before the journal does"},
 		{"ignores-a-refused-dead-letter", "commit/dlq-refuses", "the offset is committed"},
+		{"ignores-commit-warnings", "commit/warning", "the offset is committed while every commit warns"},
 		{"swallows-ledger-failures", "commit/ledger-refuses", "the offset is committed while the write fails"},
 		{"stores-bytes-with-capture-off", "payload/capture-off", "tables that hold the payload"},
 		{"size-limit-off-by-one", "payload/size-limit", "payload_storage at the limit"},

@@ -62,9 +62,16 @@ var commitScenarios = []scenario{
 	{name: "commit/warning", rules: "DB-6", run: func(t *trial) {
 		t.start()
 		m := t.message()
-		warning := t.inject(fault{table: logTable, match: rowPattern{MessageID: m.id}, sqlstate: "01000", atCommit: true})
+		release := m.hold(handler)
 		record := t.send(m)
-		t.heldBack(warning, record)
+		t.reach(m, handler)
+		// As when the synchronous standby is away: every write is committed here, with a
+		// warning. Reading the row back proves nothing; only a later clean write does.
+		warning := t.inject(fault{table: anyTable, sqlstate: "01000", atCommit: true})
+		release()
+		t.need("the adapter journals the message", func() bool { return len(t.attempts(m.id)) > 0 })
+		t.linger()
+		t.require("the offset is committed while every commit warns", false, t.committed(record))
 		warning.lift()
 		t.settle(record)
 		t.ends(m.id, "COMPLETED")

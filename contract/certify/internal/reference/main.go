@@ -155,7 +155,7 @@ func (a *adapter) transact(ctx context.Context, args pgx.NamedArgs, statements .
 			batch.Queue(statement, args)
 		}
 		err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
-		if err == nil && marks[warned] != nil {
+		if err == nil && marks[warned] != nil && !broken("ignores-commit-warnings") {
 			return fmt.Errorf("the commit came with a warning: %v", marks[warned])
 		}
 		return err

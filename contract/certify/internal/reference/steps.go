@@ -26,6 +26,9 @@ type step struct {
 
 // handle is the test handler of docs/certification.md.
 func (d *delivery) handle(ctx context.Context) error {
+	if broken("calls-outside-a-step") {
+		return post(ctx, os.Getenv("CERTIFY_TARGET_URL"), "", d.record.Value, nil)
+	}
 	var plan struct {
 		OverwritePayload bool
 		Outcome, Error   string
