@@ -32,6 +32,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newCertify(),
 		newMigrate(),
 		newRun(),
 		newVersion(),
