@@ -188,6 +188,8 @@ func (w *Writer) tryOutcomes(batch []*Outcome) ([]*Outcome, error) {
 
 // readFences finds out why the fence refused a write: a partition has a newer
 // owner, or an earlier try of this write was committed although we saw it fail.
+// It rewrites the rows, since only a clean commit of a write shows that the
+// earlier one has reached a synchronous standby (DB-6).
 func (w *Writer) readFences(batch []*Outcome) error {
 	leases := map[int32]*Lease{}
 	var ids []int32
@@ -196,16 +198,25 @@ func (w *Writer) readFences(batch []*Outcome) error {
 	}
 	var id int32
 	var epoch, serial int64
-	return w.db.keyedBatch(w.ctx, func(b *pgx.Batch) {
-		scanRows(b.Queue(`SELECT partition_id, epoch, write_serial FROM waybill_partition WHERE partition_id = ANY($1)`, ids),
+	written := map[*Lease]int64{}
+	err := w.db.keyedBatch(w.ctx, func(b *pgx.Batch) {
+		scanRows(b.Queue(`UPDATE waybill_partition SET write_serial = write_serial
+			WHERE partition_id = ANY($1) RETURNING partition_id, epoch, write_serial`, ids),
 			func() {
 				if l := leases[id]; epoch == l.epoch {
-					l.written = serial
+					written[l] = serial
 				} else {
 					l.end(ErrFenced)
 				}
 			}, &id, &epoch, &serial)
 	})
+	if err != nil {
+		return err
+	}
+	for l, serial := range written {
+		l.written = serial
+	}
+	return nil
 }
 
 // mend changes an outcome that the store rejects into the next best one. It
