@@ -41,7 +41,7 @@ linters:
       rules:
         contract:
           list-mode: lax
-          files: ["${base-path}/contract/**", "!${base-path}/contract/certify/**", "!$test"]
+          files: ["${base-path}/api/**", "${base-path}/contract/**", "!${base-path}/contract/certify/**", "!$test"]
           allow:
             - github.com/waybill-go/waybill/contract$
           deny:
@@ -74,6 +74,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/journal/**", "!$test"]
           allow:
+            - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/internal
             - github.com/waybill-go/waybill/journal
@@ -85,6 +86,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/replay/**", "!$test"]
           allow:
+            - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/internal
             - github.com/waybill-go/waybill/journal
@@ -95,6 +97,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/admin/**", "!$test"]
           allow:
+            - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/admin
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/internal

@@ -1,0 +1,61 @@
+package api
+
+import "time"
+
+// Action is an entry of the audit log.
+type Action struct {
+	ID            int64     `json:"id"`
+	At            time.Time `json:"at"`
+	Integration   string    `json:"integration"`
+	Action        string    `json:"action"`
+	MessageID     string    `json:"messageId,omitempty" doc:"The journalId. Absent for a change to the whole integration."`
+	Attempt       int32     `json:"attempt,omitempty"`
+	JobID         int64     `json:"jobId,omitempty"`
+	Identity      string    `json:"identity" doc:"Who was authenticated."`
+	RequestedBy   string    `json:"requestedBy,omitempty" doc:"Who they said they act for."`
+	Reason        string    `json:"reason,omitempty" doc:"For a comment, its text."`
+	PayloadSHA256 string    `json:"payloadSha256,omitempty" doc:"Of a corrected payload."`
+}
+
+// AuditFilter selects entries of the audit log. What a job did to each of its
+// messages is listed only under that job or message.
+type AuditFilter struct {
+	Action    string `query:"action"`
+	Identity  string `query:"identity"`
+	MessageID string `query:"messageId"`
+	JobID     int64  `query:"jobId"`
+}
+
+// AuditPage is a page of the audit log, newest first.
+type AuditPage struct {
+	Actions    []Action `json:"actions" nullable:"false"`
+	NextCursor string   `json:"nextCursor,omitempty" doc:"Absent on the last page. A short or empty page may still have one."`
+}
+
+// EraseRequest names the messages to erase, by exactly one of its first four members.
+type EraseRequest struct {
+	MessageID     string `json:"messageId,omitempty"`
+	CorrelationID string `json:"correlationId,omitempty"`
+	Key           string `json:"key,omitempty"`
+	KeyBase64     string `json:"keyBase64,omitempty" doc:"A key that is not text."`
+	DryRun        bool   `json:"dryRun,omitempty" doc:"Give the answer, and erase nothing."`
+}
+
+// Erasure says what was erased, and what is beyond Waybill's reach.
+type Erasure struct {
+	DryRun     bool        `json:"dryRun"`
+	Messages   int64       `json:"messages"`
+	MessageIDs []string    `json:"messageIds" nullable:"false" doc:"The journalIds of the first 1,000."`
+	Waiting    int64       `json:"waiting" doc:"How many of them are parked. They keep their place, and are read from Kafka when they run."`
+	Remaining  []KafkaCopy `json:"remainingInKafka" nullable:"false" doc:"Those of the first 1,000 messages."`
+	Notes      []string    `json:"notes" nullable:"false" doc:"What else remains, in plain sentences."`
+}
+
+// KafkaCopy is a record that stays in Kafka until its topic's retention removes it.
+type KafkaCopy struct {
+	MessageID string `json:"messageId"`
+	Kind      string `json:"kind" enum:"input,resend,dead-letter"`
+	Topic     string `json:"topic"`
+	Partition *int32 `json:"partition,omitempty" doc:"Absent where the journal does not have it."`
+	Offset    *int64 `json:"offset,omitempty"`
+}

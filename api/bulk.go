@@ -1,0 +1,140 @@
+package api
+
+import "time"
+
+// GroupPage is a page of an integration's failure groups, the largest first.
+type GroupPage struct {
+	Groups     []Group   `json:"groups" nullable:"false"`
+	NextCursor string    `json:"nextCursor,omitempty" doc:"Absent on the last page."`
+	Freshness  Freshness `json:"freshness"`
+}
+
+// Group is the failed messages that share a cause.
+type Group struct {
+	ID        string    `json:"id" doc:"The same for the same cause, at any time."`
+	Cause     string    `json:"cause" doc:"The error, with ids, times and numbers replaced."`
+	Count     int64     `json:"count"`
+	FirstAt   time.Time `json:"firstAt"`
+	LastAt    time.Time `json:"lastAt"`
+	ExampleID string    `json:"exampleId" doc:"The journalId of its newest message."`
+	Example   string    `json:"example" doc:"That message's error."`
+}
+
+// BulkAction is what a job does to each message.
+type BulkAction string
+
+// The bulk actions.
+const (
+	BulkResend BulkAction = "resend"
+	BulkSkip   BulkAction = "skip"
+)
+
+// DefaultRate is a job's messages per second, unless it is told otherwise.
+const DefaultRate = 100
+
+// BulkRequest describes a job, for a preview or to start it.
+type BulkRequest struct {
+	Action         BulkAction `json:"action" enum:"resend,skip"`
+	Filter         Filter     `json:"filter" doc:"Without a state or status, it selects failed messages."`
+	Rate           int        `json:"rate,omitempty" doc:"Messages per second. The default is 100."`
+	Unthrottled    bool       `json:"unthrottled,omitempty" doc:"Go as fast as the store and the broker allow."`
+	LeaveOvertaken bool       `json:"leaveOvertaken,omitempty" doc:"Do not resend a message if a newer one of its key has completed."`
+	AsOf           time.Time  `json:"asOf,omitzero" required:"false" doc:"Leave messages that changed later. Pass the preview's; the default is now."`
+}
+
+// Preview says what a job would do.
+type Preview struct {
+	AsOf          time.Time   `json:"asOf"`
+	Matched       int64       `json:"matched"`
+	Eligible      int64       `json:"eligible" doc:"How many of them the job would act on."`
+	NotReplayable int64       `json:"notReplayable" doc:"Without a usable payload, or queued behind another message."`
+	InFlight      int64       `json:"inFlight" doc:"With an earlier resend that has not been processed."`
+	Overtaken     int64       `json:"overtaken" doc:"With a newer message of the same key that has completed."`
+	Overtakers    []Overtaken `json:"overtakenExamples" nullable:"false" doc:"The first 20 of those."`
+	Examples      []string    `json:"examples" nullable:"false" doc:"The journalIds of the first 10 eligible messages."`
+	Seconds       int64       `json:"seconds" doc:"How long it would take at its rate; 0 if unthrottled."`
+	Topic         string      `json:"topic,omitempty" doc:"Where resends would go."`
+}
+
+// Overtaken is a message whose resend could undo the work of a newer one.
+type Overtaken struct {
+	MessageID string `json:"messageId"`
+	Key
+	NewerID string `json:"newerId" doc:"The key's newest completed message."`
+}
+
+// JobState is how far a job has come.
+type JobState string
+
+// The states of a job.
+const (
+	// JobPreparing is selecting its messages, so its total is not known yet.
+	JobPreparing JobState = "preparing"
+	JobRunning   JobState = "running"
+	// JobWaiting has published all, and waits for the outcomes.
+	JobWaiting   JobState = "waiting"
+	JobDone      JobState = "done"
+	JobCancelled JobState = "cancelled"
+)
+
+// Ended reports whether the job will do no more.
+func (s JobState) Ended() bool { return s == JobDone || s == JobCancelled }
+
+// Job is a bulk resend or skip.
+type Job struct {
+	ID          int64       `json:"id"`
+	Integration string      `json:"integration"`
+	Request     BulkRequest `json:"request"`
+	State       JobState    `json:"state" enum:"preparing,running,waiting,done,cancelled"`
+	Trouble     string      `json:"trouble,omitempty" doc:"What holds it up. It keeps trying."`
+	Progress
+	Identity    string     `json:"identity"`
+	RequestedBy string     `json:"requestedBy,omitempty"`
+	Reason      string     `json:"reason,omitempty"`
+	CreatedAt   time.Time  `json:"createdAt"`
+	EndedAt     *time.Time `json:"endedAt,omitempty"`
+}
+
+// Progress counts a job's messages. Total is Pending + Published + Skipped + Left.
+type Progress struct {
+	Total       int64 `json:"total"`
+	Pending     int64 `json:"pending" doc:"Not reached yet, or never if the job was cancelled."`
+	Published   int64 `json:"published" doc:"Includes those that have since completed or failed again."`
+	Completed   int64 `json:"completed"`
+	FailedAgain int64 `json:"failedAgain"`
+	Skipped     int64 `json:"skipped"`
+	Left        int64 `json:"left" doc:"Left alone; each one's note says why."`
+}
+
+// JobPage is a page of jobs, newest first.
+type JobPage struct {
+	Jobs       []Job  `json:"jobs" nullable:"false"`
+	NextCursor string `json:"nextCursor,omitempty" doc:"Absent on the last page."`
+}
+
+// ItemState is what a job has made of one message.
+type ItemState string
+
+// The states of a job's messages.
+const (
+	ItemPending ItemState = "pending"
+	// ItemPublished has no outcome yet.
+	ItemPublished   ItemState = "published"
+	ItemCompleted   ItemState = "completed"
+	ItemFailedAgain ItemState = "failed-again"
+	ItemSkipped     ItemState = "skipped"
+	ItemLeft        ItemState = "left"
+)
+
+// JobItem is one of a job's messages.
+type JobItem struct {
+	JournalID string    `json:"journalId"`
+	State     ItemState `json:"state" enum:"pending,published,completed,failed-again,skipped,left"`
+	Note      string    `json:"note,omitempty" doc:"Why it was left, or its present error if it failed again."`
+}
+
+// JobItemPage is a page of a job's messages, in the job's order.
+type JobItemPage struct {
+	Items      []JobItem `json:"items" nullable:"false"`
+	NextCursor string    `json:"nextCursor,omitempty" doc:"Absent on the last page."`
+}

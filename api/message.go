@@ -1,0 +1,202 @@
+package api
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// State is what a message means to an operator. The contract's status cannot
+// tell a failure that needs attention from one that was given up.
+type State string
+
+// The states.
+const (
+	StateCompleted State = "completed"
+	// StateFailed is DLQ or FAILED, and not skipped.
+	StateFailed State = "failed"
+	// StateWaiting is RECEIVED: parked for a retry, a handoff or its turn.
+	StateWaiting State = "waiting"
+	StateSkipped State = "skipped"
+)
+
+// Filter selects messages. All members that are set must match.
+type Filter struct {
+	Any           string          `json:"q,omitempty" query:"q" doc:"A message id, correlation id or key."`
+	MessageID     string          `json:"id,omitempty" query:"id"`
+	CorrelationID string          `json:"correlationId,omitempty" query:"correlationId"`
+	Key           string          `json:"key,omitempty" query:"key" doc:"For another adapter's message, the correlation id stands in."`
+	KeyBase64     string          `json:"keyBase64,omitempty" query:"keyBase64" doc:"A key that is not text."`
+	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting or skipped."`
+	Status        contract.Status `json:"status,omitempty" query:"status" doc:"COMPLETED, DLQ, FAILED or RECEIVED."`
+	Type          string          `json:"type,omitempty" query:"type" doc:"The event type."`
+	Error         string          `json:"error,omitempty" query:"error" doc:"Text within the error, in any letter case."`
+	Group         string          `json:"group,omitempty" query:"group" doc:"The id of a failure group. The state then defaults to failed."`
+	Since         time.Time       `json:"since,omitzero" query:"since" required:"false" doc:"The earliest occurredAt."`
+	Until         time.Time       `json:"until,omitzero" query:"until" required:"false" doc:"Only messages with an earlier occurredAt."`
+}
+
+// MessagePage is a page of a search, newest first.
+type MessagePage struct {
+	Messages        []Message  `json:"messages" nullable:"false"`
+	NextCursor      string     `json:"nextCursor,omitempty" doc:"Absent on the last page. A short or empty page may still have one."`
+	SearchedThrough *time.Time `json:"searchedThrough,omitempty" doc:"Set when the page ends because the search has read its share of rows."`
+	Current         bool       `json:"current" doc:"False if recent failures may be missing; the integration's freshness says more."`
+}
+
+// Key is a record's key.
+type Key struct {
+	Key       *string `json:"key" doc:"Null if the record has no key, or it is not text or not known."`
+	KeyBase64 []byte  `json:"keyBase64,omitempty" doc:"A key that is not text."`
+}
+
+// KeyOf describes a key, which is nil for a record without one.
+func KeyOf(key []byte) Key {
+	if key != nil && utf8.Valid(key) {
+		return Key{Key: new(string(key))}
+	}
+	return Key{KeyBase64: key}
+}
+
+// Message is the present state of a message.
+type Message struct {
+	MessageID     string `json:"messageId" doc:"The producer's id."`
+	JournalID     string `json:"journalId" doc:"Its id in the tables, which no other integration shares. Use this in paths."`
+	Integration   string `json:"integration"`
+	CorrelationID string `json:"correlationId,omitempty"`
+	Key
+	Type       string          `json:"type,omitempty"`
+	State      State           `json:"state" enum:"completed,failed,waiting,skipped"`
+	Status     contract.Status `json:"status" enum:"COMPLETED,DLQ,FAILED,RECEIVED"`
+	Attempt    int32           `json:"attempt"`
+	Error      string          `json:"error,omitempty"`
+	OccurredAt time.Time       `json:"occurredAt" doc:"When it was first journalled; with Camel, last."`
+	UpdatedAt  time.Time       `json:"updatedAt"`
+	Erased     bool            `json:"erased,omitempty"`
+}
+
+// MessageDetail is all that is known of a message, but for its payload and headers.
+type MessageDetail struct {
+	Message
+	Group        string      `json:"group,omitempty" doc:"The id of its failure group."`
+	SourceSystem string      `json:"sourceSystem,omitempty"`
+	TargetSystem string      `json:"targetSystem,omitempty"`
+	Position     *Position   `json:"position,omitempty" doc:"Its latest record. Other adapters keep none."`
+	Payload      PayloadInfo `json:"payload"`
+	Timeline     []Event     `json:"timeline" nullable:"false" doc:"Oldest first; the latest 200 of each kind."`
+	Steps        []Step      `json:"steps" nullable:"false" doc:"The ledger. A resend passes over those that are DELIVERED, unless it names them."`
+	Queue        *Queue      `json:"queue,omitempty" doc:"Set while it is parked."`
+}
+
+// Position is a record's place in Kafka.
+type Position struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// PayloadInfo describes a payload without revealing it.
+type PayloadInfo struct {
+	ContentType string     `json:"contentType,omitempty"`
+	Size        int64      `json:"size"`
+	Available   bool       `json:"available"`
+	Unavailable string     `json:"unavailable,omitempty" doc:"Why it is not available."`
+	ExpiresAt   *time.Time `json:"expiresAt,omitempty"`
+}
+
+// Payload is a stored payload.
+type Payload struct {
+	MessageID   string   `json:"messageId"`
+	Attempt     int32    `json:"attempt"`
+	ContentType string   `json:"contentType,omitempty"`
+	Bytes       []byte   `json:"base64"`
+	Headers     []Header `json:"headers" nullable:"false" doc:"The producer's, less credentials."`
+}
+
+// Header is a Kafka header. Bytes that are not UTF-8 become U+FFFD.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Event is an entry of a timeline. Exactly one of its other members is set.
+type Event struct {
+	At      time.Time `json:"at"`
+	Attempt *Attempt  `json:"attempt,omitempty"`
+	Resend  *Resend   `json:"resend,omitempty"`
+	Action  *Action   `json:"action,omitempty" doc:"A comment, a skip, a payload read and so on."`
+}
+
+// Attempt is one delivery.
+type Attempt struct {
+	Number  int32           `json:"number"`
+	Status  contract.Status `json:"status" enum:"COMPLETED,DLQ,FAILED,RECEIVED"`
+	Error   string          `json:"error,omitempty"`
+	Retries int             `json:"retries"`
+	Marks   []string        `json:"marks,omitempty" doc:"unsupported, discarded, duplicate, superseded, gone or skipped."`
+	Steps   []Step          `json:"steps,omitempty" doc:"One entry for each try of a step."`
+}
+
+// Step is what became of a step. Its members are named as in steps_json.
+type Step struct {
+	Step           string              `json:"step"`
+	Status         contract.StepStatus `json:"status" enum:"DELIVERED,FAILED,SKIPPED"`
+	IdempotencyKey string              `json:"idempotencyKey"`
+	EndpointURI    string              `json:"endpointUri,omitempty"`
+	TargetRef      string              `json:"targetRef,omitempty"`
+	Error          string              `json:"error,omitempty"`
+	OccurredAt     time.Time           `json:"occurredAt"`
+}
+
+// Resend is a row of the contract's resend audit.
+type Resend struct {
+	ReplayID    string                `json:"replayId" format:"uuid"`
+	Attempt     int32                 `json:"attempt"`
+	Status      contract.ResendStatus `json:"status" enum:"REQUESTED,PUBLISHED,FAILED"`
+	Topic       string                `json:"topic"`
+	Identity    string                `json:"identity,omitempty" doc:"Absent where another adapter resent it."`
+	RequestedBy string                `json:"requestedBy,omitempty"`
+	Reason      string                `json:"reason,omitempty"`
+	RedoSteps   []string              `json:"redoSteps,omitempty"`
+	Corrected   bool                  `json:"corrected,omitempty"`
+	JobID       int64                 `json:"jobId,omitempty"`
+	Error       string                `json:"error,omitempty"`
+}
+
+// Queue is a parked message's place in the queue of its key.
+type Queue struct {
+	State       string     `json:"state" enum:"queued,retrying,failed,handoff"`
+	Reason      string     `json:"reason,omitempty"`
+	DueAt       *time.Time `json:"dueAt,omitempty" doc:"The next try, or the handoff's deadline."`
+	Head        string     `json:"head" doc:"The journalId of the queue's first message, which may be this one."`
+	Ahead       int64      `json:"ahead"`
+	BehindCount int64      `json:"behindCount"`
+	Behind      []string   `json:"behind" nullable:"false" doc:"The journalIds of the next 100."`
+}
+
+// ResendReceipt says that a resend was published, not that it was processed (RSD-5).
+type ResendReceipt struct {
+	Status      contract.ResendStatus `json:"status" enum:"PUBLISHED"`
+	MessageID   string                `json:"messageId"`
+	Integration string                `json:"integration"`
+	TargetTopic string                `json:"targetTopic"`
+	Topic       string                `json:"topic" doc:"The same as targetTopic."`
+	Attempt     int32                 `json:"attempt"`
+	ReplayID    string                `json:"replayId" format:"uuid"`
+	Error       *string               `json:"error" doc:"Always null."`
+	ErrorCode   *string               `json:"errorCode" doc:"Always null."`
+}
+
+// MessageReceipt answers a change to one message.
+type MessageReceipt struct {
+	Status      string `json:"status" enum:"SKIPPED,COMPLETED,FAILED,COMMENTED"`
+	MessageID   string `json:"messageId"`
+	Integration string `json:"integration"`
+}
+
+// CommentRequest adds a note to a message's timeline.
+type CommentRequest struct {
+	RequestedBy string `json:"requestedBy,omitempty" doc:"An unverified label for the audit."`
+	Text        string `json:"text"`
+}
