@@ -3,6 +3,7 @@ package adapter
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -41,6 +42,15 @@ func (m *Message) Post(ctx context.Context, id, url string, header http.Header, 
 		}
 		return err
 	})
+}
+
+// PostJSON is [Message.Post] for a value that it sends as application/json.
+func (m *Message) PostJSON(ctx context.Context, id, url string, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return Permanent(fmt.Errorf("the body of step %s cannot be written as JSON: %w", id, err))
+	}
+	return m.Post(ctx, id, url, http.Header{"Content-Type": {"application/json"}}, body)
 }
 
 // StatusError is an answer other than 2xx to [Step.Do]. Its text leaves out the
