@@ -33,6 +33,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		newCertify(),
+		newDev(),
 		newMigrate(),
 		newRun(),
 		newVersion(),

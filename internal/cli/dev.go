@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/internal/dev"
+)
+
+func newDev() *cobra.Command {
+	var config dev.Config
+	command := &cobra.Command{
+		Use:   "dev [DIR]",
+		Short: "Run a broker, Postgres and sample integrations, or your own, on loopback",
+		Long: `Run an embedded broker and a private Postgres on loopback, until Ctrl-C.
+
+Without DIR, two sample integrations get a little traffic, some of which fails.
+With DIR, the Go program in that folder is built and run in their place, with the
+variables that connect it. Either way, each outcome is printed as it is journalled.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				config.Program = args[0]
+			}
+			return dev.Run(command.Context(), config, command.OutOrStdout())
+		},
+	}
+	command.Flags().StringVar(&config.Data, "data", ".waybill", "the `folder` that keeps topics, journal and admin token between runs")
+	command.Flags().IntVar(&config.Port, "port", 8480, "the first of the consecutive ports to listen on; 0 picks free ones")
+	command.Flags().StringVar(&config.Name, "name", "", "APP_NAME for the program in DIR (default: the folder's name)")
+	return command
+}

@@ -1,0 +1,100 @@
+// Package dev is `waybill dev`: a broker, Postgres and some integrations on
+// loopback, with their outcomes printed as the journal records them.
+//
+// [Run] starts the pieces in order and stops them in reverse: the data folder,
+// the servers, a workload (the samples or a team's program), and the report.
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Config says what to run, and where.
+type Config struct {
+	// Data is the folder that is kept between runs.
+	Data string
+	// Port is the first of consecutive loopback ports. Zero picks free ones.
+	Port int
+	// Program is the folder of a main package to run in place of the samples,
+	// and Name its APP_NAME, which defaults to the folder's name.
+	Program, Name string
+}
+
+// workload is what runs on the servers.
+type workload interface {
+	// start runs the integrations in tasks, until ctx ends.
+	start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error)
+	// greet is called once they are ready, and shows the user what to do next.
+	greet(ctx context.Context, on *servers, r *report) error
+}
+
+// Run serves until ctx ends, and returns when all that it started has stopped.
+func Run(ctx context.Context, config Config, out io.Writer) error {
+	err := run(ctx, config, out)
+	if ctx.Err() != nil && (err == nil || errors.Is(err, ctx.Err())) {
+		fmt.Fprintf(out, "\nStopped. The data stays in %s.\n", config.Data)
+		return nil
+	}
+	return err
+}
+
+func run(ctx context.Context, config Config, out io.Writer) (err error) {
+	work, err := chooseWorkload(config, out)
+	if err != nil {
+		return err
+	}
+	data, err := openFolder(config.Data)
+	if err != nil {
+		return err
+	}
+	defer data.close()
+	ports, err := choosePorts(config.Port)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "Starting Postgres and a broker...")
+	on, err := startServers(ctx, data, ports)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, on.close()) }()
+
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return serve(ctx, tasks, work, on, out) })
+	return tasks.Wait()
+}
+
+func chooseWorkload(config Config, out io.Writer) (workload, error) {
+	switch {
+	case config.Program != "":
+		return newProgram(config.Program, config.Name, out)
+	case config.Name != "":
+		return nil, errors.New("--name names your own program: give its folder too, as in `waybill dev .`")
+	}
+	return &samples{}, nil
+}
+
+func serve(ctx context.Context, tasks *errgroup.Group, work workload, on *servers, out io.Writer) error {
+	r, err := newReport(ctx, on, out)
+	if err != nil {
+		return err
+	}
+	if r.integrations, err = work.start(ctx, tasks, on); err != nil {
+		return err
+	}
+	for _, i := range r.integrations {
+		if err := i.waitReady(ctx); err != nil {
+			return err
+		}
+	}
+	r.printAddresses()
+	if err := work.greet(ctx, on, r); err != nil {
+		return err
+	}
+	return r.follow(ctx)
+}
