@@ -1,0 +1,93 @@
+package e2e_test
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/contract"
+)
+
+func TestAnOutageUnderLoadLeavesNoDeadLetters(t *testing.T) {
+	onBothStores(t, layout{partitions: 3}, func(t *testing.T, w *world) {
+		w.config.RetryDelayMillis = new(int64(1000))
+		var c calls
+		var mended atomic.Bool
+		r := w.start(inStep("erp", c.of(func(context.Context, *adapter.Message) error {
+			if mended.Load() {
+				return nil
+			}
+			return errDown
+		})))
+		w.produce(series(2000, 500)...)
+		r.waitMetric("waybill_brake_engaged", 1)
+		// Longer than all of a message's tries would take.
+		w.throughout(3*time.Second, "no dead letter", func() bool { return w.count(contract.StatusDLQ) == 0 })
+		require.Less(t, len(c.all()), 200, "only probes run")
+		for _, id := range c.ids() {
+			require.Equal(t, 1, c.count(id), "untried keys are probed first")
+		}
+
+		mended.Store(true)
+		w.waitCount(contract.StatusCompleted, 2000)
+		r.waitMetric("waybill_brake_engaged", 0)
+		require.Zero(t, w.kafka.Count(w.dlq))
+	})
+}
+
+func TestOnlyARealCallReleasesTheBrake(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.RetryDelayMillis = new(int64(1000))
+	r := w.start(func(ctx context.Context, m *adapter.Message) error {
+		if m.ID == "needs-no-call" {
+			return nil
+		}
+		return inStep("erp", func(context.Context, *adapter.Message) error { return errDown })(ctx, m)
+	})
+	w.produce(series(12, 12)...)
+	r.waitMetric("waybill_brake_engaged", 1)
+	w.produce(record("other", "needs-no-call"))
+	w.waitStatus("needs-no-call", 1, contract.StatusCompleted)
+	require.EqualValues(t, 1, r.metric("waybill_brake_engaged"))
+}
+
+func TestBadMessagesAloneDoNotStopProgressForGood(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.MaxTries, w.config.BrakePatience = 1, 100*time.Millisecond
+	r := w.start(func(context.Context, *adapter.Message) error { return errDown })
+	w.produce(series(12, 12)...)
+	w.waitCount(contract.StatusDLQ, 12)
+	r.waitLog("the brake is engaged")
+}
+
+func TestScatteredFailuresDoNotEngageTheBrake(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.Concurrency = 1 // so that the first tries come in the order of their offsets
+	r := w.start(func(_ context.Context, m *adapter.Message) error {
+		if strings.HasSuffix(m.ID, "7") {
+			return errDown
+		}
+		return nil
+	})
+	w.produce(series(500, 500)...)
+	w.waitCount(contract.StatusDLQ, 50)
+	require.NotContains(t, r.log(), "brake")
+}
+
+func TestRateLimitSpacesTheCalls(t *testing.T) {
+	w := newWorld(t, layout{})
+	const perSecond, count = 50, 26
+	w.config.RateLimit = perSecond
+	w.start(succeed)
+	start := time.Now()
+	w.produce(series(count, count)...)
+	w.waitStatus("m"+strconv.Itoa(count-1), 1, contract.StatusCompleted)
+	w.waitCount(contract.StatusCompleted, count)
+	require.GreaterOrEqual(t, time.Since(start), (count-1)*time.Second/perSecond)
+}
