@@ -1,0 +1,67 @@
+# Each environment variable, and the value that sets it.
+APP_NAME: integration.name
+APP_ENVIRONMENT: integration.environment
+APP_TENANT: integration.tenant
+BASIS_MESSAGE_STORE_ROUTE_ID: integration.routeId
+
+WAYBILL_TARGET_URL: target.url
+WAYBILL_TARGET_AUTHORIZATION: target.authorization
+WAYBILL_TARGET_TIMEOUT: target.timeout
+
+KAFKA_BOOTSTRAP_SERVERS: kafka.bootstrapServers
+BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL: kafka.securityProtocol
+BASIS_MESSAGE_STORE_KAFKA_SASL_MECHANISM: kafka.saslMechanism
+BASIS_MESSAGE_STORE_KAFKA_SASL_USERNAME: kafka.username
+BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD: kafka.password
+BASIS_MESSAGE_STORE_KAFKA_SASL_JAAS_CONFIG: kafka.jaasConfig
+BASIS_MESSAGE_STORE_KAFKA_SSL_CA_LOCATION: kafka.ca
+APP_KAFKA_INPUT_TOPIC: kafka.inputTopic
+APP_KAFKA_DLQ_TOPIC: kafka.dlqTopic
+BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN: kafka.resendTopicPattern
+WAYBILL_GROUP_ID: kafka.group
+WAYBILL_SESSION_TIMEOUT: kafka.sessionTimeout
+
+POSTGRES_CONNECTION_STRING: postgres.connectionString
+POSTGRES_JDBC_URL: postgres.jdbcUrl
+POSTGRES_USERNAME: postgres.username
+POSTGRES_PASSWORD: postgres.password
+BASIS_MESSAGE_STORE_POSTGRES_SSL_MODE: postgres.sslMode
+BASIS_MESSAGE_STORE_POSTGRES_ROOT_CERTIFICATE: postgres.ca
+BASIS_MESSAGE_STORE_POSTGRES_MAX_POOL_SIZE: postgres.maxPoolSize
+BASIS_MESSAGE_STORE_POSTGRES_SERVER_TIMEOUTS: postgres.serverTimeouts
+BASIS_MESSAGE_STORE_STATEMENT_TIMEOUT: postgres.statementTimeout
+BASIS_MESSAGE_STORE_LOCK_TIMEOUT: postgres.lockTimeout
+
+BASIS_MESSAGE_STORE_PAYLOAD_MODE: payloadCapture.mode
+BASIS_MESSAGE_STORE_PAYLOAD_MAX_BYTES: payloadCapture.maxBytes
+BASIS_MESSAGE_STORE_PAYLOAD_RETENTION_DAYS: payloadCapture.retentionDays
+BASIS_MESSAGE_STORE_REPLAY_ENABLED: payloadCapture.replayEnabled
+WAYBILL_KEEP_HEADERS: payloadCapture.keepHeaders
+
+WAYBILL_CONCURRENCY: handling.concurrency
+WAYBILL_ORDERING: handling.ordering
+WAYBILL_HANDLER_TIMEOUT: handling.timeout
+WAYBILL_RATE_LIMIT: handling.rateLimit
+WAYBILL_DUPLICATES: handling.duplicates
+WAYBILL_ON_FAILURE: handling.onFailure
+WAYBILL_BRAKE: handling.brake
+WAYBILL_BRAKE_PATIENCE: handling.brakePatience
+WAYBILL_DRAIN_TIMEOUT: handling.drainTimeout
+
+BASIS_MESSAGE_STORE_MAX_HANDLER_ATTEMPTS: retry.maxTries
+BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS: retry.delayMs
+WAYBILL_RETRY_BACKOFF: retry.backoff
+WAYBILL_RETRY_JITTER: retry.jitter
+WAYBILL_RETRY_MAX_DELAY: retry.maxDelay
+WAYBILL_PARK_AFTER: retry.parkAfter
+
+WAYBILL_BUFFER_BYTES: buffer.bytes
+WAYBILL_BUFFER_RECORDS: buffer.records
+
+WAYBILL_LOG_FORMAT: log.format
+WAYBILL_LOG_LEVEL: log.level
+BASIS_TRAFFIC_SIGNALS: traffic.signals
+BASIS_TRAFFIC_INPUT_TOPICS: traffic.inputTopics
+
+WAYBILL_ADMIN_TOKEN: admin.token
+WAYBILL_ADMIN_AUTH: admin.auth

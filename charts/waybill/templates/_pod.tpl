@@ -1,0 +1,126 @@
+{{/* What every pod's spec has. Takes (list $ caSections), the sections whose CA files it reads. */}}
+{{- define "waybill.pod" -}}
+{{- $values := (first .).Values -}}
+enableServiceLinks: false
+securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with get $values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+volumes:
+  - name: tmp
+    emptyDir: {}
+  {{- range $section := last . }}
+  {{- with (get $values $section).ca }}
+  - name: {{ $section }}-ca
+    {{- if .secret }}
+    secret:
+      secretName: {{ .secret | quote }}
+    {{- else }}
+    configMap:
+      name: {{ .configMap | quote }}
+    {{- end }}
+      items: [{key: {{ .key | quote }}, path: ca.pem}]
+  {{- end }}
+  {{- end }}
+  {{- range $values.extraVolumes }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end -}}
+
+{{/* What every container has. Takes the same as waybill.pod. */}}
+{{- define "waybill.container" -}}
+{{- $values := (first .).Values -}}
+imagePullPolicy: {{ $values.imagePullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext: {{- toYaml $values.securityContext | nindent 2 }}
+volumeMounts:
+  - {name: tmp, mountPath: /tmp}
+  {{- range $section := last . }}
+  {{- if (get $values $section).ca }}
+  - {name: {{ $section }}-ca, mountPath: /etc/waybill/{{ $section }}-ca, readOnly: true}
+  {{- end }}
+  {{- end }}
+  {{- range $values.extraVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end -}}
+
+{{/* Liveness never depends on Kafka or Postgres. Readiness does, and only holds a rollout back. */}}
+{{- define "waybill.probes" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 2
+  timeoutSeconds: 2
+  failureThreshold: 60
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 5
+  timeoutSeconds: 5
+{{- end -}}
+
+{{/*
+The spec of a pod that runs one command of the stock image. Takes a dict of root, component, args,
+cas, and optionally env (YAML), envFrom and serviceAccount.
+*/}}
+{{- define "waybill.task" -}}
+{{- $shared := list .root .cas -}}
+restartPolicy: Never
+automountServiceAccountToken: {{ not (empty .serviceAccount) }}
+{{- with .serviceAccount }}
+serviceAccountName: {{ . | quote }}
+{{- end }}
+{{ include "waybill.pod" $shared }}
+{{- with .root.Values.affinity.nodeAffinity }}
+affinity: {nodeAffinity: {{ toJson . }}}
+{{- end }}
+containers:
+  - name: {{ .component }}
+    image: {{ include "waybill.stockImage" .root | quote }}
+    args:
+      {{- range .args }}
+      - {{ include "waybill.literal" . }}
+      {{- end }}
+    {{- with .env }}
+    env: {{- trim . | nindent 6 }}
+    {{- end }}
+    {{- with .envFrom }}
+    envFrom: {{ toJson . }}
+    {{- end }}
+    resources: {{ toJson .root.Values.hooks.resources }}
+    {{- include "waybill.container" $shared | nindent 4 }}
+{{- end -}}
+
+{{/* A hook's annotations, as YAML. Takes its weight. What fails stays, so that its log can be read. */}}
+{{- define "waybill.hook" -}}
+helm.sh/hook: pre-install,pre-upgrade
+helm.sh/hook-weight: {{ quote . }}
+helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end -}}
+
+{{/* A hook's Job. Takes the same as waybill.task. */}}
+{{- define "waybill.job" -}}
+{{- $hooks := .root.Values.hooks -}}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "waybill.metadata" (dict "root" .root "suffix" (print "-" .component) "component" .component
+        "annotations" (include "waybill.hook" 0 | fromYaml)) | nindent 2 }}
+spec:
+  backoffLimit: 2
+  activeDeadlineSeconds: {{ int64 $hooks.deadlineSeconds }}
+  # For tools that apply hooks as plain objects: a Job that is still there cannot be changed.
+  ttlSecondsAfterFinished: 600
+  template:
+    metadata:
+      labels: {{ merge (include "waybill.selector" (list .root .component) | fromYaml) $hooks.podLabels | toJson }}
+      annotations: {{ toJson $hooks.podAnnotations }}
+    spec:
+      {{- include "waybill.task" . | nindent 6 }}
+{{- end -}}

@@ -1,0 +1,42 @@
+{{- /* Rules that span several values, which the schema cannot word clearly. This renders nothing. */ -}}
+{{- $v := .Values -}}
+
+{{- if not $v.kafka.bootstrapServers -}}
+  {{- fail "kafka.bootstrapServers is required" -}}
+{{- end -}}
+{{- $login := or $v.kafka.password $v.kafka.jaasConfig -}}
+{{- $protocol := $v.kafka.securityProtocol | default "PLAINTEXT" -}}
+{{- if ne (hasPrefix "SASL" $protocol) (not (empty $login)) -}}
+  {{- fail "kafka.password or kafka.jaasConfig goes with kafka.securityProtocol SASL_SSL or SASL_PLAINTEXT: set both or neither" -}}
+{{- end -}}
+{{- if and $v.kafka.ca (not (hasSuffix "SSL" $protocol)) -}}
+  {{- fail "kafka.ca needs kafka.securityProtocol SSL or SASL_SSL" -}}
+{{- end -}}
+
+{{- if eq (empty $v.postgres.connectionString) (empty $v.postgres.jdbcUrl) -}}
+  {{- fail "set one of postgres.connectionString and postgres.jdbcUrl" -}}
+{{- end -}}
+{{- if and $v.postgres.connectionString (or $v.postgres.username $v.postgres.password $v.postgres.maxPoolSize) -}}
+  {{- fail "postgres.connectionString is used alone: put the username, password and pool size into it, or use postgres.jdbcUrl" -}}
+{{- end -}}
+
+{{- range $path, $url := dict "target.url" $v.target.url "postgres.jdbcUrl" $v.postgres.jdbcUrl "migration.jdbcUrl" $v.migration.jdbcUrl -}}
+  {{- if and (kindIs "string" $url) (regexMatch "(?i)//[^/?]*:[^/?]*@|[?&;][^=&]*(password|pwd|secret|token|api[-_]?key)=|[?&](sig|code|key)=" (toString $url)) -}}
+    {{- fail (printf "%s holds a credential: keep it in a Secret, and give {secret: NAME, key: KEY}" $path) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if not (or $v.image.repository $v.target.url) -}}
+  {{- fail "set target.url to POST each payload there, or image.repository to run your own program" -}}
+{{- end -}}
+{{- if and $v.image.repository (not (or $v.image.tag $v.image.digest)) -}}
+  {{- fail "image.repository needs image.tag or image.digest" -}}
+{{- end -}}
+
+{{- $memory := include "waybill.bytes" $v.resources.limits.memory | int64 -}}
+{{- if lt $memory 128000000 -}}
+  {{- fail "resources.limits.memory must be at least 128M" -}}
+{{- end -}}
+{{- if gt (mul $v.buffer.bytes 2) $memory -}}
+  {{- fail "buffer.bytes may be at most half of resources.limits.memory" -}}
+{{- end -}}

@@ -1,0 +1,30 @@
+{{- /*
+The token is drawn in the cluster, and its Secret is no part of the release. Rendering thus gives the
+same text each time, and no upgrade, rollback or pruning touches the token. The Job may create Secrets
+but read none, and its rights go with it.
+*/ -}}
+{{- if not .Values.admin.token }}
+{{- $name := print (include "waybill.fullname" .) "-token" }}
+{{- $metadata := include "waybill.metadata" (dict "root" . "suffix" "-token" "component" "token" "annotations" (include "waybill.hook" -1 | fromYaml)) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- $metadata | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- $metadata | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+{{ include "waybill.job" (dict "root" . "component" "token" "serviceAccount" $name "cas" list
+      "args" (list "create-token-secret" "--service-account=/var/run/secrets/kubernetes.io/serviceaccount"
+        (include "waybill.adminToken" . | fromYaml).secret)) }}
+{{- end }}

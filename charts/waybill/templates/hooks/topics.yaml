@@ -1,0 +1,19 @@
+{{- with .Values.topics }}
+{{- if .create }}
+{{- $kafka := $.Values.kafka }}
+{{- if or .username .password }}
+  {{- $kafka = merge (pick . "username" "password") (omit $kafka "username" "password" "jaasConfig") }}
+{{- end }}
+{{- $args := list "topics" "create" }}
+{{- range $prefix, $topic := dict "--" .input "--dlq-" .dlq }}
+  {{- with $topic.partitions }}{{ $args = append $args (printf "%spartitions=%d" $prefix (int .)) }}{{ end }}
+  {{- with $topic.replicationFactor }}{{ $args = append $args (printf "%sreplication-factor=%d" $prefix (int .)) }}{{ end }}
+  {{- range $key, $value := $topic.config }}
+    {{- $args = append $args (printf "%sconfig=%s=%s" $prefix $key (include "waybill.text" $value)) }}
+  {{- end }}
+{{- end }}
+{{- $sections := dict "kafka" $kafka "integration" (dict "name" (include "waybill.integration" $)) }}
+{{ include "waybill.job" (dict "root" $ "component" "topics" "args" $args "cas" (list "kafka")
+      "env" (include "waybill.variables" (list $ $sections))) }}
+{{- end }}
+{{- end }}

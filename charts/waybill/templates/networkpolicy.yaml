@@ -1,0 +1,27 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "waybill.metadata" (dict "root" $) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "waybill.selector" (list $ "integration") | nindent 6 }}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  ingress:
+    - ports: [{port: http}]
+      from:
+        - podSelector:
+            matchLabels: {{- include "waybill.selector" (list $ "test") | nindent 14 }}
+        {{- range .from }}
+        - {{ toJson . }}
+        {{- end }}
+  {{- with .egress }}
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- range . }}
+    - {{ toJson . }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}

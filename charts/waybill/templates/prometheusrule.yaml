@@ -1,0 +1,32 @@
+{{- with .Values.prometheusRule }}
+{{- if .enabled }}
+{{- $name := include "waybill.fullname" $ }}
+{{- $alerts := $.Files.Get "files/alerts.yaml"
+      | replace "$PODS" (printf "namespace=%q, service=%q" $.Release.Namespace $name)
+      | replace "$STUCK_SECONDS" (toJson .stuckSeconds)
+      | replace "$LAG_RECORDS" (toJson .lagRecords)
+      | replace "$WAITING_SECONDS" (toJson .waitingSeconds)
+      | fromYamlArray }}
+{{- $labels := merge (dict "integration" (include "waybill.integration" $) "namespace" $.Release.Namespace) .alertLabels }}
+{{- $unknown := .disabled }}
+{{- $rules := list }}
+{{- range $alert := $alerts }}
+  {{- if has $alert.alert $unknown }}
+    {{- $unknown = without $unknown $alert.alert }}
+  {{- else }}
+    {{- $rules = append $rules (set $alert "labels" (merge (dict) $labels $alert.labels)) }}
+  {{- end }}
+{{- end }}
+{{- with $unknown }}
+{{- fail (printf "prometheusRule.disabled names no alert: %s" (join ", " .)) }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "waybill.metadata" (dict "root" $ "labels" .labels) | nindent 2 }}
+spec:
+  groups:
+    - name: waybill-{{ $name }}
+      rules: {{- toYaml $rules | nindent 8 }}
+{{- end }}
+{{- end }}

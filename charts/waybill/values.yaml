@@ -1,0 +1,217 @@
+# One release is one integration. A line that is commented out shows the program's default, or an
+# example where it has none. files/variables.yaml gives each value's environment variable.
+#
+# Credentials are references to existing Secrets:  {secret: NAME, key: KEY}
+# Values marked "or a Secret" take text or such a reference.
+# CA files are references too:                     {secret: NAME, key: KEY} or {configMap: NAME, key: KEY}
+
+integration: {}
+  # name: orders                 # in the journal and in topic names; default: the release's name
+  # environment: local
+  # tenant: demo
+  # routeId: go-handler
+
+# The stock image. It runs the hooks and the test, and the integration unless `image` is set.
+waybillImage:
+  repository: waybill
+  # tag: v1.0.0                  # default: the chart's appVersion
+  # digest: sha256:...
+
+# Your own program, which calls adapter.Main. It needs a tag or a digest.
+image: {}
+  # repository: example/orders
+  # tag: "1.4.2"
+  # digest: sha256:...
+  # args: []
+
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Where the stock image POSTs each payload.
+target: {}
+  # url: https://erp.example/orders                 # or a Secret
+  # authorization: {secret: erp, key: authorization}
+  # timeout: 30s
+
+kafka:
+  bootstrapServers: []           # required: host:port, as a list or with commas; or a Secret
+  # securityProtocol: PLAINTEXT  # SSL, SASL_SSL, SASL_PLAINTEXT
+  # saslMechanism: SCRAM-SHA-512 # SCRAM-SHA-256, PLAIN
+  # username: orders             # or a Secret
+  # password: {secret: orders-kafka, key: password}
+  # jaasConfig: {secret: orders-kafka, key: sasl.jaas.config}
+  # ca: {secret: kafka-ca, key: ca.crt}
+  # inputTopic: bip.<name>.in
+  # dlqTopic: bip.message.dlq
+  # resendTopicPattern: bip.%s.in   # default: the input topic
+  # group: <name>
+  # sessionTimeout: 30s
+
+# Required: connectionString, or jdbcUrl with username and password.
+postgres: {}
+  # connectionString: {secret: orders-db, key: uri}
+  # jdbcUrl: jdbc:postgresql://db:5432/store        # or a Secret
+  # username: orders                                # or a Secret
+  # password: {secret: orders-db, key: password}
+  # sslMode: prefer              # disable, allow, require, verify-ca, verify-full (the default with ca)
+  # ca: {secret: db-ca, key: ca.crt}                # mounted as /etc/waybill/postgres-ca/ca.pem
+  # maxPoolSize: 3
+  # serverTimeouts: true
+  # statementTimeout: 10s
+  # lockTimeout: 5s
+
+# Whether payloads are stored. Messages, attempts and steps are journalled in either mode.
+payloadCapture:
+  mode: postgres-inline          # or metadata-only
+  maxBytes: 1048576
+  retentionDays: 30
+  replayEnabled: true            # false also stops capture, and redo
+  # keepHeaders: []              # credential-like headers that may be stored all the same
+
+handling:
+  drainTimeout: 20s              # the grace period follows from it
+  # concurrency: 64
+  # ordering: key                # partition, none
+  # timeout: 5m
+  # rateLimit: 50                # handler calls a second in each replica; default: no limit
+  # duplicates: run              # skip
+  # onFailure: dead-letter       # hold-key
+  # brake: true
+  # brakePatience: 1h
+
+retry: {}
+  # maxTries: 3
+  # delayMs: 1000
+  # backoff: fixed               # linear, exponential
+  # jitter: 0
+  # maxDelay: 10m
+  # parkAfter: 30s
+
+buffer: {}
+  # bytes: 67108864              # default: an eighth of the memory limit; at most half of it
+  # records: 20000
+
+log: {}
+  # format: json                 # text
+  # level: info                  # debug, warn, error
+
+traffic: {}
+  # signals: [record_admitted]   # record_published; [none] for none
+  # inputTopics: []
+
+admin: {}
+  # Without a token, a hook creates the Secret <release>-admin once, and nothing changes it later.
+  # token: {secret: orders-admin, key: token}
+  # auth: required               # none opens the resend route
+
+# A hook that runs `waybill migrate` before each install and upgrade, under a login of its own.
+migration:
+  enabled: false
+  # connectionString: {secret: store-owner, key: uri}
+  # jdbcUrl: jdbc:postgresql://db:5432/store        # default: postgres.jdbcUrl
+  # username: store_owner
+  # password: {secret: store-owner, key: password}
+  # grant: [orders]              # roles that get the runtime's rights; default: postgres.username, if it is text
+  contractOnly: false
+
+# A hook that creates missing topics. It never changes one that exists, and logs how that differs.
+topics:
+  create: false
+  # username: topic-admin        # a login that may create topics; default: the integration's
+  # password: {secret: topic-admin, key: password}
+  input:
+    partitions: 6
+    # replicationFactor: 3       # default: the broker's
+    config: {}                   # such as retention.ms: 604800000
+  dlq:                           # all integrations share it
+    # partitions: 3
+    # replicationFactor: 3
+    config: {}
+
+# For the pods of the hooks and the test.
+hooks:
+  deadlineSeconds: 600
+  podAnnotations: {}
+  podLabels: {}
+  resources:
+    requests: {cpu: 50m}
+    limits: {memory: 128Mi}
+
+replicas: 2                      # null leaves the number to an autoscaler
+
+resources:
+  requests: {cpu: 100m}
+  limits: {memory: 512Mi}        # required: GOMEMLIMIT and the buffer follow from it
+
+# terminationGracePeriodSeconds: 45   # default: the drain timeout and 25 s
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+service:
+  port: 8080                     # the container listens on the same port
+  annotations: {}
+
+# Exposes /admin, and nothing else.
+ingress:
+  enabled: false
+  # host: orders-admin.example
+  # tlsSecret: orders-admin-tls
+  # className: internal
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  from: []                       # NetworkPolicy peers that may reach the port, such as Prometheus
+  egress: []                     # NetworkPolicy rules; if there are any, only they and DNS are allowed
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}                     # on the object, for Prometheus's ruleSelector
+  alertLabels: {}                # on each alert, for routing
+  disabled: []                   # names of alerts to leave out
+  stuckSeconds: 900
+  lagRecords: 10000
+  waitingSeconds: 3600
+
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+serviceAccount:
+  create: true
+  # name: orders
+  annotations: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532               # null where the platform assigns ids
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Further variables, such as OTEL_* or your handler's own. One that has a value above is refused.
+extraEnv: []
+extraEnvFrom: []
+# Mounted in the hooks and the test too, for files that a connection string names.
+extraVolumes: []
+extraVolumeMounts: []
+
+# fullnameOverride: orders       # names the objects; default: the release's name
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []    # default: over nodes, where possible
+# priorityClassName: high
