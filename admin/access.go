@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -19,6 +18,8 @@ type permit struct {
 	right     access.Right
 	operation string
 	messageID string
+	// claimed is who the caller says they act for.
+	claimed string
 	// checked is set once the right has been tied to an integration.
 	checked bool
 }
@@ -37,7 +38,9 @@ func (s *server) guard(op *huma.Operation, right access.Right) {
 	op.Extensions = map[string]any{rightExtension: right}
 	id := op.OperationID
 	op.Middlewares = append(op.Middlewares, func(c huma.Context, next func(huma.Context)) {
-		c = huma.WithValue(c, permitKey{}, &permit{right: right, operation: id, messageID: c.Param("messageId")})
+		c = huma.WithValue(c, permitKey{}, &permit{
+			right: right, operation: id, messageID: c.Param("messageId"), claimed: c.Header("x-dashboard-user"),
+		})
 		var err error
 		if integration := c.Param("integration"); integration != "" {
 			err = s.allow(c.Context(), integration)
@@ -97,9 +100,23 @@ func (s *server) reveal(ctx context.Context, integration, messageID string) erro
 func (s *server) forbid(ctx context.Context, right access.Right, integration string) error {
 	p, where := permitOf(ctx), "any integration"
 	if integration != "" {
-		where = url.PathEscape(integration)
+		where = fmt.Sprintf("%.200q", integration)
 	}
 	text := fmt.Sprintf("%s needs the role %s, which %s does not have on %s.", p.operation, right.Role(), principalOf(ctx).Identity, where)
-	s.auditDenial(ctx, integration, p.messageID, text)
+	s.auditDenial(ctx, principalOf(ctx), denial{integration: integration, messageID: p.messageID, claimed: p.claimed, reason: text})
 	return newProblem(http.StatusForbidden, text)
+}
+
+func (s *server) addAccessRoutes() {
+	register(s, access.Read, huma.Operation{
+		OperationID: "whoami", Method: http.MethodGet, Path: "/admin/whoami", Summary: "Show the caller's identity and roles",
+	}, func(ctx context.Context, _ *struct{}) (*reply[caller], error) {
+		permitOf(ctx).checked = true // it is about no integration
+		return &reply[caller]{caller(principalOf(ctx))}, nil
+	})
+}
+
+type caller struct {
+	Identity string         `json:"identity" doc:"The name that the audit uses."`
+	Grants   []access.Grant `json:"grants" nullable:"false"`
 }

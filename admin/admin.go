@@ -20,7 +20,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
-	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/replay"
@@ -47,8 +46,9 @@ type server struct {
 	log      *slog.Logger
 	router   *chi.Mux
 	api      huma.API
-	// denials keeps strangers from filling the log.
-	denials rate.Sometimes
+
+	authenticator *access.Authenticator
+	denials       denials
 }
 
 // New returns the handler of the full paths /admin/..., to be mounted without
@@ -71,7 +71,11 @@ func newServer(config Config) (*server, error) {
 	}
 	s := &server{
 		settings: config.Settings, service: config.Service, log: cmp.Or(config.Logger, slog.Default()),
-		router: chi.NewRouter(), denials: rate.Sometimes{First: 10, Interval: 10 * time.Second},
+		router: chi.NewRouter(),
+	}
+	var err error
+	if s.authenticator, err = access.NewAuthenticator(*s.settings.credentials(), s.log); err != nil {
+		return nil, err
 	}
 	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
 		newProblem(http.StatusNotFound, "There is no such route. A / in a message id is written %2F.").write(w)
@@ -90,6 +94,7 @@ func newServer(config Config) (*server, error) {
 	s.addHandoffRoutes()
 	s.addIntegrationRoutes()
 	s.addHoldRoutes()
+	s.addAccessRoutes()
 	return s, nil
 }
 

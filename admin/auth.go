@@ -3,15 +3,21 @@ package admin
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/access"
 )
+
+// anonymous is the identity of whoever has no valid credentials.
+const anonymous = "anonymous"
+
+var errNoCredentials = errors.New("the request has no bearer token")
 
 func principalOf(ctx context.Context) access.Principal {
 	p, _ := access.From(ctx)
@@ -21,42 +27,48 @@ func principalOf(ctx context.Context) access.Principal {
 // authenticate stands before the router, so that no route can be added outside it.
 func (s *server) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, ok := s.identify(r)
-		if !ok {
-			s.deny(w, r)
+		p, err := s.identify(r)
+		if err != nil {
+			s.turnAway(w, r, err)
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(access.With(r.Context(), p)))
 	})
 }
 
-func (s *server) identify(r *http.Request) (access.Principal, bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if s.settings.Token != "" && strings.EqualFold(scheme, "Bearer") && sameSecret(strings.TrimSpace(token), s.settings.Token.Reveal()) {
-		return access.Principal{Identity: "admin-token", Grants: []access.Grant{
-			{Role: access.Owner, Integration: access.Everywhere}, {Role: access.PayloadReader, Integration: access.Everywhere},
-		}}, true
+func (s *server) identify(r *http.Request) (access.Principal, error) {
+	if p, ok := access.From(r.Context()); ok {
+		return p, nil
+	}
+	p, err := access.Principal{}, errNoCredentials
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		p, err = s.authenticator.Authenticate(r.Context(), strings.TrimSpace(token))
 	}
 	// The path is the one that the router goes by.
-	open := s.settings.Auth == AuthNone &&
-		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath
-	return access.Principal{Identity: "anonymous", Grants: []access.Grant{{Role: access.Operator, Integration: access.Everywhere}}}, open
+	if err != nil && s.settings.Auth == AuthNone &&
+		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath {
+		return access.Principal{Identity: anonymous, Grants: []access.Grant{{Role: access.Operator, Integration: access.Everywhere}}}, nil
+	}
+	return p, err
 }
 
-// sameSecret compares digests, so that its time tells nothing, not even a length.
-func sameSecret(given, wanted string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(wanted))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
-}
-
-func (s *server) deny(w http.ResponseWriter, r *http.Request) {
-	text := "Send the admin token in the header Authorization: Bearer TOKEN."
-	if s.settings.Token == "" {
+func (s *server) turnAway(w http.ResponseWriter, r *http.Request, cause error) {
+	ctx := r.Context()
+	if errors.Is(cause, access.ErrProviderDown) {
+		if ok, _ := s.denials.admit(providerTrouble); ok {
+			s.log.ErrorContext(ctx, "an OIDC token could not be checked", "error", contract.ErrorText(cause.Error()))
+		}
+		(&problem{
+			Code: "PROVIDER_DOWN", status: http.StatusServiceUnavailable,
+			Text: "The OIDC provider cannot be used at the moment; the log has the cause. Named tokens still work.",
+		}).write(w)
+		return
+	}
+	text := fmt.Sprintf("Not authenticated: %v. Send a valid one in the header Authorization: Bearer TOKEN.", cause)
+	if !s.settings.credentials().Configured() {
 		text = "No credentials are configured: set WAYBILL_ADMIN_TOKEN, and send it as a bearer token."
 	}
-	s.denials.Do(func() {
-		s.log.WarnContext(r.Context(), "denied an admin request without valid credentials", "remote", r.RemoteAddr)
-	})
+	s.auditDenial(ctx, access.Principal{Identity: anonymous}, denial{reason: fmt.Sprintf("From %s: %v.", r.RemoteAddr, cause)})
 	w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
 	newProblem(http.StatusUnauthorized, text).write(w)
 }

@@ -53,7 +53,7 @@ func TestNoRouteIsOpen(t *testing.T) {
 			api.post(path, "").is(http.StatusUnauthorized, "UNAUTHENTICATED")
 		}
 	}
-	assert.Equal(t, []string{"resend|anonymous"}, w.Rows(`SELECT action, identity FROM waybill_action`))
+	assert.Equal(t, []string{"resend|anonymous"}, w.Rows(`SELECT action, identity FROM waybill_action WHERE action <> 'denied'`))
 }
 
 func TestRoutesWaitForTheStoreCheck(t *testing.T) {

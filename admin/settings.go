@@ -3,6 +3,7 @@ package admin
 import (
 	"strings"
 
+	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/internal/setting"
 )
 
@@ -17,11 +18,20 @@ const (
 	AuthNone AuthMode = "none"
 )
 
+// OIDCSettings accept the bearer tokens of one OpenID Connect provider.
+type OIDCSettings = access.OIDCSettings
+
 // Settings say who may use the API. The zero value lets nobody in.
+// docs/access.md describes them.
 type Settings struct {
 	// Token is a bearer token with full rights.
 	Token setting.Secret `env:"WAYBILL_ADMIN_TOKEN"`
-	Auth  AuthMode       `env:"WAYBILL_ADMIN_AUTH"`
+	// Tokens has lines of the form NAME TOKEN ROLE:INTEGRATION...
+	Tokens setting.Secret `env:"WAYBILL_ADMIN_TOKENS"`
+	// TokensFile names a file of such lines. Changes to it need no restart.
+	TokensFile string `env:"WAYBILL_ADMIN_TOKENS_FILE"`
+	OIDC       OIDCSettings
+	Auth       AuthMode `env:"WAYBILL_ADMIN_AUTH"`
 }
 
 // Validate reports every bad setting, and brings the others into their usual form.
@@ -29,8 +39,10 @@ func (s *Settings) Validate() error {
 	var problems setting.Problems
 	s.Auth = setting.Choice(&problems, "WAYBILL_ADMIN_AUTH", s.Auth, AuthRequired, AuthNone)
 	s.Token = setting.Secret(strings.TrimSpace(s.Token.Reveal()))
-	if strings.ContainsFunc(s.Token.Reveal(), func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		problems.Add("WAYBILL_ADMIN_TOKEN", "has a line break or control character, which no HTTP header can carry")
-	}
+	problems.Merge(s.credentials().Validate())
 	return problems.Err()
+}
+
+func (s *Settings) credentials() *access.Settings {
+	return &access.Settings{Token: s.Token, Tokens: s.Tokens, TokensFile: s.TokensFile, OIDC: s.OIDC}
 }

@@ -91,6 +91,9 @@ func TestContractTablesAloneAllowOnlyAPlainResend(t *testing.T) {
 	api := serve(t, w.Service, admin.Settings{Token: token})
 	w.Fail(replaytest.Record("m", "k"))
 	eachRoute(t, w, func(method, path string) {
+		if path == "/admin/whoami" {
+			return
+		}
 		got := api.call(method, path, `{"correctedPayload":"x"}`)
 		if strings.HasPrefix(path, "/admin/openapi") {
 			assert.Contains(t, got.body, "/admin/messages/{messageId}/skip")
