@@ -110,6 +110,10 @@ func (db *DB) withConn(ctx context.Context, transact func(context.Context, *pgx.
 		notes := conn.Conn().PgConn().CustomData()
 		delete(notes, warnedKey)
 		if err := transact(ctx, conn.Conn()); err != nil {
+			if class, _ := Classify(err); class == ClassReadOnly {
+				// After a failover, only a new connection reaches the new primary.
+				_ = conn.Conn().Close(ctx)
+			}
 			return err
 		}
 		if warning, warned := notes[warnedKey]; warned {

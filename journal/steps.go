@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/waybill-go/waybill/contract"
 )
@@ -98,7 +99,7 @@ func (l *Lease) countRejection(err error) error {
 
 // heldBack keeps the SQLSTATE but not the server's text, which can quote a value.
 func heldBack(err error) error {
-	return fmt.Errorf("%w: SQLSTATE %s", errHeldBack, serverError(err).Code)
+	return fmt.Errorf("%w: %w", errHeldBack, &pgconn.PgError{Severity: "ERROR", Code: serverError(err).Code, Message: "rejected"})
 }
 
 var stepColumns = []column[*stepWrite]{
