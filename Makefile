@@ -12,7 +12,7 @@ TESTFLAGS ?=
 KAFKA_PACKAGES = $(sort $(dir $(wildcard ./internal/e2e/*_test.go ./internal/e2e/*/*_test.go) \
 	$(shell grep -rlE --include='*.go' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
 
-.PHONY: help build dev test test-kafka lint
+.PHONY: certify help build dev test test-kafka lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +30,10 @@ test: ## Run the tests with the race detector, on Postgres and the embedded brok
 
 test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17+ and Maven)
 	$(WITHSTACK) -kafka go test -race -count=1 -timeout 20m -tags kafka $(TESTFLAGS) $(KAFKA_PACKAGES)
+
+certify: ## Run the certification suite against Waybill
+	go build -o bin/ ./cmd/waybill ./examples/certify-handler
+	bin/waybill certify --profile waybill --junit bin/certify.xml -- bin/certify-handler
 
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 	$(GOLANGCI_LINT) run ./...

@@ -109,3 +109,14 @@ func (t *trial) deadLetter(id string) (*kgo.Record, headers) {
 	t.headersConform("DLQ headers", schemas.DLQHeaders, h)
 	return record, h
 }
+
+// inTransaction produces a message in a transaction of its own.
+func (t *trial) inTransaction(m *message, end kgo.TransactionEndTry) {
+	client, err := newKafkaClient(t.site.brokers, kgo.TransactionalID(t.app+"-"+unique()))
+	t.must(err, "make a transactional producer")
+	defer client.Close()
+	record := m.Record
+	t.must(client.BeginTransaction(), "begin a transaction")
+	t.must(client.ProduceSync(t.ctx, &record).FirstErr(), "produce in a transaction")
+	t.must(client.EndTransaction(t.ctx, end), "end a transaction")
+}

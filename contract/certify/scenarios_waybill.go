@@ -149,6 +149,27 @@ var departureScenarios = []scenario{
 		t.equal("integration and status of our row", []string{t.app, "COMPLETED"}, []string{ours.Integration, ours.Status})
 		t.resent(m.id, "")
 	}},
+	{name: "waybill/interrupted-resend-is-finished", rules: "RSD-10", strict: true, run: func(t *trial) {
+		t.start()
+		m, theirs := t.completed(), t.completed()
+		refusing := t.inject(fault{table: auditTable, match: rowPattern{Status: "PUBLISHED"}})
+		t.resent(m.id, "")
+		t.crash()
+		refusing.lift()
+		t.exec(`INSERT INTO bip_message_replay_audit (replay_id, message_id, integration, replay_attempt, target_topic, status, requested_at)
+			VALUES (gen_random_uuid(), $1, $2, 2, $3, 'REQUESTED', now() - interval '1 minute')`, theirs.id, t.app, t.input)
+		t.exec("UPDATE bip_message_replay_audit SET requested_at = requested_at - interval '5 minutes'")
+		t.start()
+		t.expect("the audit row becomes PUBLISHED", func() bool { return t.audit(m.id).Status == "PUBLISHED" })
+		t.equal("status of another adapter's older row", "REQUESTED", t.audit(theirs.id).Status)
+	}},
+	{name: "waybill/expired-payload-is-removed", rules: "PAY-5", strict: true, shared: tuned, run: func(t *trial) {
+		m := t.completed()
+		t.expect("both rows lose their bytes", func() bool {
+			return !slices.ContainsFunc(t.rows(m.id), func(row journalRow) bool { return row.PayloadBytes != nil })
+		})
+		t.equal("payload_deleted_at", nil, value[*string](t, "SELECT payload_deleted_at::text FROM bip_message_log WHERE message_id = $1", m.id))
+	}},
 	{name: "waybill/other-settings", rules: "CFG-7 CFG-11 CFG-29 CFG-30 DLQ-5 OBS-1 OBS-2 OBS-3", strict: true, run: func(t *trial) {
 		t.moveInput()
 		t.limitTopic(t.dlq, 4096)
