@@ -79,6 +79,7 @@ type fault struct {
 type rowPattern struct {
 	MessageID     string `json:"message_id,omitempty"`
 	CorrelationID string `json:"correlation_id,omitempty"`
+	StepID        string `json:"step_id,omitempty"`
 	Status        string `json:"status,omitempty"`
 	Storage       string `json:"payload_storage,omitempty"`
 }

@@ -3,6 +3,7 @@ package certify_test
 import (
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,7 +44,9 @@ func TestDefectsAreCaught(t *testing.T) {
 	} {
 		t.Run(c.defect, func(t *testing.T) {
 			t.Parallel()
-			assert.Contains(t, failedChecks(t, options(t, program, c.defect), c.scenario), c.check)
+			opts := options(t, program, c.defect)
+			opts.Timeout = 10 * time.Minute // Scenarios that watch for a defect then outlast a slow machine.
+			assert.Contains(t, failedChecks(t, opts, c.scenario), c.check)
 		})
 	}
 }

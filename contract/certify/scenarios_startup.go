@@ -28,7 +28,7 @@ var startupScenarios = []scenario{
 		t.need("the adapter connects to Postgres", func() bool {
 			return value[bool](t, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename = $1)", t.site.role)
 		})
-		t.linger()
+		t.linger(func() bool { return m.count(handler) > 0 })
 		t.equal("handler calls while bip_contract is unreadable", 0, m.count(handler))
 		t.exec("GRANT SELECT ON bip_contract TO " + t.site.role)
 		t.settle(record)

@@ -34,7 +34,7 @@ var storeScenarios = []scenario{
 		refusing := t.inject(fault{table: attemptTable, match: rowPattern{CorrelationID: "order-18"}, sqlstate: recordDataState})
 		record := t.send(fourth)
 		t.heldBack(refusing, record)
-		t.linger()
+		t.linger(func() bool { return t.committed(record) })
 		t.equal("attempt rows of the fourth record", 0, len(t.attempts(fourth.id)))
 		refusing.lift()
 		t.settle(record)

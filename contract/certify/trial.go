@@ -159,7 +159,14 @@ func (t *trial) expect(what string, condition func() bool) {
 // linger gives the adapter time to do something that it must not do. It is for
 // the few cases in which no event marks the adapter's decision. A slow machine
 // can then hide a defect, but cannot fail a sound adapter.
-func (t *trial) linger() { t.pause(time.Second) }
+func (t *trial) linger(happened func() bool) {
+	for end := time.Now().Add(t.site.opts.Timeout / lingersPerTimeout); !happened() && time.Now().Before(end); {
+		t.pause(100 * time.Millisecond)
+	}
+}
+
+// lingersPerTimeout makes linger last a second under the default timeout.
+const lingersPerTimeout = 60
 
 func (t *trial) pause(d time.Duration) {
 	select {
