@@ -1,0 +1,112 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+var seed = flag.Uint64("seed", 1, "decides the messages' fates, and the order and length of the faults")
+
+// profile is a way to set up the replicas, and what to put them through.
+type profile struct {
+	name                              string
+	holdKey, captureOff, contractOnly bool
+	fates                             []share
+
+	// rate is messages a second, and messages the least number to produce.
+	rate, messages int
+	// The deck is dealt rounds times at least, and the faults in once are mixed in.
+	deck, once []fault
+	rounds     int
+}
+
+var (
+	graceful     = profile{name: "graceful", holdKey: true, fates: waitingFates}
+	defaults     = profile{name: "defaults", fates: everydayFates}
+	holdKey      = profile{name: "hold-key", holdKey: true, fates: waitingFates}
+	byPosition   = profile{name: "by-position", holdKey: true, captureOff: true, fates: waitingFates}
+	contractOnly = profile{name: "contract", contractOnly: true, fates: everydayFates}
+	// Without our own tables, only the commit's metadata keeps a handler from repeating.
+	contractGraceful = profile{name: "contract-graceful", contractOnly: true, fates: everydayFates}
+
+	gracefulDeck = []fault{restart, add, remove}
+	mixedDeck    = []fault{kill, kill, shortFreeze, longFreeze, postgresCrash, postgresCut, kafkaCut, restart, add, remove}
+)
+
+func (p profile) under(rate, messages, rounds int, deck []fault, once ...fault) profile {
+	p.rate, p.messages, p.rounds, p.deck, p.once = rate, messages, rounds, deck, once
+	return p
+}
+
+// TestShort deals each kind of fault at least once.
+func TestShort(t *testing.T) {
+	const rate, messages = 600, 3000
+	runProfiles(t,
+		graceful.under(rate, messages, 2, gracefulDeck),
+		contractGraceful.under(rate, messages, 1, gracefulDeck),
+		defaults.under(rate, messages, 1, []fault{kill, shortFreeze, longFreeze, postgresCrash, kafkaCut, brokerKill, restart}),
+		holdKey.under(rate, messages, 1, []fault{kill, longFreeze, postgresCrash, postgresCut, targetOutage}),
+		byPosition.under(rate, messages, 1, []fault{kill, brokerRestart, postgresCutInRebalance}),
+		contractOnly.under(rate, messages, 1, []fault{kill, longFreeze, kafkaOutage}),
+	)
+}
+
+// TestFull produces at least 1,000,000 messages and deals at least 120 faults.
+func TestFull(t *testing.T) {
+	runProfiles(t,
+		graceful.under(3000, 70_000, 6, gracefulDeck),
+		contractGraceful.under(4000, 80_000, 4, gracefulDeck),
+		defaults.under(4000, 500_000, 3, mixedDeck, brokerKill, brokerRestart, kafkaOutage, postgresCutInRebalance, targetOutage),
+		holdKey.under(2000, 100_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
+		byPosition.under(2000, 100_000, 2, mixedDeck, brokerRestart, targetOutage),
+		contractOnly.under(4000, 150_000, 1, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
+	)
+}
+
+func runProfiles(t *testing.T, profiles ...profile) {
+	s := startServers(t)
+	var columns []column
+	for _, p := range profiles {
+		t.Run(p.name, func(t *testing.T) {
+			began := time.Now()
+			r := newRun(t, s, p)
+			r.play()
+			r.stopReplicas()
+			h := r.gather()
+			found := Check(h)
+			columns = append(columns, r.summarize(h, found, time.Since(began)))
+			reportViolations(t, h, found)
+			r.checkCoverage(h)
+		})
+	}
+	printSummary(os.Stdout, columns)
+}
+
+func reportViolations(t *testing.T, h *History, found Findings) {
+	const shownOfEach = 3
+	shown := map[Rule]int{}
+	for _, v := range found.Violations {
+		if shown[v.Rule]++; shown[v.Rule] <= shownOfEach {
+			t.Errorf("%s: message %d: %s\n%+v", v.Rule, v.Message, v.Detail, h.Messages[v.Message])
+		}
+	}
+}
+
+// checkCoverage fails a run that did not use what its profile is for.
+func (r *run) checkCoverage(h *History) {
+	if slices.ContainsFunc(h.Faults, func(f Fault) bool { return f.Name == targetOutage.name }) {
+		assert.Positive(r.t, h.count((*Message).wasRefused), "messages that met the target's outage")
+	}
+	if r.holdKey {
+		for _, route := range []string{"resend", "skip", "handoff/complete", "handoff/fail"} {
+			assert.Positive(r.t, r.operator.done[route], "confirmed requests to %s", route)
+		}
+	}
+}

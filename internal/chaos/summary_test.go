@@ -1,0 +1,72 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+type figure struct {
+	label string
+	value int
+}
+
+// column is one run's part of the summary.
+type column struct {
+	name    string
+	figures []figure
+}
+
+func (r *run) summarize(h *History, found Findings, took time.Duration) column {
+	kills := 0
+	for _, f := range h.Faults {
+		if f.Harm == Fatal {
+			kills++
+		}
+	}
+	figures := []figure{{"messages", len(h.Messages)}, {"faults", len(h.Faults)}, {"  of them kill -9 of a replica", kills}}
+	for _, rule := range Rules {
+		figures = append(figures, figure{string(rule), found.Count(rule)})
+	}
+	return column{r.name, append(figures,
+		figure{"calls that raced a fault", found.RacedCalls},
+		figure{"  of them after a newer call", found.LateCalls},
+		figure{"handler repeats after kill -9", found.RerunsAfterKill},
+		figure{"handler repeats after other faults", found.RerunsAfterOther},
+		figure{"scripted dead letters", h.count(func(m *Message) bool { return m.Fate.deadLettered() && m.DeadLetters > 0 })},
+		figure{"  of them in the DLQ twice", h.count(func(m *Message) bool { return m.DeadLetters > 1 })},
+		figure{"refused in a target outage", h.count((*Message).wasRefused)},
+		figure{"resent", h.count(func(m *Message) bool { return m.Fate == Mended && m.Status == contract.StatusCompleted })},
+		figure{"skipped", h.count(func(m *Message) bool { return m.Skipped != 0 })},
+		figure{"handoffs settled", r.operator.done["handoff/complete"] + r.operator.done["handoff/fail"]},
+		figure{"seconds", int(took.Seconds())},
+	)}
+}
+
+// printSummary writes a Markdown table.
+func printSummary(out io.Writer, columns []column) {
+	if len(columns) == 0 {
+		return
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	head, rule := fmt.Sprintf("\n| Seed %d\t|", *seed), "| ---\t|"
+	for _, c := range columns {
+		head, rule = head+" "+c.name+"\t|", rule+" --:\t|"
+	}
+	fmt.Fprintf(table, "%s all\t|\n%s --:\t|\n", head, rule)
+	for i, f := range columns[0].figures {
+		fmt.Fprintf(table, "| %s\t|", f.label)
+		total := 0
+		for _, c := range columns {
+			total += c.figures[i].value
+			fmt.Fprintf(table, " %d\t|", c.figures[i].value)
+		}
+		fmt.Fprintf(table, " %d\t|\n", total)
+	}
+	_ = table.Flush()
+}
