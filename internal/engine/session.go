@@ -124,13 +124,14 @@ func (s *session) describeTopic() error {
 }
 
 func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
+	fallback := newSharedRange()
 	return slices.Concat(s.Connection, []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(s.Group),
 		kgo.ConsumeTopics(s.Topic),
 		kgo.DisableAutoCommit(),
-		// Range is what the other adapters' clients have in common (KAF-6).
-		kgo.Balancers(kgo.CooperativeStickyBalancer(), kgo.RangeBalancer()),
+		kgo.Balancers(kgo.CooperativeStickyBalancer(), fallback),
+		kgo.OnPartitionsAssigned(fallback.onAssigned),
 		kgo.SessionTimeout(s.SessionTimeout),
 		kgo.HeartbeatInterval(min(s.SessionTimeout/6, time.Second)),
 		// Long enough that only the session timeout ever evicts us, which membership relies on.
