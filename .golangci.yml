@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kafka, chaos, bench]
+  build-tags: [kafka, chaos, interop, bench]
   allow-parallel-runners: true
 
 issues:

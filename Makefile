@@ -35,6 +35,20 @@ certify: ## Run the certification suite against Waybill
 	go build -o bin/ ./cmd/waybill ./examples/certify-handler
 	bin/waybill certify --profile waybill --junit bin/certify.xml -- bin/certify-handler
 
+# Decides the fault test's messages and faults, as in: make chaos-short SEED=7
+SEED ?= 1
+
+.PHONY: chaos-short chaos interop
+
+chaos-short: ## Run the fault test briefly, on Apache Kafka (about two minutes)
+	go test -tags chaos -count=1 -timeout 30m -v -run TestShort $(TESTFLAGS) ./internal/chaos -seed $(SEED)
+
+chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
+	go test -tags chaos -count=1 -timeout 90m -v -run TestFull $(TESTFLAGS) ./internal/chaos -seed $(SEED)
+
+interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
+	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./internal/interop
+
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 	$(GOLANGCI_LINT) run ./...
 
