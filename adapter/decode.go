@@ -51,54 +51,63 @@ func decodeJSON(data []byte, target any) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && !json.Valid(data) {
 		return fmt.Errorf("it is not valid JSON at byte %d", syntax.Offset)
 	}
+	search := faultSearch{reflect.TypeOf(target).Elem(), err.Error()}
+	subject := "it"
+	if path := search.within(data, "", "", maxFieldDepth); path != "" {
+		subject = fmt.Sprintf("the field %.200q", strings.TrimPrefix(path, "."))
+	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		given, _, _ := strings.Cut(mismatch.Value, " ")
-		return fmt.Errorf("%s has a JSON %s that does not fit %s", describeField(mismatch.Field), given, mismatch.Type)
+		return fmt.Errorf("%s has a JSON %s that does not fit %s", subject, given, mismatch.Type)
 	}
-	targetType := reflect.TypeOf(target).Elem()
-	path := findRejected(data, maxFieldDepth, func(document []byte) bool {
-		return json.Unmarshal(document, reflect.New(targetType).Interface()) != nil
-	})
-	return fmt.Errorf("%s has a value in the wrong format", describeField(strings.Join(path, ".")))
-}
-
-func describeField(path string) string {
-	if path == "" {
-		return "it"
-	}
-	return fmt.Sprintf("the field %.200q", path)
+	return fmt.Errorf("%s has a value in the wrong format", subject)
 }
 
 const maxFieldDepth = 12
 
-// findRejected finds the path to a value that a field's own UnmarshalJSON
-// rejects, such as a bad time. The decoder does not say, so each member is
-// decoded on its own.
-func findRejected(value []byte, depth int, rejects func([]byte) bool) []string {
+// faultSearch finds the path to the value that failed a decoding, such as
+// .lines[2].due. The decoder gives no path for a bad time and never an index, so
+// each member is decoded on its own until one fails in the same way.
+type faultSearch struct {
+	target  reflect.Type
+	failure string
+}
+
+// within searches a value, which before and after complete to a document.
+func (s faultSearch) within(value []byte, before, after string, depth int) string {
 	var members map[string]json.RawMessage
 	var elements []json.RawMessage
-	within := func(member json.RawMessage, before, after string) (path []string, found bool) {
-		wrapped := func(inner []byte) bool { return rejects(slices.Concat([]byte(before), inner, []byte(after))) }
-		if !wrapped(member) {
-			return nil, false
-		}
-		return findRejected(member, depth-1, wrapped), true
-	}
 	switch {
 	case depth == 0:
+	case s.decode(before, []byte("{}"), after) == s.failure, s.decode(before, []byte("[]"), after) == s.failure:
+		// The fault is in the value's kind, not in what it holds.
 	case json.Unmarshal(value, &members) == nil:
 		for _, name := range slices.Sorted(maps.Keys(members)) {
 			quoted, _ := json.Marshal(name) // a string always encodes
-			if path, found := within(members[name], "{"+string(quoted)+":", "}"); found {
-				return append([]string{name}, path...)
+			member, opening, closing := members[name], before+"{"+string(quoted)+":", "}"+after
+			if s.decode(opening, member, closing) != s.failure {
+				continue
 			}
+			// A struct ignores a name that it does not know. A map does not, and its keys are data.
+			if s.decode(before+`{"":`, member, closing) != "" {
+				name = "*"
+			}
+			return "." + name + s.within(member, opening, closing, depth-1)
 		}
 	case json.Unmarshal(value, &elements) == nil:
-		for _, element := range elements {
-			if path, found := within(element, "[", "]"); found {
-				return path
+		for i, element := range elements {
+			if s.decode(before+"[", element, "]"+after) == s.failure {
+				return fmt.Sprintf("[%d]%s", i, s.within(element, before+"[", "]"+after, depth-1))
 			}
 		}
 	}
-	return nil
+	return ""
+}
+
+// decode returns the text of the failure, or "".
+func (s faultSearch) decode(before string, value []byte, after string) string {
+	if err := json.Unmarshal(slices.Concat([]byte(before), value, []byte(after)), reflect.New(s.target).Interface()); err != nil {
+		return err.Error()
+	}
+	return ""
 }

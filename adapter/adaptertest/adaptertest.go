@@ -39,6 +39,8 @@ const (
 	HandedOff    = Outcome(delivery.HandedOff)
 	Unsupported  = Outcome(delivery.Unsupported)
 	Duplicate    = Outcome(delivery.Duplicate)
+	// Interrupted means that the context ended, as it does in a stop. No try is used up.
+	Interrupted = Outcome(delivery.Abandoned)
 )
 
 // Result is what the journal would show of a delivery.
