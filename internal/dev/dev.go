@@ -27,6 +27,8 @@ type Config struct {
 
 // workload is what runs on the servers.
 type workload interface {
+	// prepare comes before the servers start, so that its failure is quick.
+	prepare(ctx context.Context, data *folder) error
 	// start runs the integrations in tasks, until ctx ends.
 	start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error)
 	// greet is called once they are ready, and shows the user what to do next.
@@ -34,6 +36,7 @@ type workload interface {
 }
 
 // Run serves until ctx ends, and returns when all that it started has stopped.
+// Several goroutines write to out.
 func Run(ctx context.Context, config Config, out io.Writer) error {
 	err := run(ctx, config, out)
 	if ctx.Err() != nil && (err == nil || errors.Is(err, ctx.Err())) {
@@ -55,6 +58,9 @@ func run(ctx context.Context, config Config, out io.Writer) (err error) {
 	defer data.close()
 	ports, err := choosePorts(config.Port)
 	if err != nil {
+		return err
+	}
+	if err := work.prepare(ctx, data); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "Starting Postgres and a broker...")

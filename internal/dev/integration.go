@@ -27,7 +27,7 @@ func (i integration) url() string   { return "http://" + stack.Addr(i.port) }
 var meantForOtherServers = []string{
 	"POSTGRES_CONNECTION_STRING=", "POSTGRES_JDBC_URL=", "POSTGRES_USERNAME=", "POSTGRES_PASSWORD=",
 	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_", "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=",
-	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_AUTH=",
+	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
 }
 
 // environ is the user's environment between our defaults and our connection

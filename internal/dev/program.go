@@ -27,6 +27,8 @@ type program struct {
 	out io.Writer
 }
 
+const binaryFile = "program"
+
 var unfitForTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func newProgram(dir, name string, out io.Writer) (*program, error) {
@@ -43,10 +45,7 @@ func newProgram(dir, name string, out io.Writer) (*program, error) {
 
 func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
 	p.port = on.ports.integration
-	binary, logPath := on.data.path("program"), on.data.path("program.log")
-	if err := p.build(ctx, binary); err != nil {
-		return nil, err
-	}
+	logPath := on.data.path("program.log")
 	if err := on.ensureTopic(ctx, p.topic()); err != nil {
 		return nil, err
 	}
@@ -54,7 +53,7 @@ func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(binary)
+	cmd := exec.Command(on.data.path(binaryFile))
 	cmd.Dir, cmd.Env = p.dir, p.environ(on)
 	running, ended := context.WithCancel(context.Background())
 	tasks.Go(func() error {
@@ -68,7 +67,9 @@ func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers)
 	return []integration{p.integration}, nil
 }
 
-func (p *program) build(ctx context.Context, binary string) error {
+// prepare builds the program.
+func (p *program) prepare(ctx context.Context, data *folder) error {
+	binary := data.path(binaryFile)
 	fmt.Fprintf(p.out, "Building %s...\n", p.dir)
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, ".")
 	cmd.Dir = p.dir

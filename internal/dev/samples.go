@@ -23,6 +23,8 @@ const ordersName = "orders"
 // samples are the two examples. They run in this process, so they need no Go toolchain.
 type samples struct{ orders, notices integration }
 
+func (*samples) prepare(context.Context, *folder) error { return nil }
+
 func (s *samples) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
 	s.orders, s.notices = integration{"ordersync", on.ports.integration}, integration{"notify", on.ports.secondIntegration}
 	ordersURL, err := on.ensureDatabase(ctx, ordersName, on.data.OrdersPassword, "CONNECT, CREATE")
