@@ -1,0 +1,69 @@
+package adapter_test
+
+import (
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/adapter"
+)
+
+var quotedName = regexp.MustCompile("`(\\w+)`")
+
+// documented returns the names in the first column of the pages' tables.
+func documented(t *testing.T, pages ...string) (names []string) {
+	for _, page := range pages {
+		text, err := os.ReadFile("../docs/" + page)
+		require.NoError(t, err)
+		for line := range strings.Lines(inFull(string(text))) {
+			if cells := strings.Split(line, "|"); len(cells) > 2 {
+				for _, match := range quotedName.FindAllStringSubmatch(cells[1], -1) {
+					names = append(names, match[1])
+				}
+			}
+		}
+	}
+	return names
+}
+
+func variablesOf(settings reflect.Type) (names []string) {
+	for field := range settings.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("env"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		} else if field.Type.Kind() == reflect.Struct {
+			names = append(names, variablesOf(field.Type)...)
+		}
+	}
+	return names
+}
+
+func TestEveryVariableIsDocumented(t *testing.T) {
+	variables := variablesOf(reflect.TypeFor[adapter.Config]())
+	require.Contains(t, variables, "KAFKA_BOOTSTRAP_SERVERS")
+	rows := documented(t, "configuration.md", "connections.md")
+	for _, name := range variables {
+		assert.True(t, slices.Contains(rows, name), "%s has no row in docs/configuration.md", name)
+	}
+}
+
+func TestDocumentedMetricsAreTheRegisteredOnes(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	startLive(t, returning(nil), adapter.WithRegistry(registry))
+	descriptions := make(chan *prometheus.Desc, 1000)
+	registry.Describe(descriptions)
+	close(descriptions)
+	var registered []string
+	for description := range descriptions {
+		registered = append(registered, strings.Split(description.String(), `"`)[1])
+	}
+
+	rows := slices.DeleteFunc(documented(t, "configuration.md"), func(name string) bool { return name != strings.ToLower(name) })
+	assert.ElementsMatch(t, registered, rows, "A is registered, and B is in docs/configuration.md")
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"reflect"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/adapter/adaptertest"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/setting"
+)
+
+// runAgainst is `waybill run` in memory, with a target on loopback.
+func runAgainst(t *testing.T, target http.HandlerFunc, variables ...string) *adaptertest.Harness {
+	server := httptest.NewServer(target)
+	t.Cleanup(server.Close)
+	var settings runSettings
+	require.NoError(t, setting.Parse(&settings, append(variables, "WAYBILL_TARGET_URL= "+server.URL+"/orders\n",
+		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=127.0.0.1", "POSTGRES_CONNECTION_STRING=postgres://test@127.0.0.1/test")))
+	return adaptertest.New(settings.Adapter, &settings)
+}
+
+func TestRunPostsThePayloadAsOneStep(t *testing.T) {
+	var got []string
+	h := runAgainst(t, func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		got = []string{r.Method, r.URL.Path, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), r.Header.Get("Idempotency-Key"), string(body)}
+	}, "WAYBILL_TARGET_AUTHORIZATION=Bearer abc\r\n")
+
+	result := h.Deliver(t.Context(), adaptertest.Message{
+		ID: "m-1", Payload: []byte("<order/>"), Headers: contract.Headers{}.With(contract.HeaderContentType, "text/xml"),
+	})
+
+	assert.Equal(t, []string{"deliver DELIVERED"}, result.Trail())
+	assert.Equal(t, []string{"POST", "/orders", "Bearer abc", "text/xml", "m-1:deliver", "<order/>"}, got)
+}
+
+func TestRunRetriesATargetThatDoesNotAnswer(t *testing.T) {
+	h := runAgainst(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }, "WAYBILL_TARGET_TIMEOUT=20ms")
+	result := h.Deliver(t.Context(), adaptertest.Message{})
+	assert.Equal(t, 3, result.Tries)
+	assert.Contains(t, result.Reason, "deadline exceeded")
+}
+
+func TestRunListsItsOwnBadSettingsWithTheAdapters(t *testing.T) {
+	for _, url := range []string{"", "erp:8080/private", "ftp://user:private@erp", "http://user:private@", "http://erp/%private"} {
+		err := setting.Parse(&runSettings{}, []string{
+			"WAYBILL_TARGET_URL=" + url, "WAYBILL_TARGET_AUTHORIZATION=private\nprivate", "WAYBILL_TARGET_TIMEOUT=30",
+		})
+		for _, name := range []string{"WAYBILL_TARGET_URL", "WAYBILL_TARGET_AUTHORIZATION", "WAYBILL_TARGET_TIMEOUT", "APP_NAME"} {
+			require.ErrorContains(t, err, name, url)
+		}
+		assert.NotContains(t, err.Error(), "private")
+	}
+}
+
+func TestRunVariablesAreDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	require.NoError(t, err)
+	for field := range reflect.TypeFor[runSettings]().Fields() {
+		if name := field.Tag.Get("env"); name != "" {
+			assert.Contains(t, string(page), "| `"+name+"` |")
+		}
+	}
+}
