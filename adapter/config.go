@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/admin"
+	"github.com/waybill-go/waybill/internal/alert"
 	"github.com/waybill-go/waybill/internal/kafkaconn"
 	"github.com/waybill-go/waybill/internal/pgconf"
 	"github.com/waybill-go/waybill/internal/setting"
@@ -17,6 +18,8 @@ type (
 	KafkaConfig = kafkaconn.Settings
 	// PostgresConfig says how to reach the message store.
 	PostgresConfig = pgconf.Settings
+	// AlertConfig says where alerts go.
+	AlertConfig = alert.Settings
 	// Secret is a string that never prints.
 	Secret = setting.Secret
 )
@@ -34,6 +37,7 @@ type Config struct {
 	Kafka    KafkaConfig
 	Postgres PostgresConfig
 	Admin    admin.Settings
+	Alerts   AlertConfig
 
 	// InputTopic defaults to bip.<Name>.in, and DLQTopic to bip.message.dlq.
 	InputTopic string `env:"APP_KAFKA_INPUT_TOPIC"`

@@ -39,6 +39,7 @@ func (c *Config) resolve(problems *setting.Problems) {
 	problems.Merge(c.Kafka.Validate())
 	problems.Merge(c.Postgres.Validate())
 	problems.Merge(c.Admin.Validate())
+	problems.Merge(c.Alerts.Validate())
 	c.resolveHandling(problems)
 	c.resolveJournal(problems)
 	c.resolveProcess(problems)

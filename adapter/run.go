@@ -131,11 +131,14 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 	if c.Brake != off {
 		config.BrakePatience = c.BrakePatience
 	}
+	startAlerts := a.newAlerts(&config, running)
 	e, err := engine.New(config, a.registry)
 	if err != nil {
 		return err
 	}
 	running.engine.Store(e)
+	stopAlerts := startAlerts(e)
+	defer stopAlerts()
 	if c.resendTopic() != c.InputTopic {
 		a.logger.Warn("resends go to another topic than the one this integration reads", "resend_topic", c.resendTopic())
 	}

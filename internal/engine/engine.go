@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"github.com/waybill-go/waybill/internal/alert"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/delivery"
@@ -53,6 +54,8 @@ type Config struct {
 
 	// Admitted is told of each batch of consumed records (OBS-2).
 	Admitted func(records int)
+	// Alert is told of dead letters, and of failures that hold their key. It may be nil, and must not block.
+	Alert func(kind alert.Kind, messageID, reason string)
 }
 
 // Engine runs one integration.

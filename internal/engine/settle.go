@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/alert"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/delivery"
 	"github.com/waybill-go/waybill/journal"
@@ -105,6 +106,9 @@ func (e *Engine) announce(j *job, v delivery.Verdict, o *journal.Outcome) {
 	j.Announce(v)
 	if o.Wait != nil && o.Wait.State != journal.WaitQueued && !isSolo(j.waitLane) {
 		j.Notify(delivery.EventKeyHeld, v.Text)
+		if e.Alert != nil && o.Wait.State != journal.WaitHandoff {
+			e.Alert(alert.HeldKey, o.ID, v.Text)
+		}
 	}
 	if j.Known == nil && j.ID != j.Envelope.MessageID || o.ID != j.ID {
 		e.collisionLog.Do(func() {
@@ -112,6 +116,9 @@ func (e *Engine) announce(j *job, v delivery.Verdict, o *journal.Outcome) {
 		})
 	}
 	if v.Kind == delivery.DeadLettered {
+		if e.Alert != nil {
+			e.Alert(alert.DeadLetter, o.ID, v.Text)
+		}
 		e.callBack(j, v)
 	}
 }
