@@ -16,6 +16,7 @@ import (
 type history struct {
 	Known
 	owner     string
+	logged    bool           // it has a log row that we can see
 	waitingAt int32          // the attempt that Waiting belongs to
 	resends   []resendRecord // audit rows
 	position  contract.Position
@@ -62,6 +63,9 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, refresh bool) (fo
 		if class, _ := Classify(err); class == ClassPrivilege { // STP-8: no redo, and no stall
 			err = nil
 		}
+	}
+	if err == nil && refresh {
+		err = w.findHiddenOwners(ctx, all)
 	}
 	if err != nil {
 		return nil, err
@@ -127,6 +131,7 @@ func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 		FROM bip_message_log l WHERE message_id = ANY($1)`, ids, integration),
 		func() {
 			h := all[id]
+			h.logged = true
 			h.owner, h.CompletedAttempt, h.PayloadDeleted = owner, completed, h.PayloadDeleted || deleted
 			if first != nil {
 				h.FirstReceipt = *first
