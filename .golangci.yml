@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kafka, chaos, interop, bench]
+  build-tags: [kafka, acceptance, chaos, interop, bench]
   allow-parallel-runners: true
 
 issues:

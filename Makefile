@@ -49,6 +49,10 @@ chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
 interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
 	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./internal/interop
 
+.PHONY: acceptance
+acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
+	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./internal/e2e
+
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 	$(GOLANGCI_LINT) run ./...
 

@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"context"
+	"encoding/hex"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -109,4 +111,31 @@ func (w *world) ledger(id, step string) contract.StepStatus {
 	w.t.Helper()
 	return scalar[contract.StepStatus](w,
 		`SELECT coalesce(min(status), '') FROM bip_step_outcome WHERE idempotency_key = $1`, contract.StepKey(id, step))
+}
+
+// holdOpen runs SQL in a transaction, which keeps its locks until the returned
+// function rolls it back.
+func (w *world) holdOpen(sql string) (rollBack func()) {
+	w.t.Helper()
+	tx, err := w.db.Pool.Begin(w.t.Context())
+	require.NoError(w.t, err)
+	rollBack = func() { _ = tx.Rollback(context.Background()) } // a second call has nothing to do
+	w.t.Cleanup(rollBack)
+	_, err = tx.Exec(w.t.Context(), sql)
+	require.NoError(w.t, err)
+	return rollBack
+}
+
+// roleName is the replicas' login.
+func (w *world) roleName() string { return w.role.Pool.Config().ConnConfig.User }
+
+// requireNotStored searches every table for the text, in text and bytea columns.
+func (w *world) requireNotStored(text string) {
+	w.t.Helper()
+	tables := query(w, pgx.RowTo[string], `SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relname ~ '^(bip|waybill)_'`)
+	require.NotEmpty(w.t, tables)
+	for _, table := range tables {
+		require.Empty(w.t, query(w, pgx.RowTo[string], `SELECT t::text FROM `+table+` t WHERE strpos(t::text, $1) + strpos(t::text, $2) > 0`,
+			text, hex.EncodeToString([]byte(text))), table)
+	}
 }

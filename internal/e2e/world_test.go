@@ -37,7 +37,7 @@ type world struct {
 	// name is the integration and its group; input and dlq are its topics.
 	name, input, dlq string
 	// config is what the next replica starts with. It differs from the defaults
-	// in short retries and sessions. The brake is on.
+	// in short retries. The brake is on.
 	config adapter.Config
 }
 
@@ -70,13 +70,14 @@ func (w *world) neighbour(l layout) *world {
 		Name: n.name, InputTopic: n.input, DLQTopic: n.dlq, HTTPAddr: "off",
 		Kafka:            adapter.KafkaConfig{BootstrapServers: w.kafka.Addrs},
 		Postgres:         adapter.PostgresConfig{ConnectionString: adapter.Secret(w.role.URL)},
-		RetryDelayMillis: new(int64(10)), SessionTimeout: sessionTimeout,
+		RetryDelayMillis: new(int64(10)),
 	}
 	n.config.Admin.Token = adminToken
 	return &n
 }
 
-// sessionTimeout is the least that brokers allow by default.
+// sessionTimeout is the least that brokers allow by default. Child processes
+// have it, so that the group soon gets over a dead one.
 const sessionTimeout = 6 * time.Second
 
 func (w *world) migrate(options migrations.Options) {
