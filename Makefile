@@ -58,3 +58,12 @@ lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 
 $(LINT_DIR)/golangci-lint:
 	GOBIN="$(CURDIR)/$(LINT_DIR)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+.PHONY: bench bench-peers
+
+bench: ## Time Waybill beside its peers, in about 15 minutes (see docs/performance.md)
+	go build -o .cache/bench/bench ./bench
+	exec .cache/bench/bench $(ARGS)
+
+bench-peers: ## Compile the benchmark's Java peers
+	mvn --batch-mode --quiet --file bench/peers compile

@@ -50,6 +50,7 @@ func Settings() map[string]string {
 		"synchronous_commit":        "on",
 		"shared_buffers":            "2GB",
 		"max_wal_size":              "8GB",
+		"min_wal_size":              "2GB",
 		"default_toast_compression": "lz4",
 		"track_commit_timestamp":    "on",
 	}

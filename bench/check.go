@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// sampled picks the sixteenth of the ids whose payload bytes are compared.
+// journalledQuery picks the same ones.
+func sampled(id string) bool { return id[len(id)-1] == '0' }
+
+// journalled is a log row, with its attempt row and its step.
+type journalled struct {
+	ID, Key string
+	Status  contract.Status
+	// Size is the payload's as stated, and Stored as found.
+	Size, Stored int
+	Digest       []byte
+	// AttemptAgrees says that attempt 1 has the log row's status, key and payload.
+	AttemptAgrees bool
+	// Steps counts the entries of steps_json.
+	Steps int
+	// StepFirst says that a delivered step was committed before the log row.
+	StepFirst bool
+	Committed time.Time
+}
+
+const journalledQuery = `
+	SELECT l.message_id, coalesce(l.correlation_id, ''), l.status, coalesce(l.payload_size_bytes, -1),
+		coalesce(octet_length(l.payload_bytes), 0),
+		CASE WHEN l.message_id LIKE '%0' THEN decode(md5(l.payload_bytes), 'hex') END,
+		coalesce(a.attempt = 1 AND l.last_attempt = 1 AND a.status = l.status AND a.correlation_id = l.correlation_id
+			AND octet_length(a.payload_bytes) IS NOT DISTINCT FROM octet_length(l.payload_bytes)
+			AND (l.message_id NOT LIKE '%0' OR a.payload_bytes IS NOT DISTINCT FROM l.payload_bytes), false),
+		coalesce(jsonb_array_length(a.steps_json), 0),
+		coalesce(s.status = 'DELIVERED' AND pg_xact_commit_timestamp(s.xmin) <= pg_xact_commit_timestamp(l.xmin), false),
+		pg_xact_commit_timestamp(l.xmin)
+	FROM bip_message_log l LEFT JOIN bip_message_attempt a USING (message_id)
+		LEFT JOIN bip_step_outcome s ON s.idempotency_key = l.message_id || ':deliver'
+	WHERE l.source_system = $1`
+
+// verify checks the rows of a stopped run, and returns their commit times in order.
+func (l load) verify(ctx context.Context, drained bool) ([]time.Time, error) {
+	found, _ := l.store.pool.Query(ctx, journalledQuery, l.topic.source)
+	rows, err := pgx.CollectRows(found, pgx.RowToStructByPos[journalled])
+	if err != nil {
+		return nil, err
+	}
+	if err := l.check(rows, drained); err != nil {
+		return nil, fmt.Errorf("wrong rows: %w", err)
+	}
+	commits := make([]time.Time, len(rows))
+	for i, row := range rows {
+		commits[i] = row.Committed
+	}
+	slices.SortFunc(commits, time.Time.Compare)
+	return commits, nil
+}
+
+// check accepts one right row for each of the first records of every key, and
+// for all records if the backlog was drained.
+func (l load) check(rows []journalled, drained bool) error {
+	byID := make(map[string]*journalled, len(rows))
+	for i, row := range rows {
+		if byID[row.ID] != nil {
+			return fmt.Errorf("%s has more than one attempt", row.ID)
+		}
+		byID[row.ID] = &rows[i]
+	}
+	missing, matched := map[string]string{}, 0
+	for _, rec := range l.topic.records {
+		row := byID[rec.id]
+		switch {
+		case row == nil && drained:
+			return fmt.Errorf("%s is missing", rec.id)
+		case row == nil:
+			missing[rec.key] = rec.id
+		case missing[rec.key] != "":
+			return fmt.Errorf("%s is missing before %s of the same key", missing[rec.key], rec.id)
+		default:
+			if err := l.checkRow(rec, row); err != nil {
+				return fmt.Errorf("%s: %w", rec.id, err)
+			}
+			matched++
+		}
+	}
+	if matched < len(rows) {
+		return fmt.Errorf("%d rows belong to no record", len(rows)-matched)
+	}
+	return nil
+}
+
+func (l load) checkRow(rec record, row *journalled) error {
+	stored, digest := l.topic.bytes, rec.digest
+	if l.captureOff {
+		stored, digest = 0, ""
+	}
+	switch status := cmp.Or(rec.status, contract.StatusCompleted); {
+	case row.Status != status:
+		return fmt.Errorf("the status is %s, not %s", row.Status, status)
+	case row.Key != rec.key:
+		return errors.New("the correlation id is not the key")
+	case row.Size != l.topic.bytes || row.Stored != stored || string(row.Digest) != digest:
+		return errors.New("the payload is not as it should be stored")
+	case !row.AttemptAgrees:
+		return errors.New("the attempt row is missing or differs")
+	case l.hasStep() && !row.StepFirst:
+		return errors.New("the step was not recorded before the outcome")
+	case row.Steps != l.tries(rec):
+		return fmt.Errorf("steps_json has %d entries, not %d", row.Steps, l.tries(rec))
+	}
+	return nil
+}
+
+// tries returns how often the record's step is called.
+func (l load) tries(rec record) int {
+	switch {
+	case !l.hasStep():
+		return 0
+	case l.handler == "flaky" && rec.id < "029": // as in bench/contestant
+		return 3
+	}
+	return 1
+}

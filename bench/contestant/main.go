@@ -1,0 +1,101 @@
+// Command contestant is the integration that the benchmark times. It uses only
+// Waybill's public API. Its first argument names the handler, and a second one
+// names a file for a CPU profile.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"runtime/pprof"
+	"sync"
+	"time"
+
+	"github.com/waybill-go/waybill/adapter"
+)
+
+type order struct {
+	Customer string `json:"customer"`
+	Lines    []struct {
+		SKU      string `json:"sku"`
+		Name     string `json:"name"`
+		Quantity int    `json:"quantity"`
+		Cents    int    `json:"cents"`
+	} `json:"lines"`
+	Note string `json:"note"`
+}
+
+// flakyBelow picks 1% of random UUIDs: 41 of the 4,096 three-digit prefixes.
+const flakyBelow = "029"
+
+var handlers = map[string]adapter.Handler{
+	"noop": inOrder(func(context.Context, *adapter.Message) error { return nil }),
+	"step": inOrder(func(ctx context.Context, m *adapter.Message) error { return deliver(ctx, m, nil) }),
+	"flaky": inOrder(func(ctx context.Context, m *adapter.Message) error {
+		if m.ID < flakyBelow && m.Try <= 2 {
+			return deliver(ctx, m, errors.New("the target is busy"))
+		}
+		return deliver(ctx, m, nil)
+	}),
+	"poison": inOrder(func(_ context.Context, m *adapter.Message) error {
+		if m.Type == "order.poisoned" {
+			return adapter.Permanent(errors.New("the order is refused"))
+		}
+		return nil
+	}),
+	"decode": inOrder(func(_ context.Context, m *adapter.Message) error { return json.Unmarshal(m.Payload, new(order)) }),
+	"typed":  typed(),
+}
+
+func deliver(ctx context.Context, m *adapter.Message, outcome error) error {
+	return m.Step(ctx, "deliver", "https://erp.example/orders", func(context.Context, adapter.Step) error {
+		time.Sleep(10 * time.Millisecond)
+		return outcome
+	})
+}
+
+func typed() *adapter.Router {
+	router := new(adapter.Router)
+	for _, pattern := range []string{"order.placed", "order.*", "invoice.sent", "invoice.*"} {
+		adapter.On(router, pattern, func(_ context.Context, m *adapter.Message, _ order) error {
+			checkOrder(m)
+			return nil
+		})
+	}
+	return router
+}
+
+func inOrder(handle adapter.HandlerFunc) adapter.HandlerFunc {
+	return func(ctx context.Context, m *adapter.Message) error {
+		checkOrder(m)
+		return handle(ctx, m)
+	}
+}
+
+var lastOffsets sync.Map
+
+// checkOrder ends the process if a key's record runs after a later one.
+func checkOrder(m *adapter.Message) {
+	if last, ran := lastOffsets.Swap(string(m.Key), m.Position.Offset); ran && last.(int64) > m.Position.Offset {
+		log.Fatalf("key %s ran out of order at %s", m.Key, m.Position)
+	}
+}
+
+func main() {
+	if len(os.Args) < 2 || handlers[os.Args[1]] == nil {
+		log.Fatal("usage: contestant noop|step|flaky|poison|decode|typed [profile]")
+	}
+	if len(os.Args) > 2 {
+		profile, err := os.Create(os.Args[2])
+		if err == nil {
+			err = pprof.StartCPUProfile(profile)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer pprof.StopCPUProfile()
+	}
+	adapter.Main(handlers[os.Args[1]])
+}

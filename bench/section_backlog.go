@@ -1,0 +1,20 @@
+package main
+
+import "context"
+
+// sameMemory is how far above another a peak may be and still count as the same.
+const sameMemory = 1.2
+
+func init() { register(section{"backlog", "A with ten times the backlog", measureBacklog}) }
+
+func measureBacklog(ctx context.Context, r *rig, row *row) error {
+	long := smallBacklog
+	long.records, long.keep = 10*long.records, false
+	t, err := r.newBacklog(ctx, long)
+	if err != nil {
+		return err
+	}
+	r.race(ctx, r.timed(waybill, waybill, load{topic: t}))
+	row.atMost("Peak memory / A's", row.peakMB(waybill)/r.results.row("A").peakMB(waybill), sameMemory)
+	return nil
+}

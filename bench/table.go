@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+var labels = map[string]string{
+	waybill: "Waybill", sequential: "Sequential", pc: "Parallel Consumer", pcBatch: "Parallel Consumer, batched",
+	spring: "Spring Kafka", ceiling: "COPY ceiling",
+}
+
+func (c *cell) label() string { return cmp.Or(labels[c.Name], c.Name) }
+
+// markdown gives the set-up and the table, aligned so as to read in a terminal too.
+func (r *results) markdown() string {
+	var out strings.Builder
+	if !r.Standard {
+		out.WriteString("These figures do not follow the standard method.\n\n")
+	}
+	for _, line := range r.Setup {
+		fmt.Fprintf(&out, "- %s\n", line)
+	}
+	out.WriteString("\n")
+	table := tabwriter.NewWriter(&out, 0, 0, 1, ' ', 0)
+	heads := []string{"Row", "Contestant or target", "Median", "Range", "CPU µs/msg", "Peak MB", "Cores: own, Postgres, Kafka, harness", "Verdict"}
+	write := func(columns ...string) {
+		columns = append(columns, make([]string, len(heads)-len(columns))...)
+		fmt.Fprintf(table, "| %s\t|\n", strings.Join(columns, "\t| "))
+	}
+	write(heads...)
+	write("---", "---", "--:", "--:", "--:", "--:", "---", "---")
+	for _, row := range r.Rows {
+		write("**"+row.ID+"**", "**"+row.Title+"**")
+		for _, c := range row.Cells {
+			write(c.columns()...)
+		}
+		if row.Error != "" {
+			write("", "", "", "", "", "", "", "ERROR")
+		}
+		for _, t := range row.Targets {
+			write(t.columns()...)
+		}
+	}
+	table.Flush()
+	return out.String()
+}
+
+func (c *cell) columns() []string {
+	values := c.each(func(s sample) float64 { return s.Value })
+	if len(values) == 0 {
+		return []string{"", c.label(), "", "", "", "", "", "ERROR"}
+	}
+	of := func(get func(sample) float64) float64 { return median(c.each(get)) }
+	var cores string
+	if c.Samples[0].Cores != (cpu{}) {
+		cores = fmt.Sprintf("%.2f, %.2f, %.2f, %.2f",
+			of(func(s sample) float64 { return s.Cores.Contestant }), of(func(s sample) float64 { return s.Cores.Postgres }),
+			of(func(s sample) float64 { return s.Cores.Kafka }), of(func(s sample) float64 { return s.Cores.Harness }))
+	}
+	return []string{
+		"", c.label(), number(median(values)) + " " + c.Unit, number(slices.Min(values)) + "–" + number(slices.Max(values)),
+		optional(of(func(s sample) float64 { return s.CPUMicros })),
+		optional(highest(c.each(func(s sample) float64 { return s.PeakMB }))), cores,
+	}
+}
+
+func (t target) columns() []string {
+	sign, got := "≥", ""
+	if t.AtMost {
+		sign = "≤"
+	}
+	if t.Got != nil {
+		got = number(*t.Got)
+	}
+	return []string{"", fmt.Sprintf("*%s %s %g*", t.Name, sign, t.Want), got, "", "", "", "", t.verdict()}
+}
+
+func optional(value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return number(value)
+}
+
+// number gives at least three significant digits from 1 up, with commas between thousands.
+func number(value float64) string {
+	switch {
+	case value < 10 && value != math.Trunc(value):
+		return strconv.FormatFloat(value, 'f', 2, 64)
+	case value < 100 && value != math.Trunc(value):
+		return strconv.FormatFloat(value, 'f', 1, 64)
+	}
+	digits := strconv.FormatFloat(value, 'f', 0, 64)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}

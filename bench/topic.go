@@ -1,0 +1,152 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+const (
+	partitions   = 12
+	contentType  = "application/json"
+	targetSystem = "erp"
+)
+
+// shape describes a backlog.
+type shape struct {
+	records, bytes int
+	key            keyDistribution
+	// keep holds the payloads in memory, for the ceiling.
+	keep bool
+}
+
+// topic is a run of records in a Kafka topic, in the order they were produced.
+type topic struct {
+	name string
+	// source is the records' source system, by which their rows are found.
+	source  string
+	bytes   int
+	records []record
+	// lastIDs are each partition's last record and the hottest key's.
+	lastIDs []string
+}
+
+type record struct {
+	id, key string
+	// status is what the journal must say. The default is COMPLETED.
+	status  contract.Status
+	payload []byte // nil unless it is kept
+	digest  string // of the payload, for the ids that the check samples
+}
+
+func newRecord(key string) record { return record{id: uuid.NewString(), key: key} }
+
+func ids(records []record) []string {
+	all := make([]string, len(records))
+	for i, r := range records {
+		all[i] = r.id
+	}
+	return all
+}
+
+// backlog returns the topic of that shape, which is produced once.
+func (r *rig) backlog(ctx context.Context, s shape) (*topic, error) {
+	if r.backlogs[s] == nil {
+		t, err := r.newBacklog(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		r.backlogs[s] = t
+	}
+	return r.backlogs[s], nil
+}
+
+// newBacklog produces a topic with ids of its own.
+func (r *rig) newBacklog(ctx context.Context, s shape) (*topic, error) {
+	t, err := r.newTopic(ctx, s.bytes)
+	if err != nil {
+		return nil, err
+	}
+	t.records = s.key.records(r.scaled(s.records))
+	return t, r.produce(ctx, t, s.keep)
+}
+
+// newTopic creates an empty topic for payloads of that size.
+func (r *rig) newTopic(ctx context.Context, bytes int) (*topic, error) {
+	t := &topic{name: r.name(), source: "bench", bytes: bytes}
+	_, err := kadm.NewClient(r.producer).CreateTopic(ctx, partitions, 1, nil, t.name)
+	return t, err
+}
+
+// produce sends the topic's records, and waits until they are on disk, so that
+// their write-back competes with no run.
+func (r *rig) produce(ctx context.Context, t *topic, keep bool) error {
+	sent := kgo.AbortingFirstErrPromise(r.producer)
+	last := map[int32]string{}
+	for i := range t.records {
+		id, promise := t.records[i].id, sent.Promise()
+		r.producer.Produce(ctx, t.encode(i, keep), func(k *kgo.Record, err error) {
+			last[k.Partition] = id // promises run one at a time, and in a partition's order
+			promise(k, err)
+		})
+	}
+	if err := sent.Err(); err != nil {
+		return err
+	}
+	hottest := t.hottest()
+	t.lastIDs = slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Values(last)), hottest[len(hottest)-1].id))))
+	syscall.Sync()
+	return nil
+}
+
+// encode gives record i its payload.
+func (t *topic) encode(i int, keep bool) *kgo.Record {
+	rec := &t.records[i]
+	value := payload(rec.key, t.bytes)
+	if keep {
+		rec.payload = value
+	}
+	if sampled(rec.id) {
+		sum := md5.Sum(value)
+		rec.digest = string(sum[:])
+	}
+	eventType := "order.placed"
+	if rec.status == contract.StatusDLQ {
+		eventType = "order.poisoned"
+	}
+	return &kgo.Record{Topic: t.name, Key: []byte(rec.key), Value: value, Headers: []kgo.RecordHeader{
+		{Key: contract.HeaderMessageID, Value: []byte(rec.id)},
+		{Key: contract.HeaderContentType, Value: []byte(contentType)},
+		{Key: contract.HeaderSourceSystem, Value: []byte(t.source)},
+		{Key: contract.HeaderTargetSystem, Value: []byte(targetSystem)},
+		{Key: contract.HeaderEventType, Value: []byte(eventType)},
+	}}
+}
+
+// hottest returns the records of the key that has most.
+func (t *topic) hottest() []record {
+	counts := map[string]int{}
+	for _, rec := range t.records {
+		counts[rec.key]++
+	}
+	top := slices.MaxFunc(t.records, func(a, b record) int { return cmp.Compare(counts[a.key], counts[b.key]) })
+	return t.ofKey(top.key)
+}
+
+func (t *topic) ofKey(key string) (records []record) {
+	for _, rec := range t.records {
+		if rec.key == key {
+			records = append(records, rec)
+		}
+	}
+	return records
+}

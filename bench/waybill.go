@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/waybill-go/waybill/bench/bigjournal"
+	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/stack/pgserver"
+)
+
+var adminToken = rand.Text()
+
+// startWaybill starts a new process, which inherits no settings.
+func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
+	port, err := stack.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(filepath.Join(outDir, "contestant"), l.handler)
+	if r.profile {
+		cmd.Args = append(cmd.Args, filepath.Join(outDir, r.row.ID+".prof"))
+	}
+	if l.targetURL != "" {
+		cmd = exec.Command(filepath.Join(outDir, "waybill"), "run")
+		cmd.Env = []string{"WAYBILL_TARGET_URL=" + l.targetURL}
+	}
+	if l.captureOff {
+		cmd.Env = append(cmd.Env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
+	}
+	cmd.Env = slices.Concat(cmd.Env, []string{
+		"APP_NAME=" + bigjournal.Integration,
+		"APP_KAFKA_INPUT_TOPIC=" + l.topic.name,
+		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Addr(),
+		"POSTGRES_JDBC_URL=" + l.store.jdbcURL(l.distant),
+		"POSTGRES_USERNAME=" + pgserver.User,
+		"POSTGRES_PASSWORD=" + l.store.server.Password(),
+		"BASIS_MESSAGE_STORE_POSTGRES_MAX_POOL_SIZE=" + strconv.Itoa(l.connections),
+		"WAYBILL_GROUP_ID=" + l.group,
+		"WAYBILL_CONCURRENCY=" + strconv.Itoa(l.concurrency),
+		"WAYBILL_HTTP_ADDR=" + stack.Addr(port),
+		"WAYBILL_ADMIN_TOKEN=" + adminToken,
+	}, l.env, r.env)
+	logPath := freshLog(r.row.ID + "-" + waybill)
+	process, err := stack.StartProcess(cmd, logPath, syscall.SIGKILL)
+	if err != nil {
+		return nil, err
+	}
+	return &running{pid: cmd.Process.Pid, addr: stack.Addr(port), stop: func() error {
+		if err := process.Stop(syscall.SIGTERM); err != nil || cmd.ProcessState.Success() {
+			return err
+		}
+		return fmt.Errorf("%s; see %s", cmd.ProcessState, logPath)
+	}}, nil
+}
+
+// request calls Waybill's HTTP API as an operator, and fails unless it answers 2xx.
+func (c *running) request(ctx context.Context, method, path string) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path,
+		strings.NewReader(`{"requestedBy": "bench", "reason": "benchmark"}`))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+adminToken)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
+	}
+	return err
+}
+
+func (c *running) awaitReady(ctx context.Context) error {
+	return await(ctx, "Waybill to be ready", func() (bool, error) {
+		return c.request(ctx, http.MethodGet, "/readyz") == nil, alive(c.pid)
+	})
+}
