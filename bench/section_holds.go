@@ -39,7 +39,7 @@ func measureHolds(ctx context.Context, r *rig, row *row) error {
 		return err
 	}
 	defer other.close()
-	free := load{topic: t.allCompleted(), group: r.name(), window: 5 * time.Minute, env: []string{"WAYBILL_ON_FAILURE=hold-key"}}
+	free := load{topic: t.allCompleted(), group: r.name(), window: time.Minute, mustDrain: true, env: []string{"WAYBILL_ON_FAILURE=hold-key"}}
 	held := free
 	held.topic, held.store, held.group, held.handler = t, other, r.name(), "poison"
 	if err := r.store.reset(ctx, t); err != nil {

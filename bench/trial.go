@@ -42,6 +42,8 @@ type load struct {
 	distant bool
 	// The window opens ramp after the first journal row.
 	ramp, window time.Duration
+	// mustDrain fails a run whose window closes before the backlog ends.
+	mustDrain bool
 	// group continues a consumer group on the tables as they are. Without one, a
 	// run has a new group and empty tables.
 	group string
@@ -112,7 +114,7 @@ func (r *rig) trial(ctx context.Context, name string, l load) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	commits, err := l.verify(ctx, drained)
+	commits, err := l.verify(ctx, drained || l.mustDrain)
 	if err != nil {
 		return sample{}, err
 	}
