@@ -33,9 +33,12 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		newCertify(),
+		newCreateTokenSecret(),
 		newDev(),
+		newDoctor(),
 		newMigrate(),
 		newRun(),
+		newTopics(),
 		newVersion(),
 	)
 	return root

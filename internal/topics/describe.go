@@ -17,11 +17,14 @@ type Layout struct {
 	InSync int
 	// Leaderless counts the partitions that can be neither read nor written now.
 	Leaderless int
+	// Rights are what the login may do with the topic. A broker that does not say leaves it empty.
+	Rights []kadm.ACLOperation
 }
 
 // Describe returns a topic's layout. Without such a topic, the error is [kerr.UnknownTopicOrPartition].
 func Describe(ctx context.Context, admin *kadm.Client, name string) (Layout, error) {
-	details, err := admin.ListTopics(ctx, name)
+	// Asking for the rights also keeps the client from answering out of its cache.
+	details, err := admin.ListTopics(kadm.WithAuthorizedOps(ctx), name)
 	detail, listed := details[name]
 	switch {
 	case err != nil:
@@ -34,7 +37,7 @@ func Describe(ctx context.Context, admin *kadm.Client, name string) (Layout, err
 		return Layout{}, fmt.Errorf("describe topic %s: %w", name, err)
 	}
 	replicas := detail.Partitions.NumReplicas()
-	layout := Layout{Partitions: len(detail.Partitions), ReplicationFactor: replicas, InSync: replicas}
+	layout := Layout{Partitions: len(detail.Partitions), ReplicationFactor: replicas, InSync: replicas, Rights: detail.AuthorizedOperations}
 	for _, partition := range detail.Partitions {
 		layout.InSync = min(layout.InSync, len(partition.ISR))
 		if partition.Leader < 0 {

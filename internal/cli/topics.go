@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/internal/kafkaconn"
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/topics"
+)
+
+// topicSettings are the part of an integration's settings that says where its topics are.
+type topicSettings struct {
+	Kafka kafkaconn.Settings
+	Name  string `env:"APP_NAME"`
+	Input string `env:"APP_KAFKA_INPUT_TOPIC"`
+	DLQ   string `env:"APP_KAFKA_DLQ_TOPIC"`
+}
+
+func (s *topicSettings) Validate() error {
+	var problems setting.Problems
+	problems.Merge(s.Kafka.Validate())
+	if s.Name == "" && s.Input == "" {
+		problems.Add("APP_NAME", "or APP_KAFKA_INPUT_TOPIC is required")
+	}
+	return problems.Err()
+}
+
+func (s *topicSettings) names() (input, dlq string) {
+	return cmp.Or(s.Input, "bip."+s.Name+".in"), cmp.Or(s.DLQ, "bip.message.dlq")
+}
+
+// topicFlags are the flags for one topic.
+type topicFlags struct {
+	partitions, replicas uint16
+	configs              []string
+}
+
+func (f *topicFlags) register(command *cobra.Command, prefix, topic string) {
+	flags := command.Flags()
+	flags.Uint16Var(&f.partitions, prefix+"partitions", 0, "the `number` of partitions of the "+topic+" (default: the broker's)")
+	flags.Uint16Var(&f.replicas, prefix+"replication-factor", 0, "the `number` of replicas of the "+topic+" (default: the broker's)")
+	flags.StringArrayVar(&f.configs, prefix+"config", nil, "a `name=value` setting of the "+topic+"; may be repeated")
+}
+
+func (f *topicFlags) spec(name string) (topics.Spec, error) {
+	spec := topics.Spec{Name: name, Partitions: int32(f.partitions), ReplicationFactor: int16(f.replicas), Configs: map[string]string{}}
+	if spec.ReplicationFactor < 0 {
+		return spec, fmt.Errorf("the replication factor %d is out of range", f.replicas)
+	}
+	for _, config := range f.configs {
+		key, value, ok := strings.Cut(config, "=")
+		if key = strings.ToLower(strings.TrimSpace(key)); !ok || key == "" {
+			return spec, fmt.Errorf("the topic setting %q is not name=value", config)
+		}
+		spec.Configs[key] = strings.TrimSpace(value)
+	}
+	return spec, nil
+}
+
+func newTopics() *cobra.Command {
+	var input, dlq topicFlags
+	var check bool
+	create := &cobra.Command{
+		Use:   "create",
+		Short: "Create the integration's input topic and the DLQ, unless they exist",
+		Long: `Create the input topic and the DLQ that the environment names, unless they exist.
+An existing topic is never changed or deleted; where it differs from the flags, that is printed.`,
+		Example: "  waybill topics create --partitions 12 --config retention.ms=604800000",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var settings topicSettings
+			if err := setting.Parse(&settings, os.Environ()); err != nil {
+				return err
+			}
+			inputName, dlqName := settings.names()
+			inputSpec, inputErr := input.spec(inputName)
+			dlqSpec, dlqErr := dlq.spec(dlqName)
+			if err := errors.Join(inputErr, dlqErr); err != nil {
+				return err
+			}
+			return createTopics(command.Context(), command.OutOrStdout(), settings.Kafka, check, inputSpec, dlqSpec)
+		},
+	}
+	input.register(create, "", "input topic")
+	dlq.register(create, "dlq-", "DLQ")
+	create.Flags().BoolVar(&check, "check", false, "create nothing, and fail if a topic is missing or differs")
+	command := &cobra.Command{Use: "topics", Short: "Create an integration's topics"}
+	command.AddCommand(create)
+	return command
+}
+
+func createTopics(ctx context.Context, out io.Writer, kafka kafkaconn.Settings, check bool, specs ...topics.Spec) error {
+	options, err := kafka.Options()
+	if err != nil {
+		return err
+	}
+	admin, err := kadm.NewOptClient(append(options, kgo.ClientID("waybill-topics"))...)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	act := topics.Ensure
+	if check {
+		act = topics.Compare
+	}
+	var verdict error
+	for _, spec := range specs {
+		result, err := act(ctx, admin, spec)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s: %s\n", spec.Name, result.Outcome)
+		for _, drift := range result.Drift {
+			fmt.Fprintf(out, "  %s; left as it is\n", drift)
+		}
+		if check && (result.Outcome == topics.Missing || len(result.Drift) > 0) {
+			verdict = errors.New("the topics are not as asked")
+		}
+	}
+	return verdict
+}
