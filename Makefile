@@ -53,6 +53,36 @@ interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and p
 acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./internal/e2e
 
+# A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
+VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
+	echo v0.0.0-g$$(git describe --always --dirty --exclude '*' 2>/dev/null))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+.PHONY: static dist test-chart test-install
+
+# The Dockerfile and dist both build through this.
+OUT ?= bin/waybill
+static: ## Build a static bin/waybill that knows its VERSION
+	CGO_ENABLED=0 go build -trimpath -o '$(OUT)' \
+		-ldflags '-s -w -X github.com/waybill-go/waybill/internal/version.stamped=$(VERSION)' ./cmd/waybill
+
+dist: ## Build archives for Linux and macOS, and the packaged chart (needs helm)
+	helm package charts/waybill --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination '$(DIST)'
+	set -e; for platform in $(PLATFORMS); do \
+		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; name=waybill-$(VERSION)-$$GOOS-$$GOARCH; \
+		$(MAKE) --no-print-directory static VERSION='$(VERSION)' OUT='$(DIST)'/$$name/waybill; \
+		cp -R LICENSE $(wildcard README.md) docs '$(DIST)'/$$name; \
+		(cd '$(DIST)' && tar -czf $$name.tar.gz $$name && rm -r $$name); \
+	done
+	cd '$(DIST)' && shasum -a 256 waybill-$(VERSION)-*.tar.gz waybill-$(VERSION:v%=%).tgz >SHA256SUMS
+
+test-chart: ## Install, upgrade and roll back the chart on a local control plane (see docs/deployment.md)
+	go test -tags chart -count=1 -timeout 20m $(TESTFLAGS) ./internal/charttest
+
+test-install: ## Run waybill from an archive and from go install, and import it from another module
+	go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./internal/installtest
+
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 	$(GOLANGCI_LINT) run ./...
 

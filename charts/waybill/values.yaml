@@ -54,7 +54,7 @@ postgres: {}
   # username: orders                                # or a Secret
   # password: {secret: orders-db, key: password}
   # sslMode: prefer              # disable, allow, require, verify-ca, verify-full (the default with ca)
-  # ca: {secret: db-ca, key: ca.crt}                # mounted as /etc/waybill/postgres-ca/ca.pem
+  # ca: {secret: db-ca, key: ca.crt}                # mounted as /etc/waybill/postgres/ca
   # maxPoolSize: 3
   # serverTimeouts: true
   # statementTimeout: 10s
@@ -103,6 +103,20 @@ admin: {}
   # Without a token, a hook creates the Secret <release>-admin once, and nothing changes it later.
   # token: {secret: orders-admin, key: token}
   # auth: required               # none opens the resend route
+  # Named tokens, as lines of NAME TOKEN ROLE:INTEGRATION...
+  # tokensFile: {secret: operators, key: tokens}    # mounted, so a change needs no restart
+  # tokens: {secret: operators, key: tokens}        # read at startup
+
+oidc: {}
+  # issuer: https://login.example
+  # audience: waybill
+  # roles: ["groups=oncall operator:*"]
+
+# A webhook for dead letters, held keys and the brake.
+alerts: {}
+  # url: {secret: chat, key: webhook}
+  # interval: 5m
+  # errorText: false             # true includes the handler's errors, which can quote a payload
 
 # A hook that runs `waybill migrate` before each install and upgrade, under a login of its own.
 migration:

@@ -50,6 +50,15 @@ traffic:
   inputTopics: [shop.orders]
 admin:
   auth: required
+  tokensFile: {secret: operators, key: tokens}
+oidc:
+  issuer: https://login.example
+  audience: waybill
+  roles: ["groups=oncall operator:*", "groups=shop reader:orders payloads:orders"]
+alerts:
+  url: {secret: chat, key: webhook}
+  interval: 10m
+  errorText: false
 migration:
   enabled: true
   username: store_owner

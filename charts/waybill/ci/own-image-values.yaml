@@ -15,6 +15,7 @@ payloadCapture:
   mode: metadata-only
 admin:
   token: {secret: orders-admin, key: token}
+  tokens: {secret: operators, key: tokens}
 extraEnv:
   - {name: ERP_URL, value: "https://erp.example"}
   - {name: ERP_MAX_BYTES, value: 1048576}

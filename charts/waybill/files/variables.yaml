@@ -65,3 +65,12 @@ BASIS_TRAFFIC_INPUT_TOPICS: traffic.inputTopics
 
 WAYBILL_ADMIN_TOKEN: admin.token
 WAYBILL_ADMIN_AUTH: admin.auth
+WAYBILL_ADMIN_TOKENS: admin.tokens
+WAYBILL_ADMIN_TOKENS_FILE: admin.tokensFile
+WAYBILL_OIDC_ISSUER: oidc.issuer
+WAYBILL_OIDC_AUDIENCE: oidc.audience
+WAYBILL_OIDC_ROLES: oidc.roles
+
+WAYBILL_ALERT_URL: alerts.url
+WAYBILL_ALERT_INTERVAL: alerts.interval
+WAYBILL_ALERT_ERROR_TEXT: alerts.errorText

@@ -18,8 +18,10 @@
   {{- $value := dig $section $key "" $sections -}}
   {{- /* 0 and false are values; null, "" and [] are not. */ -}}
   {{- if not (has (toJson $value) (list "null" "\"\"" "[]")) -}}
-    {{- if eq $key "ca" -}}
-      {{- $value = printf "/etc/waybill/%s-ca/ca.pem" $section -}}
+    {{- if has $key (list "ca" "tokensFile") -}}
+      {{- $value = printf "/etc/waybill/%s/%s" $section $key -}}
+    {{- else if eq $path "oidc.roles" -}}
+      {{- $value = join "\n" $value -}}
     {{- else if and (has $key (list "brake" "serverTimeouts")) (kindIs "bool" $value) -}}
       {{- $value = ternary "on" "off" $value -}}
     {{- end -}}

@@ -1,4 +1,4 @@
-{{/* What every pod's spec has. Takes (list $ caSections), the sections whose CA files it reads. */}}
+{{/* What every pod's spec has. Takes (list $ files), where files maps a section to the key of its file. */}}
 {{- define "waybill.pod" -}}
 {{- $values := (first .).Values -}}
 enableServiceLinks: false
@@ -11,9 +11,9 @@ securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
 volumes:
   - name: tmp
     emptyDir: {}
-  {{- range $section := last . }}
-  {{- with (get $values $section).ca }}
-  - name: {{ $section }}-ca
+  {{- range $section, $key := last . }}
+  {{- with get (get $values $section) $key }}
+  - name: {{ $section }}-{{ lower $key }}
     {{- if .secret }}
     secret:
       secretName: {{ .secret | quote }}
@@ -21,7 +21,7 @@ volumes:
     configMap:
       name: {{ .configMap | quote }}
     {{- end }}
-      items: [{key: {{ .key | quote }}, path: ca.pem}]
+      items: [{key: {{ .key | quote }}, path: {{ $key }}}]
   {{- end }}
   {{- end }}
   {{- range $values.extraVolumes }}
@@ -37,9 +37,9 @@ terminationMessagePolicy: FallbackToLogsOnError
 securityContext: {{- toYaml $values.securityContext | nindent 2 }}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}
-  {{- range $section := last . }}
-  {{- if (get $values $section).ca }}
-  - {name: {{ $section }}-ca, mountPath: /etc/waybill/{{ $section }}-ca, readOnly: true}
+  {{- range $section, $key := last . }}
+  {{- if get (get $values $section) $key }}
+  - {name: {{ $section }}-{{ lower $key }}, mountPath: /etc/waybill/{{ $section }}, readOnly: true}
   {{- end }}
   {{- end }}
   {{- range $values.extraVolumeMounts }}
@@ -67,10 +67,10 @@ readinessProbe:
 
 {{/*
 The spec of a pod that runs one command of the stock image. Takes a dict of root, component, args,
-cas, and optionally env (YAML), envFrom and serviceAccount.
+files, and optionally env (YAML), envFrom and serviceAccount.
 */}}
 {{- define "waybill.task" -}}
-{{- $shared := list .root .cas -}}
+{{- $shared := list .root .files -}}
 restartPolicy: Never
 automountServiceAccountToken: {{ not (empty .serviceAccount) }}
 {{- with .serviceAccount }}

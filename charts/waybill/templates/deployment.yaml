@@ -1,5 +1,5 @@
 {{- $selector := include "waybill.selector" (list . "integration") | fromYaml -}}
-{{- $shared := list . (list "kafka" "postgres") -}}
+{{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile") -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

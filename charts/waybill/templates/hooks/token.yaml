@@ -24,7 +24,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
 ---
-{{ include "waybill.job" (dict "root" . "component" "token" "serviceAccount" $name "cas" list
+{{ include "waybill.job" (dict "root" . "component" "token" "serviceAccount" $name "files" dict
       "args" (list "create-token-secret" "--service-account=/var/run/secrets/kubernetes.io/serviceaccount"
         (include "waybill.adminToken" . | fromYaml).secret)) }}
 {{- end }}

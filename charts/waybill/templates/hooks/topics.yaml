@@ -13,7 +13,7 @@
   {{- end }}
 {{- end }}
 {{- $sections := dict "kafka" $kafka "integration" (dict "name" (include "waybill.integration" $)) }}
-{{ include "waybill.job" (dict "root" $ "component" "topics" "args" $args "cas" (list "kafka")
+{{ include "waybill.job" (dict "root" $ "component" "topics" "args" $args "files" (dict "kafka" "ca")
       "env" (include "waybill.variables" (list $ $sections))) }}
 {{- end }}
 {{- end }}
