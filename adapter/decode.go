@@ -8,7 +8,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -57,8 +59,14 @@ func decodeJSON(data []byte, target any) error {
 		subject = fmt.Sprintf("the field %.200q", strings.TrimPrefix(path, "."))
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		given, _, _ := strings.Cut(mismatch.Value, " ")
+		given, digits, _ := strings.Cut(mismatch.Value, " ")
+		if _, err := strconv.ParseFloat(digits, 64); err == nil && strings.Contains(digits, ".") {
+			given = "number with a decimal point"
+		}
 		return fmt.Errorf("%s has a JSON %s that does not fit %s", subject, given, mismatch.Type)
+	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%s is not a time in the expected form (for a time.Time, 2006-01-02T15:04:05+07:00)", subject)
 	}
 	return fmt.Errorf("%s has a value in the wrong format", subject)
 }

@@ -77,6 +77,7 @@ func TestJSONIsReadAsOtherSystemsWriteIt(t *testing.T) {
 }
 
 func TestUnreadablePayloadNamesTheFieldAndQuotesNoValue(t *testing.T) {
+	const notATime = "is not a time in the expected form (for a time.Time, 2006-01-02T15:04:05+07:00)"
 	for payload, cause := range map[string]string{
 		``:                          `it is empty`,
 		"\uFEFF null\n":             `it is empty`,
@@ -90,14 +91,15 @@ func TestUnreadablePayloadNamesTheFieldAndQuotesNoValue(t *testing.T) {
 		`{"name": {"private": 1}}`:                  `the field "name" has a JSON object that does not fit string`,
 		`{"sent": {"private": 1}}`:                  `the field "sent" has a value in the wrong format`,
 		`{"weight": 4711}`:                          `the field "weight" has a JSON number that does not fit int8`,
+		`{"weight": 2.0}`:                           `the field "weight" has a JSON number with a decimal point that does not fit int8`,
 		`{"serial": "private"}`:                     `the field "serial" has a value in the wrong format`,
 		`{"origin": "private"}`:                     `the field "origin" has a value in the wrong format`,
-		`{"sent": "01/02/2026", "name": "a"}`:       `the field "sent" has a value in the wrong format`,
-		`{"sent": "2026-02-01T10:00:00"}`:           `the field "sent" has a value in the wrong format`,
+		`{"sent": "01/02/2026", "name": "a"}`:       `the field "sent" ` + notATime,
+		`{"sent": "2026-02-01T10:00:00"}`:           `the field "sent" ` + notATime,
 		`{"weight": "private", "name": 4711}`:       `the field "weight" has a JSON string that does not fit int8`,
 		`{"boxes": [{"count": 1}, {"count": "x"}]}`: `the field "boxes[1].count" has a JSON string that does not fit int`,
-		`{"boxes": [{}, {}, {"due": "private"}]}`:   `the field "boxes[2].due" has a value in the wrong format`,
-		`{"seen": {"private@example.com": "x"}}`:    `the field "seen.*" has a value in the wrong format`,
+		`{"boxes": [{}, {}, {"due": "private"}]}`:   `the field "boxes[2].due" ` + notATime,
+		`{"seen": {"private@example.com": "x"}}`:    `the field "seen.*" ` + notATime,
 		`{"bins": {"private": "x"}}`:                `the field "bins.*" has a JSON number that does not fit int`,
 	} {
 		_, result := decode[shipment](t, payload)

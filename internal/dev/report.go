@@ -27,6 +27,8 @@ type report struct {
 	shown []outcome
 	// headed says that the last thing printed belongs to the table.
 	headed bool
+	// widths are those of the table's first two columns.
+	widths [2]int
 }
 
 func newReport(ctx context.Context, on *servers, out io.Writer) (*report, error) {

@@ -11,19 +11,25 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// rowFormat has fixed widths, so that rows line up although they come one by one.
-const rowFormat = "  %-12s %-13s %-8s %-10s %s"
+// The columns that hold names start this wide.
+const nameWidth, idWidth = 12, 13
 
+// printRow starts the table anew when a column has to grow, since rows come one by one.
 func (r *report) printRow(o outcome) {
-	line := func(cells ...any) { fmt.Fprintln(r.out, strings.TrimRight(fmt.Sprintf(rowFormat, cells...), " ")) }
-	if !r.headed {
+	before := r.widths
+	r.widths = [2]int{max(before[0], nameWidth, len(o.Integration)), max(before[1], idWidth, min(len(o.MessageID), 48))}
+	line := func(name, id, attempt string, status contract.Status, steps string) {
+		row := fmt.Sprintf("  %-*s %-*s %-8s %-10s %s", r.widths[0], name, r.widths[1], id, attempt, status, steps)
+		fmt.Fprintln(r.out, strings.TrimRight(row, " "))
+	}
+	if !r.headed || r.widths != before {
 		fmt.Fprintln(r.out)
 		line("INTEGRATION", "MESSAGE", "ATTEMPT", "STATUS", "STEPS")
 		r.headed = true
 	}
 	line(printable(o.Integration), printable(o.MessageID), strconv.Itoa(o.Attempt), o.Status, printable(trail(o.Steps)))
 	if o.Error != "" {
-		fmt.Fprintf(r.out, "  %12s ^ %s\n", "", printable(o.Error))
+		fmt.Fprintf(r.out, "  %*s ^ %s\n", r.widths[0], "", printable(o.Error))
 	}
 }
 
