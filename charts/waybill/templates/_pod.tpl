@@ -97,11 +97,11 @@ containers:
     {{- include "waybill.container" $shared | nindent 4 }}
 {{- end -}}
 
-{{/* A hook's annotations, as YAML. Takes its weight. What fails stays, so that its log can be read. */}}
+{{/* A hook's annotations, as YAML. Takes (list weight deletePolicy). */}}
 {{- define "waybill.hook" -}}
 helm.sh/hook: pre-install,pre-upgrade
-helm.sh/hook-weight: {{ quote . }}
-helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+helm.sh/hook-weight: {{ first . | quote }}
+helm.sh/hook-delete-policy: {{ last . }}
 {{- end -}}
 
 {{/* A hook's Job. Takes the same as waybill.task. */}}
@@ -111,11 +111,11 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   {{- include "waybill.metadata" (dict "root" .root "suffix" (print "-" .component) "component" .component
-        "annotations" (include "waybill.hook" 0 | fromYaml)) | nindent 2 }}
+        "annotations" (include "waybill.hook" (list 0 "before-hook-creation") | fromYaml)) | nindent 2 }}
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: {{ int64 $hooks.deadlineSeconds }}
-  # For tools that apply hooks as plain objects: a Job that is still there cannot be changed.
+  # Time to read its log, which for topics says how existing ones differ.
   ttlSecondsAfterFinished: 600
   template:
     metadata:

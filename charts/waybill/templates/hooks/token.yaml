@@ -5,7 +5,8 @@ but read none, and its rights go with it.
 */ -}}
 {{- if not .Values.admin.token }}
 {{- $name := print (include "waybill.fullname" .) "-token" }}
-{{- $metadata := include "waybill.metadata" (dict "root" . "suffix" "-token" "component" "token" "annotations" (include "waybill.hook" -1 | fromYaml)) }}
+{{- $hook := include "waybill.hook" (list -1 "before-hook-creation,hook-succeeded") | fromYaml }}
+{{- $metadata := include "waybill.metadata" (dict "root" . "suffix" "-token" "component" "token" "annotations" $hook) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata | nindent 2 }}
