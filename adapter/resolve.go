@@ -151,7 +151,8 @@ func (c *Config) retryPolicy() RetryPolicy {
 
 // within gives a zero value its default, and checks the range.
 func within[N int | int64 | float64 | time.Duration](problems *setting.Problems, variable string, value *N, preset, most N) {
-	if *value = cmp.Or(*value, preset); !(*value >= 0 && *value <= most) {
+	*value = cmp.Or(*value, preset)
+	if inRange := *value >= 0 && *value <= most; !inRange { // NaN is in no range
 		problems.Addf(variable, "must be neither negative nor above %v", most)
 	}
 }
