@@ -53,6 +53,10 @@ interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and p
 acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./internal/e2e
 
+.PHONY: generate
+generate: ## Write schemas/openapi.json from the routes
+	go run ./internal/genopenapi schemas/openapi.json
+
 # A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
 	echo v0.0.0-g$$(git describe --always --dirty --exclude '*' 2>/dev/null))

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/admin"
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/delivery"
 	"github.com/waybill-go/waybill/internal/engine"
@@ -105,7 +106,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 		return nil, err
 	}
 	running.replay = replay.New(replay.Config{
-		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(),
+		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), DLQTopic: c.DLQTopic, Group: c.Group,
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
 	})
 	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {
@@ -150,5 +151,6 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 	defer duties.Wait()
 	defer cancel()
 	duties.Go(func() { running.replay.Maintain(ctx, e.Leads) })
+	duties.Go(func() { running.replay.Report(ctx, func() api.ReplicaStatus { return replicaStatus(e) }) })
 	return e.Run(ctx)
 }

@@ -88,14 +88,30 @@ func newServer(config Config) (*server, error) {
 		}
 		newProblem(http.StatusMethodNotAllowed, "This route does not take that method.").write(w)
 	})
+	s.addRoutes()
+	return s, nil
+}
+
+func (s *server) addRoutes() {
 	s.api = humachi.New(s.router, apiConfig())
 	s.api.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) { next(badRequests{ctx}) })
-	s.addMessageRoutes()
-	s.addHandoffRoutes()
+	s.addOverviewRoutes()
 	s.addIntegrationRoutes()
 	s.addHoldRoutes()
+	s.addSearchRoutes()
+	s.addMessageRoutes()
+	s.addHandoffRoutes()
+	s.addJobRoutes()
+	s.addAuditRoutes()
 	s.addAccessRoutes()
-	return s, nil
+}
+
+// OpenAPI returns the API's description, which schemas/openapi.json holds a copy of.
+func OpenAPI() ([]byte, error) {
+	s := &server{router: chi.NewRouter()}
+	s.addRoutes()
+	document, err := json.MarshalIndent(s.api.OpenAPI(), "", "  ")
+	return append(document, '\n'), err
 }
 
 func apiConfig() huma.Config {
@@ -150,3 +166,5 @@ func register[I, O any](s *server, right access.Right, op huma.Operation, handle
 
 // reply is an answer that has only a body.
 type reply[T any] struct{ Body T }
+
+func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }

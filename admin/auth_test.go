@@ -24,7 +24,7 @@ func eachRoute(t *testing.T, w *replaytest.World, visit func(method, path string
 	require.NoError(t, err)
 	count := 0
 	require.NoError(t, chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		visit(method, strings.NewReplacer("{messageId}", "m", "{integration}", "orders").Replace(route))
+		visit(method, strings.NewReplacer("{messageId}", "m", "{integration}", "orders", "{jobId}", "1").Replace(route))
 		count++
 		return nil
 	}))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -33,11 +34,7 @@ func decodeBody(data []byte, into any) error {
 // The embedded types are exported because huma passes over unexported ones.
 
 // Requester is the part of a body that says who asks for a change, and why.
-type Requester struct {
-	RequestedBy      string `json:"requestedBy,omitempty" doc:"An unverified label for the audit."`
-	RequestedBySnake string `json:"requested_by,omitempty" hidden:"true"`
-	Reason           string `json:"reason,omitempty"`
-}
+type Requester = api.Requester
 
 // RequesterHeaders stand in for the members of [Requester] that are missing or blank.
 type RequesterHeaders struct {

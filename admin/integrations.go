@@ -2,11 +2,11 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
@@ -38,11 +38,8 @@ type IntegrationName struct {
 	Integration string `path:"integration"`
 }
 
-func (s *server) serviceOf(name IntegrationName) (*replay.Service, error) {
-	if ours := s.service.Integration(); name.Integration != ours {
-		return nil, &replay.Error{Code: replay.CodeNotFound, Message: fmt.Sprintf("Integration not found: this is %q.", ours)}
-	}
-	return s.service, nil
+func (s *server) serviceOf(ctx context.Context, name IntegrationName) (*replay.Service, error) {
+	return s.service.For(ctx, name.Integration)
 }
 
 type pauseInput struct {
@@ -51,14 +48,9 @@ type pauseInput struct {
 	Body *Requester
 }
 
-type pauseState struct {
-	Integration string `json:"integration"`
-	Paused      bool   `json:"paused"`
-}
-
-func (s *server) setPause(paused bool, set func(*replay.Service, context.Context, replay.Actor) error) func(context.Context, *pauseInput) (*reply[pauseState], error) {
-	return func(ctx context.Context, in *pauseInput) (*reply[pauseState], error) {
-		service, err := s.serviceOf(in.IntegrationName)
+func (s *server) setPause(paused bool, set func(*replay.Service, context.Context, replay.Actor) error) func(context.Context, *pauseInput) (*reply[api.PauseState], error) {
+	return func(ctx context.Context, in *pauseInput) (*reply[api.PauseState], error) {
+		service, err := s.serviceOf(ctx, in.IntegrationName)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +58,7 @@ func (s *server) setPause(paused bool, set func(*replay.Service, context.Context
 		if err != nil {
 			return nil, err
 		}
-		return &reply[pauseState]{pauseState{in.Integration, paused}}, set(service, ctx, actor)
+		return &reply[api.PauseState]{api.PauseState{Integration: in.Integration, Paused: paused}}, set(service, ctx, actor)
 	}
 }
 
@@ -81,15 +73,8 @@ type drainInput struct {
 	Body *drainBody
 }
 
-type drained struct {
-	RetriesDue int `json:"retriesDue"`
-	Released   int `json:"released"`
-	Skipped    int `json:"skipped"`
-	Busy       int `json:"busy" doc:"Left alone because they are running or being resent."`
-}
-
-func (s *server) drain(ctx context.Context, in *drainInput) (*reply[drained], error) {
-	service, err := s.serviceOf(in.IntegrationName)
+func (s *server) drain(ctx context.Context, in *drainInput) (*reply[api.Drained], error) {
+	service, err := s.serviceOf(ctx, in.IntegrationName)
 	if err != nil {
 		return nil, err
 	}
@@ -99,35 +84,21 @@ func (s *server) drain(ctx context.Context, in *drainInput) (*reply[drained], er
 		return nil, err
 	}
 	counts, err := service.Drain(ctx, actor, body.Holders)
-	return &reply[drained]{drained(counts)}, err
+	return &reply[api.Drained]{api.Drained(counts)}, err
 }
 
-type switchBack struct {
-	Safe            bool          `json:"safe"`
-	Reasons         []string      `json:"reasons" nullable:"false" doc:"Why it is not safe, and what to do."`
-	Paused          bool          `json:"paused"`
-	Waiting         waitingCounts `json:"waiting"`
-	ResendsInFlight int           `json:"resendsInFlight"`
-}
-
-type waitingCounts struct {
-	Queued   int64 `json:"queued"`
-	Retrying int64 `json:"retrying"`
-	Failed   int64 `json:"failed"`
-	Handoff  int64 `json:"handoff"`
-}
-
-func (s *server) checkSwitchBack(ctx context.Context, in *IntegrationName) (*reply[switchBack], error) {
-	service, err := s.serviceOf(*in)
+func (s *server) checkSwitchBack(ctx context.Context, in *IntegrationName) (*reply[api.SwitchBack], error) {
+	service, err := s.serviceOf(ctx, *in)
 	if err != nil {
 		return nil, err
 	}
 	check, err := service.CheckSwitchBack(ctx)
 	waiting := check.Waiting
-	return &reply[switchBack]{switchBack{
+	return &reply[api.SwitchBack]{api.SwitchBack{
 		Safe: len(check.Reasons) == 0, Reasons: append([]string{}, check.Reasons...), Paused: check.Paused,
-		Waiting: waitingCounts{
-			waiting[journal.WaitQueued], waiting[journal.WaitRetrying], waiting[journal.WaitFailed], waiting[journal.WaitHandoff],
+		Waiting: api.WaitingCounts{
+			Queued: waiting[journal.WaitQueued], Retrying: waiting[journal.WaitRetrying],
+			Failed: waiting[journal.WaitFailed], Handoff: waiting[journal.WaitHandoff],
 		},
 		ResendsInFlight: check.ResendsInFlight,
 	}}, err

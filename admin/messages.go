@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/replay"
@@ -27,33 +28,51 @@ func (s *server) addMessageRoutes() {
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
 		Summary: "Publish a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.resend)
-	s.addMessageAction("skip-message", "/skip", "Give up on a failed or waiting message, and free its key", "SKIPPED", s.service.Skip)
+	s.addMessageAction("skip-message", "/skip", "Give up on a failed or waiting message, and free its key", "SKIPPED", (*replay.Service).Skip)
+}
+
+// MessageName is the parameters of the routes about one message.
+type MessageName struct {
+	MessageID   string `path:"messageId" doc:"The journalId, or the producer's id."`
+	Integration string `query:"integration" doc:"Needed only with a producer's id that several integrations have seen."`
+}
+
+// ownerOf returns the Service of a message, if the caller has the route's right
+// and the others on its integration.
+func (s *server) ownerOf(ctx context.Context, name MessageName, others ...access.Right) (*replay.Service, error) {
+	if name.Integration != "" {
+		if err := s.allow(ctx, name.Integration, others...); err != nil {
+			return nil, err
+		}
+		return s.service.For(ctx, name.Integration)
+	}
+	service, err := s.service.Owner(ctx, name.MessageID)
+	if err != nil {
+		return nil, err
+	}
+	return service, s.allow(ctx, service.Integration(), others...)
 }
 
 type messageInput struct {
 	RequesterHeaders
-	MessageID string `path:"messageId"`
-	Body      *Requester
-}
-
-type messageReceipt struct {
-	Status      string `json:"status" enum:"SKIPPED,COMPLETED,FAILED"`
-	MessageID   string `json:"messageId"`
-	Integration string `json:"integration"`
+	MessageName
+	Body *Requester
 }
 
 // addMessageAction adds a route that changes one message, and needs only a requester.
-func (s *server) addMessageAction(id, suffix, summary, status string, act func(context.Context, string, replay.Actor) error) {
+func (s *server) addMessageAction(id, suffix, summary, status string, act func(*replay.Service, context.Context, string, replay.Actor) error) {
 	op := huma.Operation{OperationID: id, Method: http.MethodPost, Path: messagePath + suffix, Summary: summary}
-	register(s, access.Operate, op, func(ctx context.Context, in *messageInput) (*reply[messageReceipt], error) {
+	register(s, access.Operate, op, func(ctx context.Context, in *messageInput) (*reply[api.MessageReceipt], error) {
 		actor, err := in.actor(ctx, orEmpty(in.Body))
-		if err == nil {
-			err = s.allow(ctx, s.service.Integration())
+		if err != nil {
+			return nil, err
 		}
-		if err == nil {
-			err = act(ctx, in.MessageID, actor)
+		service, err := s.ownerOf(ctx, in.MessageName)
+		if err != nil {
+			return nil, err
 		}
-		return &reply[messageReceipt]{messageReceipt{status, in.MessageID, s.service.Integration()}}, err
+		err = act(service, ctx, in.MessageID, actor)
+		return &reply[api.MessageReceipt]{api.MessageReceipt{Status: status, MessageID: in.MessageID, Integration: service.Integration()}}, err
 	})
 }
 
@@ -89,25 +108,13 @@ func (l *stepList) UnmarshalJSON(data []byte) error {
 
 type resendInput struct {
 	RequesterHeaders
-	MessageID string `path:"messageId"`
-	Body      *resendBody
-}
-
-type resendReceipt struct {
-	Status      contract.ResendStatus `json:"status" enum:"PUBLISHED"`
-	MessageID   string                `json:"messageId"`
-	Integration string                `json:"integration"`
-	TargetTopic string                `json:"targetTopic"`
-	Topic       string                `json:"topic" doc:"The same as targetTopic."`
-	Attempt     int32                 `json:"attempt"`
-	ReplayID    string                `json:"replayId" format:"uuid"`
-	Error       *string               `json:"error" doc:"Always null."`
-	ErrorCode   *string               `json:"errorCode" doc:"Always null."`
+	MessageName
+	Body *resendBody
 }
 
 type resendOutput struct {
 	Location string `header:"Location"`
-	Body     resendReceipt
+	Body     api.ResendReceipt
 }
 
 func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, error) {
@@ -127,16 +134,17 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if request.Payload != nil {
 		also = append(also, access.Payloads)
 	}
-	if err := s.allow(ctx, s.service.Integration(), also...); err != nil {
+	service, err := s.ownerOf(ctx, in.MessageName, also...)
+	if err != nil {
 		return nil, err
 	}
-	receipt, err := s.service.Resend(ctx, actor, request)
+	receipt, err := service.Resend(ctx, actor, request)
 	if err != nil {
 		return nil, err
 	}
 	return &resendOutput{
 		Location: "/admin/messages/" + url.PathEscape(in.MessageID) + "/resend",
-		Body: resendReceipt{
+		Body: api.ResendReceipt{
 			Status: contract.ResendPublished, MessageID: receipt.MessageID, Integration: receipt.Integration,
 			TargetTopic: receipt.Topic, Topic: receipt.Topic, Attempt: receipt.Attempt, ReplayID: receipt.ReplayID.String(),
 		},

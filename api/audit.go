@@ -4,17 +4,16 @@ import "time"
 
 // Action is an entry of the audit log.
 type Action struct {
-	ID            int64     `json:"id"`
-	At            time.Time `json:"at"`
-	Integration   string    `json:"integration"`
-	Action        string    `json:"action"`
-	MessageID     string    `json:"messageId,omitempty" doc:"The journalId. Absent for a change to the whole integration."`
-	Attempt       int32     `json:"attempt,omitempty"`
-	JobID         int64     `json:"jobId,omitempty"`
-	Identity      string    `json:"identity" doc:"Who was authenticated."`
-	RequestedBy   string    `json:"requestedBy,omitempty" doc:"Who they said they act for."`
-	Reason        string    `json:"reason,omitempty" doc:"For a comment, its text."`
-	PayloadSHA256 string    `json:"payloadSha256,omitempty" doc:"Of a corrected payload."`
+	ID          int64     `json:"id"`
+	At          time.Time `json:"at"`
+	Integration string    `json:"integration"`
+	Action      string    `json:"action"`
+	MessageID   string    `json:"messageId,omitempty" doc:"The journalId. Absent for a change to the whole integration."`
+	Attempt     int32     `json:"attempt,omitempty"`
+	JobID       int64     `json:"jobId,omitempty"`
+	Identity    string    `json:"identity" doc:"Who was authenticated."`
+	RequestedBy string    `json:"requestedBy,omitempty" doc:"Who they said they act for."`
+	Reason      string    `json:"reason,omitempty" doc:"For a comment, its text."`
 }
 
 // AuditFilter selects entries of the audit log. What a job did to each of its

@@ -35,7 +35,7 @@ const DefaultRate = 100
 // BulkRequest describes a job, for a preview or to start it.
 type BulkRequest struct {
 	Action         BulkAction `json:"action" enum:"resend,skip"`
-	Filter         Filter     `json:"filter" doc:"Without a state or status, it selects failed messages."`
+	Filter         Filter     `json:"filter" required:"false" doc:"Unless it asks for others, it selects failed messages."`
 	Rate           int        `json:"rate,omitempty" doc:"Messages per second. The default is 100."`
 	Unthrottled    bool       `json:"unthrottled,omitempty" doc:"Go as fast as the store and the broker allow."`
 	LeaveOvertaken bool       `json:"leaveOvertaken,omitempty" doc:"Do not resend a message if a newer one of its key has completed."`
@@ -49,7 +49,8 @@ type Preview struct {
 	Eligible      int64       `json:"eligible" doc:"How many of them the job would act on."`
 	NotReplayable int64       `json:"notReplayable" doc:"Without a usable payload, or queued behind another message."`
 	InFlight      int64       `json:"inFlight" doc:"With an earlier resend that has not been processed."`
-	Overtaken     int64       `json:"overtaken" doc:"With a newer message of the same key that has completed."`
+	Checked       int64       `json:"checked" doc:"For a resend, how many were checked for a newer message: the first 50,000 that are eligible."`
+	Overtaken     int64       `json:"overtaken" doc:"Of those, how many have a newer message of the same key that has completed."`
 	Overtakers    []Overtaken `json:"overtakenExamples" nullable:"false" doc:"The first 20 of those."`
 	Examples      []string    `json:"examples" nullable:"false" doc:"The journalIds of the first 10 eligible messages."`
 	Seconds       int64       `json:"seconds" doc:"How long it would take at its rate; 0 if unthrottled."`

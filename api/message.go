@@ -108,6 +108,7 @@ type PayloadInfo struct {
 // Payload is a stored payload.
 type Payload struct {
 	MessageID   string   `json:"messageId"`
+	JournalID   string   `json:"journalId"`
 	Attempt     int32    `json:"attempt"`
 	ContentType string   `json:"contentType,omitempty"`
 	Bytes       []byte   `json:"base64"`

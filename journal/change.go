@@ -61,6 +61,11 @@ const (
 	ActionPause           ActionKind = "pause"
 	ActionResume          ActionKind = "resume"
 	ActionRetryNow        ActionKind = "retry-now"
+	ActionComment         ActionKind = "comment"
+	ActionErase           ActionKind = "erase"
+	ActionBulkResend      ActionKind = "bulk-resend"
+	ActionBulkSkip        ActionKind = "bulk-skip"
+	ActionCancelJob       ActionKind = "cancel-job"
 )
 
 // Action is a row of waybill_action. Zero values are stored as NULL.
@@ -69,6 +74,7 @@ type Action struct {
 	MessageID string
 	Attempt   int32
 	ReplayID  uuid.UUID
+	JobID     int64
 	// Identity was authenticated; RequestedBy was only claimed.
 	Identity, RequestedBy, Reason string
 	PayloadSHA256                 string
@@ -79,6 +85,7 @@ var actionColumns = []column[Action]{
 	textColumn("message_id", func(a Action) string { return a.MessageID }),
 	intColumn("attempt", func(a Action) int32 { return a.Attempt }),
 	uuidColumn("replay_id", func(a Action) uuid.UUID { return a.ReplayID }),
+	intColumn("job_id", func(a Action) int64 { return a.JobID }),
 	textColumn("identity", func(a Action) string { return a.Identity }),
 	textColumn("requested_by", func(a Action) string { return a.RequestedBy }),
 	textColumn("reason", func(a Action) string { return a.Reason }),
@@ -94,8 +101,8 @@ func (c *Change) Audit(actions []Action) error {
 	s := newStatement()
 	s.with("given", `SELECT * FROM %s`, table(s, actions, actionColumns))
 	return c.run(s, `
-		INSERT INTO waybill_action (integration, action, message_id, attempt, replay_id, identity, requested_by, reason, payload_sha256)
+		INSERT INTO waybill_action (integration, action, message_id, attempt, replay_id, identity, requested_by, reason, payload_sha256, job_id)
 		SELECT `+s.text(c.integration)+`, action, nullif(message_id, ''), nullif(attempt, 0), nullif(replay_id, '`+uuid.Nil.String()+`'),
-			identity, nullif(requested_by, ''), nullif(reason, ''), nullif(payload_sha256, '')
+			identity, nullif(requested_by, ''), nullif(reason, ''), nullif(payload_sha256, ''), nullif(job_id, 0)
 		FROM given`)
 }

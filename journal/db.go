@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 )
 
 // Options are the settings that each transaction runs under (DB-5).
@@ -29,6 +30,8 @@ type DB struct {
 	options  Options
 	features atomic.Pointer[features]
 	checked  atomic.Bool
+	// slowTurns limits the connections that long statements hold.
+	slowTurns *semaphore.Weighted
 }
 
 // features is what Check found out, and the preambles that follow from it.
@@ -60,7 +63,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	db := &DB{pool: pool, options: options}
+	db := &DB{pool: pool, options: options, slowTurns: semaphore.NewWeighted(max(1, int64(config.MaxConns)/3))}
 	db.setFeatures(false, false)
 	return db, nil
 }

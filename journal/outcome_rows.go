@@ -27,6 +27,7 @@ func (w *Writer) upsertOutcomes(batch []*Outcome) error {
 		w.addMarks(s, batch)
 		w.addWaiting(s, batch, after)
 		addGone(s, batch, after)
+		w.addChanged(s, batch)
 	}
 	if rows := w.contractRows(batch); len(rows) > 0 {
 		w.addContractRows(s, rows, after)

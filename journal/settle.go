@@ -72,8 +72,16 @@ func (c *Change) Settle(settlements []Settlement) error {
 	s.with("attempts", `
 		UPDATE bip_message_attempt t SET status = given.status, error = nullif(given.error, ''), occurred_at = now()
 		FROM given WHERE (t.message_id, t.attempt) = (given.message_id, given.attempt) AND %s RETURNING 1`, open)
-	return c.run(s, `
+	err := c.run(s, `
 		UPDATE bip_message_log t SET status = given.status, error = nullif(given.error, ''), updated_at = now()
 		FROM given WHERE (t.message_id, t.last_attempt) = (given.message_id, given.attempt) AND `+open+`
 			AND (SELECT count(*) FROM attempts) >= 0`)
+	if err != nil {
+		return err
+	}
+	ids := make([]string, len(settlements))
+	for i, settlement := range settlements {
+		ids[i] = settlement.MessageID
+	}
+	return c.retally(ids)
 }

@@ -22,8 +22,10 @@ const (
 	CodeRunning        Code = "MESSAGE_RUNNING"
 	CodeNotSkippable   Code = "NOT_SKIPPABLE"
 	CodeNotHandedOff   Code = "NOT_HANDED_OFF"
+	CodeNoPayload      Code = "NO_PAYLOAD"
+	CodeTooManyJobs    Code = "TOO_MANY_JOBS"
 	CodeNeedsMigration Code = "NEEDS_MIGRATION"
-	// CodeNotReady means that the store has not been checked yet. Try again.
+	// CodeNotReady means that the store has not been checked or counted yet. Try again.
 	CodeNotReady Code = "NOT_READY"
 )
 
@@ -52,6 +54,8 @@ func CodeOf(err error) Code {
 func refuse(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
+
+var errClosed = refuse(CodeNotReplayable, "The store has closed this message to resends.")
 
 // The contract fixes these texts (RSD-5, RSD-6).
 var (

@@ -17,23 +17,82 @@ const (
 	sweepEvery = 6 * time.Hour
 )
 
-// Maintain does the background duties until ctx ends: it finishes resends that
-// a crash interrupted, and removes expired payloads. It works only while leads
-// returns true, which should be on one replica at a time; an overlap can at
-// worst publish an interrupted resend twice under one attempt number.
+// Maintain does the background duties until ctx ends.
+//
+// Every caller runs bulk jobs and keeps the counts and failure groups up to date;
+// the store gives each piece of that work to one of them at a time.
+//
+// Only while leads returns true does it finish resends that a crash interrupted,
+// and remove expired payloads. That should be on one replica at a time; an
+// overlap can at worst publish an interrupted resend twice under one attempt number.
+//
+// A Service of all integrations ignores leads. It finishes the resends of those
+// that have no live replica, and removes no payloads.
 func (s *Service) Maintain(ctx context.Context, leads func() bool) {
 	var duties sync.WaitGroup
-	duties.Go(func() { s.repeat(ctx, leads, "finish interrupted resends", (&finisher{Service: s}).round) })
-	duties.Go(func() { s.repeat(ctx, leads, "remove expired payloads", (&expirer{Service: s}).round) })
-	duties.Wait()
+	defer duties.Wait()
+	if !s.servesAll() {
+		duties.Go(func() {
+			s.repeat(ctx, leads, "remove expired payloads", restBetweenRounds, (&expirer{Service: s}).round)
+		})
+		s.tend(ctx, leads)
+		return
+	}
+	tended := map[string]bool{}
+	s.repeat(ctx, always, "find integrations", restBetweenRounds, func(ctx context.Context) (bool, error) {
+		names, err := s.db.IntegrationNames(ctx)
+		for _, name := range names {
+			if tended[name] {
+				continue
+			}
+			one, err := s.For(ctx, name)
+			if err != nil {
+				return true, err
+			}
+			tended[name] = true
+			duties.Go(func() { one.repeat(ctx, s.db.OwnTables, "measure the lag", 10*time.Second, one.measureLag) })
+			duties.Go(func() {
+				one.tend(ctx, func() bool {
+					presence, err := s.db.ReadPresence(ctx, name)
+					return err == nil && !presence.Live
+				})
+			})
+		}
+		return true, err
+	})
+}
+
+func always() bool { return true }
+
+// tend does the duties that replicas and a console share.
+func (s *Service) tend(ctx context.Context, leads func() bool) {
+	var duties sync.WaitGroup
+	defer duties.Wait()
+	name := s.config.Integration
+	duties.Go(func() { s.runJobs(ctx) })
+	duties.Go(func() {
+		s.repeat(ctx, s.db.OwnTables, "count messages", time.Second, func(ctx context.Context) (bool, error) {
+			return s.db.AdvanceTally(ctx, name)
+		})
+	})
+	duties.Go(func() {
+		s.repeat(ctx, s.db.OwnTables, "check the counts", time.Second, func(ctx context.Context) (bool, error) {
+			checked, err := s.db.CheckTally(ctx, name)
+			if checked && err == nil {
+				err = s.eraseAgain(ctx)
+			}
+			return true, err
+		})
+	})
+	s.repeat(ctx, leads, "finish interrupted resends", restBetweenRounds, (&finisher{Service: s}).round)
 }
 
 // repeat runs a duty's rounds. One that is behind rests as long as it worked,
 // so it never takes more than half a connection.
-func (s *Service) repeat(ctx context.Context, leads func() bool, duty string, round func(context.Context) (caughtUp bool, err error)) {
+func (s *Service) repeat(ctx context.Context, leads func() bool, duty string, every time.Duration, round func(context.Context) (caughtUp bool, err error)) {
 	failing := false
 	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
-		if rest = restBetweenRounds; !s.db.Checked() || !leads() {
+		if rest = every; !s.db.Checked() || !leads() {
 			continue
 		}
 		start := time.Now()

@@ -33,11 +33,13 @@ func (s *Service) publish(ctx context.Context, plans []*plan) {
 		keys.Go(func() {
 			var err error
 			for _, p := range queue {
+				var own error // nil for a record that was not tried
 				if err == nil {
 					err = s.config.Broker.Publish(publishing, p.record)
+					own = err
 				}
 				if conclude(&p.resend, err); err != nil {
-					p.err = publishFailure(p.resend)
+					p.err = publishFailure(p.resend, own)
 					s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
 				}
 			}
@@ -57,8 +59,8 @@ func conclude(r *journal.Resend, err error) {
 	}
 }
 
-func publishFailure(r journal.Resend) error {
-	return &Error{Code: CodePublishFailed, Message: r.Error, ReplayID: r.ReplayID}
+func publishFailure(r journal.Resend, cause error) error {
+	return &Error{Code: CodePublishFailed, Message: r.Error, ReplayID: r.ReplayID, cause: cause}
 }
 
 // awaitPublish gives a repeat the answer that the first request gets.
@@ -75,7 +77,7 @@ func (s *Service) awaitPublish(ctx context.Context, r journal.Resend) error {
 		}
 	}
 	if r.Status != contract.ResendPublished {
-		return publishFailure(r)
+		return publishFailure(r, nil)
 	}
 	return nil
 }

@@ -25,6 +25,9 @@ type Request struct {
 	Payload []byte
 	// Supersede replaces a different resend that is still in flight.
 	Supersede bool
+
+	// guard, if set, is given the locked message, and may refuse.
+	guard func(*journal.Message) error
 }
 
 // Receipt says that a resend was published, not that it was processed.
@@ -112,7 +115,7 @@ func (s *Service) request(ctx context.Context, actor Actor, plans []*plan) {
 		return s.change(ctx, func(c *journal.Change) ([]journal.Action, error) { return s.writePlans(c, actor, plans, known) })
 	})
 	if journal.IsClosedToResend(err) {
-		err = refuse(CodeNotReplayable, "The store has closed this message to resends.")
+		err = errClosed
 	}
 	if err != nil {
 		for _, p := range plans {
@@ -133,9 +136,12 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 	var requested, superseded []*journal.Resend
 	var actions []journal.Action
 	var missing rereadNeeded
+	heldUp := false
 	for _, p := range plans {
-		*p = plan{request: p.request}
-		p.err = s.decide(p, all, actor, known)
+		if *p = (plan{request: p.request, err: errUnpublished}); !heldUp {
+			p.err = s.decide(p, all, actor, known)
+			heldUp = errors.Is(p.err, errUnpublished)
+		}
 		if needed, ok := errors.AsType[rereadNeeded](p.err); ok {
 			missing = append(missing, needed...)
 		}
@@ -163,6 +169,9 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 // decide fills in the plan, or returns its refusal.
 func (s *Service) decide(p *plan, all journal.Messages, actor Actor, known rereads) error {
 	m, err := s.find(all, p.request.MessageID)
+	if err == nil && p.request.guard != nil {
+		err = p.request.guard(m)
+	}
 	if err != nil {
 		return err
 	}

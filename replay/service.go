@@ -1,6 +1,11 @@
-// Package replay is an operator's means of recovery: resending, skipping,
-// settling handoffs, pausing and draining. The HTTP API and Go callers share
-// this one implementation.
+// Package replay holds the operators' operations: finding messages and the causes
+// of failures, resending and skipping one or many, settling handoffs, pausing,
+// draining and erasing. The HTTP API, the console and Go callers share this one
+// implementation, and the types of package api.
+//
+// A [Service] serves one integration, or every integration in a database. The
+// second kind answers lists itself, and [Service.For] and [Service.Owner] give the
+// Service for anything else.
 //
 // Every change names an [Actor], is audited in the transaction that makes it,
 // and is logged. Replicas are serialised by row locks in Postgres, and no
@@ -20,11 +25,20 @@ import (
 
 // Config says which integration a [Service] works on, and under what policy.
 type Config struct {
-	DB          *journal.DB
-	Broker      *broker.Client
+	DB     *journal.DB
+	Broker *broker.Client
+	// Integration is empty for a Service of every integration in the database,
+	// which takes each one's settings from its heartbeat.
 	Integration string
 	// Topic is where resends are published.
-	Topic    string
+	Topic string
+	// TopicPattern gives the Topic of an integration without a heartbeat (CFG-7).
+	// It defaults to bip.%s.in.
+	TopicPattern string
+	// DLQTopic is named in the answer to an erasure. It defaults to bip.message.dlq.
+	DLQTopic string
+	// Group is the consumer group, whose lag is measured while no replica runs.
+	Group    string
 	Payloads contract.PayloadPolicy
 	// KeepHeaders exempts credential-like header names from being dropped.
 	KeepHeaders []string
@@ -39,6 +53,10 @@ type Service struct {
 	config Config
 	db     *journal.DB
 	log    *slog.Logger
+	// all is the Service that [Service.For] made this one from, if any.
+	all *Service
+	// lease is set in a bulk job, whose changes are made only while it holds.
+	lease *journal.JobLease
 }
 
 // New makes a Service. It refuses every call until [journal.DB.Check] has passed.
@@ -46,7 +64,8 @@ func New(config Config) *Service {
 	return &Service{config: config, db: config.DB, log: cmp.Or(config.Logger, slog.Default())}
 }
 
-// Integration returns the name of the integration that the Service works on.
+// Integration returns the name of the integration that the Service works on, or
+// "" if it serves all.
 func (s *Service) Integration() string { return s.config.Integration }
 
 // Ready returns nil once the store has been checked.
@@ -100,10 +119,23 @@ func (a Actor) did(kind journal.ActionKind, messageID string, attempt int32) jou
 // change runs work as one transaction with the audit of what it did, and logs
 // that once it is committed.
 func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]journal.Action, error)) error {
+	if s.servesAll() {
+		return errNeedsOne
+	}
 	var actions []journal.Action
 	err := s.db.Change(ctx, s.config.Integration, func(c *journal.Change) (err error) {
+		if s.lease != nil {
+			if err := c.HoldJob(*s.lease); err != nil {
+				return err
+			}
+		}
 		if actions, err = work(c); err != nil {
 			return err
+		}
+		for i := range actions {
+			if s.lease != nil {
+				actions[i].JobID = s.lease.Job
+			}
 		}
 		return c.Audit(actions)
 	})
@@ -114,6 +146,9 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
 		if a.MessageID != "" {
 			attrs = append(attrs, "message_id", a.MessageID, "attempt", a.Attempt)
+		}
+		if a.JobID != 0 {
+			attrs = append(attrs, "job", a.JobID)
 		}
 		if a.PayloadSHA256 != "" {
 			attrs = append(attrs, "payload_sha256", a.PayloadSHA256)

@@ -22,8 +22,18 @@ func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error
 // SkipAll is Skip for a set, with one transaction for all. It returns an error,
 // or nil, for each id.
 func (s *Service) SkipAll(ctx context.Context, actor Actor, messageIDs []string) []error {
+	return s.skipAll(ctx, actor, messageIDs, func(*journal.Message) error { return nil })
+}
+
+// skipAll gives each locked message to guard first, which may refuse.
+func (s *Service) skipAll(ctx context.Context, actor Actor, messageIDs []string, guard func(*journal.Message) error) []error {
 	actor = actor.storable()
-	decide := func(m *journal.Message) ([]journal.Settlement, error) { return skip(m, actor) }
+	decide := func(m *journal.Message) ([]journal.Settlement, error) {
+		if err := guard(m); err != nil {
+			return nil, err
+		}
+		return skip(m, actor)
+	}
 	errs := make([]error, len(messageIDs))
 	for i, result := range s.settle(ctx, rule{journal.ActionSkip, actor, ownerPatience, errNotFound, decide}, messageIDs...) {
 		errs[i] = result.err

@@ -17,6 +17,11 @@ const (
 	ResendResponse = "resend-response.schema.json"
 )
 
+// OpenAPI describes the operators' HTTP API. `make generate` writes it from the routes.
+//
+//go:embed openapi.json
+var OpenAPI []byte
+
 // FS holds the schemas. Each is whole in itself and refers to no other file.
 //
 //go:embed *.schema.json

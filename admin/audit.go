@@ -1,0 +1,53 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/replay"
+)
+
+func (s *server) addAuditRoutes() {
+	register(s, access.Read, get("list-audit", "/admin/audit", "List the audit log, newest first"), s.listAudit)
+	registerOnIntegration(s, access.Own, post("erase-messages", integrationPath+"/erase", "Erase messages' content from every table"), erase)
+}
+
+type auditInput struct {
+	IntegrationFilter
+	api.AuditFilter
+	api.Page
+}
+
+func (s *server) listAudit(ctx context.Context, in *auditInput) (*reply[api.AuditPage], error) {
+	scope, err := s.scopeOf(ctx, in.IntegrationFilter)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(s.service.Audit(ctx, scope, in.AuditFilter, in.Page))
+}
+
+type eraseBody struct {
+	Requester
+	api.EraseRequest
+}
+
+func (b *eraseBody) UnmarshalJSON(data []byte) error {
+	type plain eraseBody
+	return decodeStrictly(data, (*plain)(b))
+}
+
+type eraseInput struct {
+	IntegrationName
+	RequesterHeaders
+	Body *eraseBody
+}
+
+func erase(ctx context.Context, service *replay.Service, in eraseInput) (api.Erasure, error) {
+	body := orEmpty(in.Body)
+	actor, err := in.actor(ctx, body.Requester)
+	if err != nil {
+		return api.Erasure{}, err
+	}
+	return service.Erase(ctx, actor, body.EraseRequest)
+}

@@ -1,0 +1,93 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/replay"
+)
+
+func get(id, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: http.MethodGet, Path: path, Summary: summary}
+}
+
+func post(id, path, summary string) huma.Operation {
+	return huma.Operation{OperationID: id, Method: http.MethodPost, Path: path, Summary: summary}
+}
+
+func (n IntegrationName) name() IntegrationName { return n }
+
+// registerOnIntegration is register for a route under [integrationPath].
+func registerOnIntegration[I interface{ name() IntegrationName }, O any](
+	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
+) {
+	register(s, right, op, func(ctx context.Context, in *I) (*reply[O], error) {
+		service, err := s.serviceOf(ctx, (*in).name())
+		if err != nil {
+			return nil, err
+		}
+		return replyWith(handle(ctx, service, *in))
+	})
+}
+
+// IntegrationFilter is the parameter of the lists that span integrations.
+type IntegrationFilter struct {
+	Integration string `query:"integration" doc:"The default is all that the caller may read."`
+}
+
+// scopeOf limits a list to the integration that was asked for, or else to the caller's.
+func (s *server) scopeOf(ctx context.Context, filter IntegrationFilter) (replay.Scope, error) {
+	if filter.Integration == "" {
+		if scope := visible(ctx); !scope.All {
+			return scope.Has, nil
+		}
+		return nil, nil
+	}
+	if err := s.allow(ctx, filter.Integration); err != nil {
+		return nil, err
+	}
+	_, err := s.service.For(ctx, filter.Integration)
+	return func(name string) bool { return name == filter.Integration }, err
+}
+
+type seriesInput struct {
+	IntegrationName
+	Window string `query:"window" default:"1h" doc:"How far back, from 1m to 168h."`
+}
+
+type groupsInput struct {
+	IntegrationName
+	api.Page
+}
+
+func (s *server) addOverviewRoutes() {
+	register(s, access.Read, get("list-integrations", "/admin/integrations", "List integrations with their counts, lag and replicas"),
+		func(ctx context.Context, _ *struct{}) (*reply[api.Integrations], error) {
+			return replyWith(s.service.Integrations(ctx, visible(ctx).Has))
+		})
+	registerOnIntegration(s, access.Read, get("get-integration", integrationPath, "Show an integration's counts, lag and replicas"),
+		func(ctx context.Context, service *replay.Service, _ IntegrationName) (api.Integration, error) {
+			return service.Describe(ctx)
+		})
+	registerOnIntegration(s, access.Read, get("diagnose-integration", integrationPath+"/stuck", "Say why an integration is stuck"),
+		func(ctx context.Context, service *replay.Service, _ IntegrationName) (api.Diagnosis, error) {
+			return service.Diagnose(ctx)
+		})
+	registerOnIntegration(s, access.Read, get("get-series", integrationPath+"/series", "Chart completions, failures and lag"),
+		func(ctx context.Context, service *replay.Service, in seriesInput) (api.Series, error) {
+			window, err := time.ParseDuration(in.Window)
+			if err != nil {
+				return api.Series{}, newProblem(http.StatusBadRequest, "window must be a duration such as 15m or 24h.")
+			}
+			return service.Series(ctx, window)
+		})
+	registerOnIntegration(s, access.Read, get("list-groups", integrationPath+"/groups", "List failures by cause"),
+		func(ctx context.Context, service *replay.Service, in groupsInput) (api.GroupPage, error) {
+			return service.Groups(ctx, in.Page)
+		})
+}

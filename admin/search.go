@@ -1,0 +1,74 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/access"
+)
+
+func (s *server) addSearchRoutes() {
+	register(s, access.Read, get("search-messages", "/admin/messages", "Search messages, newest first"), s.search)
+	register(s, access.Read, get("get-message", messagePath, "Show a message's timeline, and what waits behind it"), s.message)
+	register(s, access.Payloads, get("get-payload", messagePath+"/payload", "Show a message's payload and headers"), s.payload)
+	register(s, access.Operate, post("comment-message", messagePath+"/comments", "Add a note to a message's timeline"), s.comment)
+}
+
+type searchInput struct {
+	IntegrationFilter
+	api.Filter
+	api.Page
+}
+
+func (s *server) search(ctx context.Context, in *searchInput) (*reply[api.MessagePage], error) {
+	scope, err := s.scopeOf(ctx, in.IntegrationFilter)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(s.service.Search(ctx, scope, in.Filter, in.Page))
+}
+
+func (s *server) message(ctx context.Context, in *MessageName) (*reply[api.MessageDetail], error) {
+	service, err := s.ownerOf(ctx, *in)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(service.Message(ctx, in.MessageID))
+}
+
+type payloadInput struct {
+	MessageName
+	Attempt int32 `query:"attempt" minimum:"1" doc:"The default is the last."`
+}
+
+func (s *server) payload(ctx context.Context, in *payloadInput) (*reply[api.Payload], error) {
+	service, err := s.ownerOf(ctx, in.MessageName, access.Read)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := service.Payload(ctx, in.MessageID, in.Attempt)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(payload, s.reveal(ctx, service.Integration(), payload.JournalID))
+}
+
+type commentInput struct {
+	RequesterHeaders
+	MessageName
+	Body *api.CommentRequest
+}
+
+func (s *server) comment(ctx context.Context, in *commentInput) (*reply[api.MessageReceipt], error) {
+	service, err := s.ownerOf(ctx, in.MessageName)
+	if err != nil {
+		return nil, err
+	}
+	body := orEmpty(in.Body)
+	actor, err := in.actor(ctx, Requester{RequestedBy: body.RequestedBy, Reason: body.Text})
+	if err != nil {
+		return nil, err
+	}
+	receipt := api.MessageReceipt{Status: "COMMENTED", MessageID: in.MessageID, Integration: service.Integration()}
+	return replyWith(receipt, service.Comment(ctx, in.MessageID, actor))
+}

@@ -1,0 +1,161 @@
+package journal
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+)
+
+// Erasable is a message that an erasure is about, with where Kafka has it.
+type Erasable struct {
+	ID                    string
+	Waiting, DeadLettered bool
+	// Input is nil for another adapter's message.
+	Input        *api.Position
+	ResendTopics []string
+	// External means that its payload is in an object store (PAY-7).
+	External bool
+}
+
+// FindErasable returns the messages that the selection's one id or key names.
+// It includes those that were admitted, and are not journalled yet.
+func (db *DB) FindErasable(ctx context.Context, s Selection) (all []Erasable, err error) {
+	found := s.lookups()[0]
+	err = db.slowly(ctx, func(tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, `
+			SELECT c.message_id, EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id OFFSET 0),
+				coalesce(a.dead_lettered, false),
+				CASE WHEN m.topic <> '' THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
+				ARRAY(SELECT DISTINCT target_topic FROM bip_message_replay_audit r WHERE r.message_id = c.message_id), coalesce(a.external, false)
+			FROM (SELECT DISTINCT message_id FROM (`+found.query+`) found) c
+			LEFT JOIN LATERAL (SELECT * FROM waybill_message WHERE message_id = c.message_id OFFSET 0) m ON true
+			CROSS JOIN LATERAL (
+				SELECT c.message_id, max(integration) AS integration, max(correlation_id) AS correlation_id
+				FROM bip_message_log WHERE message_id = c.message_id) l
+			CROSS JOIN LATERAL (
+				SELECT bool_or(status = 'DLQ') AS dead_lettered, bool_or(payload_storage = 's3_object') AS external
+				FROM bip_message_attempt WHERE message_id = c.message_id) a
+			WHERE coalesce(l.integration, m.integration) = ANY(@integrations) AND `+found.condition+`
+			ORDER BY c.message_id COLLATE "C"`, s.args()) // CollectRows returns its error
+		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Erasable])
+		return err
+	})
+	return all, err
+}
+
+const (
+	these = ` WHERE message_id = ANY($1)`
+	// erasedRow is what log and attempt rows lose. updated_at stays, since nothing was processed.
+	erasedRow = `correlation_id = NULL, error = NULL, payload_bytes = NULL, payload_storage = 'metadata_only', payload_expires_at = NULL,
+		payload_deleted_at = coalesce(payload_deleted_at, now()), replayable = false, replay_disabled_reason = '` + reasonDeleted + `'`
+)
+
+// erasures each take the ids as $1. A waiting message keeps its place, and is
+// read from Kafka when its turn comes.
+var erasures = []string{
+	`UPDATE bip_message_attempt SET ` + erasedRow + `, steps_json = '[]'` + these,
+	`UPDATE bip_message_log SET ` + erasedRow + these,
+	`UPDATE bip_step_outcome SET endpoint_uri = NULL, target_ref = NULL, error = NULL WHERE idempotency_key = ANY(ARRAY(` + ledgerKeys + `))`,
+	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN error = '` + SupersededResend + `' THEN error END` + these,
+	`UPDATE waybill_waiting SET by_position = true, record_key = NULL, headers = NULL, record_value = NULL, reason = NULL,
+		steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The outside job failed.' END` + these,
+	`UPDATE waybill_mark SET reason = NULL` + these,
+	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL` + these + ` AND action NOT IN ('erase', 'denied')`,
+	`DELETE FROM waybill_step_result` + these,
+	`DELETE FROM waybill_correction` + these,
+}
+
+// extensionErasures are for the columns that Camel 0.4 adds (TBL-8), each with
+// the table and a column by which it is recognised.
+var extensionErasures = []struct{ table, column, statement string }{
+	{"bip_message_attempt", "payload_ref", `UPDATE bip_message_attempt SET payload_sha256 = NULL` + these},
+	{"bip_message_log", "payload_ref", `UPDATE bip_message_log SET payload_sha256 = NULL` + these},
+	{"bip_step_outcome", "checkpoint_body_bytes", `
+		UPDATE bip_step_outcome SET checkpoint_body_bytes = NULL, checkpoint_body_sha256 = NULL, checkpoint_storage = NULL,
+			checkpoint_headers_json = '{}', checkpoint_properties_json = '{}' WHERE idempotency_key = ANY(ARRAY(` + ledgerKeys + `))`},
+}
+
+// Erase removes the content of the integration's messages from every table, and
+// marks them so that the runtime stores none again. The ids must be its own.
+func (c *Change) Erase(ids []string) error {
+	if _, err := c.LockWithQueues(ids); err != nil {
+		return err
+	}
+	var columns []string
+	err := c.batch(func(b *pgx.Batch) {
+		scanRow(b.Queue(`
+			SELECT array_agg(name || '.' || attname) FROM unnest('{bip_message_log,bip_message_attempt,bip_step_outcome}'::text[]) name
+			JOIN pg_attribute ON attrelid = to_regclass(name)`), &columns)
+	})
+	if err != nil {
+		return err
+	}
+	err = c.batch(func(b *pgx.Batch) {
+		b.Queue(eraseFromJobs, ids, c.integration)
+		b.Queue(`
+			INSERT INTO waybill_message AS t (message_id, integration, topic, kafka_partition, kafka_offset, value_is_null, erased_at)
+			SELECT id, $2, '', -1, -1, false, now() FROM unnest($1::text[]) id ORDER BY id COLLATE "C"
+			ON CONFLICT (message_id) DO UPDATE SET record_key = NULL, key_hash = NULL, headers = NULL, erased_at = coalesce(t.erased_at, now())`,
+			ids, c.integration)
+		for _, statement := range erasures {
+			b.Queue(statement, ids)
+		}
+		for _, e := range extensionErasures {
+			if slices.Contains(columns, e.table+"."+e.column) {
+				b.Queue(e.statement, ids)
+			}
+		}
+		b.Queue(`UPDATE waybill_replica SET status = status - 'stalls' - 'brakeCause' WHERE integration = $1`, c.integration)
+		// A group's cause comes from error texts, so this waits for the tally.
+		b.Queue(`SELECT FROM waybill_tally WHERE integration = $1 FOR UPDATE`, c.integration)
+	})
+	if err != nil {
+		return err
+	}
+	return c.retally(ids)
+}
+
+// eraseFromJobs replaces a filter that names the messages' key or correlation id
+// by one that matches nothing.
+const eraseFromJobs = `
+	WITH names AS (
+		SELECT convert_to(correlation_id, 'UTF8') FROM bip_message_log` + these + ` UNION SELECT record_key FROM waybill_message` + these + `)
+	UPDATE waybill_job SET request = jsonb_set(request, '{filter}', '{"group": "erased"}')
+	WHERE integration = $2 AND EXISTS (
+		SELECT FROM jsonb_each_text(request->'filter') f WHERE f.key IN ('q', 'key', 'keyBase64', 'correlationId')
+			AND CASE f.key WHEN 'keyBase64' THEN decode(f.value, 'base64') ELSE convert_to(f.value, 'UTF8') END IN (TABLE names))`
+
+// AwaitWrites returns once the integration's outcome writes that are under way
+// have ended. They may have begun too early to see an erasure.
+func (db *DB) AwaitWrites(ctx context.Context, integration string) error {
+	var partitions []int32
+	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`SELECT array_agg(partition_id) FROM waybill_partition WHERE integration = $1`, integration), &partitions)
+	})
+	for _, id := range partitions { // one at a time, so that this cannot deadlock with a writer
+		if err == nil {
+			err = db.keyedBatch(ctx, func(b *pgx.Batch) { b.Queue(`SELECT FROM waybill_partition WHERE partition_id = $1 FOR SHARE`, id) })
+		}
+	}
+	return err
+}
+
+// FindRestored returns erased messages that have content again, as after a
+// redelivery to another adapter.
+func (db *DB) FindRestored(ctx context.Context, integration string) (ids []string, err error) {
+	const restored = `t.message_id = m.message_id AND num_nonnulls(t.correlation_id, t.error, t.payload_bytes) > 0`
+	err = db.slowly(ctx, func(tx pgx.Tx) error {
+		return tx.QueryRow(ctx, `
+			SELECT array_agg(message_id) FROM waybill_message m WHERE erased_at IS NOT NULL AND integration = $1 AND (
+				EXISTS (SELECT FROM bip_message_log t WHERE `+restored+` OFFSET 0)
+				OR EXISTS (SELECT FROM bip_message_attempt t WHERE `+restored+` OFFSET 0)
+				OR EXISTS (SELECT FROM bip_step_outcome t WHERE t.message_id = m.message_id AND num_nonnulls(target_ref, error) > 0 OFFSET 0)
+				OR EXISTS (SELECT FROM waybill_step_result t WHERE t.message_id = m.message_id OFFSET 0))
+				AND NOT EXISTS (SELECT FROM bip_message_log t WHERE t.message_id = m.message_id AND t.integration <> $1 OFFSET 0)`,
+			integration).Scan(&ids)
+	})
+	return ids, err
+}

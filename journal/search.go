@@ -1,0 +1,176 @@
+package journal
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+)
+
+const (
+	// searchBudget is how long a page goes on to further rows.
+	searchBudget = 80 * time.Millisecond
+	// maxChunk is how many rows a search tests at a time.
+	maxChunk = 1500
+	// maxLookedUp is how many rows of one key are still quick to sort. A key with
+	// more is common enough to be met in time order.
+	maxLookedUp = 5000
+)
+
+// inIndexOrder rules out bitmap scans, which read a whole range before a limit applies.
+const inIndexOrder = `SELECT set_config('enable_bitmapscan', 'off', true)`
+
+// SearchCursor is a place in a search. Its zero value is the start.
+type SearchCursor struct {
+	At time.Time
+	ID string
+}
+
+// Found is a page of a search.
+type Found struct {
+	Messages []api.Message
+	// Next is nil on the last page.
+	Next *SearchCursor
+	// Current is false if the tally proposed the rows, and is behind.
+	Current bool
+}
+
+// Search returns up to limit matches after the cursor, newest first. Where no
+// index has just the matches, it stops when its time is up, and may return a
+// short page with a cursor.
+func (db *DB) Search(ctx context.Context, s Selection, after SearchCursor, limit int) (Found, error) {
+	start := time.Now()
+	found := Found{Messages: []api.Message{}, Current: true}
+	ids, err := db.lookUp(ctx, s)
+	if err != nil {
+		return found, err
+	}
+	chunk := limit + 1
+	if ids != nil && len(s.lookups()) > 0 {
+		chunk = maxLookedUp // each round would sort them all again
+	}
+	for ; ; chunk = max(min(4*chunk, maxChunk), limit+1) {
+		last, err := db.searchChunk(ctx, s, ids, after, chunk, limit+1-len(found.Messages), &found)
+		switch {
+		case err != nil:
+			return found, err
+		case len(found.Messages) > limit:
+			found.Messages = found.Messages[:limit]
+			found.Next = &SearchCursor{found.Messages[limit-1].OccurredAt, found.Messages[limit-1].JournalID}
+			return found, nil
+		case last == nil || time.Since(start) > searchBudget:
+			found.Next = last
+			return found, nil
+		}
+		after = *last
+	}
+}
+
+// lookUp returns the ids that an index gives for the selection, or nil if none
+// gives few enough.
+func (db *DB) lookUp(ctx context.Context, s Selection) ([]string, error) {
+	lookups := s.lookups()
+	if s.Status != "" {
+		lookups = append(lookups, lookup{query: `SELECT message_id FROM bip_message_log WHERE integration = ANY(@integrations) AND status = @status`})
+	}
+	for _, l := range lookups {
+		var ids []string
+		args := s.args()
+		args["most"] = maxLookedUp
+		err := db.keyedBatch(ctx, func(b *pgx.Batch) {
+			b.Queue(inIndexOrder)
+			scanRow(b.Queue(`
+				SELECT CASE WHEN count(*) < @most THEN coalesce(array_agg(message_id), '{}') END FROM (`+l.query+` LIMIT @most) found`, args), &ids)
+		})
+		if err != nil || ids != nil {
+			return ids, err
+		}
+	}
+	return nil, nil
+}
+
+const newestFirst = ` ORDER BY occurred_at DESC, message_id COLLATE "C" DESC LIMIT @chunk`
+
+// candidates gives a query for the next rows in time order that can match, and
+// says whether they come from the tally.
+func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied bool) {
+	rest := s.period("")
+	if resumed {
+		rest += ` AND occurred_at <= @at AND (occurred_at, message_id COLLATE "C") < (@at, @after)`
+	}
+	const columns = `SELECT message_id, occurred_at FROM `
+	var parts []string
+	switch states := s.talliedStates(); {
+	case lookedUp:
+		return columns + `(` + columns + `bip_message_log WHERE message_id = ANY(@ids) OFFSET 0) l WHERE true` + rest + newestFirst, false
+	case s.Group != "":
+		return columns + `waybill_failure WHERE group_id = @group AND state = @state` + rest + newestFirst, true
+	case states == nil:
+		parts = []string{columns + `bip_message_log WHERE integration = name` + rest + newestFirst}
+	default:
+		for _, state := range states {
+			parts = append(parts, columns+`waybill_failure WHERE integration = name AND state = '`+string(state)+`'`+rest+newestFirst)
+		}
+		tallied = true
+	}
+	return columns + `unnest(@integrations::text[]) name, LATERAL ((` + strings.Join(parts, `) UNION ALL (`) + `)) part` + newestFirst, tallied
+}
+
+// searchChunk adds up to want matches from the next chunk of candidates. It
+// returns the chunk's end, or nil if there are no more.
+func (db *DB) searchChunk(ctx context.Context, s Selection, ids []string, after SearchCursor, chunk, want int, found *Found) (*SearchCursor, error) {
+	args := s.args()
+	args["ids"], args["at"], args["after"], args["chunk"], args["want"] = ids, after.At, after.ID, chunk, want
+	query, tallied := s.candidates(ids != nil, after != SearchCursor{})
+	var last SearchCursor
+	var next []string
+	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(inIndexOrder)
+		scanRows(b.Queue(query, args), func() { next = append(next, last.ID) }, &last.ID, &last.At)
+		if tallied {
+			scanRow(b.Queue(`
+				SELECT coalesce(bool_and((`+freshness+`->'current')::boolean), true)
+				FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name`, s.Integrations), &found.Current)
+		}
+	})
+	if err != nil || len(next) == 0 {
+		return nil, err
+	}
+	args["ids"] = next
+	var m messageRow
+	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRows(b.Queue(`
+			SELECT `+messageColumns+` FROM unnest(@ids::text[]) WITH ORDINALITY c (message_id, n) `+chosenRows+`
+			WHERE `+s.where()+` ORDER BY n LIMIT @want`, args),
+			func() { found.Messages = append(found.Messages, m.message()) }, m.fields()...)
+	})
+	if err != nil || len(next) < chunk {
+		return nil, err
+	}
+	return &last, nil
+}
+
+const messageColumns = `coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
+	m.record_key, coalesce(m.event_type, ''), ` + stateOfLog + `, l.status, l.last_attempt, coalesce(l.error, ''),
+	l.occurred_at, l.updated_at, m.erased_at IS NOT NULL`
+
+// messageRow scans messageColumns.
+type messageRow struct {
+	api.Message
+	key []byte
+}
+
+func (m *messageRow) fields() []any {
+	return []any{
+		&m.MessageID, &m.JournalID, &m.Integration, &m.CorrelationID, &m.key, &m.Type, &m.State, &m.Status, &m.Attempt, &m.Error,
+		&m.OccurredAt, &m.UpdatedAt, &m.Erased,
+	}
+}
+
+func (m *messageRow) message() api.Message {
+	m.Key = api.KeyOf(m.key)
+	return m.Message
+}

@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal"
+)
+
+const (
+	erasePage = 500
+	// listedErasures is how many messages an answer names.
+	listedErasures = 1000
+)
+
+// Erase removes the payloads, keys, correlation ids, headers, step results,
+// error texts and operators' notes of the integration's messages from every
+// table. Ids, statuses and times stay. Once begun it is seen through even if
+// ctx ends; after an error, repeat it.
+func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseRequest) (api.Erasure, error) {
+	named := []string{request.MessageID, request.CorrelationID, request.Key, request.KeyBase64}
+	if len(slices.DeleteFunc(named, func(text string) bool { return text == "" })) != 1 {
+		return api.Erasure{}, refuse(CodeBadRequest, "Give exactly one of messageId, correlationId, key and keyBase64.")
+	}
+	selection, err := selectionOf(api.Filter{
+		MessageID: request.MessageID, CorrelationID: request.CorrelationID, Key: request.Key, KeyBase64: request.KeyBase64,
+	})
+	if err := cmp.Or(s.needOne(), err); err != nil {
+		return api.Erasure{}, err
+	}
+	selection.Integrations = []string{s.config.Integration}
+	found, err := s.db.FindErasable(ctx, selection)
+	if err != nil {
+		return api.Erasure{}, err
+	}
+	if !request.DryRun && len(found) > 0 {
+		ids := make([]string, len(found))
+		for i, m := range found {
+			ids[i] = m.ID
+		}
+		ctx = context.WithoutCancel(ctx)
+		if err := s.erase(ctx, ids, new(actor.storable())); err != nil {
+			return api.Erasure{}, err
+		}
+		// A write that began before the erasure was committed may land after it.
+		if err := s.db.AwaitWrites(ctx, s.config.Integration); err != nil {
+			return api.Erasure{}, err
+		}
+		if err := s.erase(ctx, ids, nil); err != nil {
+			return api.Erasure{}, err
+		}
+	}
+	return s.describeErasure(found, request.DryRun), nil
+}
+
+// erase audits each message for the actor, unless that is nil.
+func (s *Service) erase(ctx context.Context, ids []string, actor *Actor) error {
+	for page := range slices.Chunk(ids, erasePage) {
+		err := s.change(ctx, func(c *journal.Change) (actions []journal.Action, _ error) {
+			if actor != nil {
+				for _, id := range page {
+					actions = append(actions, actor.did(journal.ActionErase, id, 0))
+				}
+			}
+			return actions, c.Erase(page)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eraseAgain deals with what another adapter has written back.
+func (s *Service) eraseAgain(ctx context.Context) error {
+	ids, err := s.db.FindRestored(ctx, s.config.Integration)
+	if err != nil {
+		return err
+	}
+	return s.erase(ctx, ids, new(Actor{Reason: "Content was stored again after an erasure."}.storable()))
+}
+
+func (s *Service) describeErasure(found []journal.Erasable, dryRun bool) api.Erasure {
+	e := api.Erasure{DryRun: dryRun, Messages: int64(len(found)), MessageIDs: []string{}, Remaining: []api.KafkaCopy{}, Notes: []string{}}
+	var foreign, external bool
+	for i, m := range found {
+		if foreign, external = foreign || m.Input == nil, external || m.External; m.Waiting {
+			e.Waiting++
+		}
+		if i < listedErasures {
+			e.MessageIDs, e.Remaining = append(e.MessageIDs, m.ID), append(e.Remaining, s.copiesOf(m)...)
+		}
+	}
+	note := func(applies bool, text string) {
+		if applies {
+			e.Notes = append(e.Notes, text)
+		}
+	}
+	note(len(found) == 0, "No message matches. One that was erased before can be found only by its id.")
+	note(len(found) > 0, "Kafka keeps its copies until each topic's retention removes them. If an id was produced more than once, "+
+		"only its latest input record is listed. Database backups and logs are not changed.")
+	note(e.Waiting > 0, "Waiting messages are still processed, from their record in Kafka. Skip those that must not run, "+
+		"and those that have failed and hold their key.")
+	note(foreign, "Another adapter journalled some of these, so their input topic is assumed. It stores the content again on a "+
+		"redelivery; Waybill erases that at its next check of the journal.")
+	note(external, "Some payloads are in an object store. Delete the objects that their rows' payload_ref names.")
+	return e
+}
+
+func (s *Service) copiesOf(m journal.Erasable) []api.KafkaCopy {
+	copies := []api.KafkaCopy{{MessageID: m.ID, Kind: "input", Topic: s.config.Topic}}
+	if p := m.Input; p != nil {
+		copies[0].Topic, copies[0].Partition, copies[0].Offset = p.Topic, &p.Partition, &p.Offset
+	}
+	for _, topic := range m.ResendTopics {
+		copies = append(copies, api.KafkaCopy{MessageID: m.ID, Kind: "resend", Topic: topic})
+	}
+	if m.DeadLettered {
+		copies = append(copies, api.KafkaCopy{MessageID: m.ID, Kind: "dead-letter", Topic: s.assumedProfile("").DLQTopic})
+	}
+	return copies
+}

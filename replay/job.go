@@ -1,0 +1,225 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/journal"
+)
+
+const (
+	maxRate = 1_000_000
+	// maxBusyJobs bounds the goroutines and connections that one integration's jobs take.
+	maxBusyJobs = 10
+	// previewChecks is how many messages a preview looks up newer ones for.
+	previewChecks = 50_000
+)
+
+// checkBulk brings a request into its usual form, and returns what it selects.
+func (s *Service) checkBulk(ctx context.Context, r *api.BulkRequest) (selection journal.Selection, err error) {
+	if err := s.needOne(); err != nil {
+		return selection, err
+	}
+	if selection, err = selectionOf(r.Filter); err != nil {
+		return selection, err
+	}
+	if selection.State == "" && selection.Status != contract.StatusCompleted && selection.Status != contract.StatusReceived {
+		selection.State = api.StateFailed
+	}
+	r.Filter, selection.Integrations = selection.Filter, []string{s.config.Integration}
+	r.Action, _ = setting.Choose(r.Action, "", api.BulkResend, api.BulkSkip)
+	switch {
+	case r.Action != api.BulkResend && r.Action != api.BulkSkip:
+		return selection, refuse(CodeBadRequest, "action must be resend or skip.")
+	case r.Rate < 0 || r.Rate > maxRate:
+		return selection, refuse(CodeBadRequest, "rate must be from 1 to %d messages per second.", maxRate)
+	case r.Rate != 0 && r.Unthrottled:
+		return selection, refuse(CodeBadRequest, "Give rate or unthrottled, not both.")
+	case r.Action == api.BulkSkip && (r.Filter.State == api.StateCompleted || r.Filter.Status == contract.StatusCompleted):
+		return selection, refuse(CodeBadRequest, "Completed messages cannot be skipped.")
+	case r.Action == api.BulkSkip && r.LeaveOvertaken:
+		return selection, refuse(CodeBadRequest, "leaveOvertaken is for a resend.")
+	case !r.Unthrottled:
+		r.Rate = cmp.Or(r.Rate, api.DefaultRate)
+	}
+	// A later time would have the job take what fails after it was started.
+	now, err := s.db.Now(ctx)
+	if r.AsOf.IsZero() || r.AsOf.After(now) {
+		r.AsOf = now
+	}
+	return selection, err
+}
+
+// checkGroup refuses a group whose members are not all known yet, since acting
+// on some of them would pass for acting on all.
+func (s *Service) checkGroup(ctx context.Context, f api.Filter) error {
+	if f.Group == "" {
+		return nil
+	}
+	page, err := s.Groups(ctx, api.Page{Limit: 1})
+	if err == nil && !page.Freshness.Current {
+		return refuse(CodeNotReady, "The failure groups are still being counted. Try again shortly, or select by error text.")
+	}
+	return err
+}
+
+// Preview says what a job would do, and changes nothing. Its time grows with the
+// number of messages that match.
+func (s *Service) Preview(ctx context.Context, request api.BulkRequest) (api.Preview, error) {
+	const examples, overtakers = 10, 20
+	selection, err := s.checkBulk(ctx, &request)
+	if err == nil {
+		err = s.checkGroup(ctx, request.Filter)
+	}
+	if err != nil {
+		return api.Preview{}, err
+	}
+	p, first, err := s.db.ReadPreview(ctx, selection, request.Action, request.AsOf, previewChecks)
+	if err != nil {
+		return api.Preview{}, err
+	}
+	var overtaken []api.Overtaken
+	if request.Action == api.BulkResend {
+		overtaken, err = s.db.ReadOvertaken(ctx, s.config.Integration, first)
+		p.Topic, p.Checked, p.Overtaken = s.config.Topic, int64(len(first)), int64(len(overtaken))
+	}
+	if request.LeaveOvertaken {
+		newer := newerIDs(overtaken)
+		p.Eligible, first = p.Eligible-p.Overtaken, slices.DeleteFunc(first, func(id string) bool { return newer[id] != "" })
+	}
+	p.Examples = append([]string{}, first[:min(len(first), examples)]...)
+	p.Overtakers = append([]api.Overtaken{}, overtaken[:min(len(overtaken), overtakers)]...)
+	if rate := int64(request.Rate); rate > 0 {
+		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate
+	}
+	return p, err
+}
+
+func newerIDs(overtaken []api.Overtaken) map[string]string {
+	newer := make(map[string]string, len(overtaken))
+	for _, o := range overtaken {
+		newer[o.MessageID] = o.NewerID
+	}
+	return newer
+}
+
+// StartJob records a job for [Service.Maintain] to run, in this process or
+// another. While a job with the same action and settings has messages left, it
+// returns that one, so a second click starts nothing.
+func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkRequest) (job api.Job, err error) {
+	if _, err = s.checkBulk(ctx, &request); err == nil {
+		err = s.checkGroup(ctx, request.Filter)
+	}
+	if err != nil {
+		return job, err
+	}
+	action := actor.storable().did(journal.ActionBulkResend, "", 0)
+	if request.Action == api.BulkSkip {
+		action.Kind = journal.ActionBulkSkip
+	}
+	err = s.change(ctx, func(c *journal.Change) ([]journal.Action, error) {
+		busy, err := c.LockBusyJobs()
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(busy, func(j api.Job) bool { return sameWork(j.Request, request) }); i >= 0 {
+			job = busy[i]
+			return nil, nil
+		}
+		if len(busy) >= maxBusyJobs {
+			return nil, refuse(CodeTooManyJobs, "The integration has %d jobs under way. Wait for one, or cancel it.", len(busy))
+		}
+		job, err = c.AddJob(request, action)
+		action.JobID = job.ID
+		return []journal.Action{action}, err
+	})
+	return job, err
+}
+
+func sameWork(a, b api.BulkRequest) bool {
+	for _, r := range []*api.BulkRequest{&a, &b} {
+		r.AsOf, r.Filter.Since, r.Filter.Until = time.Time{}, r.Filter.Since.UTC(), r.Filter.Until.UTC()
+	}
+	return a == b
+}
+
+// Job returns one of the integration's jobs.
+func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
+	if err := s.needOne(); err != nil {
+		return api.Job{}, err
+	}
+	jobs, err := s.db.ReadJobs(ctx, []string{s.config.Integration}, id, 1)
+	if err != nil {
+		return api.Job{}, err
+	}
+	if len(jobs) == 0 || jobs[0].ID != id {
+		return api.Job{}, refuse(CodeNotFound, "Job not found.")
+	}
+	return jobs[0], nil
+}
+
+// Jobs returns a page of jobs, newest first.
+func (s *Service) Jobs(ctx context.Context, scope Scope, page api.Page) (api.JobPage, error) {
+	limit, upTo, err := openPage[int64](page)
+	if err != nil {
+		return api.JobPage{}, err
+	}
+	names, err := s.names(ctx, scope)
+	if err != nil {
+		return api.JobPage{}, err
+	}
+	jobs, err := s.db.ReadJobs(ctx, names, cmp.Or(upTo, math.MaxInt64), limit+1)
+	jobs, next := cutPage(jobs, limit, func(j api.Job) int64 { return j.ID - 1 })
+	return api.JobPage{Jobs: jobs, NextCursor: next}, err
+}
+
+// JobItems returns a page of a job's messages: all, or those in one state.
+func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, page api.Page) (api.JobItemPage, error) {
+	limit, after, err := openPage[int64](page)
+	if err == nil {
+		_, err = s.Job(ctx, id)
+	}
+	if err != nil {
+		return api.JobItemPage{}, err
+	}
+	states := []api.ItemState{api.ItemPending, api.ItemPublished, api.ItemCompleted, api.ItemFailedAgain, api.ItemSkipped, api.ItemLeft}
+	if state, err = setting.Choose(state, append([]api.ItemState{""}, states...)...); err != nil {
+		return api.JobItemPage{}, refuse(CodeBadRequest, "state must be pending, published, completed, failed-again, skipped or left.")
+	} else if state != "" {
+		states = []api.ItemState{state}
+	}
+	items, err := s.db.ReadItems(ctx, id, states, after, limit+1)
+	items, next := cutPage(items, limit, func(i journal.Item) int64 { return i.Seq })
+	result := api.JobItemPage{Items: make([]api.JobItem, len(items)), NextCursor: next}
+	for i, item := range items {
+		result.Items[i] = item.JobItem
+	}
+	return result, err
+}
+
+// CancelJob stops a job. Once it returns, only the batch that was already
+// audited may still be published. A repeat succeeds and changes nothing.
+func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job, error) {
+	if err := s.needOne(); err != nil {
+		return api.Job{}, err
+	}
+	action := actor.storable().did(journal.ActionCancelJob, "", 0)
+	action.JobID = id
+	err := s.change(ctx, func(c *journal.Change) ([]journal.Action, error) {
+		changed, err := c.CancelJob(id)
+		if !changed {
+			return nil, err
+		}
+		return []journal.Action{action}, err
+	})
+	if err != nil {
+		return api.Job{}, err
+	}
+	return s.Job(ctx, id)
+}

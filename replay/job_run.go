@@ -1,0 +1,181 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/time/rate"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/journal"
+)
+
+const (
+	// A batch ends at whichever comes first, or at a tenth of a second's worth.
+	maxBatchItems = 1000
+	maxBatchBytes = 16 << 20
+
+	renewEvery = 3 * time.Second
+	trackItems = 5000
+)
+
+// runJobs claims the integration's jobs and runs them, until ctx ends.
+func (s *Service) runJobs(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	s.repeat(ctx, s.db.OwnTables, "claim bulk jobs", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
+		runner := uuid.New() // a new one fences this process's earlier run of a job too
+		jobs, err := s.db.ClaimJobs(ctx, s.config.Integration, runner)
+		for _, job := range jobs {
+			running.Go(func() { s.runJob(ctx, job, journal.JobLease{Job: job.ID, Runner: runner}) })
+		}
+		return true, err
+	})
+}
+
+// jobRun is one runner's time with a job. Its Service makes every change under
+// the lease.
+type jobRun struct {
+	*Service
+	api.Job
+}
+
+func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLease) {
+	current, err := s.current(ctx)
+	if err != nil {
+		return // the lease lapses, and the job is claimed again
+	}
+	fenced := *current
+	fenced.lease = &lease
+	r := &jobRun{&fenced, job}
+
+	ctx, stop := context.WithCancel(ctx)
+	var parts sync.WaitGroup
+	acted := make(chan struct{})
+	parts.Go(func() { defer close(acted); r.act(ctx) })
+	parts.Go(func() { defer stop(); r.renew(ctx) })
+	r.watch(ctx, acted)
+	stop()
+	parts.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	_ = s.db.ReleaseJob(ctx, lease) // without it, the lease lapses
+}
+
+// renew returns when another runner has the job. An outage is no reason to stop,
+// since every change checks the lease itself.
+func (r *jobRun) renew(ctx context.Context) {
+	for backoff.Sleep(ctx, renewEvery) == nil {
+		if held, err := r.db.RenewJob(ctx, *r.lease); err == nil && !held {
+			return
+		}
+	}
+}
+
+// act works through the pending items. Trouble of our own leaves them pending.
+func (r *jobRun) act(ctx context.Context) {
+	if r.State == api.JobPreparing && r.persist(ctx, r.prepare) != nil {
+		return
+	}
+	size, limiter := maxBatchItems, rate.NewLimiter(rate.Inf, 0)
+	if !r.Request.Unthrottled {
+		size = min(max(r.Request.Rate/10, 1), maxBatchItems)
+		limiter = rate.NewLimiter(rate.Limit(r.Request.Rate), size)
+	}
+	for after, more := int64(0), r.State != api.JobCancelled; more; {
+		err := r.persist(ctx, func(ctx context.Context) error {
+			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, size)
+			if err != nil {
+				return err
+			}
+			if more = len(items) > 0; !more {
+				return nil
+			}
+			items = withinBytes(items)
+			if err := limiter.WaitN(ctx, len(items)); err != nil {
+				return err
+			}
+			if err := r.batch(ctx, items); err != nil {
+				return err
+			}
+			after = items[len(items)-1].Seq
+			return nil
+		})
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (r *jobRun) prepare(ctx context.Context) error {
+	selection, err := r.checkBulk(ctx, &r.Request)
+	if err != nil {
+		return err
+	}
+	return r.db.PrepareJob(ctx, *r.lease, selection, r.Request)
+}
+
+func withinBytes(items []journal.Item) []journal.Item {
+	var bytes int64
+	for i, item := range items {
+		if bytes += item.PayloadSize; bytes > maxBatchBytes && i > 0 {
+			return items[:i]
+		}
+	}
+	return items
+}
+
+// persist tries until it succeeds, and shows meanwhile what is in the way. It
+// fails when ctx ends or the job has stopped.
+func (r *jobRun) persist(ctx context.Context, try func(context.Context) error) error {
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 15*time.Second) {
+		err := try(ctx)
+		if errors.Is(err, journal.ErrJobStopped) || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		trouble := ""
+		if err != nil {
+			trouble = contract.ErrorText(err.Error())
+		}
+		if trouble != r.Trouble && r.db.SetJobTrouble(ctx, *r.lease, trouble) == nil {
+			if r.Trouble = trouble; err != nil {
+				r.log.WarnContext(ctx, "a bulk job is held up, and keeps trying", "job", r.ID, "error", trouble)
+			}
+		}
+		if err == nil {
+			return nil
+		}
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// watch follows the outcomes of what was published, until the job has ended. It
+// looks less often as the job grows old, and rests four times as long as it works.
+func (r *jobRun) watch(ctx context.Context, acted <-chan struct{}) {
+	var after int64
+	idleSince := time.Now()
+	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
+		start := time.Now()
+		next, err := r.db.TrackItems(ctx, r.ID, after, trackItems)
+		if after, rest = next, 4*time.Since(start); err == nil && next != 0 {
+			continue
+		}
+		rest = max(rest, 250*time.Millisecond, min(time.Since(idleSince)/20, 10*time.Second))
+		select {
+		case <-acted:
+			if active, err := r.db.AdvanceJob(ctx, *r.lease); err == nil && !active {
+				return
+			}
+		default:
+			idleSince = time.Now()
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Search returns a page of the messages that match, newest first. A page may be
+// short, or even empty, and still have a cursor.
+func (s *Service) Search(ctx context.Context, scope Scope, filter api.Filter, page api.Page) (api.MessagePage, error) {
+	limit, after, badPage := openPage[journal.SearchCursor](page)
+	selection, err := selectionOf(filter)
+	if err := cmp.Or(badPage, err); err != nil {
+		return api.MessagePage{}, err
+	}
+	if selection.Integrations, err = s.names(ctx, scope); err != nil {
+		return api.MessagePage{}, err
+	}
+	found, err := s.db.Search(ctx, selection, after, limit)
+	result := api.MessagePage{Messages: found.Messages, Current: found.Current}
+	if found.Next != nil {
+		if result.NextCursor = cursorOf(found.Next); len(found.Messages) < limit {
+			result.SearchedThrough = &found.Next.At
+		}
+	}
+	return result, err
+}
+
+// selectionOf checks a filter, and brings it into its usual form. Ids and keys
+// are taken as they are, since white space can be part of one.
+func selectionOf(f api.Filter) (s journal.Selection, err error) {
+	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
+		return s, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8, which no journalled text has. For a key, use keyBase64.")
+	}
+	if f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped); err != nil {
+		return s, refuse(CodeBadRequest, "state must be completed, failed, waiting or skipped.")
+	}
+	if f.Status, err = setting.Choose(f.Status, "", contract.StatusCompleted, contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived); err != nil {
+		return s, refuse(CodeBadRequest, "status must be COMPLETED, DLQ, FAILED or RECEIVED.")
+	}
+	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
+		return s, refuse(CodeBadRequest, "since must be before until.")
+	}
+	if f.Group = strings.ToLower(strings.TrimSpace(f.Group)); f.Group != "" {
+		f.State = cmp.Or(f.State, api.StateFailed)
+	}
+	switch {
+	case f.Key != "" && f.KeyBase64 != "":
+		return s, refuse(CodeBadRequest, "Give key or keyBase64, not both.")
+	case f.Key != "":
+		if s.KeyBytes = []byte(f.Key); !isStorable(f.Key) { // a job stores its filter
+			f.Key, f.KeyBase64 = "", base64.StdEncoding.EncodeToString(s.KeyBytes)
+		}
+	case f.KeyBase64 != "":
+		if s.KeyBytes, err = base64.StdEncoding.DecodeString(f.KeyBase64); err != nil {
+			return s, refuse(CodeBadRequest, "keyBase64 is not base64. In a URL, + is written %%2B.")
+		}
+	}
+	s.Filter = f
+	return s, nil
+}
+
+// journalID returns the id under which the Service's integration has the message.
+func (s *Service) journalID(ctx context.Context, messageID string) (id string, err error) {
+	if err = s.needOne(); err == nil && isStorable(messageID) {
+		id, err = s.db.JournalID(ctx, s.config.Integration, messageID)
+	}
+	if err == nil && id == "" {
+		err = errNotFound
+	}
+	return id, err
+}
+
+// Message returns a message with its timeline, and what waits behind it.
+func (s *Service) Message(ctx context.Context, messageID string) (api.MessageDetail, error) {
+	id, err := s.journalID(ctx, messageID)
+	if err != nil {
+		return api.MessageDetail{}, err
+	}
+	detail, err := s.db.ReadDetail(ctx, id)
+	if err == nil && detail.JournalID == "" {
+		err = errNotFound
+	}
+	return detail, err
+}
+
+// Payload returns the stored payload of an attempt, or of the last one for 0.
+// The caller audits the read: see [Service.AuditAccess].
+func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) (api.Payload, error) {
+	id, err := s.journalID(ctx, messageID)
+	if err != nil {
+		return api.Payload{}, err
+	}
+	payload, refusal, err := s.db.ReadPayload(ctx, id, attempt)
+	if err == nil && refusal != "" {
+		err = refuse(CodeNoPayload, "%s", refusal)
+	}
+	return payload, err
+}
+
+// Comment adds the actor's reason to the message's timeline.
+func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) error {
+	if actor = actor.storable(); actor.Reason == "" {
+		return refuse(CodeBadRequest, "A comment needs text.")
+	}
+	id, err := s.journalID(ctx, messageID)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, func(*journal.Change) ([]journal.Action, error) {
+		return []journal.Action{actor.did(journal.ActionComment, id, 0)}, nil
+	})
+}
+
+// Audit returns a page of the audit log, newest first. With a nil scope, a
+// Service of all integrations also lists denials that were about none.
+func (s *Service) Audit(ctx context.Context, scope Scope, filter api.AuditFilter, page api.Page) (api.AuditPage, error) {
+	limit, before, err := openPage[int64](page)
+	if err != nil {
+		return api.AuditPage{}, err
+	}
+	if !isStorable(filter.Action) || !isStorable(filter.Identity) || !isStorable(filter.MessageID) {
+		return api.AuditPage{}, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8.")
+	}
+	names, err := s.names(ctx, scope)
+	if err != nil {
+		return api.AuditPage{}, err
+	}
+	if s.servesAll() && scope == nil {
+		names = nil
+	}
+	filter.Action = strings.ToLower(strings.TrimSpace(filter.Action))
+	actions, next, err := s.db.ReadAudit(ctx, names, filter, before, limit)
+	if next == 0 {
+		return api.AuditPage{Actions: actions}, err
+	}
+	return api.AuditPage{Actions: actions, NextCursor: cursorOf(next)}, err
+}
