@@ -44,8 +44,8 @@ func (r *rig) warmJVM(ctx context.Context, peer string) (*jvm, error) {
 	}
 	r.jvms[peer] = j
 	for _, l := range []load{
-		{topic: t, handler: "step", concurrency: stepConcurrency, window: time.Second},
-		{topic: t, window: 4 * time.Second},
+		{topic: t, handler: "step", concurrency: stepConcurrency, window: 2 * time.Second},
+		{topic: t, window: 5 * time.Second},
 	} {
 		err := r.with(ctx, peer, &l, func(c *running) error {
 			_, _, err := r.watch(ctx, c, l)
