@@ -60,6 +60,9 @@ func (p RetryPolicy) check(problems *setting.Problems, name string) {
 	if p.MaxTries < 0 || p.Delay < 0 || p.MaxDelay < 0 || !(p.Jitter >= 0 && p.Jitter <= 1) {
 		problems.Add(name, "must have no negative field, and a jitter from 0 to 1")
 	}
+	if p.MaxTries > maxTries {
+		problems.Addf(name, "must allow at most %d tries", maxTries)
+	}
 	if p.Backoff != "" && p.Backoff != Fixed && p.Backoff != Linear && p.Backoff != Exponential {
 		problems.Add(name, "must have a backoff of Fixed, Linear or Exponential")
 	}

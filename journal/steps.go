@@ -67,7 +67,7 @@ func (w *Writer) writeSteps(batch []*stepWrite) {
 	rowFault := func(err error) bool { return isRecordData(err) || isCollision(err) }
 	err := w.persist(w.ctx, StageStep, rowFault, func() error {
 		err := w.upsertSteps(batch)
-		if len(batch) == 1 && rowFault(err) {
+		if len(batch) == 1 && rowFault(err) && batch[0].lease.ctx.Err() == nil {
 			return batch[0].lease.countRejection(err)
 		}
 		return err

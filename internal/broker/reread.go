@@ -95,8 +95,9 @@ func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at
 	switch {
 	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 		return nil, at.Offset + 1, nil
-	case fetched.Err == nil && end <= at.Offset && fetched.HighWatermark <= at.Offset:
-		return nil, 0, errors.New("the partition's leader has not caught up with that offset")
+	case fetched.Err == nil && end <= at.Offset:
+		// So answers a new leader that is catching up, or a slow read from tiered storage.
+		return nil, 0, errors.New("the broker returned nothing at that offset")
 	}
 	return fetched.Records, end, fetched.Err
 }

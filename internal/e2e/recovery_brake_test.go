@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -90,4 +91,27 @@ func TestRateLimitSpacesTheCalls(t *testing.T) {
 	w.waitStatus("m"+strconv.Itoa(count-1), 1, contract.StatusCompleted)
 	w.waitCount(contract.StatusCompleted, count)
 	require.GreaterOrEqual(t, time.Since(start), (count-1)*time.Second/perSecond)
+}
+
+func TestOneLuckyCallInAnOutageCostsNoProbedMessageItsTries(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.RetryDelayMillis = new(int64(1000))
+	const keys = 40
+	everyKeyHasStarted := w.newGate()
+	var started atomic.Int32
+	r := w.start(func(ctx context.Context, m *adapter.Message) error {
+		if m.ID == "lucky" {
+			return nil
+		}
+		if started.Add(1) == keys {
+			everyKeyHasStarted.open()
+		}
+		return errors.Join(errDown, everyKeyHasStarted.wait(ctx))
+	})
+	w.produce(series(keys, keys)...)
+	r.waitMetric("waybill_brake_engaged", 1)
+	w.produce(record("other", "lucky"))
+	r.waitLog("the brake is released")
+	r.waitMetric("waybill_brake_engaged", 1)
+	require.Zero(t, w.count(contract.StatusDLQ))
 }

@@ -219,3 +219,21 @@ func TestOnACompactedTopicAWaitingRecordStaysUncommitted(t *testing.T) {
 	w.waitCaughtUp()
 	require.ElementsMatch(t, []string{"first", "second", "third", "fourth"}, c.ids())
 }
+
+func TestACorrectionReplacesTheRecordKeptInMemory(t *testing.T) {
+	w := newWorld(t, layout{input: []string{"cleanup.policy=compact"}})
+	w.config.RetryDelayMillis = new(time.Hour.Milliseconds())
+	r := w.start(func(_ context.Context, m *adapter.Message) error {
+		if m.Try == 1 {
+			return errDown
+		}
+		return nil
+	})
+	w.produce(record("k", "original", "Authorization", "Bearer dummy"))
+	w.waitStatus("original", 1, contract.StatusReceived)
+	r.resend("original", `{"correctedPayload": "mended"}`)
+	w.waitStatus("original", 2, contract.StatusReceived)
+	r.operate("integrations/"+w.name+"/drain", "")
+	require.Equal(t, "mended", string(w.waitStatus("original", 2, contract.StatusCompleted).Payload))
+	w.waitCaughtUp()
+}

@@ -14,8 +14,9 @@ import (
 )
 
 // The brake engages when this many different keys fail among the latest first
-// tries. Only first tries count: the retries of a few bad messages, which are
-// all that is left at the end of a backlog, say nothing about the target.
+// tries. Only those count: the retries of a few bad messages, which are all that
+// is left at the end of a backlog, say nothing about the target. A try is a first
+// one for as long as none has been used up, so probed messages count again.
 const (
 	brakeWindow = 12
 	brakeKeys   = 10
@@ -68,7 +69,7 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.engaged.Load() {
-		if !j.tried {
+		if j.Spent == 0 {
 			b.window[b.cursor] = failingKey(j, failed)
 			b.cursor = (b.cursor + 1) % brakeWindow
 			if failed && b.failingKeys() >= brakeKeys {

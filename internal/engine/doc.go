@@ -19,6 +19,7 @@
 //     confirmed our membership.
 //
 // Locks are taken in this order, and none is held across I/O but the first
-// three: session.stopping, session.polling, session.committing, session.mu,
-// partition.mu. The scheduler's lock is taken under none of the last two.
+// three: session.stopping, session.polling, session.committing,
+// partition.placingLook, session.mu, partition.mu. The scheduler's lock is taken
+// under neither of the last two.
 package engine

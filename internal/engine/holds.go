@@ -78,7 +78,7 @@ func (p *partition) catchUp(lane uuid.UUID, page journal.Page) {
 // pin keeps a record that has just parked, if it needs that, and reports so.
 func (p *partition) pin(j *job, o *journal.Outcome) bool {
 	s := p.session
-	if !s.cleanup.Compacted || o.Wait == nil || o.Wait.State == journal.WaitFailed || !s.writer.ParksByPosition(o) {
+	if !s.cleanup.Compacted || o.Wait == nil {
 		return false
 	}
 	slot := p.lease.SlotFor(j.waitLane, j.Record.Offset)
@@ -88,8 +88,12 @@ func (p *partition) pin(j *job, o *journal.Outcome) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pinned := &pin{offset: j.Record.Offset}
-	p.setPin(slot, pinned)
-	return p.fill(pinned, j.Record)
+	p.setPin(slot, pinned) // even if it stays empty: a resend's record replaces the earlier one
+	if o.Wait.State != journal.WaitFailed && s.writer.ParksByPosition(o) && p.fill(pinned, j.Record) {
+		return true
+	}
+	delete(p.pins[slot.Lane], slot.Seq)
+	return false
 }
 
 // repin keeps a polled record that an earlier owner had pinned, and reports so.

@@ -55,8 +55,7 @@ type job struct {
 	// look is set on a job that is no message.
 	look *look
 
-	// tried is set once the handler has run, here or before the message parked.
-	tried, askedToTakeOver bool
+	askedToTakeOver bool
 
 	// The partition's list of jobs in order of arrival, under partition.mu.
 	older, newer *job

@@ -31,6 +31,9 @@ type partition struct {
 	usage atomic.Int64 // of the buffer
 	// fetchPaused belongs to the polling goroutine.
 	fetchPaused bool
+	// placingLook makes noting a look and scheduling it one act, so that a lane
+	// which is said to have a look cannot get it later, ahead of a resend.
+	placingLook sync.Mutex
 
 	mu             sync.Mutex
 	tracker        *offsets.Tracker

@@ -20,6 +20,9 @@ type look struct {
 	count int
 	// previous is when the page before this look was taken.
 	previous time.Time
+	// brief takes nothing. It leaves the queue to the agenda, which limits how
+	// many are worked on at once.
+	brief bool
 }
 
 // page is shared by the messages that one look took. Their lane orders its use.
@@ -38,6 +41,8 @@ const (
 
 func (l *look) nextCount() int {
 	switch {
+	case l.brief:
+		return 0
 	case l.previous.IsZero():
 		return 1
 	case time.Since(l.previous) < pageTime:
@@ -54,29 +59,33 @@ func (e *Engine) newLook(p *partition, lane uuid.UUID, l look) *job {
 }
 
 // startLook schedules a look at a lane, unless it has one, and reports so.
-func (e *Engine) startLook(p *partition, lane uuid.UUID) bool {
+func (e *Engine) startLook(p *partition, lane uuid.UUID, l look) bool {
+	p.placingLook.Lock()
+	defer p.placingLook.Unlock()
 	p.mu.Lock()
 	_, has := p.looking[lane]
 	p.looking[lane] = struct{}{}
 	p.mu.Unlock()
 	if !has {
-		e.enqueue(p, []*job{e.newLook(p, lane, look{})}, e.scheduler.PushFront)
+		e.enqueue(p, []*job{e.newLook(p, lane, l)}, e.scheduler.PushFront)
 	}
 	return !has
 }
 
-func (p *partition) endLook(lane uuid.UUID) {
+func (p *partition) endLook(lane uuid.UUID, l *look) {
 	p.mu.Lock()
 	delete(p.looking, lane)
 	p.mu.Unlock()
-	if p.session.moreDue.Load() {
+	if l.brief || p.session.moreDue.Load() {
 		p.session.lookAtAgenda.send()
 	}
 }
 
 func (e *Engine) lookAtQueue(j *job) {
 	p, lane := j.partition, j.waitLane
-	next := look{count: j.look.nextCount(), previous: time.Now()}
+	// Pages share an eighth of the buffer, in bytes and in records.
+	share := e.buffer.budget / 8 / max(1, p.session.looks.Load())
+	next := look{count: min(j.look.nextCount(), int(max(1, share/e.buffer.cost(0)))), previous: time.Now()}
 	if e.paused.Load() || e.brake.engaged.Load() && !j.look.previous.IsZero() {
 		next.count = 0
 	}
@@ -84,8 +93,7 @@ func (e *Engine) lookAtQueue(j *job) {
 	var jobs []*job
 	err := p.lease.Flush()
 	if err == nil {
-		// Pages share an eighth of the buffer.
-		taken, err = p.lease.Take(lane, next.count, int(e.buffer.budget/8/max(1, p.session.looks.Load())))
+		taken, err = p.lease.Take(lane, next.count, int(max(1, share)))
 	}
 	if err == nil {
 		p.catchUp(lane, taken)
@@ -95,7 +103,7 @@ func (e *Engine) lookAtQueue(j *job) {
 	case err != nil:
 		p.halt()
 	case len(jobs) == 0:
-		p.endLook(lane)
+		p.endLook(lane, j.look)
 	default:
 		e.enqueue(p, append(jobs, e.newLook(p, lane, next)), e.scheduler.PushFront)
 	}
@@ -119,7 +127,7 @@ func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error)
 		j.setLane(m.Slot.Lane)
 		j.task.Urgent, j.page, j.slot = true, shared, &m.Slot
 		j.ID, j.Envelope.Attempt = m.ID, m.Attempt
-		j.Spent, j.Steps, j.tried = m.Tries, m.Steps, m.Tries > 0 || len(m.Steps) > 0
+		j.Spent, j.Steps = m.Tries, m.Steps
 		switch {
 		case gone[i]:
 			j.Envelope.MessageID = m.ID
@@ -177,7 +185,7 @@ func (e *Engine) takeOver(j *job) {
 	}
 	if taken {
 		j.slot = j.Known.Waiting
-		e.startLook(p, j.waitLane)
+		e.startLook(p, j.waitLane, look{brief: true})
 	}
 	e.retryAfter(j, 0) // which puts it ahead of the look
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -158,6 +159,14 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 
 // onOffsetsFetched takes on new partitions, before anything is fetched from them.
 func (s *session) onOffsetsFetched(_ context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	// An answer with an error has no metadata, and would pass for an offset reset.
+	for _, topic := range response.Topics {
+		for _, fetched := range topic.Partitions {
+			if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
+				return fmt.Errorf("read the committed offset of partition %d: %w", fetched.Partition, err)
+			}
+		}
+	}
 	s.polling.Lock()
 	defer s.polling.Unlock()
 	for _, topic := range response.Topics {

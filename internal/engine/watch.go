@@ -61,7 +61,7 @@ func (s *session) followAgenda(room int) {
 		s.scheduler.Pause(agenda.Paused)
 		looks := s.countLooks()
 		for _, due := range agenda.Due {
-			if !agenda.Paused && looks < room && s.startLook(owners[due.Lease], due.Lane) {
+			if !agenda.Paused && looks < room && s.startLook(owners[due.Lease], due.Lane, look{}) {
 				looks++
 			}
 		}

@@ -95,7 +95,6 @@ func (e *Engine) try(worker int, j *job) {
 			result.Kind = delivery.Abandoned
 		}
 		excused := e.brake.observe(j, result, start)
-		j.tried = true
 		e.settle(j, j.Judge(result, excused))
 	})
 }
