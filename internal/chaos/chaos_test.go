@@ -5,7 +5,6 @@ package chaos
 import (
 	"flag"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
@@ -101,7 +100,7 @@ func reportViolations(t *testing.T, h *History, found Findings) {
 
 // checkCoverage fails a run that did not use what its profile is for.
 func (r *run) checkCoverage(h *History) {
-	if slices.ContainsFunc(h.Faults, func(f Fault) bool { return f.Name == targetOutage.name }) {
+	if h.TargetOutages > 0 {
 		assert.Positive(r.t, h.count((*Message).wasRefused), "messages that met the target's outage")
 	}
 	if r.holdKey {

@@ -63,16 +63,19 @@ type checker struct {
 	Findings
 	// excused counts the calls that each fault has excused in each process.
 	excused map[excuse]int
+	// unbraked counts the messages that lost a try to a refusal in each process.
+	unbraked map[Process]int
 }
 
 // Check holds a history against the guarantees.
 func Check(h *History) Findings {
-	c := &checker{History: h, excused: map[excuse]int{}}
+	c := &checker{History: h, excused: map[excuse]int{}, unbraked: map[Process]int{}}
 	keys := map[int][]int{}
 	for n, m := range h.Messages {
 		keys[m.Key] = append(keys[m.Key], n)
 		c.checkOutcome(n)
 		c.checkRepeatedCalls(n)
+		c.checkTries(n)
 		c.checkRuns(n)
 	}
 	for _, messages := range keys {

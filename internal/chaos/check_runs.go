@@ -8,38 +8,43 @@ import (
 // wakingTime lets a handler that was frozen on its first line note its start.
 const wakingTime = time.Second
 
+// checkTries wants each try that was used up to have failed by the script or at
+// the target. In an outage of the target, only the calls that are open before the
+// brake engages may cost one.
+func (c *checker) checkTries(n int) {
+	m := &c.Messages[n]
+	spent := 0
+	for _, e := range m.Events {
+		spent = max(spent, int(e.Try)-1)
+	}
+	if m.Fate.retried() {
+		spent--
+	}
+	if spent <= 0 {
+		return
+	}
+	refusals := slices.DeleteFunc(slices.Clone(m.Calls), func(call Call) bool { return !call.Refused })
+	if spent > len(refusals) {
+		c.violate(SpentTry, n, "%d tries are gone beyond its script, and the target refused %d calls", spent, len(refusals))
+		return
+	}
+	p := refusals[0].Process
+	if c.unbraked[p]++; c.unbraked[p] > c.TargetOutages*c.Concurrency {
+		c.violate(SpentTry, n, "process %d spent tries of %d messages on the target's outage", p, c.unbraked[p])
+	}
+}
+
 // checkRuns judges the handlers' own account of a message.
 func (c *checker) checkRuns(n int) {
 	m := &c.Messages[n]
 	for _, e := range m.Events {
-		if e.Kind != Started {
-			continue
-		}
-		if int(e.Try) > 1+m.ownFailures() {
-			c.violate(SpentTry, n, "process %d began try %d after %d failures", e.Process, e.Try, m.ownFailures())
-		}
-		if m.Skipped != 0 && e.At > m.Skipped && !c.struck(e.Process, e.At.add(-wakingTime), e.At) {
+		switch {
+		case e.Kind == Finished:
+			c.checkRerun(n, e)
+		case e.Kind == Started && m.Skipped != 0 && e.At > m.Skipped && !c.struck(e.Process, e.At.add(-wakingTime), e.At):
 			c.violate(SkippedRan, n, "skipped at %s, and started by process %d at %s", m.Skipped, e.Process, e.At)
 		}
 	}
-	for _, e := range m.Events {
-		if e.Kind == Finished {
-			c.checkRerun(n, e)
-		}
-	}
-}
-
-// ownFailures counts the tries that the script or the target failed.
-func (m *Message) ownFailures() (count int) {
-	if m.Fate.retried() {
-		count++
-	}
-	for _, call := range m.Calls {
-		if call.Refused {
-			count++
-		}
-	}
-	return count
 }
 
 // checkRerun judges the first start, if any, of an attempt after it had finished.

@@ -14,7 +14,7 @@ func second(s float64) Instant { return Instant(s * float64(time.Second)) }
 // cleanHistory has three messages of one key, which process 1 completes at
 // seconds 100, 200 and 300. Each run takes 3 s.
 func cleanHistory() *History {
-	h := &History{Concurrency: 2, Messages: make([]Message, 3)}
+	h := &History{Concurrency: 2, TargetOutages: 1, Messages: make([]Message, 3)}
 	for n := range h.Messages {
 		m := &h.Messages[n]
 		m.Status, m.Delivered = contract.StatusCompleted, 1
@@ -51,6 +51,11 @@ func (m *Message) cutOff(at float64) {
 	m.deliver(2, at+10)
 }
 
+func (m *Message) refuseOnce() {
+	m.Calls = append([]Call{{Refused: true}}, m.Calls...)
+	m.Events[0].Try = 2
+}
+
 func (h *History) strike(harm Harm, victim Process, start, end float64) {
 	h.Faults = append(h.Faults, Fault{Harm: harm, Victim: victim, Start: second(start), End: second(end)})
 }
@@ -81,6 +86,11 @@ func TestPlantedViolationsAreFound(t *testing.T) {
 		"healthy, journalled as DLQ": {StrayDeadLetter, func(_ *History, m *Message) { m.Status = contract.StatusDLQ }},
 		"second try with no failure": {SpentTry, func(_ *History, m *Message) { m.Events[0].Try = 2 }},
 		"run after its skip":         {SkippedRan, func(_ *History, m *Message) { m.SkipAsked, m.Skipped = true, second(50) }},
+		"an outage with no brake": {SpentTry, func(h *History, _ *Message) {
+			for n := range h.Messages {
+				h.Messages[n].refuseOnce()
+			}
+		}},
 
 		"recorded before the kill": {RepeatedStep, func(h *History, m *Message) {
 			h.strike(Fatal, 1, 104, 104)
@@ -141,10 +151,7 @@ func TestWhatTheGuaranteesAllowIsCountedApart(t *testing.T) {
 		"skipped while it waited": {Findings{}, func(_ *History, m *Message) {
 			*m = Message{Status: contract.StatusFailed, SkipAsked: true, Skipped: second(50)}
 		}},
-		"retried after a refusal": {Findings{}, func(_ *History, m *Message) {
-			m.Calls = append([]Call{{Refused: true}}, m.Calls...)
-			m.Events[0].Try = 2
-		}},
+		"retried after a refusal": {Findings{}, func(_ *History, m *Message) { m.refuseOnce() }},
 		"killed before the record": {Findings{RacedCalls: 1}, func(h *History, m *Message) {
 			h.strike(Fatal, 1, 101.5, 101.5)
 			m.cutOff(100)

@@ -62,8 +62,8 @@ var (
 		require.NoError(r.t, r.broker.Restart(r.t.Context()))
 	}}
 
-	// The outage outlasts all of a message's tries, so only the brake keeps the DLQ
-	// empty. That takes a flow of new messages in each replica, hence the wait.
+	// The outage is longer than the waits between all of a message's tries. To
+	// engage, the brake needs a flow of new messages in each replica.
 	targetOutage = fault{"target outage", Harmless, true, func(r *run, _ *replica) {
 		r.awaitFullFlow()
 		r.target.down.Store(true)
@@ -127,6 +127,11 @@ func (r *run) strike(f fault) {
 	dealt.End = Now()
 	r.faults = append(r.faults, dealt)
 	r.t.Logf("%s to %s  %s (process %d), %d produced", dealt.Start, dealt.End, f.name, dealt.Victim, r.load.count())
+}
+
+// dealt counts the faults of one kind so far.
+func (r *run) dealt(kind fault) int {
+	return len(slices.DeleteFunc(slices.Clone(r.faults), func(f Fault) bool { return f.Name != kind.name }))
 }
 
 func (r *run) busySince(since Instant) []*replica {

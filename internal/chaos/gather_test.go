@@ -16,6 +16,7 @@ import (
 // gather collects every account of a run whose replicas have stopped.
 func (r *run) gather() *History {
 	h := &History{Messages: make([]Message, r.load.count()), Faults: r.faults, Concurrency: concurrency}
+	h.TargetOutages = r.dealt(targetOutage)
 	for n := range h.Messages {
 		m := &h.Messages[n]
 		m.Key, m.Fate = n%keys, r.load.fate(n)

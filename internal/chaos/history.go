@@ -69,6 +69,8 @@ type History struct {
 	Faults   []Fault
 	// Concurrency is how many calls a process can have open at once.
 	Concurrency int
+	// TargetOutages counts the times that the target was down.
+	TargetOutages int
 }
 
 // Message is one produced record, and what became of it.

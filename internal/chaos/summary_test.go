@@ -23,13 +23,7 @@ type column struct {
 }
 
 func (r *run) summarize(h *History, found Findings, took time.Duration) column {
-	kills := 0
-	for _, f := range h.Faults {
-		if f.Harm == Fatal {
-			kills++
-		}
-	}
-	figures := []figure{{"messages", len(h.Messages)}, {"faults", len(h.Faults)}, {"  of them kill -9 of a replica", kills}}
+	figures := []figure{{"messages", len(h.Messages)}, {"faults", len(h.Faults)}, {"  of them kill -9 of a replica", r.dealt(kill)}}
 	for _, rule := range Rules {
 		figures = append(figures, figure{string(rule), found.Count(rule)})
 	}
