@@ -40,7 +40,7 @@ SEED ?= 1
 
 .PHONY: chaos-short chaos interop
 
-chaos-short: ## Run the fault test briefly, on Apache Kafka (about two minutes)
+chaos-short: ## Run the fault test briefly, on Apache Kafka (a few minutes)
 	go test -tags chaos -count=1 -timeout 30m -v -run TestShort $(TESTFLAGS) ./internal/chaos -seed $(SEED)
 
 chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
