@@ -2,9 +2,10 @@ package alert
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/waybill-go/waybill/journal"
 )
 
 // maxGroups bounds a tally. Later causes are only counted.
@@ -32,24 +33,12 @@ func (t *tally) count(events int64) {
 
 func (t *tally) add(e event) {
 	t.count(1)
-	cause := causeOf(e.reason)
+	cause := journal.Cause(e.reason)
 	if i := slices.IndexFunc(t.groups, func(g *group) bool { return g.cause == cause }); i >= 0 {
 		t.groups[i].count++
 	} else if len(t.groups) < maxGroups {
 		t.groups = append(t.groups, &group{cause, e.messageID, 1})
 	}
-}
-
-// varying matches what differs between errors of one cause. An HTTP status does not.
-var varying = regexp.MustCompile(`(answered \d{3})\b|"[^"]*"|[\w.:+-]*\d[\w.:+-]*`)
-
-func causeOf(reason string) string {
-	return varying.ReplaceAllStringFunc(reason, func(part string) string {
-		if kept := varying.FindStringSubmatch(part)[1]; kept != "" {
-			return kept
-		}
-		return "…"
-	})
 }
 
 // brakeStory is what the brake has done since it was last told of.

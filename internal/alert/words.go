@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/journal"
 )
 
 const (
@@ -28,10 +29,13 @@ func quote(text string) string {
 // symptom matches the phrases that say something of a cause, and nothing of a message.
 var symptom = regexp.MustCompile(`answered [1-5]\d\d\b|connection (refused|reset)|no such host|deadline exceeded|timed out|timeout|certificate|panic`)
 
+// quoted is where an error most often has a piece of a message. A cause may end inside it.
+var quoted = regexp.MustCompile(`"[^"]*"?`)
+
 // describe says as much of a cause as the settings allow.
 func (n *Notifier) describe(cause string) string {
 	if n.settings.ErrorText {
-		return quote(cause)
+		return quote(quoted.ReplaceAllString(cause, "…"))
 	}
 	return cmp.Or(strings.Replace(symptom.FindString(cause), "answered", "HTTP", 1), "a handler error")
 }
@@ -76,7 +80,7 @@ func (n *Notifier) aboutBrake() paragraph {
 	b := &n.brake
 	engaged := !b.since.IsZero()
 	var text string
-	switch cause := n.describe(causeOf(b.cause)); {
+	switch cause := n.describe(journal.Cause(b.cause)); {
 	case b.engagements == 0 && engaged == b.toldEngaged:
 		return paragraph{}
 	case engaged:
