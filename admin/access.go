@@ -110,13 +110,8 @@ func (s *server) forbid(ctx context.Context, right access.Right, integration str
 func (s *server) addAccessRoutes() {
 	register(s, access.Read, huma.Operation{
 		OperationID: "whoami", Method: http.MethodGet, Path: "/admin/whoami", Summary: "Show the caller's identity and roles",
-	}, func(ctx context.Context, _ *struct{}) (*reply[caller], error) {
+	}, func(ctx context.Context, _ *struct{}) (*reply[access.Principal], error) {
 		permitOf(ctx).checked = true // it is about no integration
-		return &reply[caller]{caller(principalOf(ctx))}, nil
+		return &reply[access.Principal]{principalOf(ctx)}, nil
 	})
-}
-
-type caller struct {
-	Identity string         `json:"identity" doc:"The name that the audit uses."`
-	Grants   []access.Grant `json:"grants" nullable:"false"`
 }

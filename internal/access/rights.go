@@ -61,8 +61,8 @@ func (g Grant) String() string { return string(g.Role) + ":" + g.Integration }
 // Principal is an authenticated caller. The zero value may do nothing.
 type Principal struct {
 	// Identity is what the audit calls them.
-	Identity string
-	Grants   []Grant
+	Identity string  `json:"identity" doc:"The name that the audit uses."`
+	Grants   []Grant `json:"grants" nullable:"false"`
 }
 
 // Can reports whether the principal has the right on the integration.

@@ -76,7 +76,9 @@ func digestOf(word string) (digest, error) {
 	return sha256.Sum256([]byte(word)), nil
 }
 
-func readList(path string) (string, error) {
+// ReadFile reads a file of tokens as an editor saved it. It stops just past the
+// size that a list may have.
+func ReadFile(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", errors.Unwrap(err) // without the path, which may be a misplaced token
@@ -97,7 +99,7 @@ func (s *Settings) loadTokens() (tokens, error) {
 	}
 	problems.Merge(all.add("WAYBILL_ADMIN_TOKENS", s.Tokens.Reveal()))
 	if s.TokensFile != "" {
-		if list, err := readList(s.TokensFile); err != nil {
+		if list, err := ReadFile(s.TokensFile); err != nil {
 			problems.Addf("WAYBILL_ADMIN_TOKENS_FILE", "cannot be read: %v", err)
 		} else {
 			problems.Merge(all.add("WAYBILL_ADMIN_TOKENS_FILE", list))

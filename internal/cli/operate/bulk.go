@@ -1,0 +1,120 @@
+package operate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+)
+
+type bulkFlags struct {
+	api.BulkRequest
+	all, detach bool
+}
+
+type jobRequest struct {
+	api.BulkRequest
+	api.Requester
+}
+
+// oneOrMany makes a command that acts on the message it names, or else on those
+// that a filter selects. A flag of the other form is refused, not ignored.
+func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []string, one func(messageID string) error) *cobra.Command {
+	many := bulkFlags{BulkRequest: api.BulkRequest{Action: action}}
+	command := s.newCommand(string(action)+" [MESSAGE]", short, func(args []string) error {
+		filtered := many.Filter != api.Filter{}
+		bulkFlag, oneFlag := s.given("all", "rate", "unthrottled", "leave-overtaken", "detach", "dry-run"), s.given(onlyOne...)
+		switch {
+		case len(args) == 1 && filtered:
+			return Usage("name a message or give a filter, not both")
+		case len(args) == 1 && bulkFlag != "":
+			return Usage("--%s is for a job; select one message for that with --id", bulkFlag)
+		case len(args) == 1:
+			return one(args[0])
+		case oneFlag != "":
+			return Usage("--%s is for one message", oneFlag)
+		case !filtered && !many.all:
+			return Usage("name a message, give a filter such as --group, or use --all for every failed message")
+		case many.Rate < 1 || many.Unthrottled && s.given("rate") != "":
+			return Usage("give a --rate of at least 1, or --unthrottled")
+		}
+		return s.onOne(func([]string) error { return s.runJob(many) })(nil)
+	})
+	flags := command.Flags()
+	flags.BoolVar(&many.all, "all", false, "select every failed message")
+	flags.IntVar(&many.Rate, "rate", api.DefaultRate, "messages per second")
+	flags.BoolVar(&many.Unthrottled, "unthrottled", false, "go as fast as Postgres and Kafka allow")
+	flags.BoolVar(&many.detach, "detach", false, "start the job, and do not watch it")
+	if action == api.BulkResend {
+		flags.BoolVar(&many.LeaveOvertaken, "leave-overtaken", false, "leave a message if a newer one of its key has completed")
+	}
+	return s.confirmed(s.filtered(command, &many.Filter))
+}
+
+func (s *session) runJob(flags bulkFlags) error {
+	request := flags.BulkRequest
+	if request.Unthrottled {
+		request.Rate = 0
+	}
+	preview, err := client.Post[api.Preview](s.ctx, s.api, s.under("jobs", "preview"), request)
+	if err != nil || s.dryRun {
+		return result(s, preview, err, func() { s.printPreview(s.out, request, preview) })
+	}
+	s.printPreview(s.err, request, preview)
+	if preview.Eligible == 0 {
+		return &exit{ExitNotFound, fmt.Sprintf("there is nothing to %s", request.Action)}
+	}
+	if err := s.confirm(fmt.Sprintf("Go ahead and %s %s?", request.Action, counted(preview.Eligible, "message"))); err != nil {
+		return err
+	}
+	request.AsOf = preview.AsOf // what has failed since was not agreed to
+	job, err := client.Post[api.Job](s.ctx, s.api, s.under("jobs"), jobRequest{request, s.requester})
+	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Passing() {
+		s.next("The job may have started all the same. Look before you repeat this", "jobs", "-i", s.integration)
+	}
+	if err != nil || flags.detach {
+		return result(s, job, err, func() {
+			s.out.printf("Started job %s.\n", id(job.ID))
+			s.next("Watch it", "jobs", "watch", id(job.ID), "-i", s.integration)
+		})
+	}
+	s.err.printf("Started job %s. It runs on the server: Ctrl-C stops only the watching.\n", id(job.ID))
+	return s.watch(id(job.ID))
+}
+
+func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Preview) {
+	out.field("Matched", counted(p.Matched, "message")+" in "+s.integration)
+	out.field("To "+string(request.Action), p.Eligible)
+	if p.NotReplayable > 0 {
+		out.field("Left", cell(p.NotReplayable)+" without a usable payload, or queued behind another message")
+	}
+	if p.InFlight > 0 {
+		out.field("Left", cell(p.InFlight)+" with a resend that has not been processed")
+	}
+	if p.Eligible == 0 {
+		return
+	}
+	out.field("Such as", join(", ", p.Examples[:min(len(p.Examples), 3)]...))
+	out.field("Topic", p.Topic)
+	if request.Unthrottled {
+		out.field("Rate", "unthrottled")
+	} else {
+		out.field("Rate", fmt.Sprintf("%s a second, which takes %s (--rate changes it)", cell(request.Rate), time.Duration(max(p.Seconds, 1))*time.Second))
+	}
+	if p.Overtaken == 0 || request.Action != api.BulkResend {
+		return
+	}
+	out.printf("\nA newer message of the same key has completed since %s of them failed:\n", p.Overtaken)
+	table(out, "MESSAGE|KEY|NEWER MESSAGE", p.Overtakers[:min(len(p.Overtakers), 5)], func(o api.Overtaken) []any {
+		return []any{o.MessageID, o.Key, o.NewerID}
+	})
+	if request.LeaveOvertaken {
+		out.printf("Those are left alone.\n")
+	} else {
+		out.printf("Resending those can undo newer work. --leave-overtaken leaves them alone.\n")
+	}
+}

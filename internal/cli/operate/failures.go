@@ -1,0 +1,71 @@
+package operate
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+)
+
+// failing is one integration's failure groups.
+type failing struct {
+	Integration string `json:"integration"`
+	api.GroupPage
+}
+
+type failings struct {
+	Integrations []failing `json:"integrations"`
+}
+
+func (s *session) readFailures() ([]failing, error) {
+	integrations, err := s.integrations()
+	if err != nil {
+		return nil, err
+	}
+	all := []failing{}
+	for _, i := range integrations {
+		page, err := client.List(s.ctx, s.api, client.At("integrations", i.Name, "groups"), s.page,
+			func(p *api.GroupPage) (*[]api.Group, string) { return &p.Groups, p.NextCursor })
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, failing{i.Name, page})
+	}
+	return all, nil
+}
+
+func (s *session) failures() *cobra.Command {
+	return s.paged(s.newCommand("failures [INTEGRATION]", "Show failed messages by cause, the largest first", func([]string) error {
+		all, err := s.readFailures()
+		return result(s, failings{all}, err, func() {
+			var first *failing
+			for _, f := range all {
+				s.warnIfBehind(f.Integration, f.Freshness.Current)
+				for _, group := range f.Groups {
+					s.printGroup(f.Integration, group)
+					first = cmp.Or(first, &f)
+				}
+				s.more(f.NextCursor)
+			}
+			if first == nil {
+				s.out.printf("No failed messages.\n")
+				return
+			}
+			s.err.printf("Mend a cause, then paste its resend line: it shows a preview and asks first.\n")
+			s.err.printf("To give up on a cause instead, change resend to skip.\n")
+		})
+	}))
+}
+
+// printGroup does without a table, so that a cause is never cut short.
+func (s *session) printGroup(integration string, g api.Group) {
+	s.out.printf("%s in %s: %s\n", counted(g.Count, "message"), integration, g.Cause)
+	s.out.printf("  When:    %s to %s\n", g.FirstAt, g.LastAt)
+	if g.Example != g.Cause {
+		s.out.printf("  Latest:  %s\n", g.Example)
+	}
+	s.out.printf("  Look:    %s\n", s.line("show", "--", g.ExampleID))
+	s.out.printf("  Resend:  %s\n\n", s.line("resend", "-i", integration, "--group", g.ID))
+}

@@ -1,0 +1,68 @@
+package operate
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+)
+
+func (s *session) pause(verb, short string) *cobra.Command {
+	return s.audited(s.newCommand(verb+" [INTEGRATION]", short, s.onOne(func([]string) error {
+		state, err := client.Post[api.PauseState](s.ctx, s.api, s.under(verb), s.requester)
+		return result(s, state, err, func() {
+			s.out.printf("%s is %sd.\n", state.Integration, verb)
+			if state.Paused {
+				s.next("It stays so, through restarts too, until", "resume", "--", state.Integration)
+			}
+		})
+	})))
+}
+
+type drainRequest struct {
+	api.Requester
+	Holders string `json:"holders"`
+}
+
+func (s *session) drain() *cobra.Command {
+	holders := "keep"
+	command := s.newCommand("drain [INTEGRATION]", "Make every retry due now, and release or skip what holds a key", s.onOne(func([]string) error {
+		before, err := client.Get[api.SwitchBack](s.ctx, s.api, s.under("switch-back"))
+		if err != nil || s.dryRun {
+			return result(s, before, err, func() { printWaiting(s.out, before.Waiting) })
+		}
+		printWaiting(s.err, before.Waiting)
+		if err := s.confirm("Make the retries due now, and " + holders + " the holders?"); err != nil {
+			return err
+		}
+		d, err := client.Post[api.Drained](s.ctx, s.api, s.under("drain"), drainRequest{s.requester, holders})
+		return result(s, d, err, func() {
+			s.out.printf("Made due: %s. Released: %s. Skipped: %s. Busy, and left alone: %s.\n", d.RetriesDue, d.Released, d.Skipped, d.Busy)
+			s.next("See what remains", "switch-back", "--", s.integration)
+		})
+	}))
+	choiceFlag(command, &holders, "holders", "what to do with messages that hold their key", "keep", "release", "skip")
+	return s.confirmed(command)
+}
+
+func printWaiting(out *screen, w api.WaitingCounts) {
+	out.printf("Retrying: %s. Failed and holding a key: %s. Handed off: %s. Queued behind those: %s.\n", w.Retrying, w.Failed, w.Handoff, w.Queued)
+}
+
+func (s *session) switchBack() *cobra.Command {
+	return s.newCommand("switch-back [INTEGRATION]", "Say whether another adapter can safely take over", s.onOne(func([]string) error {
+		check, err := client.Get[api.SwitchBack](s.ctx, s.api, s.under("switch-back"))
+		err = result(s, check, err, func() {
+			if check.Safe {
+				s.out.printf("Another adapter can take over %s.\n", s.integration)
+			}
+			for _, reason := range check.Reasons {
+				s.out.printf("%s\n", reason)
+			}
+		})
+		if err == nil && !check.Safe {
+			return &exit{ExitAttention, "it is not safe for another adapter to take over"}
+		}
+		return err
+	}))
+}

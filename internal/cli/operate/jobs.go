@@ -1,0 +1,96 @@
+package operate
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+)
+
+func (s *session) jobs() *cobra.Command {
+	command := s.paged(s.newCommand("jobs", "List, watch and cancel bulk jobs", func([]string) error {
+		page, err := client.List(s.ctx, s.api, client.At("jobs").With("integration", s.integration), s.page,
+			func(p *api.JobPage) (*[]api.Job, string) { return &p.Jobs, p.NextCursor })
+		return result(s, page, err, func() {
+			if len(page.Jobs) == 0 {
+				s.out.printf("No jobs.\n")
+				return
+			}
+			table(s.out, "JOB|INTEGRATION|ACTION|STATE|STARTED|BY|PROGRESS", page.Jobs, func(j api.Job) []any {
+				return []any{id(j.ID), j.Integration, j.Request.Action, j.State, j.CreatedAt, who(j.Identity, j.RequestedBy), tally(j)}
+			})
+			s.more(page.NextCursor)
+			s.next("Follow the newest", "jobs", "watch", id(page.Jobs[0].ID), "-i", page.Jobs[0].Integration)
+		})
+	}))
+	command.AddCommand(
+		s.aboutJob("show", "Show a job as it is now", func(jobID string) error {
+			job, err := client.Get[api.Job](s.ctx, s.api, s.under("jobs", jobID))
+			return result(s, job, err, func() { s.printJob(job) })
+		}),
+		s.aboutJob("watch", "Follow a job until each of its messages has an outcome", s.watch),
+		s.audited(s.aboutJob("cancel", "Stop a job; what it has published is still processed", func(jobID string) error {
+			job, err := client.Post[api.Job](s.ctx, s.api, s.under("jobs", jobID, "cancel"), s.requester)
+			return result(s, job, err, func() { s.printJob(job) })
+		})),
+		s.jobItems())
+	return command
+}
+
+func (s *session) aboutJob(verb, short string, run func(jobID string) error) *cobra.Command {
+	command := s.newCommand(verb+" JOB", short, s.onOne(func(args []string) error {
+		if _, err := strconv.ParseUint(args[0], 10, 63); err != nil {
+			return Usage("a job's id is a number, which waybill jobs lists")
+		}
+		return run(args[0])
+	}))
+	command.ValidArgsFunction = s.completeArgument(s.jobIDs)
+	return command
+}
+
+func (s *session) jobItems() *cobra.Command {
+	var state api.ItemState
+	command := s.aboutJob("items", "List a job's messages, with what became of each", func(jobID string) error {
+		page, err := client.List(s.ctx, s.api, s.under("jobs", jobID, "items").With("state", string(state)), s.page,
+			func(p *api.JobItemPage) (*[]api.JobItem, string) { return &p.Items, p.NextCursor })
+		return result(s, page, err, func() {
+			table(s.out, "MESSAGE|STATE|NOTE", page.Items, func(i api.JobItem) []any { return []any{i.JournalID, i.State, i.Note} })
+			s.more(page.NextCursor)
+		})
+	})
+	choiceFlag(command, &state, "state", "only this state",
+		api.ItemPending, api.ItemPublished, api.ItemCompleted, api.ItemFailedAgain, api.ItemSkipped, api.ItemLeft)
+	return s.paged(command)
+}
+
+func (s *session) printJob(job api.Job) {
+	s.out.printf("Job %s is %s: %s.\n", id(job.ID), job.State, tally(job))
+	s.out.field("Trouble", job.Trouble)
+	if job.FailedAgain > 0 {
+		s.next("See why some failed again", "failures", "--", job.Integration)
+	}
+	if job.Left > 0 {
+		s.next("See why some were left", "jobs", "items", id(job.ID), "-i", job.Integration, "--state", string(api.ItemLeft))
+	}
+}
+
+// tally sums up a job's messages, each under one heading.
+func tally(job api.Job) string {
+	if job.State == api.JobPreparing {
+		return "selecting its messages"
+	}
+	done := cell(job.Completed) + " of " + cell(job.Total) + " completed"
+	if job.Request.Action == api.BulkSkip {
+		done = cell(job.Skipped) + " of " + cell(job.Total) + " skipped"
+	}
+	some := func(n int64, what string) string {
+		if n <= 0 {
+			return ""
+		}
+		return cell(n) + " " + what
+	}
+	return join(", ", done, some(job.FailedAgain, "failed again"), some(job.Left, "left"),
+		some(job.Published-job.Completed-job.FailedAgain, "in flight"), some(job.Pending, "not reached"))
+}

@@ -1,0 +1,182 @@
+package operate
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/internal/plain"
+)
+
+func (s *session) search() *cobra.Command {
+	var filter api.Filter
+	return s.paged(s.filtered(s.newCommand("search [TEXT]", "Find messages by id, correlation id, key or filter, newest first", func(args []string) error {
+		filter.Any = strings.Join(args, "")
+		route, err := withFilter(client.At("messages").With("integration", s.integration), filter)
+		if err != nil {
+			return err
+		}
+		page, err := client.List(s.ctx, s.api, route, s.page, func(p *api.MessagePage) (*[]api.Message, string) { return &p.Messages, p.NextCursor })
+		return result(s, page, err, func() {
+			s.warnIfBehind(s.integration, page.Current)
+			if len(page.Messages) == 0 {
+				s.out.printf("No message matches.\n")
+				return
+			}
+			table(s.out, "MESSAGE|INTEGRATION|STATE|ATTEMPT|KEY|UPDATED|ERROR", page.Messages, func(m api.Message) []any {
+				return []any{m.JournalID, m.Integration, m.State, m.Attempt, m.Key, m.UpdatedAt, m.Error}
+			})
+			s.more(page.NextCursor)
+			s.next("Look at the first", "show", "--", page.Messages[0].JournalID)
+		})
+	}), &filter))
+}
+
+func (s *session) show() *cobra.Command {
+	return s.newCommand("show MESSAGE", "Show a message's timeline, its steps and what waits behind it", func(args []string) error {
+		m, err := client.Get[api.MessageDetail](s.ctx, s.api, s.message(args[0]))
+		return result(s, m, err, func() {
+			s.printFacts(m)
+			s.out.printf("\n")
+			for _, event := range m.Timeline {
+				s.printEvent(event)
+			}
+			if len(m.Steps) > 0 {
+				s.out.printf("\n")
+				table(s.out, "STEP|STATUS|AT|ENDPOINT|RESULT", m.Steps, func(step api.Step) []any {
+					return []any{step.Step, step.Status, step.OccurredAt, step.EndpointURI, cmp.Or(step.Error, step.TargetRef)}
+				})
+			}
+			s.suggestForMessage(m)
+		})
+	})
+}
+
+func (s *session) printFacts(m api.MessageDetail) {
+	field := s.out.field
+	field("Message", m.MessageID)
+	if m.JournalID != m.MessageID {
+		field("Journal id", m.JournalID)
+	}
+	field("Integration", m.Integration)
+	field("State", fmt.Sprintf("%s (%s, attempt %d)", m.State, m.Status, m.Attempt))
+	field("Error", m.Error)
+	field("Group", m.Group)
+	field("Key", m.Key)
+	field("Correlation", m.CorrelationID)
+	field("Type", m.Type)
+	field("Systems", join(" to ", m.SourceSystem, m.TargetSystem))
+	if p := m.Position; p != nil {
+		field("Record", fmt.Sprintf("%s, partition %d, offset %d", p.Topic, p.Partition, p.Offset))
+	}
+	field("Payload", join(", ", counted(m.Payload.Size, "byte"), m.Payload.ContentType, m.Payload.Unavailable))
+	if m.Payload.Available {
+		field("Expires", m.Payload.ExpiresAt)
+	}
+	if q := m.Queue; q != nil {
+		field("Waiting", join(": ", q.State, q.Reason))
+		field("Due", q.DueAt)
+		if q.Ahead > 0 {
+			field("Ahead of it", counted(q.Ahead, "message")+", first "+q.Head)
+		}
+		field("Behind it", join(": ", counted(q.BehindCount, "message"), strings.Join(q.Behind[:min(len(q.Behind), 10)], ", ")))
+	}
+}
+
+func (s *session) printEvent(e api.Event) {
+	switch {
+	case e.Attempt != nil:
+		a := e.Attempt
+		s.out.printf("%s  attempt %s: %s\n", e.At, a.Number, join(", ", string(a.Status), strings.Join(a.Marks, ", "), a.Error))
+		for _, step := range a.Steps {
+			s.out.printf("%22s  step %s: %s\n", "", step.Step, join(", ", string(step.Status), step.Error))
+		}
+	case e.Resend != nil:
+		r := e.Resend
+		var redo string
+		if len(r.RedoSteps) > 0 {
+			redo = "redoing " + strings.Join(r.RedoSteps, " and ")
+		}
+		s.out.printf("%s  resend as attempt %s: %s\n", e.At, r.Attempt,
+			join(", ", string(r.Status), who(r.Identity, r.RequestedBy), redo, r.Reason, r.Error))
+	case e.Action != nil:
+		s.out.printf("%s  %s: %s\n", e.At, e.Action.Action, join(", ", who(e.Action.Identity, e.Action.RequestedBy), e.Action.Reason))
+	}
+}
+
+func who(identity, requestedBy string) string {
+	return join(" for ", cmp.Or(identity, "another adapter"), requestedBy)
+}
+
+func (s *session) suggestForMessage(m api.MessageDetail) {
+	switch q := m.Queue; {
+	case q != nil && q.Ahead > 0:
+		s.next("See what it waits for", "show", "--", q.Head)
+	case q != nil && q.State == "handoff":
+		s.next("Once the outside job is done (or use fail)", "handoff", "complete", "--", m.JournalID)
+	case q != nil && q.State == "retrying":
+		s.next("It will be tried again. To give up on it", "skip", "--", m.JournalID)
+	case m.State == api.StateFailed && (m.Payload.Available || q != nil):
+		s.next("Once the cause is mended", "resend", "--wait", "--", m.JournalID)
+	case m.State == api.StateFailed:
+		s.next("It has no payload to resend. To give up on it", "skip", "--", m.JournalID)
+	}
+}
+
+func (s *session) payload() *cobra.Command {
+	var attempt int32
+	var headers bool
+	command := s.newCommand("payload MESSAGE", "Print a message's payload; the read is audited", func(args []string) error {
+		route := s.message(args[0], "payload")
+		if attempt != 0 {
+			route = route.With("attempt", id(attempt))
+		}
+		p, err := client.Get[api.Payload](s.ctx, s.api, route)
+		return result(s, p, err, func() {
+			switch {
+			case headers:
+				for _, h := range p.Headers {
+					s.out.printf("%s: %s\n", h.Name, h.Value)
+				}
+			case s.out.terminal:
+				fmt.Fprintln(s.out, strings.TrimSuffix(plain.Block(string(p.Bytes)), "\n"))
+			default:
+				_, _ = s.out.Write(p.Bytes) // the screen keeps the failure
+			}
+		})
+	})
+	command.Long = command.Short + ".\nA terminal shows control characters as escapes. A file or a pipe gets the exact bytes."
+	command.Flags().Int32Var(&attempt, "attempt", 0, "the payload of this attempt, and not of the latest")
+	command.Flags().BoolVar(&headers, "headers", false, "print the headers instead")
+	return command
+}
+
+// change posts a request about one message, and says what came of it.
+func change[Request any](s *session, messageID string, request Request, done string, segments ...string) error {
+	receipt, err := client.Post[api.MessageReceipt](s.ctx, s.api, s.message(messageID, segments...), request)
+	return result(s, receipt, err, func() { s.out.printf(done+"\n", receipt.MessageID) })
+}
+
+func (s *session) comment() *cobra.Command {
+	return s.attributed(s.newCommand("comment MESSAGE TEXT", "Add a note to a message's timeline", func(args []string) error {
+		return change(s, args[0], api.CommentRequest{RequestedBy: s.requester.RequestedBy, Text: args[1]}, "Noted on %s.", "comments")
+	}))
+}
+
+func (s *session) handoff() *cobra.Command {
+	settle := func(verb, short, done string) *cobra.Command {
+		return s.audited(s.newCommand(verb+" MESSAGE", short, func(args []string) error {
+			return change(s, args[0], s.requester, done, "handoff", verb)
+		}))
+	}
+	command := &cobra.Command{Use: "handoff", Short: "Settle a message that was handed to an outside job"}
+	command.RunE = func(*cobra.Command, []string) error { return Usage("usage: waybill handoff complete|fail MESSAGE") }
+	command.AddCommand(
+		settle("complete", "Record that the outside job has done the work", "Completed %s, and freed its key."),
+		settle("fail", "Dead-letter the message, with --reason as its failure", "%s will be dead-lettered."))
+	return command
+}

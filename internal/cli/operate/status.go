@@ -1,0 +1,143 @@
+package operate
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/client"
+)
+
+// standing is an integration with the reasons why it is stuck, if it is.
+type standing struct {
+	api.Integration
+	Diagnosis *api.Diagnosis `json:"diagnosis,omitempty"`
+}
+
+type standings struct {
+	Integrations []standing `json:"integrations"`
+}
+
+func unwell(i api.Integration) bool { return i.Health != api.HealthOK && i.Health != api.HealthUnknown }
+
+func (s *session) status() *cobra.Command {
+	var check bool
+	command := s.newCommand("status [INTEGRATION]", "Show how each integration is doing, and why one is stuck", func([]string) error {
+		integrations, err := s.integrations()
+		all := standings{[]standing{}}
+		for _, i := range integrations {
+			one := standing{Integration: i}
+			if err == nil && (unwell(i) || i.HeldKeys > 0) {
+				one.Diagnosis, err = client.Get[*api.Diagnosis](s.ctx, s.api, client.At("integrations", i.Name, "stuck"))
+			}
+			all.Integrations = append(all.Integrations, one)
+		}
+		err = result(s, all, err, func() { s.printStatus(all.Integrations) })
+		if err == nil && check && slices.ContainsFunc(integrations, func(i api.Integration) bool { return unwell(i) || i.Counts.Failed > 0 }) {
+			return &exit{ExitAttention, "an integration needs attention"}
+		}
+		return err
+	})
+	command.Flags().BoolVar(&check, "check", false, "exit with 7 if an integration is unwell or has failed messages")
+	return command
+}
+
+func (s *session) printStatus(all []standing) {
+	if len(all) == 0 {
+		s.out.printf("No integration that you may see has been run yet.\n")
+		return
+	}
+	table(s.out, "INTEGRATION|HEALTH|FAILED|WAITING|HELD KEYS|LAG|COMPLETED|REPLICAS", all, func(i standing) []any {
+		return []any{i.Name, i.Health, i.Counts.Failed, i.Counts.Waiting, i.HeldKeys, i.Lag, i.Counts.Completed, len(i.Replicas)}
+	})
+	for _, i := range all {
+		s.warnIfBehind(i.Name, i.Freshness.Current)
+		if i.Diagnosis != nil && len(i.Diagnosis.Reasons) > 0 {
+			s.out.printf("\n%s:\n", i.Name)
+			for _, reason := range i.Diagnosis.Reasons {
+				s.out.printf("  %s\n", reason)
+			}
+		}
+	}
+	if len(all) == 1 {
+		s.printDetails(all[0])
+	}
+	for _, i := range all {
+		s.suggestFor(i, len(all) > 1)
+	}
+}
+
+func (s *session) printDetails(i standing) {
+	if i.Diagnosis != nil && len(i.Diagnosis.Stalls) > 0 {
+		s.out.printf("\n")
+		table(s.out, "MESSAGE|KEY|PARTITION|OFFSET|NEXT TRY|STATE", i.Diagnosis.Stalls, func(st api.Stall) []any {
+			return []any{st.MessageID, st.Key, st.Partition, id(st.Offset), st.NextTry, join(": ", st.State, st.Error)}
+		})
+	}
+	if len(i.Replicas) > 0 {
+		s.out.printf("\n")
+		table(s.out, "REPLICA|VERSION|CAPTURE|PARTITIONS|RUNNING|TROUBLE", i.Replicas, func(r api.Replica) []any {
+			return []any{r.Host, r.Version, r.CaptureMode, len(r.Partitions), r.Running, join("; ", r.Trouble, r.BrakeCause)}
+		})
+	}
+}
+
+func (s *session) suggestFor(i standing, amongOthers bool) {
+	switch {
+	case i.Paused:
+		s.next("End the pause of "+i.Name, "resume", "--", i.Name)
+	case i.Counts.Failed > 0:
+		s.next("See why "+counted(i.Counts.Failed, "message")+" failed", "failures", "--", i.Name)
+	case i.HeldKeys > 0:
+		s.next("See what holds "+counted(i.HeldKeys, "key"), "holds", "--", i.Name)
+	case unwell(i.Integration) && amongOthers:
+		s.next("See the replicas of "+i.Name, "status", "--", i.Name)
+	}
+}
+
+func (s *session) warnIfBehind(integration string, current bool) {
+	if !current {
+		s.err.printf("%s is still being counted, so recent messages may be missing.\n", cmp.Or(integration, "The journal"))
+	}
+}
+
+func (s *session) history() *cobra.Command {
+	var window string
+	command := s.newCommand("history [INTEGRATION]", "Show throughput, failures and lag over time", s.onOne(func([]string) error {
+		series, err := client.Get[api.Series](s.ctx, s.api, s.under("series").With("window", window))
+		return result(s, series, err, func() {
+			table(s.out, "FROM|COMPLETED|FAILED|LAG", series.Points, func(p api.Point) []any { return []any{p.At, p.Completed, p.Failed, p.Lag} })
+		})
+	}))
+	command.Flags().StringVar(&window, "window", "1h", "how far back to go")
+	return command
+}
+
+func (s *session) holds() *cobra.Command {
+	var state string
+	var overdue bool
+	command := s.newCommand("holds [INTEGRATION]", "List held keys and handoffs", s.onOne(func([]string) error {
+		route := s.under("holds").With("state", state).With("overdue", strconv.FormatBool(overdue))
+		page, err := client.List(s.ctx, s.api, route, s.page, func(p *api.HoldPage) (*[]api.Hold, string) { return &p.Holds, p.NextCursor })
+		return result(s, page, err, func() {
+			if len(page.Holds) == 0 {
+				s.out.printf("No such key is held.\n")
+				return
+			}
+			table(s.out, "KEY|MESSAGE|STATE|BEHIND|SINCE|DUE|REASON", page.Holds, func(h api.Hold) []any {
+				if h.Overdue {
+					h.State += ", overdue"
+				}
+				return []any{h.Key, h.MessageID, h.State, h.Behind, h.HeldSince, h.DueAt, h.Reason}
+			})
+			s.more(page.NextCursor)
+			s.next("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)
+		})
+	}))
+	choiceFlag(command, &state, "state", "only keys whose first message is in this state", "failed", "retrying", "handoff", "queued")
+	command.Flags().BoolVar(&overdue, "overdue", false, "only handoffs past their deadline")
+	return s.paged(command)
+}

@@ -1,0 +1,86 @@
+package operate
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/internal/plain"
+)
+
+const (
+	pollEvery = 500 * time.Millisecond
+	// pollPatience outlasts a restart of the server, as a job does.
+	pollPatience = 2 * time.Minute
+	// logEvery spaces the lines that stand in for the bar where there is no terminal.
+	logEvery = 10 * time.Second
+	barWidth = 20
+)
+
+// poll reads a route until its answer is the last one wanted.
+func poll[T any](s *session, route client.Route, last func(T) bool) (T, error) {
+	answered, failing := time.Now(), false
+	for {
+		answer, err := client.Get[T](s.ctx, s.api, route)
+		failure, _ := errors.AsType[*client.Error](err)
+		switch {
+		case err == nil && last(answer):
+			return answer, nil
+		case err == nil:
+			answered, failing = time.Now(), false
+		case failure == nil || !failure.Passing() || time.Since(answered) > pollPatience:
+			return answer, err
+		case !failing:
+			failing = true
+			s.err.printf("\nStill trying: %s\n", err)
+		}
+		if backoff.Sleep(s.ctx, pollEvery) != nil {
+			return answer, s.ctx.Err()
+		}
+	}
+}
+
+// watch follows a job to its end. It succeeds only if every message came out well.
+func (s *session) watch(jobID string) error {
+	lines := rate.Sometimes{Interval: logEvery}
+	var trouble string
+	job, err := poll(s, s.under("jobs", jobID), func(job api.Job) bool {
+		if job.Trouble != trouble && job.Trouble != "" {
+			s.err.printf("\nThe job is held up, and keeps trying: %s\n", job.Trouble)
+		}
+		trouble = job.Trouble
+		if s.err.terminal {
+			s.err.printf("\r%s\x1b[K", plain.Cut(progress(job), max(s.err.width-1, barWidth)))
+		} else if !job.State.Ended() {
+			lines.Do(func() { s.err.printf("%s\n", progress(job)) })
+		}
+		return job.State.Ended()
+	})
+	if s.err.terminal {
+		s.err.printf("\n")
+	}
+	if s.ctx.Err() != nil {
+		s.next("The job goes on. Watch it again", "jobs", "watch", jobID, "-i", s.integration)
+		s.next("Or stop it", "jobs", "cancel", jobID, "-i", s.integration)
+	}
+	err = result(s, job, err, func() { s.printJob(job) })
+	if missed := job.Total - job.Completed - job.Skipped; err == nil && (missed > 0 || job.State == api.JobCancelled) {
+		return &exit{ExitAttention, fmt.Sprintf("job %s ended with %s unresolved", jobID, counted(missed, "message"))}
+	}
+	return err
+}
+
+// progress draws # for messages with an outcome, and > for those on their way to one.
+func progress(job api.Job) string {
+	total := max(job.Total, 1)
+	settled, reached := job.Completed+job.FailedAgain+job.Skipped+job.Left, job.Total-job.Pending
+	cells := func(n int64) int { return int(min(max(n, 0), total) * barWidth / total) }
+	bar := strings.Repeat("#", cells(settled)) + strings.Repeat(">", max(0, cells(reached)-cells(settled)))
+	return fmt.Sprintf("[%-*s] %3d%% %s", barWidth, bar, settled*100/total, tally(job))
+}
