@@ -19,10 +19,7 @@ func (db *DB) RemoveExpired(ctx context.Context, integration string, retention t
 	if err != nil || next.After.Equal(w.After) {
 		return 0, next, err
 	}
-	stretch := `l.integration = $1 AND l.occurred_at > $2 AND l.occurred_at <= $3`
-	if db.OwnTables() {
-		stretch += ` AND NOT EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0)`
-	}
+	stretch := db.expiryStretch()
 	var attempts, logs, headers int
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		update := func(count *int, query string, more ...any) {
@@ -52,4 +49,13 @@ func (db *DB) RemoveExpired(ctx context.Context, integration string, retention t
 		next.After, next.CaughtUp = w.After, false
 	}
 	return attempts + logs, next, err
+}
+
+// expiryStretch selects integration $1's log rows from after $2 to $3 that do not wait.
+func (db *DB) expiryStretch() string {
+	stretch := `l.integration = $1 AND l.occurred_at > $2 AND l.occurred_at <= $3`
+	if db.OwnTables() {
+		stretch += ` AND NOT EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0)`
+	}
+	return stretch
 }

@@ -9,13 +9,20 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// missingRights lists the GRANT statements that role $1 still needs, quoted by the server.
+// The queries for what an adapter's role, and prune's, still lack.
+var (
+	missingRights      = missingRightsWith("SELECT,INSERT,UPDATE")
+	missingPruneRights = missingRightsWith("SELECT,UPDATE,DELETE")
+)
+
+// missingRightsWith lists the GRANT statements that role $1 still needs, quoted by the server.
 // Sequences are those that belong to a waybill_* table.
-const missingRights = `
+func missingRightsWith(onContractTables string) string {
+	return `
 WITH tables AS (
     SELECT oid, relnamespace, CASE
         WHEN relname IN ('bip_contract', $2) THEN '{SELECT}'
-        WHEN starts_with(relname, 'bip_') THEN '{SELECT,INSERT,UPDATE}'
+        WHEN starts_with(relname, 'bip_') THEN '{` + onContractTables + `}'
         ELSE '{SELECT,INSERT,UPDATE,DELETE}' END::text[] AS rights
     FROM pg_class
     WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid) AND (starts_with(relname, 'waybill_') OR relname IN
@@ -36,6 +43,7 @@ FROM (
     WHERE 'DELETE' = ANY (t.rights)
       AND CASE WHEN s.relkind = 'S' THEN NOT has_sequence_privilege($1::name, s.oid, 'USAGE') END
 ) AS rights (missing)`
+}
 
 // Grant gives an existing role what a running adapter needs on the tables that are there:
 // SELECT, INSERT and UPDATE on the contract's four data tables, those and DELETE on waybill_*,
@@ -43,14 +51,24 @@ FROM (
 //
 // Call it after every Up, since a migration may add a table. The role's name is taken literally.
 func Grant(ctx context.Context, config *pgx.ConnConfig, role string) error {
-	err := exclusively(ctx, config, func(db *sql.DB) error { return grant(ctx, db, role) })
+	return grantExclusively(ctx, config, role, missingRights)
+}
+
+// GrantPrune is [Grant] for the login of `waybill prune`, which has DELETE on the contract's data
+// tables in place of INSERT.
+func GrantPrune(ctx context.Context, config *pgx.ConnConfig, role string) error {
+	return grantExclusively(ctx, config, role, missingPruneRights)
+}
+
+func grantExclusively(ctx context.Context, config *pgx.ConnConfig, role, missing string) error {
+	err := exclusively(ctx, config, func(db *sql.DB) error { return grant(ctx, db, role, missing) })
 	if err != nil {
 		return fmt.Errorf("grant rights to role %q: %w", role, err)
 	}
 	return nil
 }
 
-func grant(ctx context.Context, db *sql.DB, role string) error {
+func grant(ctx context.Context, db *sql.DB, role, missing string) error {
 	// GRANT reads the name "public" as everyone, even in quotes. No real role has that name.
 	var exists bool
 	if err := db.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1::text)`, role).Scan(&exists); err != nil {
@@ -59,7 +77,7 @@ func grant(ctx context.Context, db *sql.DB, role string) error {
 	if !exists {
 		return errors.New("the role does not exist")
 	}
-	statements, err := missingGrants(ctx, db, role)
+	statements, err := missingGrants(ctx, db, role, missing)
 	if err != nil || statements == "" {
 		return err
 	}
@@ -67,15 +85,15 @@ func grant(ctx context.Context, db *sql.DB, role string) error {
 		return err
 	}
 	// A grantor who lacks the right to grant gets only a warning.
-	if statements, err = missingGrants(ctx, db, role); err != nil || statements == "" {
+	if statements, err = missingGrants(ctx, db, role, missing); err != nil || statements == "" {
 		return err
 	}
 	return fmt.Errorf("this login may not grant everything; the owner must run: %s", statements)
 }
 
-func missingGrants(ctx context.Context, db *sql.DB, role string) (statements string, err error) {
+func missingGrants(ctx context.Context, db *sql.DB, role, missing string) (statements string, err error) {
 	var tables int
-	if err := db.QueryRowContext(ctx, missingRights, role, VersionTable).Scan(&statements, &tables); err != nil {
+	if err := db.QueryRowContext(ctx, missing, role, VersionTable).Scan(&statements, &tables); err != nil {
 		return "", err
 	}
 	if tables == 0 {

@@ -13,7 +13,7 @@ import (
 
 func newMigrate() *cobra.Command {
 	var options migrations.Options
-	var roles []string
+	var roles, pruners []string
 	command := &cobra.Command{
 		Use:   "migrate",
 		Short: "Create or update the tables",
@@ -38,11 +38,17 @@ It adopts tables that are there, blocks no writer, and is safe to run at any tim
 					return err
 				}
 			}
+			for _, role := range pruners {
+				if err := migrations.GrantPrune(command.Context(), config, role); err != nil {
+					return err
+				}
+			}
 			_, err = fmt.Fprintf(command.OutOrStdout(), "The tables in %s are up to date.\n", config.Database)
 			return err
 		},
 	}
 	command.Flags().BoolVar(&options.ContractOnly, "contract-only", false, "provision only the contract's bip_* tables")
 	command.Flags().StringArrayVar(&roles, "grant", nil, "give this existing `role` the rights that an integration needs; may be repeated")
+	command.Flags().StringArrayVar(&pruners, "grant-prune", nil, "give this existing `role` the rights that waybill prune needs; may be repeated")
 	return command
 }

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/waybill-go/waybill/internal/cli/operate"
 )
 
 // Main runs the command line, and returns the exit status. The first SIGINT or
@@ -18,8 +20,9 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "waybill:", err)
-		return 1
+		status, text := operate.Explain(err)
+		fmt.Fprintln(os.Stderr, "waybill:", text)
+		return status
 	}
 	return 0
 }
@@ -37,9 +40,11 @@ func newRoot() *cobra.Command {
 		newDev(),
 		newDoctor(),
 		newMigrate(),
+		newPrune(),
 		newRun(),
 		newTopics(),
 		newVersion(),
 	)
+	operate.AddTo(root, os.Environ())
 	return root
 }

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/waybill-go/waybill/internal/cli/operate"
+	"github.com/waybill-go/waybill/internal/kafkaconn"
+	"github.com/waybill-go/waybill/internal/pgconf"
+	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/prune"
+	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/journal"
+)
+
+type pruneSettings struct {
+	Kafka    kafkaconn.Settings
+	Postgres pgconf.Settings
+}
+
+func (s *pruneSettings) Validate() error {
+	var problems setting.Problems
+	problems.Merge(s.Kafka.Validate())
+	problems.Merge(s.Postgres.Validate())
+	return problems.Err()
+}
+
+type pruneCommand struct {
+	prune.Pruner
+	olderThan string
+	json      bool
+}
+
+func newPrune() *cobra.Command {
+	var c pruneCommand
+	command := &cobra.Command{
+		Use:   "prune [INTEGRATION...] --older-than AGE",
+		Short: "Remove old finished history, and retired integrations",
+		Long: `Remove completed and skipped messages that have not changed for AGE, with their
+attempts, steps and audit, and remove expired payloads. Without a name it prunes
+every integration. Whatever a redelivery or a resend could need stays.
+
+It reads the same Postgres and Kafka variables as an integration, and needs a login
+that may delete: see waybill migrate --grant-prune, and docs/retention.md.`,
+		Example: "  waybill prune --older-than 90d --dry-run\n  waybill prune old-orders --retired --older-than 1d",
+		RunE: func(command *cobra.Command, names []string) (err error) {
+			if c.OlderThan, err = setting.ParseAge(c.olderThan); err != nil {
+				return operate.Usage("--older-than %v", err)
+			}
+			if c.Retired && len(names) == 0 || len(c.Topics) > 0 && len(names) != 1 {
+				return operate.Usage("--retired needs the integrations' names, and --topic needs exactly one")
+			}
+			disconnect, err := c.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			defer disconnect()
+			return c.run(command.Context(), command.OutOrStdout(), names)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&c.olderThan, "older-than", "", "how long history is kept, such as 90d (required)")
+	flags.BoolVar(&c.DryRun, "dry-run", false, "count, and remove nothing")
+	flags.BoolVar(&c.Retired, "retired", false, "the integration will not run again, and its topic may be gone")
+	flags.StringArrayVar(&c.Topics, "topic", nil, "an input `topic` that the journal does not name; may be repeated")
+	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each integration")
+	return command
+}
+
+func (c *pruneCommand) connect(ctx context.Context) (disconnect func(), _ error) {
+	var settings pruneSettings
+	if err := setting.Parse(&settings, os.Environ()); err != nil {
+		return nil, err
+	}
+	pool, poolErr := settings.Postgres.PoolConfig()
+	options, err := settings.Kafka.Options()
+	if err = errors.Join(poolErr, err); err != nil {
+		return nil, err
+	}
+	c.Identity = "postgres:" + pool.ConnConfig.User
+	c.DB, err = journal.Open(pool, journal.Options{
+		SearchPath: settings.Postgres.Schema(), StatementTimeout: settings.Postgres.StatementTimeout(), LockTimeout: settings.Postgres.LockTimeout(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err = c.DB.Check(ctx, journal.Needs{Ledger: true, Resend: true}); err == nil {
+		c.Kafka, err = kadm.NewOptClient(options...)
+	}
+	if err != nil {
+		c.DB.Close()
+		return nil, withPruneAdvice(err)
+	}
+	return func() { c.Kafka.Close(); c.DB.Close() }, nil
+}
+
+func withPruneAdvice(err error) error {
+	if class, _ := journal.Classify(err); class == journal.ClassPrivilege {
+		return fmt.Errorf("%w; prune needs a login of its own, which `waybill migrate --grant-prune ROLE` sets up", err)
+	}
+	return err
+}
+
+// run carries on after one integration's trouble, which should not let the others grow.
+func (c *pruneCommand) run(ctx context.Context, out io.Writer, names []string) error {
+	known, err := c.DB.IntegrationNames(ctx)
+	if err != nil {
+		return withPruneAdvice(err)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 {
+		return operate.Usage("the journal has no integration %q", names[i])
+	}
+	if len(names) == 0 {
+		names = known
+	}
+	var failures []error
+	for _, name := range names {
+		report, err := c.Prune(ctx, name)
+		if err == nil && report.Trouble != "" {
+			err = errors.New(report.Trouble)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, withPruneAdvice(err)))
+		}
+		if err := c.print(out, report); err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (c *pruneCommand) print(out io.Writer, r prune.Report) error {
+	if c.json {
+		data, _ := json.Marshal(r) // it has only text and numbers
+		_, err := fmt.Fprintf(out, "%s\n", plain.JSON(data))
+		return err
+	}
+	verb := "removed"
+	if c.DryRun {
+		verb = "would remove"
+	}
+	text := fmt.Sprintf("%s: %s %s messages, %s expired payloads, %s job and audit rows\n", plain.Line(r.Integration), verb,
+		plain.Count(r.Messages[journal.FateRemoved]), plain.Count(r.ExpiredPayloads), plain.Count(r.Records))
+	for _, fate := range slices.Sorted(maps.Keys(r.Messages)) {
+		if fate != journal.FateRemoved {
+			text += fmt.Sprintf("  kept %s: %s\n", fate, plain.Count(r.Messages[fate]))
+		}
+	}
+	if r.Forgotten {
+		text += "  nothing is left of it but its audit\n"
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}

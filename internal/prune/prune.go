@@ -1,0 +1,161 @@
+// Package prune removes history that nothing needs any more. It is the only
+// part of Waybill that deletes from the contract's tables, so it has a login of
+// its own. docs/retention.md describes what stays.
+//
+// Each batch is a transaction, so a run can be stopped and repeated at any point.
+package prune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// Pruner holds what is the same for every integration of a run.
+type Pruner struct {
+	DB    *journal.DB
+	Kafka *kadm.Client
+	// OlderThan is how long ago a message must have last changed.
+	OlderThan time.Duration
+	// Retired says that the integration will not run again: its topics may be
+	// gone, and it is forgotten once it has no messages.
+	Retired bool
+	// Topics are input topics that the journal does not know: those of other adapters.
+	Topics []string
+	DryRun bool
+	// Identity is who the audit names.
+	Identity string
+}
+
+// Report is what was done to one integration, or would be.
+type Report struct {
+	Integration string `json:"integration"`
+	// Messages counts the old messages by their fate.
+	Messages map[journal.Fate]int64 `json:"messages"`
+	// ExpiredPayloads counts the rows that lost their payload.
+	ExpiredPayloads int `json:"expiredPayloads"`
+	// Records counts the rows of old jobs and audit entries.
+	Records   int64 `json:"records"`
+	Forgotten bool  `json:"forgotten"`
+	// Trouble says why messages that might have gone were kept.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Prune prunes one integration. With an error, the report says how far it came.
+func (p *Pruner) Prune(ctx context.Context, integration string) (Report, error) {
+	r := Report{Integration: integration, Messages: map[journal.Fate]int64{}}
+	rest := rester(ctx)
+	// Payloads go first: their expiry does not depend on what Kafka says.
+	err := p.removePayloads(ctx, &r, rest)
+	if err == nil {
+		err = p.removeHistory(ctx, &r, rest)
+	}
+	if p.DryRun {
+		return r, err
+	}
+	return r, cmp.Or(err, p.audit(context.WithoutCancel(ctx), r))
+}
+
+func (p *Pruner) removeHistory(ctx context.Context, r *Report, rest func() error) error {
+	plan, trouble, err := p.plan(ctx, r.Integration)
+	if err != nil {
+		return err
+	}
+	if err := p.removeMessages(ctx, plan, r, rest); err != nil {
+		return err
+	}
+	if r.Messages[journal.FateInKafka] > 0 {
+		r.Trouble = trouble
+	}
+	if r.Records, err = p.DB.PruneRecords(ctx, plan, rest); err != nil || !p.Retired || p.DryRun {
+		return err
+	}
+	r.Forgotten, err = p.DB.Forget(ctx, r.Integration)
+	return err
+}
+
+// quietFor is how long a retired integration must have been idle.
+const quietFor = 24 * time.Hour
+
+func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pruning, trouble string, _ error) {
+	now, err := p.DB.Now(ctx)
+	if err != nil {
+		return plan, "", err
+	}
+	if p.Retired {
+		if active, err := p.DB.LastActive(ctx, integration); err != nil || now.Sub(active) < quietFor {
+			return plan, "", cmp.Or(err, fmt.Errorf("it was active at %s, and counts as retired only after a day without activity",
+				active.UTC().Format(time.RFC3339)))
+		}
+	}
+	footprint, err := p.DB.ReadFootprint(ctx, integration)
+	if err != nil {
+		return plan, "", err
+	}
+	if footprint.ActiveJob {
+		return plan, "", errors.New("it has a bulk job under way: wait for that, or cancel it")
+	}
+	plan = journal.Pruning{Integration: integration, Before: now.Add(-p.OlderThan), DryRun: p.DryRun}
+	trouble, err = p.survey(ctx, &plan, footprint, now)
+	return plan, trouble, err
+}
+
+// rester returns a pause as long as the work since the last one, which leaves
+// the database half of the time for everyone else.
+func rester(ctx context.Context) func() error {
+	since := time.Now()
+	return func() error {
+		defer func() { since = time.Now() }()
+		return backoff.Sleep(ctx, time.Since(since))
+	}
+}
+
+func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Report, rest func() error) error {
+	for cursor := (journal.PruneCursor{}); !cursor.Done; {
+		fates, next, err := p.DB.PruneMessages(ctx, plan, cursor)
+		if err != nil {
+			return err
+		}
+		for fate, count := range fates {
+			r.Messages[fate] += count
+		}
+		if cursor = next; rest() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// removePayloads does what a running replica does for itself.
+func (p *Pruner) removePayloads(ctx context.Context, r *Report, rest func() error) (err error) {
+	for walk := (journal.Walk{}); !walk.CaughtUp && err == nil; {
+		var count int
+		if p.DryRun {
+			count, walk, err = p.DB.CountExpired(ctx, r.Integration, walk)
+		} else {
+			count, walk, err = p.DB.RemoveExpired(ctx, r.Integration, p.OlderThan, walk)
+		}
+		r.ExpiredPayloads += count
+		err = cmp.Or(err, rest())
+	}
+	return err
+}
+
+func (p *Pruner) audit(ctx context.Context, r Report) error {
+	removed := r.Messages[journal.FateRemoved]
+	if removed == 0 && r.Records == 0 && r.ExpiredPayloads == 0 && !r.Forgotten {
+		return nil
+	}
+	reason := fmt.Sprintf("Older than %s. Messages: %d. Job and audit rows: %d. Expired payloads: %d.",
+		p.OlderThan, removed, r.Records, r.ExpiredPayloads)
+	return p.DB.Change(ctx, r.Integration, func(c *journal.Change) error {
+		return c.Audit([]journal.Action{{Kind: journal.ActionPrune, Identity: p.Identity, Reason: reason}})
+	})
+}
