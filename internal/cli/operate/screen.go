@@ -81,7 +81,7 @@ func cell(value any) string {
 }
 
 // minProse is the least that a table's last column is cut to.
-const minProse = 40
+const minProse = 24
 
 // table prints a row for each item. On a terminal, a last column of prose is cut to fit.
 func table[T any](s *screen, heading string, items []T, row func(T) []any) {
