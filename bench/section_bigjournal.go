@@ -22,7 +22,9 @@ func (r *rig) withBigJournal(ctx context.Context, use func(s *store, messages in
 	s, err := openStore(ctx, server, bigjournal.Database)
 	if err == nil {
 		s.full = true
-		err = use(s, messages)
+		if err = s.count(ctx); err == nil {
+			err = use(s, messages)
+		}
 		s.close()
 	}
 	return errors.Join(err, server.Close())

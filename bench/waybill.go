@@ -65,22 +65,27 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 
 // request calls Waybill's HTTP API as an operator, and fails unless it answers 2xx.
 func (c *running) request(ctx context.Context, method, path string) error {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path,
-		strings.NewReader(`{"requestedBy": "bench", "reason": "benchmark"}`))
+	_, err := c.call(ctx, method, path, `{"requestedBy": "bench", "reason": "benchmark"}`)
+	return err
+}
+
+// call is request with a body of the caller's, and returns the answer.
+func (c *running) call(ctx context.Context, method, path, sent string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path, strings.NewReader(sent))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+adminToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
+		return nil, fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
 	}
-	return err
+	return body, err
 }
 
 func (c *running) awaitReady(ctx context.Context) error {

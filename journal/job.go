@@ -94,3 +94,14 @@ func (db *DB) ReadItems(ctx context.Context, job int64, states []api.ItemState, 
 	})
 	return items, err
 }
+
+// RemoveOldJobs removes a bounded share of the jobs that ended 30 days ago. The
+// audit keeps what they did.
+func (db *DB) RemoveOldJobs(ctx context.Context, integration string) error {
+	const old = `FROM waybill_job j WHERE integration = $1 AND NOT active AND ended_at < now() - interval '30 days'`
+	return db.keyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(`DELETE FROM waybill_job_item WHERE ctid = ANY(ARRAY(
+			SELECT ctid FROM waybill_job_item WHERE job_id = (SELECT min(job_id) `+old+`) LIMIT 20000))`, integration)
+		b.Queue(`DELETE `+old+` AND NOT EXISTS (SELECT FROM waybill_job_item i WHERE i.job_id = j.job_id OFFSET 0)`, integration)
+	})
+}

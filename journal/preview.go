@@ -44,7 +44,6 @@ func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []strin
 		var b pgx.Batch
 		var o api.Overtaken
 		var key []byte
-		b.Queue(`SET LOCAL enable_seqscan = off`)
 		scanRows(b.Queue(`
 			WITH given AS MATERIALIZED (
 				SELECT n, l.message_id, m.key_hash, CASE WHEN m.message_id IS NULL THEN l.correlation_id END AS correlation_id,

@@ -132,7 +132,7 @@ func (w *Writer) upsertSteps(batch []*stepWrite) error {
 	_, err := w.db.run(w.ctx, s, `
 		INSERT INTO bip_step_outcome AS o
 			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)
-		SELECT idempotency_key, message_id, step_id, status, endpoint_uri,
+		SELECT idempotency_key, message_id, step_id, status, CASE WHEN NOT erased THEN endpoint_uri END,
 			CASE WHEN NOT erased THEN nullif(target_ref, '') END, CASE WHEN NOT erased THEN nullif(error, '') END,
 			now(), now()
 		FROM step

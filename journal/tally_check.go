@@ -20,7 +20,7 @@ func (db *DB) slowly(ctx context.Context, work func(pgx.Tx) error) error {
 	defer db.slowTurns.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, slowTimeout+clientGrace)
 	defer cancel()
-	begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.features.Load().preamble +
+	begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.features.Load().keyedPreamble +
 		"; SET LOCAL statement_timeout = '10min'; SET LOCAL work_mem = '32MB'; SET LOCAL max_parallel_workers_per_gather = 0"}
 	return pgx.BeginTxFunc(ctx, db.pool, begin, work)
 }

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -79,7 +80,7 @@ func (s *Service) tend(ctx context.Context, leads func() bool) {
 		s.repeat(ctx, s.db.OwnTables, "check the counts", time.Second, func(ctx context.Context) (bool, error) {
 			checked, err := s.db.CheckTally(ctx, name)
 			if checked && err == nil {
-				err = s.eraseAgain(ctx)
+				err = errors.Join(s.eraseAgain(ctx), s.db.RemoveOldJobs(ctx, name))
 			}
 			return true, err
 		})

@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/bench/bigjournal"
+	"github.com/waybill-go/waybill/journal"
+)
+
+func init() {
+	register(section{"operator", "The operators' API on 5 million messages", measureOperator})
+}
+
+const integrationPath = "/admin/integrations/" + bigjournal.Integration
+
+// count brings the big journal's counts and groups up to date, so that no run
+// pays for their backfill.
+func (s *store) count(ctx context.Context) error {
+	config, err := pgxpool.ParseConfig(s.server.URL(s.database))
+	if err != nil {
+		return err
+	}
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
+	db, err := journal.Open(config, journal.Options{})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if _, err := db.Check(ctx, journal.Needs{}); err != nil {
+		return err
+	}
+	catchUp := func() (err error) {
+		_, err = s.pool.Exec(ctx, `UPDATE waybill_tally SET round_due_at = now()`)
+		for caughtUp := false; err == nil && !caughtUp; {
+			caughtUp, err = db.AdvanceTally(ctx, bigjournal.Integration)
+		}
+		return err
+	}
+	if err := catchUp(); err != nil {
+		return err
+	}
+	if _, err := db.CheckTally(ctx, bigjournal.Integration); err != nil {
+		return err
+	}
+	if err := catchUp(); err != nil {
+		return err
+	}
+	_, err = s.pool.Exec(ctx, `VACUUM (ANALYZE) waybill_failure, waybill_changed`)
+	return err
+}
+
+func measureOperator(ctx context.Context, r *rig, row *row) error {
+	return r.withBigJournal(ctx, func(s *store, messages int) error {
+		t, err := r.newTopic(ctx, 0)
+		if err != nil {
+			return err
+		}
+		err = r.with(ctx, waybill, &load{topic: t, store: s}, func(c *running) error {
+			var groups api.GroupPage
+			err := await(ctx, "the failure groups", func() (bool, error) {
+				return c.ask(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current, alive(c.pid)
+			})
+			if err != nil || len(groups.Groups) == 0 {
+				return errors.Join(err, errors.New("the journal has no failure groups"))
+			}
+			if err := c.timeLists(ctx, row, groups.Groups[0], messages, max(20, r.scaled(100))); err != nil {
+				return err
+			}
+			return c.timeBulkResend(ctx, row, groups.Groups[0])
+		})
+		return errors.Join(err, s.undoResends(context.WithoutCancel(ctx), t))
+	})
+}
+
+// ask posts the body, or gets the path if there is none.
+func (c *running) ask(ctx context.Context, path, body string, answer any) error {
+	method := http.MethodPost
+	if body == "" {
+		method = http.MethodGet
+	}
+	data, err := c.call(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, answer)
+}
+
+// timeLists asks each question about other messages and times, so that few answers come from a warm page.
+func (c *running) timeLists(ctx context.Context, row *row, group api.Group, messages, times int) error {
+	const search = "/admin/messages?"
+	some := func() int { return 1 + rand.IntN(messages) }
+	fixed := func(path string) func() string { return func() string { return path } }
+	deep := func(filter string) func() string {
+		return func() string {
+			until := group.FirstAt.Add(rand.N(group.LastAt.Sub(group.FirstAt)))
+			return search + filter + "&until=" + url.QueryEscape(until.Format(time.RFC3339))
+		}
+	}
+	for _, question := range []struct {
+		name string
+		path func() string
+	}{
+		{"Integrations", fixed("/admin/integrations")},
+		{"Why stuck", fixed(integrationPath + "/stuck")},
+		{"Chart of a week", fixed(integrationPath + "/series?window=168h")},
+		{"Failure groups", fixed(integrationPath + "/groups")},
+		{"Held keys", fixed(integrationPath + "/holds")},
+		{"Jobs", fixed("/admin/jobs")},
+		{"Audit log", fixed("/admin/audit")},
+		{"Timeline", func() string { return "/admin/messages/" + bigjournal.ID(some()) }},
+		{"Search by id", func() string { return search + "q=" + bigjournal.ID(some()) }},
+		{"Search by key", func() string { return search + "key=" + bigjournal.Key(some()) }},
+		{"Search by correlation id", func() string { return search + "correlationId=" + bigjournal.Key(some()) }},
+		{"Search by time", deep("")},
+		{"Search by status", deep("status=DLQ")},
+		{"Search by group", deep("group=" + group.ID)},
+		{"Search by type", deep("type=order.cancelled")},
+		{"Search by a type that none has", deep("type=none")},
+		{"Search by error", deep("error=over+the+limit")},
+		{"Search by an error that none has", deep("error=none")},
+	} {
+		took := make([]float64, times)
+		for i := range took {
+			began := time.Now()
+			if _, err := c.call(ctx, http.MethodGet, question.path(), ""); err != nil {
+				return err
+			}
+			took[i] = milliseconds(time.Since(began))
+		}
+		row.atMost(question.name+", ms at p95", percentile(took, 95), 200)
+	}
+	return nil
+}
+
+// timeBulkResend resends the newest third of a group, while the same process consumes the resends.
+func (c *running) timeBulkResend(ctx context.Context, row *row, group api.Group) error {
+	since := group.LastAt.Add(-group.LastAt.Sub(group.FirstAt) / 3)
+	request := fmt.Sprintf(`{"action": "resend", "unthrottled": true, "filter": {"group": %q, "since": %q}}`, group.ID, since.Format(time.RFC3339))
+	var preview api.Preview
+	began := time.Now()
+	if err := c.ask(ctx, integrationPath+"/jobs/preview", request, &preview); err != nil {
+		return err
+	}
+	row.add("Preview of the bulk resend", "ms", sample{Value: milliseconds(time.Since(began))})
+
+	var job api.Job
+	if err := c.ask(ctx, integrationPath+"/jobs", request, &job); err != nil {
+		return err
+	}
+	until := func(what string, done func() bool) error {
+		return await(ctx, what, func() (bool, error) {
+			err := errors.Join(sleep(ctx, 30*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", &job))
+			return done(), err
+		})
+	}
+	began = time.Now()
+	if err := until("the job to publish", func() bool { return job.State != api.JobPreparing && job.Pending == 0 }); err != nil {
+		return err
+	}
+	row.atLeast("Bulk resend, published a second", float64(job.Published)/time.Since(began).Seconds(), 5000)
+	if err := until("the job to end", func() bool { return job.State.Ended() }); err != nil {
+		return err
+	}
+	if job.Completed != preview.Eligible || job.Completed == 0 {
+		return fmt.Errorf("the job completed %d messages, and its preview promised %d", job.Completed, preview.Eligible)
+	}
+	row.add("Bulk resend, completed", perSecond, sample{Value: float64(job.Completed) / time.Since(began).Seconds()})
+	return nil
+}
+
+// undoResends gives the journal its failures back.
+func (s *store) undoResends(ctx context.Context, t *topic) error {
+	_, err := s.pool.Exec(ctx, `
+		WITH resent AS (DELETE FROM bip_message_replay_audit WHERE target_topic = $1 RETURNING message_id),
+		attempts AS (DELETE FROM bip_message_attempt WHERE message_id IN (TABLE resent) AND attempt > 1),
+		actions AS (DELETE FROM waybill_action WHERE message_id IN (TABLE resent)),
+		jobs AS (DELETE FROM waybill_job), items AS (DELETE FROM waybill_job_item),
+		recount AS (UPDATE waybill_tally SET check_due_at = now())
+		UPDATE bip_message_log l SET (status, error, last_attempt, updated_at) =
+			(SELECT status, error, 1, occurred_at FROM bip_message_attempt a WHERE (a.message_id, attempt) = (l.message_id, 1))
+		WHERE message_id IN (TABLE resent)`, t.name)
+	if err == nil {
+		_, err = s.pool.Exec(ctx, `VACUUM bip_message_log, bip_message_attempt, bip_message_replay_audit, waybill_action, waybill_job_item`)
+	}
+	return err
+}
