@@ -11,7 +11,7 @@ import (
 type AuthMode string
 
 const (
-	// AuthRequired, the default, lets no route answer without credentials.
+	// AuthRequired lets no route answer without credentials. It is the default.
 	AuthRequired AuthMode = "required"
 	// AuthNone opens the contract's resend route, and only that, for a platform
 	// that guards the path itself.
