@@ -56,6 +56,14 @@ linters:
             - github.com/waybill-go/waybill/schemas
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        catalog:
+          list-mode: lax
+          files: ["${base-path}/catalog/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/internal
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+            - { pkg: github.com/twmb/franz-go, desc: catalog does not know Kafka }
         migrations:
           list-mode: lax
           files: ["${base-path}/migrations/**", "!$test"]

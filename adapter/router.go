@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/glob"
 	"github.com/waybill-go/waybill/internal/schedule"
 	"github.com/waybill-go/waybill/internal/setting"
 )
@@ -44,7 +45,7 @@ type Route struct {
 	Unmarshal func(payload []byte, event any) error
 
 	pattern string
-	parts   []string // what lies between the pattern's stars
+	types   glob.Pattern
 	handler Handler
 }
 
@@ -76,17 +77,16 @@ func (r *Router) Add(pattern string, handler Handler) *Route {
 	if pattern == "" || slices.ContainsFunc(r.routes(), func(route *Route) bool { return route.pattern == pattern }) {
 		panic(fmt.Sprintf("adapter: the event type %q is blank or has a route already", pattern))
 	}
-	route := &Route{pattern: pattern, parts: strings.Split(pattern, "*"), handler: handler}
-	if len(route.parts) == 1 {
+	route := &Route{pattern: pattern, types: glob.New(pattern), handler: handler}
+	if route.types.Exact() {
 		if r.exact == nil {
 			r.exact = map[string]*Route{}
 		}
 		r.exact[pattern] = route
 		return route
 	}
-	literal := func(route *Route) int { return len(route.pattern) - len(route.parts) }
 	r.patterns = append(r.patterns, route)
-	slices.SortStableFunc(r.patterns, func(a, b *Route) int { return cmp.Compare(literal(b), literal(a)) })
+	slices.SortStableFunc(r.patterns, func(a, b *Route) int { return cmp.Compare(b.types.Specificity(), a.types.Specificity()) })
 	return route
 }
 
@@ -130,20 +130,11 @@ func (r *Router) find(eventType string) *Route {
 		return route
 	}
 	for _, route := range r.patterns {
-		if route.matches(eventType) {
+		if route.types.Matches(eventType) {
 			return route
 		}
 	}
 	return nil
-}
-
-func (route *Route) matches(eventType string) bool {
-	last := len(route.parts) - 1
-	rest, found := strings.CutPrefix(eventType, route.parts[0])
-	for i := 1; found && i < last; i++ {
-		_, rest, found = strings.Cut(rest, route.parts[i])
-	}
-	return found && strings.HasSuffix(rest, route.parts[last])
 }
 
 // useRouter checks the routes, and makes the gates that limit their concurrency.
