@@ -62,8 +62,27 @@ var entryID = textColumn("message_id", func(e *Entry) string { return e.ID })
 
 // claim inserts the claims, and returns the entries whose history has to be read.
 func (w *Writer) claim(ctx context.Context, entries []*Entry) ([]*Entry, error) {
-	s := newStatement()
 	rows := lastOfEachID(entries)
+	var seenIDs []string
+	anyResent := slices.ContainsFunc(rows, func(e *Entry) bool { return e.Envelope.Replay })
+	err := w.insertOrUpsert(!anyResent, func(plain bool) (err error) {
+		seenIDs, err = w.insertClaims(ctx, rows, plain)
+		return err
+	})
+	slices.Sort(seenIDs)
+	var seen []*Entry
+	for _, e := range entries {
+		if _, found := slices.BinarySearch(seenIDs, e.ID); found || e.Envelope.Replay || strings.Contains(e.ID, ":") {
+			seen = append(seen, e)
+		}
+	}
+	return seen, err
+}
+
+// insertClaims returns the ids that some table has already.
+func (w *Writer) insertClaims(ctx context.Context, rows []*Entry, plain bool) ([]string, error) {
+	s := newStatement()
+	s.keepPlan = true
 	ids := array(s, rows, entryID)
 	s.with("logged", `SELECT message_id, integration FROM bip_message_log WHERE message_id = ANY(%s)`, ids)
 	query := `SELECT message_id FROM logged`
@@ -74,20 +93,12 @@ func (w *Writer) claim(ctx context.Context, entries []*Entry) ([]*Entry, error) 
 		s.with("claimed", `
 			INSERT INTO waybill_message (integration, message_id, original_id, %[1]s)
 			SELECT %[2]s, message_id, nullif(original_id, ''), %[3]s FROM %[4]s
-			WHERE message_id NOT IN (SELECT message_id FROM logged WHERE integration <> %[2]s)
-			ON CONFLICT DO NOTHING RETURNING message_id`,
-			originColumns, s.text(w.config.Integration), originValues, w.originRows(s, rows))
-		query += ` UNION (SELECT unnest(` + ids + `) EXCEPT SELECT message_id FROM claimed)`
+			WHERE message_id NOT IN (SELECT message_id FROM logged WHERE integration <> %[2]s) %[5]s`,
+			originColumns, s.text(w.config.Integration), originValues, w.originRows(s, rows),
+			unless(plain, `ON CONFLICT DO NOTHING RETURNING message_id`))
+		query += unless(plain, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
 	}
-	seenIDs, err := w.db.run(ctx, s, query)
-	slices.Sort(seenIDs)
-	var seen []*Entry
-	for _, e := range entries {
-		if _, found := slices.BinarySearch(seenIDs, e.ID); found || e.Envelope.Replay || strings.Contains(e.ID, ":") {
-			seen = append(seen, e)
-		}
-	}
-	return seen, err
+	return w.db.run(ctx, s, query)
 }
 
 // refreshOrigins makes the claims of ids that came again describe their latest

@@ -41,6 +41,8 @@ type features struct {
 	// look rows up by key, where the planner must not trust the statistics of a
 	// table that was empty a moment ago.
 	preamble, keyedPreamble string
+	// keptPlanPreamble starts those that run a prepared statement.
+	keptPlanPreamble string
 }
 
 const (
@@ -54,6 +56,7 @@ const (
 // Open makes the connection pool. It does not connect.
 func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	config = config.Copy()
+	config.AfterConnect = noteDirect
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.SeverityUnlocalized == "WARNING" {
 			conn.CustomData()[warnedKey] = notice.Message
@@ -100,6 +103,7 @@ func (db *DB) setFeatures(ownTables, lz4 bool) {
 	set("jit", "off")
 	f := &features{ownTables: ownTables, preamble: set("client_min_messages", "warning")}
 	f.keyedPreamble = set("enable_seqscan", "off")
+	f.keptPlanPreamble = set("plan_cache_mode", "force_generic_plan")
 	db.features.Store(f)
 }
 

@@ -10,6 +10,7 @@
 // The engine relies on that: a record is never journalled before an earlier one
 // of its key.
 //
-// Every transaction brings its own settings and no statement is prepared, so
-// the store may sit behind PgBouncer in transaction mode.
+// Every transaction brings its own settings, and statements are prepared only on
+// a direct connection, so the store may sit behind PgBouncer in transaction
+// mode.
 package journal

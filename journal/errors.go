@@ -31,6 +31,8 @@ const (
 	ClassUnavailable Class = "unavailable"
 )
 
+const uniqueViolation = "23505"
+
 // errHeldBack marks a record-data failure that keeps coming (BAD-7).
 var errHeldBack = errors.New("the store rejects one record after another, so they are held back")
 

@@ -19,7 +19,13 @@ const reasonDeleted = "payload was deleted"
 // upsertOutcomes writes a batch in one statement: the fence first, then attempt
 // rows, then log rows (JRN-4), and Waybill's own rows with them.
 func (w *Writer) upsertOutcomes(batch []*Outcome) error {
+	anyKnown := slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Known != nil })
+	return w.insertOrUpsert(!anyKnown, func(plain bool) error { return w.writeBatch(batch, plain) })
+}
+
+func (w *Writer) writeBatch(batch []*Outcome, plain bool) error {
 	s := newStatement()
+	s.keepPlan = !slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Slot != nil || releasesElsewhere(o) })
 	after := "true"
 	if w.db.OwnTables() {
 		addFence(s, batch)
@@ -30,7 +36,7 @@ func (w *Writer) upsertOutcomes(batch []*Outcome) error {
 		w.addChanged(s, batch)
 	}
 	if rows := w.contractRows(batch); len(rows) > 0 {
-		w.addContractRows(s, rows, after)
+		w.addContractRows(s, rows, after, plain)
 	}
 	_, err := w.db.run(w.ctx, s, "SELECT WHERE false")
 	return err
@@ -154,6 +160,19 @@ var rowUpdate = `integration = CASE WHEN t.integration = EXCLUDED.integration TH
 	(` + outcomeColumns + `) = (` + qualify("EXCLUDED", outcomeColumns) + `), ` +
 	replaceWhen("t.payload_deleted_at IS NULL", payloadColumns)
 
+const attemptColumns = `route_id, steps_json, correlation_id, content_type, occurred_at`
+
+var (
+	attemptUpdate = `
+		ON CONFLICT (message_id, attempt) DO UPDATE
+		SET ` + rowUpdate + `, (` + attemptColumns + `) = (` + qualify("EXCLUDED", attemptColumns) + `)
+		WHERE t.integration <> EXCLUDED.integration OR ` + replacesStatus
+	logUpdate = `
+		ON CONFLICT (message_id) DO UPDATE SET ` + rowUpdate + `, last_attempt = EXCLUDED.last_attempt, updated_at = now()
+		WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
+			OR EXCLUDED.last_attempt = t.last_attempt AND ` + replacesStatus
+)
+
 // replaceWhen gives a SET list that replaces the columns only if a condition holds.
 func replaceWhen(condition, columns string) string {
 	var list []string
@@ -163,7 +182,7 @@ func replaceWhen(condition, columns string) string {
 	return strings.Join(list, ", ")
 }
 
-func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string) {
+func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string, plain bool) {
 	// The payloads travel once, end to end in one value, and each table cuts out its copy.
 	start := len(s.data)
 	for _, row := range rows {
@@ -188,20 +207,12 @@ func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string
 		CASE WHEN withheld IS NULL THEN substr(` + payloads + `, payload_at::int, payload_size::int) END,
 		CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld`
 
-	const attemptColumns = `route_id, steps_json, correlation_id, content_type, occurred_at`
 	s.with("attempts", `
 		INSERT INTO bip_message_attempt AS t (%s, attempt, route_id, steps_json)
-		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s
-		ON CONFLICT (message_id, attempt) DO UPDATE SET %s, (%s) = (%s)
-		WHERE t.integration <> EXCLUDED.integration OR %s
-		RETURNING 1`,
-		rowColumns, values, s.text(w.config.RouteID), after,
-		rowUpdate, attemptColumns, qualify("EXCLUDED", attemptColumns), replacesStatus)
+		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s %s RETURNING 1`,
+		rowColumns, values, s.text(w.config.RouteID), after, unless(plain, attemptUpdate))
 	s.with("logs", `
 		INSERT INTO bip_message_log AS t (%s, last_attempt, updated_at)
-		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0
-		ON CONFLICT (message_id) DO UPDATE SET %s, last_attempt = EXCLUDED.last_attempt, updated_at = now()
-		WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
-			OR EXCLUDED.last_attempt = t.last_attempt AND %s`,
-		rowColumns, values, rowUpdate, replacesStatus)
+		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0 %s`,
+		rowColumns, values, unless(plain, logUpdate))
 }

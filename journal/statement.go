@@ -27,13 +27,16 @@ type statement struct {
 	data  []byte
 	ends  []int // of each parameter in data
 	oids  []uint32
+	// keepPlan allows one plan for all runs. It is for the statements that every
+	// message passes through, whose plan does not depend on a table's size.
+	keepPlan bool
 }
 
 var statements = sync.Pool{New: func() any { return new(statement) }}
 
 func newStatement() *statement {
 	s := statements.Get().(*statement)
-	s.parts, s.data, s.ends, s.oids = s.parts[:0], s.data[:0], s.ends[:0], s.oids[:0]
+	*s = statement{parts: s.parts[:0], data: s.data[:0], ends: s.ends[:0], oids: s.oids[:0]}
 	return s
 }
 
@@ -73,8 +76,9 @@ func (db *DB) run(ctx context.Context, s *statement, query string) (result []str
 	defer statements.Put(s)
 	err = db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var b pgconn.Batch
-		b.ExecParams(db.features.Load().keyedPreamble, nil, nil, nil, nil)
-		b.ExecParams(s.sql(query), s.values(), s.oids, []int16{pgx.BinaryFormatCode}, nil)
+		if err := db.queue(ctx, conn, &b, s, s.sql(query)); err != nil {
+			return err
+		}
 		results, err := conn.PgConn().ExecBatch(ctx, &b).ReadAll()
 		if err != nil {
 			return err
@@ -96,11 +100,12 @@ type column[T any] struct {
 
 // table binds the rows, and returns a FROM item named r that yields them.
 func table[T any](s *statement, rows []T, columns []column[T]) string {
-	names, arrays := make([]string, len(columns)), make([]string, len(columns))
+	// In a select list the arrays are read in step. In FROM, each would be spooled first.
+	list := make([]string, len(columns))
 	for i, c := range columns {
-		names[i], arrays[i] = c.name, array(s, rows, c)
+		list[i] = "unnest(" + array(s, rows, c) + ") AS " + c.name
 	}
-	return "unnest(" + strings.Join(arrays, ", ") + ") r(" + strings.Join(names, ", ") + ")"
+	return "(SELECT " + strings.Join(list, ", ") + ") r"
 }
 
 // array binds one column of the rows, and returns its placeholder.

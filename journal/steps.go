@@ -122,6 +122,7 @@ func (w *Writer) upsertSteps(batch []*stepWrite) error {
 	rows = slices.CompactFunc(rows, func(a, b *stepWrite) bool { return a.IdempotencyKey == b.IdempotencyKey })
 
 	s := newStatement()
+	s.keepPlan = true
 	s.with("step", `SELECT *, %s AS erased FROM %s`, erasedTest(w, s, rows, stepColumns[1]), table(s, rows, stepColumns))
 	if slices.ContainsFunc(rows, func(s *stepWrite) bool { return s.Result != nil }) {
 		s.with("results", `

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -49,6 +50,8 @@ type Writer struct {
 	// A partition always uses the same outcome queue, which keeps its order.
 	outcomes []*queue[*Outcome]
 	steps    *queue[*stepWrite]
+	// lastConflict is when a plain insert last met a row that was there.
+	lastConflict atomic.Pointer[time.Time]
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -103,4 +106,28 @@ func (w *Writer) persist(ctx context.Context, stage Stage, mendable func(error) 
 		return err
 	}
 	return result
+}
+
+// conflictMemory is how long one conflict puts us off plain inserts.
+const conflictMemory = time.Minute
+
+// insertOrUpsert makes a write whose rows are probably new as a plain insert,
+// which spares Postgres a probe and a WAL record for each. If one is not, the
+// write is made again as an upsert.
+func (w *Writer) insertOrUpsert(probablyNew bool, write func(plain bool) error) error {
+	if last := w.lastConflict.Load(); probablyNew && (last == nil || time.Since(*last) > conflictMemory) {
+		if err := write(true); serverError(err).Code != uniqueViolation {
+			return err
+		}
+		w.lastConflict.Store(new(time.Now()))
+	}
+	return write(false)
+}
+
+// unless returns the clause, or nothing for a plain insert.
+func unless(plain bool, clause string) string {
+	if plain {
+		return ""
+	}
+	return clause
 }

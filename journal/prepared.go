@@ -1,0 +1,64 @@
+package journal
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Parsing and planning cost as much as writing a dozen rows, so a connection
+// keeps the statements that every message passes through. Behind a pooler the
+// next transaction may run in another session, and nothing is prepared.
+
+const preparedKey = "waybill.prepared"
+
+// preparedNames maps a statement's text to its name in the session.
+type preparedNames map[string]string
+
+// noteDirect gives a new connection room for prepared statements if it has a
+// server process to itself. A pooler reports a process id of its own making.
+func noteDirect(ctx context.Context, conn *pgx.Conn) error {
+	var pid uint32
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
+	if err == nil && pid == conn.PgConn().PID() {
+		conn.PgConn().CustomData()[preparedKey] = preparedNames{}
+	}
+	return err
+}
+
+// queue adds the preamble and the statement to a batch.
+func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *statement, sql string) error {
+	f, binary := db.features.Load(), []int16{pgx.BinaryFormatCode}
+	names, direct := conn.PgConn().CustomData()[preparedKey].(preparedNames)
+	if !direct || !s.keepPlan {
+		b.ExecParams(f.keyedPreamble, nil, nil, nil, nil)
+		b.ExecParams(sql, s.values(), s.oids, binary, nil)
+		return nil
+	}
+	if names[sql] == "" {
+		// Table names are resolved under the preamble's search path.
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: "BEGIN; " + f.preamble}, func(pgx.Tx) error {
+			if err := names.prepare(ctx, conn, f.keptPlanPreamble, nil); err != nil {
+				return err
+			}
+			return names.prepare(ctx, conn, sql, s.oids)
+		})
+		if err != nil {
+			_ = conn.Close(ctx) // we no longer know what the session has
+			return err
+		}
+	}
+	b.ExecPrepared(names[f.keptPlanPreamble], nil, nil, nil)
+	b.ExecPrepared(names[sql], s.values(), binary, nil)
+	return nil
+}
+
+func (names preparedNames) prepare(ctx context.Context, conn *pgx.Conn, sql string, oids []uint32) (err error) {
+	if names[sql] == "" {
+		names[sql] = "waybill_" + strconv.Itoa(len(names))
+		_, err = conn.PgConn().Prepare(ctx, names[sql], sql, oids)
+	}
+	return err
+}
