@@ -106,7 +106,7 @@ func (c *Change) SupersedeResends(resends []*Resend) error {
 	s := givenResends(resends, c.ownTables)
 	return c.run(s, `
 		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = `+s.text(SupersededResend)+`
-		FROM given WHERE t.replay_id = given.replay_id`)
+		FROM given WHERE `+sameResend)
 }
 
 // EndResends gives rows that are still REQUESTED their Status and Error.
@@ -117,9 +117,13 @@ func (db *DB) EndResends(ctx context.Context, resends []*Resend) error {
 	_, err := db.run(ctx, givenResends(resends, db.OwnTables()), `
 		UPDATE bip_message_replay_audit t
 		SET status = given.status, error = nullif(given.error, ''), published_at = CASE given.status WHEN 'PUBLISHED' THEN now() END
-		FROM given WHERE t.replay_id = given.replay_id AND t.status = 'REQUESTED'`)
+		FROM given WHERE `+sameResend+` AND CASE t.status WHEN 'REQUESTED' THEN true END`)
 	return err
 }
+
+// sameResend names the ids a second time. The audit table grows faster than its
+// statistics in a bulk job, and a plain join would read all of it for each batch.
+const sameResend = `t.replay_id = given.replay_id AND t.replay_id = ANY(ARRAY(SELECT replay_id FROM given))`
 
 // givenResends starts a statement that ends resends, and so drops their corrections.
 func givenResends(resends []*Resend, ownTables bool) *statement {
