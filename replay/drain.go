@@ -13,7 +13,7 @@ import (
 type Holders string
 
 const (
-	// KeepHolders, the default, leaves them.
+	// KeepHolders leaves them. It is the default.
 	KeepHolders Holders = "keep"
 	// ReleaseHolders frees the keys of dead-lettered messages, which stay failed
 	// and unskipped. Handoffs are left to their jobs.
