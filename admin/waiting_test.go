@@ -94,7 +94,11 @@ func TestContractTablesAloneAllowOnlyAPlainResend(t *testing.T) {
 		if path == "/admin/whoami" {
 			return
 		}
-		got := api.call(method, path, `{"correctedPayload":"x"}`)
+		body := "{}"
+		if path == resendM {
+			body = `{"correctedPayload":"x"}`
+		}
+		got := api.call(method, path, body)
 		if strings.HasPrefix(path, "/admin/openapi") {
 			assert.Contains(t, got.body, "/admin/messages/{messageId}/skip")
 		} else {

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -20,6 +19,9 @@ const (
 // table. Ids, statuses and times stay. Once begun it is seen through even if
 // ctx ends; after an error, repeat it.
 func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseRequest) (api.Erasure, error) {
+	if err := s.needOne(); err != nil {
+		return api.Erasure{}, err
+	}
 	named := []string{request.MessageID, request.CorrelationID, request.Key, request.KeyBase64}
 	if len(slices.DeleteFunc(named, func(text string) bool { return text == "" })) != 1 {
 		return api.Erasure{}, refuse(CodeBadRequest, "Give exactly one of messageId, correlationId, key and keyBase64.")
@@ -27,7 +29,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 	selection, err := selectionOf(api.Filter{
 		MessageID: request.MessageID, CorrelationID: request.CorrelationID, Key: request.Key, KeyBase64: request.KeyBase64,
 	})
-	if err := cmp.Or(s.needOne(), err); err != nil {
+	if err != nil {
 		return api.Erasure{}, err
 	}
 	selection.Integrations = []string{s.config.Integration}

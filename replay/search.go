@@ -108,6 +108,9 @@ func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) 
 
 // Comment adds the actor's reason to the message's timeline.
 func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) error {
+	if err := s.needOne(); err != nil {
+		return err
+	}
 	if actor = actor.storable(); actor.Reason == "" {
 		return refuse(CodeBadRequest, "A comment needs text.")
 	}
