@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -20,11 +21,25 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	if err := newRoot().ExecuteContext(ctx); err != nil {
-		status, text := operate.Explain(err)
+		status, text := explain(err)
 		fmt.Fprintln(os.Stderr, "waybill:", text)
 		return status
 	}
 	return 0
+}
+
+// statusError is an error with an exit status of its own.
+type statusError struct {
+	error
+	status int
+}
+
+func explain(err error) (status int, text string) {
+	status, text = operate.Explain(err)
+	if own, ok := errors.AsType[statusError](err); ok {
+		status = own.status
+	}
+	return status, text
 }
 
 func newRoot() *cobra.Command {
@@ -40,9 +55,11 @@ func newRoot() *cobra.Command {
 		newDev(),
 		newDoctor(),
 		newMigrate(),
+		newNew(),
 		newPrune(),
 		newRun(),
 		newTopics(),
+		newTopology(),
 		newVersion(),
 	)
 	operate.AddTo(root, os.Environ())
