@@ -106,7 +106,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 		return nil, err
 	}
 	running.replay = replay.New(replay.Config{
-		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), DLQTopic: c.DLQTopic, Group: c.Group,
+		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), InputTopic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
 	})
 	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {

@@ -100,6 +100,7 @@ func (s *server) addRoutes() {
 	s.addHoldRoutes()
 	s.addSearchRoutes()
 	s.addMessageRoutes()
+	s.addPublishRoute()
 	s.addHandoffRoutes()
 	s.addJobRoutes()
 	s.addAuditRoutes()

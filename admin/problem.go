@@ -58,6 +58,7 @@ var statuses = map[replay.Code]int{
 	replay.CodeBadRequest:    http.StatusBadRequest,
 	replay.CodeNotFound:      http.StatusNotFound,
 	replay.CodePublishFailed: http.StatusInternalServerError,
+	replay.CodeTooLarge:      http.StatusRequestEntityTooLarge,
 	replay.CodeNotReady:      http.StatusServiceUnavailable,
 }
 

@@ -44,8 +44,8 @@ func (d DeadLetter) Record() Record {
 	return Record{Key: []byte(d.Envelope.MessageID), Value: d.Consumed.Value, Headers: d.describe(headers)}
 }
 
-// Stub returns the record that stands in for one too large for the DLQ. It has
-// no value and only our own headers, one of which says where the payload is.
+// Stub returns the record that stands in for one that the DLQ cannot or may not
+// hold. It has no value and only our own headers, one of which says where the payload is.
 func (d DeadLetter) Stub(payloadAt string) Record {
 	headers := d.describe(nil).
 		With(HeaderAttempt, strconv.Itoa(int(d.Envelope.Attempt))).

@@ -13,6 +13,9 @@ import (
 // MaxEnvelopeValueBytes limits each text value of the envelope (BAD-2).
 const MaxEnvelopeValueBytes = 1024
 
+// MaxEventTypeBytes keeps an event type storable and fit for an index.
+const MaxEventTypeBytes = 512
+
 // What an envelope holds when the record does not say (HDR-4, HDR-5).
 const (
 	DefaultContentType  = "application/octet-stream"

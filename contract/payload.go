@@ -27,6 +27,8 @@ type PayloadPolicy struct {
 	MaxBytes       int64
 	// Retention of zero means expired on arrival (CFG-13).
 	Retention time.Duration
+	// SealedOnly keeps out every payload that is not encrypted.
+	SealedOnly bool
 }
 
 // Withholds returns why a payload of that size is not stored, or "" when it is

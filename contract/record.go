@@ -78,6 +78,16 @@ func ScopedID(integration, messageID string) string {
 	return nameID("scoped-message", integration, messageID)
 }
 
+// PublishedID is the id of what an integration publishes in a step of a message.
+func PublishedID(integration, messageID, stepID string) string {
+	return nameID("published-message", integration, strconv.Itoa(len(messageID)), messageID, stepID)
+}
+
+// CopyID is the id of a consumer's own copy of an event that is published by type.
+func CopyID(consumer, eventID string) string {
+	return nameID("message-copy", consumer, eventID)
+}
+
 // derivedID is the id of a record that brings none. It is the same on every
 // read, so a restart repeats no step, and differs once the topic is recreated.
 func derivedID(integration string, r *Record) string {

@@ -65,6 +65,8 @@ const (
 	ActionErase           ActionKind = "erase"
 	ActionBulkResend      ActionKind = "bulk-resend"
 	ActionBulkSkip        ActionKind = "bulk-skip"
+	ActionPublish         ActionKind = "publish"
+	ActionPublishFailed   ActionKind = "publish-failed"
 	ActionCancelJob       ActionKind = "cancel-job"
 )
 

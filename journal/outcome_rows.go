@@ -97,7 +97,7 @@ func (w *Writer) withholds(o *Outcome) string {
 	case o.unstorable:
 		return contract.ReasonUnstorable
 	}
-	return w.config.Payloads.Withholds(len(o.Record.Value))
+	return w.config.Payloads.WithholdsPayload(o.Record.Value)
 }
 
 // envelopeColumn is a text value of the envelope, which a reduced outcome lacks.

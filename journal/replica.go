@@ -29,6 +29,9 @@ type Profile struct {
 	Payloads    contract.PayloadPolicy `json:"payloads"`
 	KeepHeaders []string               `json:"keepHeaders"`
 	Ledger      bool                   `json:"ledger"`
+	InputTopic  string                 `json:"inputTopic"`
+	// Encrypted says that the integration has keys. They are never stored.
+	Encrypted bool `json:"encrypted"`
 }
 
 // Heartbeat is a replica's word that it is running, or has stopped.

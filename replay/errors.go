@@ -25,6 +25,9 @@ const (
 	CodeNoPayload      Code = "NO_PAYLOAD"
 	CodeTooManyJobs    Code = "TOO_MANY_JOBS"
 	CodeNeedsMigration Code = "NEEDS_MIGRATION"
+	CodeTooLarge       Code = "TOO_LARGE"
+	// CodeNeedsKey means that a payload has to be encrypted, and only the integration can do that.
+	CodeNeedsKey Code = "NEEDS_KEY"
 	// CodeNotReady means that the store has not been checked or counted yet. Try again.
 	CodeNotReady Code = "NOT_READY"
 )

@@ -2,11 +2,9 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
@@ -65,9 +63,7 @@ func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
 // isVerdict tells a refusal, by us or by the broker, from an outage. Trying a
 // refused resend for ever would hold up those behind it.
 func isVerdict(err error) bool {
-	answer, answered := errors.AsType[*kerr.Error](err)
-	return answered && !answer.Retriable || errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, broker.ErrTooLarge) ||
-		CodeOf(err) == CodeNotReplayable || CodeOf(err) == CodeNotFound
+	return broker.Refused(err) || CodeOf(err) == CodeNotReplayable || CodeOf(err) == CodeNotFound
 }
 
 func (f *finisher) publishAgain(ctx context.Context, r *journal.Resend) error {

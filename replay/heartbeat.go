@@ -31,6 +31,7 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 		ReplicaID: uuid.New(), Integration: c.Integration, Host: contract.StorableText(host, 255), Version: version.String(),
 		Profile: journal.Profile{
 			ResendTopic: c.Topic, DLQTopic: c.DLQTopic, Group: c.Group, Payloads: c.Payloads, KeepHeaders: c.KeepHeaders, Ledger: c.Ledger,
+			InputTopic: c.InputTopic, Encrypted: c.Encrypted,
 		},
 	}
 	var last time.Time

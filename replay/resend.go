@@ -2,8 +2,6 @@ package replay
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"math"
 	"slices"
@@ -21,13 +19,16 @@ type Request struct {
 	// RedoSteps names delivered steps that are to run again, by step id or
 	// idempotency key. Blank entries are dropped.
 	RedoSteps []string
-	// Payload, unless nil, is published in place of the stored one.
+	// Payload, unless nil, is published in place of the stored one. It is
+	// encrypted first if the integration has keys.
 	Payload []byte
 	// Supersede replaces a different resend that is still in flight.
 	Supersede bool
 
 	// guard, if set, is given the locked message, and may refuse.
 	guard func(*journal.Message) error
+	// digest identifies Payload in the audit.
+	digest string
 }
 
 // Receipt says that a resend was published, not that it was processed.
@@ -175,7 +176,11 @@ func (s *Service) decide(p *plan, all journal.Messages, actor Actor, known rerea
 	if err != nil {
 		return err
 	}
-	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, p.request)
+	request, err := s.withCorrectionSealed(p.request, m.Envelope.MessageID)
+	if err != nil {
+		return err
+	}
+	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request)
 	p.supersedes = inFlight(m)
 	for _, earlier := range p.supersedes {
 		if isRepeat(earlier, &p.resend) {
@@ -186,7 +191,7 @@ func (s *Service) decide(p *plan, all journal.Messages, actor Actor, known rerea
 	if err := queuedRefusal(m); err != nil {
 		return err
 	}
-	source, err := s.source(m, p.request.Payload, known)
+	source, err := s.source(m, request.Payload, known)
 	switch {
 	case err != nil:
 		return err
@@ -208,9 +213,8 @@ func (s *Service) newResend(m *journal.Message, actor Actor, request Request) jo
 		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested,
 	}
 	if request.Payload != nil {
-		sum := sha256.Sum256(request.Payload)
-		r.PayloadSHA256 = hex.EncodeToString(sum[:])
-		if s.config.Payloads.Withholds(len(request.Payload)) == "" {
+		r.PayloadSHA256 = request.digest
+		if s.config.Payloads.WithholdsPayload(request.Payload) == "" {
 			r.Correction = request.Payload
 		}
 	}

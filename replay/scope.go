@@ -43,6 +43,7 @@ func (s *Service) For(ctx context.Context, integration string) (*Service, error)
 	config.Integration, config.Logger = integration, s.log.With("integration", integration)
 	config.Topic, config.DLQTopic, config.Group = p.ResendTopic, p.DLQTopic, p.Group
 	config.Payloads, config.KeepHeaders, config.Ledger = p.Payloads, p.KeepHeaders, p.Ledger
+	config.InputTopic, config.Encrypted, config.Keys = p.InputTopic, p.Encrypted, nil
 	one := New(config)
 	one.all = s
 	return one, nil

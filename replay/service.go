@@ -20,6 +20,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/seal"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -32,6 +33,8 @@ type Config struct {
 	Integration string
 	// Topic is where resends are published.
 	Topic string
+	// InputTopic is where new messages are published. It defaults to Topic.
+	InputTopic string
 	// TopicPattern gives the Topic of an integration without a heartbeat (CFG-7).
 	// It defaults to bip.%s.in.
 	TopicPattern string
@@ -44,6 +47,10 @@ type Config struct {
 	KeepHeaders []string
 	// Ledger is false with the noop step store, where nothing can be redone.
 	Ledger bool
+	// Encrypted says that the integration has keys. An operator's payload is then
+	// sealed with Keys or, where those are nil, refused.
+	Encrypted bool
+	Keys      *seal.Ring
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }

@@ -42,7 +42,10 @@ type Client struct {
 	// one at a time, and so gets the broker's verdict on itself alone.
 	single     *kgo.Client
 	singleTurn chan struct{}
-	published  func(topic string)
+	// bulk holds the client of PublishAll while no call uses it.
+	bulk      chan *bulk
+	open      func(...kgo.Opt) (*kgo.Client, error)
+	published func(topic string)
 }
 
 // New makes a client from connection options. It does not connect. published,
@@ -69,13 +72,18 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 	if published == nil {
 		published = func(string) {}
 	}
-	return &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), published: published}, nil
+	c := &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), bulk: make(chan *bulk, 1), open: open, published: published}
+	c.bulk <- &bulk{}
+	return c, nil
 }
 
 // Close closes the connections.
 func (c *Client) Close() {
 	c.batched.Close()
 	c.single.Close()
+	b := <-c.bulk
+	b.close()
+	c.bulk <- b
 }
 
 // partitioner honours a record's own partition, as long as the topic has it.
@@ -96,6 +104,10 @@ func partitioner(topic string) func(*kgo.Record, int) int {
 // once the broker has acknowledged it. Concurrent calls share batches. After an
 // error other than [ErrTooLarge] the record may have been written all the same.
 func (c *Client) Publish(ctx context.Context, r contract.Record) error {
+	return c.publish(ctx, toKafka(r))
+}
+
+func (c *Client) publish(ctx context.Context, r kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, PublishTimeout)
 	defer cancel()
 	err := produce(ctx, c.batched, r)
@@ -115,21 +127,38 @@ func (c *Client) Publish(ctx context.Context, r contract.Record) error {
 	return nil
 }
 
-func produce(ctx context.Context, client *kgo.Client, r contract.Record) error {
-	record := &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value}
-	for _, h := range r.Headers {
-		record.Headers = append(record.Headers, kgo.RecordHeader(h))
+// Refused reports whether a publish failed because the broker will not take that
+// record, as opposed to being out of reach. Nothing was written then.
+func Refused(err error) bool {
+	answer, answered := errors.AsType[*kerr.Error](err)
+	return answered && !answer.Retriable && !errors.Is(err, kerr.SaslAuthenticationFailed) ||
+		errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, ErrTooLarge)
+}
+
+func toKafka(r contract.Record) kgo.Record {
+	headers := make([]kgo.RecordHeader, len(r.Headers))
+	for i, h := range r.Headers {
+		headers[i] = kgo.RecordHeader(h)
 	}
+	return kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: headers}
+}
+
+func produce(ctx context.Context, client *kgo.Client, record kgo.Record) error {
 	// The client notices an ended context only between its requests.
 	done := make(chan error, 1)
-	client.Produce(ctx, record, func(_ *kgo.Record, err error) { done <- err })
+	client.Produce(ctx, &record, func(_ *kgo.Record, err error) { done <- err })
 	select {
 	case <-ctx.Done():
 		return fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err())
 	case err := <-done:
-		if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
-			return ErrTooLarge
-		}
-		return err
+		return verdict(err)
 	}
+}
+
+// verdict gives Kafka's ways of saying "too large" one name.
+func verdict(err error) error {
+	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+		return ErrTooLarge
+	}
+	return err
 }

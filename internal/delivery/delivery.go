@@ -52,15 +52,12 @@ type Delivery struct {
 	maxTries int               // under the policy that last applied
 }
 
-// maxEventTypeBytes keeps an event type storable and fit for an index.
-const maxEventTypeBytes = 512
-
 // Init reads and routes a record. The caller sets Shared and Store.
 func (d *Delivery) Init(plan *Plan, record contract.Record) {
 	d.plan, d.Record = plan, record
 	d.Envelope, d.Refusal = contract.ReadEnvelope(plan.Integration, &d.Record)
 	d.Route = plan.Route(&d.Record)
-	d.ID, d.EventType = d.Envelope.MessageID, contract.StorableText(d.Route.EventType, maxEventTypeBytes)
+	d.ID, d.EventType = d.Envelope.MessageID, contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
 }
 
 // Screen returns the verdict on a message that is not to be run.

@@ -155,11 +155,13 @@ func (e *Engine) publishDeadLetter(ctx context.Context, letter contract.DeadLett
 		r.Topic, r.Partition = e.DLQTopic, broker.ByKey
 		return e.Broker.Publish(ctx, r)
 	}
-	if err := publish(letter.Record()); !errors.Is(err, broker.ErrTooLarge) {
-		return err
+	if !e.Journal.Payloads.RefusesPlaintext(letter.Consumed.Value) {
+		if err := publish(letter.Record()); !errors.Is(err, broker.ErrTooLarge) {
+			return err
+		}
 	}
 	where := fmt.Sprintf("the payload is in Kafka at %s", letter.Consumed.Position)
-	if e.Journal.Payloads.Withholds(len(letter.Consumed.Value)) == "" {
+	if e.Journal.Payloads.WithholdsPayload(letter.Consumed.Value) == "" {
 		where += ", and in the journal under the message id"
 	}
 	letter.Error = contract.StorableText(letter.Error, stubErrorBytes)

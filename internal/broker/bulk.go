@@ -1,0 +1,209 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+const (
+	// A window is what is buffered before any of it is sent.
+	windowBytes, windowRecords = 16 << 20, 16 << 10
+	// A request has one batch of each partition, so small batches make a window
+	// several requests, and the client and the broker work at the same time.
+	bulkBatchBytes = 128 << 10
+	// bulkRecordBytes leaves room in a batch for Kafka's own framing.
+	bulkRecordBytes, headerOverhead = bulkBatchBytes - 1<<10, 10
+)
+
+// ErrNotSent is the result of a record that was held back because an earlier one had failed.
+var ErrNotSent = errors.New("not sent, because an earlier message failed")
+
+var errStalled = fmt.Errorf("no acknowledgement from the broker for %s", PublishTimeout)
+
+// bulk is the client of PublishAll. When a batch fails, franz-go fails all that
+// is buffered for its partition, but would send a record that comes a moment
+// later. So this client sends only when it is flushed, and gets no record then.
+type bulk struct {
+	client *kgo.Client // nil until it is needed
+	// known has the topics whose partitions the client has loaded. Records of any
+	// other topic would still be joining their partitions during the flush.
+	known map[string]bool
+}
+
+func (b *bulk) close() {
+	if b.client != nil {
+		b.client.Close()
+		b.client = nil
+	}
+}
+
+// PublishAll sends count records by key, and returns the result of each. It asks
+// for them in order, on another goroutine. It stops soon after a failure, and
+// never sends a record after one of its key has failed. Calls take turns.
+func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) contract.Record) []error {
+	results := make([]error, count)
+	windows, stop := make(chan []kgo.Record), make(chan struct{})
+	go fillWindows(count, record, windows, stop)
+	left, ok := results, true
+	for window := range windows {
+		if ok {
+			ok, left = c.sendWindow(ctx, window, left[:len(window)]), left[len(window):]
+			if !ok {
+				close(stop)
+			}
+		}
+	}
+	setAll(left, ErrNotSent)
+	return results
+}
+
+func fillWindows(count int, record func(int) contract.Record, windows chan<- []kgo.Record, stop <-chan struct{}) {
+	defer close(windows)
+	for next := 0; next < count; {
+		window := make([]kgo.Record, 0, min(count-next, windowRecords))
+		for size := 0; len(window) < cap(window) && size < windowBytes; next++ {
+			r := record(next)
+			window, size = append(window, toKafka(r)), size+r.Size()
+		}
+		select {
+		case windows <- window:
+		case <-stop:
+			return
+		}
+	}
+}
+
+// sendWindow reports whether every record was acknowledged.
+func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results []error) bool {
+	var b *bulk
+	select {
+	case b = <-c.bulk:
+		defer func() { c.bulk <- b }()
+	case <-ctx.Done():
+		setAll(results, ctx.Err())
+		return false
+	}
+	for len(records) > 0 {
+		n := b.run(records)
+		if n == 0 { // a large one goes alone
+			n, results[0] = 1, ErrTooLarge
+		} else {
+			c.flush(ctx, b, records[:n], results[:n])
+		}
+		if !c.conclude(ctx, records[:n], results[:n]) {
+			setAll(results[n:], ErrNotSent)
+			return false
+		}
+		records, results = records[n:], results[n:]
+	}
+	return true
+}
+
+// run returns how many of the records can be flushed together.
+func (b *bulk) run(records []kgo.Record) int {
+	for i := range records {
+		r := &records[i]
+		size := len(r.Key) + len(r.Value)
+		for _, h := range r.Headers {
+			size += len(h.Key) + len(h.Value) + headerOverhead
+		}
+		if size > bulkRecordBytes {
+			return i
+		}
+		if b.client == nil || !b.known[r.Topic] {
+			return i + 1
+		}
+	}
+	return len(records)
+}
+
+// flush sends the records, and gives up when acknowledgements stop coming.
+func (c *Client) flush(ctx context.Context, b *bulk, records []kgo.Record, results []error) {
+	if b.client == nil {
+		var err error
+		if b.client, err = c.open(kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(bulkBatchBytes), kgo.MaxBufferedRecords(2*windowRecords)); err != nil {
+			setAll(results, err)
+			return
+		}
+		b.known = map[string]bool{}
+	}
+	var answered atomic.Int64
+	failures, done := map[*kgo.Record]error{}, make(chan struct{})
+	promise := func(r *kgo.Record, err error) { // promises run one at a time
+		if err != nil {
+			failures[r] = err
+		}
+		if answered.Add(1) == int64(len(records)) {
+			close(done)
+		}
+	}
+	for i := range records {
+		b.client.Produce(context.Background(), &records[i], promise)
+	}
+	gaveUp := b.await(ctx, &answered)
+	if gaveUp != nil {
+		b.close() // which ends the rest, so that none of it goes out with a later call
+	}
+	<-done
+	for i := range records {
+		switch err := failures[&records[i]]; {
+		case err == nil:
+			c.published(records[i].Topic)
+		case gaveUp != nil && errors.Is(err, kgo.ErrClientClosed):
+			results[i] = gaveUp
+		default:
+			results[i] = verdict(err)
+		}
+	}
+	b.known[records[len(records)-1].Topic] = len(failures) == 0
+}
+
+func (b *bulk) await(ctx context.Context, answered *atomic.Int64) error {
+	for {
+		before := answered.Load()
+		patience, cancel := context.WithTimeout(ctx, PublishTimeout)
+		err := b.client.Flush(patience)
+		cancel()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err())
+		case answered.Load() == before:
+			return errStalled
+		}
+	}
+}
+
+// conclude gives each record that was turned down for its size, or its batch's,
+// a try of its own, in order. It reports whether all are acknowledged then.
+func (c *Client) conclude(ctx context.Context, records []kgo.Record, results []error) bool {
+	ok := true
+	for i, err := range results {
+		switch {
+		case err == nil:
+			continue
+		case errors.Is(err, ErrTooLarge) && !ok:
+			results[i] = ErrNotSent
+		case errors.Is(err, ErrTooLarge):
+			r := &records[i]
+			results[i] = c.publish(ctx, kgo.Record{Topic: r.Topic, Partition: ByKey, Key: r.Key, Value: r.Value, Headers: r.Headers})
+		default:
+			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, err)
+		}
+		ok = ok && results[i] == nil
+	}
+	return ok
+}
+
+func setAll(results []error, err error) {
+	for i := range results {
+		results[i] = err
+	}
+}
