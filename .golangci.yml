@@ -64,6 +64,16 @@ linters:
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
             - { pkg: github.com/twmb/franz-go, desc: catalog does not know Kafka }
+        publish:
+          list-mode: lax
+          files: ["${base-path}/publish/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/catalog
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+            - { pkg: github.com/jackc/pgx, desc: a producer does not link Postgres }
         migrations:
           list-mode: lax
           files: ["${base-path}/migrations/**", "!$test"]

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/outbound"
 	"github.com/waybill-go/waybill/internal/schedule"
 	"github.com/waybill-go/waybill/internal/setting"
 	"github.com/waybill-go/waybill/replay"
@@ -44,10 +45,11 @@ func Main(handler Handler, opts ...Option) {
 type Adapter struct {
 	carrier
 	options
-	config Config
-	policy RetryPolicy
-	router *Router // nil unless the handler is one
-	gates  map[*Route]*schedule.Gate
+	config   Config
+	policy   RetryPolicy
+	composer *outbound.Composer
+	router   *Router // nil unless the handler is one
+	gates    map[*Route]*schedule.Gate
 
 	started atomic.Bool
 	live    atomic.Pointer[instance]
@@ -67,6 +69,9 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	}
 	var problems setting.Problems
 	a.config.resolve(&problems)
+	var err error
+	a.composer, err = outbound.NewComposer(a.config.Name, a.config.EncryptionKeys, a.config.Catalog)
+	problems.Merge(err)
 	if router, ok := handler.(*Router); ok {
 		a.useRouter(router, &problems)
 	}
@@ -93,11 +98,15 @@ func (a *Adapter) newPlan(handler Handler) *delivery.Plan {
 		handler = wrap(handler)
 	}
 	plan := &delivery.Plan{
-		Integration: a.config.Name, Route: a.route, Retry: a.retry, Logger: a.logger,
+		Integration: a.config.Name, Route: a.route, Retry: a.retry, Publish: a.publishStep, Logger: a.logger,
 		Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
 		FilterDuplicates: a.config.Duplicates == skipDuplicates, HoldKey: a.config.OnFailure == holdKey,
 		Handle: func(ctx context.Context, try *delivery.Try) error {
-			return handler.Handle(ctx, a.newMessage(try.Delivery, try))
+			m, err := a.newMessage(try.Delivery, try)
+			if err != nil {
+				return Permanent(err)
+			}
+			return handler.Handle(ctx, m)
 		},
 	}
 	plan.Trace(a.tracing)

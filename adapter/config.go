@@ -88,6 +88,13 @@ type Config struct {
 	// Sink can only be postgres: the journal cannot be turned off.
 	Sink string `env:"BASIS_MESSAGE_STORE_SINK"`
 
+	// EncryptionKeys has LABEL:KEY entries. All open payloads, and the first seals what is published.
+	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS"`
+	// EncryptionPlaintext is refuse (the default where keys are set) or accept.
+	EncryptionPlaintext string `env:"WAYBILL_ENCRYPTION_PLAINTEXT"`
+	// Catalog is the path of the catalog file, which [Message.Publish] needs to publish by type.
+	Catalog string `env:"WAYBILL_CATALOG"`
+
 	// BufferBytes and BufferRecords bound the records in memory. Defaults: 64 MiB, 20,000.
 	BufferBytes   int64 `env:"WAYBILL_BUFFER_BYTES" min:"1"`
 	BufferRecords int64 `env:"WAYBILL_BUFFER_RECORDS" min:"1"`

@@ -48,7 +48,7 @@ type Message struct {
 	// Attempt starts at 1 and rises with each resend. Try counts the calls within it.
 	Attempt, Try int
 
-	// Key and Payload are nil where the record's are null.
+	// Key and Payload are nil where the record's are null. An encrypted payload has been opened.
 	Key, Payload []byte
 	Headers      contract.Headers
 	Position     contract.Position
@@ -65,7 +65,8 @@ type Message struct {
 // Logger returns a logger whose lines carry the message id, attempt and position.
 func (m *Message) Logger() *slog.Logger { return m.delivery.Logger() }
 
-func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) *Message {
+// newMessage returns an error, and a Message without a payload, if that cannot be opened.
+func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) (*Message, error) {
 	e := &d.Envelope
 	m := &Message{
 		ID: e.MessageID, CorrelationID: e.CorrelationID, Type: d.Route.EventType,
@@ -79,6 +80,7 @@ func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) *Message {
 		m.Try++
 	}
 	own := d.Record.Clone()
-	m.Key, m.Payload, m.Headers = own.Key, own.Value, own.Headers
-	return m
+	payload, err := a.open(e.MessageID, own.Value)
+	m.Key, m.Payload, m.Headers = own.Key, payload, own.Headers
+	return m, err
 }

@@ -55,7 +55,7 @@ const callbackTimeout = 10 * time.Second
 // callBack returns in time even if the callback does not.
 func (a *Adapter) callBack(d *delivery.Delivery, failure error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callbackTimeout)
-	m := a.newMessage(d, nil)
+	m, _ := a.newMessage(d, nil) // a payload that does not open is left out
 	go func() {
 		defer cancel()
 		a.guard("the dead-letter callback", func() {

@@ -42,6 +42,7 @@ func (c *Config) resolve(problems *setting.Problems) {
 	problems.Merge(c.Alerts.Validate())
 	c.resolveHandling(problems)
 	c.resolveJournal(problems)
+	c.resolveEncryption(problems)
 	c.resolveProcess(problems)
 }
 
@@ -142,6 +143,7 @@ func (c *Config) payloadPolicy() contract.PayloadPolicy {
 	return contract.PayloadPolicy{
 		ReplayDisabled: !*c.ReplayEnabled, Mode: contract.PayloadStorage(c.PayloadMode),
 		MaxBytes: *c.PayloadMaxBytes, Retention: time.Duration(*c.PayloadRetentionDays) * 24 * time.Hour,
+		SealedOnly: c.sealedOnly(),
 	}
 }
 

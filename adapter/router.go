@@ -25,7 +25,8 @@ import (
 type Router struct {
 	// TypeOf gives a record's event type, and must not change the record. Nil
 	// reads the x-waybill-event-type header, or else CloudEvents' ce_type. The
-	// type is metadata: it is journalled also with payload capture off.
+	// type is metadata: it is journalled also with payload capture off, and in
+	// the clear. An encrypted payload is opened for TypeOf.
 	TypeOf func(*contract.Record) string
 
 	exact    map[string]*Route
@@ -156,9 +157,13 @@ var errTypeOfPanicked = errors.New("the Router's TypeOf panicked")
 
 func (a *Adapter) route(record *contract.Record) delivery.Route {
 	chosen := delivery.Route{Timeout: a.config.HandlerTimeout}
-	if a.router == nil || a.router.TypeOf == nil {
+	var opened *contract.Record
+	if a.router != nil && a.router.TypeOf != nil {
+		opened = a.openedForRouting(record)
+	}
+	if opened == nil {
 		chosen.EventType = record.Headers.EventType()
-	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = strings.TrimSpace(a.router.TypeOf(record)) }) {
+	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = strings.TrimSpace(a.router.TypeOf(opened)) }) {
 		chosen.Err = errTypeOfPanicked
 	}
 	if route := a.router.find(chosen.EventType); route != nil {

@@ -7,11 +7,14 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/delivery"
 	"github.com/waybill-go/waybill/internal/engine"
@@ -28,6 +31,10 @@ type instance struct {
 	traffic    *traffic
 	replay     *replay.Service
 	admin      http.Handler
+
+	// publishing is the outage, if any, that publishing steps wait out.
+	publishing   backoff.Outage
+	publishLines rate.Sometimes
 
 	// engine is nil until the store has passed its check, and startup says why.
 	engine  atomic.Pointer[engine.Engine]
@@ -82,7 +89,7 @@ func (a *Adapter) Run(ctx context.Context) error {
 // connect makes the clients. They dial only when they are used.
 func (a *Adapter) connect() (running *instance, err error) {
 	c := &a.config
-	running = &instance{}
+	running = &instance{publishLines: rate.Sometimes{Interval: 10 * time.Second}}
 	running.startup.Store(new(errors.New("starting")))
 	if running.traffic, err = newTraffic(c, a.registry, a.logger); err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
@@ -108,6 +115,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 	running.replay = replay.New(replay.Config{
 		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), InputTopic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
+		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys,
 	})
 	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {
 		running.broker.Close()

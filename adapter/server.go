@@ -47,6 +47,9 @@ func (a *Adapter) ready() error {
 	if err != nil {
 		return err
 	}
+	if err := running.publishing.Err(); err != nil {
+		return fmt.Errorf("kafka: %w", err)
+	}
 	if e := running.engine.Load(); e != nil {
 		return e.Ready()
 	}

@@ -12,18 +12,22 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/seal"
 	"github.com/waybill-go/waybill/journal"
 )
 
 // Message is a record to deliver.
 type Message struct {
 	// ID defaults to a new one. Deliver an id twice to test a redelivery.
-	ID      string
-	Type    string
-	Key     string
+	ID   string
+	Type string
+	Key  string
+	// Payload is encrypted on its way, as by a producer, if the Config has keys.
 	Payload []byte
 	Headers contract.Headers
 }
@@ -55,6 +59,8 @@ type Result struct {
 	// Waits are the pauses that would have come between the tries.
 	Waits []time.Duration
 	Steps []contract.StepEntry
+	// Published is what its steps published, in order.
+	Published []Published
 }
 
 // Trail lists the steps for a comparison at a glance, such as "erp FAILED", "erp DELIVERED".
@@ -70,6 +76,7 @@ func (r Result) Trail() []string {
 type Harness struct {
 	plan        *delivery.Plan
 	ledger      *ledger
+	outbox      outbox
 	messages    map[string]*history
 	offset      int64
 	keepHeaders []string
@@ -94,6 +101,8 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 	}
 	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
 	h.plan.Intercept, h.keepHeaders = h.ledger.nextFault, config.KeepHeaders
+	h.outbox.keys, _ = seal.Parse(config.EncryptionKeys) // adapter.New has checked them
+	h.plan.Publish = h.outbox.publish
 	return h
 }
 
@@ -108,6 +117,10 @@ func (h *Harness) Deliver(ctx context.Context, m Message) Result {
 	record := contract.Record{Value: m.Payload, Headers: m.Headers.Without()}
 	if m.Key != "" {
 		record.Key = []byte(m.Key)
+	}
+	if keys := h.outbox.keys; keys != nil && !contract.IsSealed(m.Payload) {
+		m.ID = cmp.Or(m.ID, m.Headers.Text(contract.HeaderMessageID), uuid.NewString())
+		record.Value = keys.Seal(m.ID, m.Payload)
 	}
 	if m.ID != "" {
 		record.Headers = record.Headers.With(contract.HeaderMessageID, m.ID)
@@ -159,6 +172,6 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *jou
 		h.plan.OnDeadLetter(&d, verdict.Err)
 	}
 	result.Outcome, result.Err, result.Reason = Outcome(verdict.Kind), verdict.Err, verdict.Text
-	result.Tries, result.Steps = d.Spent, d.Steps
+	result.Tries, result.Steps, result.Published = d.Spent, d.Steps, h.outbox.take()
 	return result
 }

@@ -112,6 +112,15 @@ oidc: {}
   # audience: waybill
   # roles: ["groups=oncall operator:*"]
 
+# End-to-end encryption of payloads. Make a key with `waybill keygen`.
+encryption: {}
+  # keys: {secret: orders-keys, key: keys}
+  # plaintext: refuse            # accept, while producers move over
+
+# The catalog, for a handler that publishes by type. It is read when a pod starts.
+catalog: {}
+  # file: {configMap: catalog, key: catalog.yaml}
+
 # A webhook for dead letters, held keys and the brake.
 alerts: {}
   # url: {secret: chat, key: webhook}

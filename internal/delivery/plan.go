@@ -23,6 +23,8 @@ type Plan struct {
 	// Retry gives the tries allowed, and the wait after a failure that followed
 	// spent tries. The failure is nil when only the first is wanted.
 	Retry func(eventType string, failure error, spent int) (maxTries int, wait time.Duration)
+	// Publish sends the record of a step, and waits out an outage while ctx lasts.
+	Publish func(context.Context, contract.Record) error
 	// Ledger is false with the noop store (STP-14).
 	Ledger bool
 	// Redo is false when replay is disabled (CFG-17).

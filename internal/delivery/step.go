@@ -190,9 +190,9 @@ func (t *Try) record(c *Call, failure string) error {
 func (t *Try) await(call func() error) error {
 	start := time.Now()
 	err := call()
+	t.waitedSince(start)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.longestWait = max(t.longestWait, time.Since(start))
 	if err != nil {
 		t.fatal, t.interrupted = cmp.Or(t.fatal, err), t.interrupted || !isUnstorable(err)
 	}

@@ -154,7 +154,10 @@ func TestOwnProgram(t *testing.T) {
 	t.Setenv("SMS_URL", gateway.URL)
 	t.Setenv("BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL", "SASL_SSL") // meant for some other broker
 	term := start(t, config)
-	testenv.KafkaAt(t, term.expect(`kcat -P -b (\S+) -t bip.notify.in`)...).Produce("bip.notify.in", &kgo.Record{
+	variables, err := os.ReadFile(term.expect(`  \. (\S+)\n  waybill publish --to notify `)[0])
+	require.NoError(t, err)
+	assert.Regexp(t, `export WAYBILL_URL=http://127.0.0.1:\d+\nexport WAYBILL_TOKEN=\w+\n`, string(variables))
+	testenv.KafkaAt(t, term.expect(`Kafka +(127\S+)`)...).Produce("bip.notify.in", &kgo.Record{
 		Value: []byte(`{"email": "c7@example.com"}`), Headers: []kgo.RecordHeader{
 			{Key: contract.HeaderMessageID, Value: []byte("it's/\x1b1")}, {Key: contract.HeaderEventType, Value: []byte("user.registered")},
 		},

@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/stack"
 )
 
@@ -96,9 +95,8 @@ func (p *program) echo(running context.Context, log *os.File) error {
 }
 
 func (p *program) greet(_ context.Context, on *servers, r *report) error {
-	r.printf("\nSend %s a message with any Kafka client, such as:\n\n", p.name)
-	r.printf("  echo '{\"id\": \"1\"}' | kcat -P -b %s -t %s -k key-1 -H %s=order.placed\n",
-		on.broker.Addr(), p.topic(), contract.HeaderEventType)
+	r.printf("\nSend %s a message from another terminal:\n\n  . %s\n", p.name, shellWord(on.data.path(envFile)))
+	r.printf("  waybill publish --to %s --type order.placed --key key-1 '{\"id\": \"1\"}'\n", p.name)
 	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
 	return nil
 }

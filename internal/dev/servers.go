@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/internal/stack"
 	"github.com/waybill-go/waybill/internal/stack/fakekafka"
 	"github.com/waybill-go/waybill/internal/stack/pgserver"
 	"github.com/waybill-go/waybill/migrations"
@@ -133,10 +134,11 @@ func (s *servers) variables() []string {
 	}
 }
 
-// writeEnvFile saves the variables for a shell to source.
+// writeEnvFile saves the variables for a shell to source, with those of the
+// operator's commands.
 func (s *servers) writeEnvFile(context.Context) error {
 	var script strings.Builder
-	for _, variable := range s.variables() {
+	for _, variable := range append(s.variables(), "WAYBILL_URL=http://"+stack.Addr(s.ports.integration), "WAYBILL_TOKEN="+s.data.Token) {
 		name, value, _ := strings.Cut(variable, "=")
 		fmt.Fprintf(&script, "export %s=%s\n", name, shellWord(value))
 	}

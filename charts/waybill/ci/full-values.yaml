@@ -55,6 +55,11 @@ oidc:
   issuer: https://login.example
   audience: waybill
   roles: ["groups=oncall operator:*", "groups=shop reader:orders payloads:orders"]
+encryption:
+  keys: {secret: orders-keys, key: keys}
+  plaintext: accept
+catalog:
+  file: {configMap: catalog, key: catalog.yaml}
 alerts:
   url: {secret: chat, key: webhook}
   interval: 10m

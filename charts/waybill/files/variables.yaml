@@ -74,3 +74,7 @@ WAYBILL_OIDC_ROLES: oidc.roles
 WAYBILL_ALERT_URL: alerts.url
 WAYBILL_ALERT_INTERVAL: alerts.interval
 WAYBILL_ALERT_ERROR_TEXT: alerts.errorText
+
+WAYBILL_ENCRYPTION_KEYS: encryption.keys
+WAYBILL_ENCRYPTION_PLAINTEXT: encryption.plaintext
+WAYBILL_CATALOG: catalog.file

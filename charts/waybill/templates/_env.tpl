@@ -18,7 +18,7 @@
   {{- $value := dig $section $key "" $sections -}}
   {{- /* 0 and false are values; null, "" and [] are not. */ -}}
   {{- if not (has (toJson $value) (list "null" "\"\"" "[]")) -}}
-    {{- if has $key (list "ca" "tokensFile") -}}
+    {{- if has $key (list "ca" "tokensFile" "file") -}}
       {{- $value = printf "/etc/waybill/%s/%s" $section $key -}}
     {{- else if eq $path "oidc.roles" -}}
       {{- $value = join "\n" $value -}}

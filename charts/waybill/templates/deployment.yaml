@@ -1,5 +1,5 @@
 {{- $selector := include "waybill.selector" (list . "integration") | fromYaml -}}
-{{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile") -}}
+{{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile" "catalog" "file") -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,0 +1,78 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/outbound"
+	"github.com/waybill-go/waybill/publish"
+)
+
+// Publish is a step that publishes an event, and returns once the broker has
+// acknowledged it. Unless the event has its own, its id is derived from this
+// message's and the step's, so it is the same on every try and resend, and its
+// correlation id is this message's. The trace is carried on, and the payload is
+// encrypted if the integration has keys.
+//
+// An event that goes by type is one step for each consumer, named id/consumer, so
+// a retry sends only the copies that are missing.
+//
+// An outage of Kafka is waited out, beyond the handler's timeout, and uses up no
+// try. A missing topic or right is a failure to retry. An invalid or too large
+// event is a permanent one.
+func (m *Message) Publish(ctx context.Context, id string, event publish.Event) error {
+	if m.try == nil {
+		return errNoTry
+	}
+	e, envelope := (*outbound.Event)(&event), &m.delivery.Envelope
+	e.ID = cmp.Or(e.ID, contract.PublishedID(m.adapter.config.Name, envelope.MessageID, id))
+	e.CorrelationID = cmp.Or(e.CorrelationID, envelope.CorrelationID)
+	copies, err := m.adapter.composer.Plan(nil, e)
+	if err != nil {
+		return Permanent(fmt.Errorf("step %s cannot publish: %w", id, err))
+	}
+	var failures []error
+	for _, c := range copies {
+		step := id
+		if e.ByType() {
+			step += "/" + c.To
+		}
+		failures = append(failures, m.Step(ctx, step, "kafka:"+c.Topic, func(ctx context.Context, s Step) error {
+			s.SetTargetRef(c.ID)
+			record := m.adapter.composer.Record(e, c, outbound.Trace(ctx))
+			return m.try.Publish(record.Clone()) // a record that timed out can outlive the call
+		}))
+	}
+	return errors.Join(failures...)
+}
+
+// publishStep retries until the broker has acknowledged or refused the record, or
+// ctx ends. Meanwhile the replica is not ready, and says why.
+func (a *Adapter) publishStep(ctx context.Context, record contract.Record) error {
+	running, err := a.running()
+	if err != nil {
+		return err
+	}
+	var refusal error
+	err = running.publishing.Until(ctx, func() error {
+		err := running.broker.Publish(ctx, record)
+		if broker.Refused(err) {
+			refusal = err
+			return nil
+		}
+		if err != nil && ctx.Err() == nil {
+			running.publishLines.Do(func() {
+				a.logger.Error("a step waits for Kafka to take its message", "error", contract.ErrorText(err.Error()))
+			})
+		}
+		return err
+	})
+	if errors.Is(refusal, broker.ErrTooLarge) {
+		return Permanent(refusal)
+	}
+	return cmp.Or(err, refusal)
+}

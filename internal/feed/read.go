@@ -1,0 +1,83 @@
+package feed
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/waybill-go/waybill/publish"
+)
+
+// line is an event and where it stands in the input.
+type line struct {
+	number int
+	event  publish.Event
+}
+
+// eachLine visits the lines that are not blank, up to the first bad one. The
+// event's payload is good only until visit returns.
+func (o *Options) eachLine(ctx context.Context, input io.Reader, check func(publish.Event) error, visit func(line)) error {
+	scanner := bufio.NewScanner(asUTF8(input))
+	scanner.Buffer(make([]byte, 256<<10), maxPayload)
+	number, ordinal := 1, 0
+	for ; ctx.Err() == nil && scanner.Scan() && scanner.Err() == nil; number++ {
+		// Files that were joined have a byte order mark each.
+		text := bytes.TrimSpace(bytes.TrimPrefix(scanner.Bytes(), []byte("\uFEFF")))
+		if len(text) == 0 {
+			continue
+		}
+		if ordinal++; number < o.FromLine {
+			continue
+		}
+		event, err := o.eventOf(text, ordinal)
+		if err != nil {
+			return fmt.Errorf("line %d %w", number, err)
+		}
+		if err := check(event); err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		visit(line{number, event})
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d %w", number, errPayloadSize)
+	}
+	return cmp.Or(scanner.Err(), ctx.Err())
+}
+
+func (o *Options) eventOf(text []byte, ordinal int) (publish.Event, error) {
+	e := o.Event
+	if err := checkJSON(text); err != nil {
+		return e, err
+	}
+	if e.Payload = text; e.ID != "" {
+		e.ID += "-" + strconv.Itoa(ordinal)
+	}
+	err := cmp.Or(field(text, o.KeyField, &e.Key), field(text, o.IDField, &e.ID), field(text, o.TypeField, &e.Type))
+	return e, err
+}
+
+// field sets value from a path, if there is one. A number keeps its digits as they are written.
+func field(text []byte, path string, value *string) error {
+	if path == "" {
+		return nil
+	}
+	switch found := gjson.GetBytes(text, path); {
+	case !found.Exists():
+		return fmt.Errorf("has no field %q", path)
+	case found.Type == gjson.Number:
+		*value = found.Raw
+	case found.Type == gjson.String && strings.TrimSpace(found.Str) != "":
+		*value = found.Str
+	default:
+		return fmt.Errorf("has neither text nor a number in the field %q", path)
+	}
+	return nil
+}

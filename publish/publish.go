@@ -1,0 +1,143 @@
+// Package publish sends messages to integrations. It fills in the envelope, gives
+// each consumer of a type its own copy, and encrypts payloads if it has keys. It
+// needs Kafka only, and links neither Postgres nor the admin API.
+//
+// Success means that every in-sync replica has the message. Inside a handler, use
+// the Publish method of adapter.Message, which is a step.
+package publish
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/kafkaconn"
+	"github.com/waybill-go/waybill/internal/outbound"
+	"github.com/waybill-go/waybill/internal/setting"
+)
+
+// The parts of a [Config].
+type (
+	// KafkaConfig says how to reach the brokers; see docs/connections.md.
+	KafkaConfig = kafkaconn.Settings
+	// Secret is a string that never prints.
+	Secret = setting.Secret
+)
+
+// Config is a producer's settings. Only Kafka is required.
+type Config struct {
+	Kafka KafkaConfig
+	// Source is the messages' source system.
+	Source string `env:"APP_NAME"`
+	// EncryptionKeys has LABEL:KEY entries from `waybill keygen`. The first one
+	// encrypts every payload.
+	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS"`
+	// Catalog is the path of the catalog file, which is read once.
+	Catalog string `env:"WAYBILL_CATALOG"`
+}
+
+// ConfigFromEnv reads the environment, with the same names as an integration.
+func ConfigFromEnv() (Config, error) {
+	var c Config
+	err := setting.Parse(&c, os.Environ())
+	return c, err
+}
+
+// Publisher is safe for concurrent use. A program needs only one.
+type Publisher struct {
+	composer *outbound.Composer
+	broker   *broker.Client
+}
+
+// New checks the settings and makes a Publisher. It connects when it is first used.
+func New(config Config) (*Publisher, error) {
+	var problems setting.Problems
+	connection, err := config.Kafka.Options()
+	problems.Merge(err)
+	composer, err := outbound.NewComposer(config.Source, config.EncryptionKeys, config.Catalog)
+	problems.Merge(err)
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	client, err := broker.New(append(connection, kgo.ClientID("waybill-publish")), nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Publisher{composer, client}, nil
+}
+
+// Close closes the connections. Call it once every Publish has returned.
+func (p *Publisher) Close() { p.broker.Close() }
+
+// Check returns the error for which Publish would refuse the event without
+// sending anything, or nil.
+func (p *Publisher) Check(event Event) error {
+	_, err := p.composer.Plan(nil, (*outbound.Event)(&event))
+	return err
+}
+
+// Publish sends the events, and returns a receipt for each message. The error is
+// nil only if the broker has acknowledged them all. It gives up when ctx ends, or
+// after 15 seconds without an acknowledgement. The trace in ctx is carried on.
+//
+// If any event fails [Publisher.Check], nothing is sent and there are no receipts.
+//
+// The copies of a single event succeed or fail each on its own, and concurrent
+// calls share batches. Several events in one call are the quickest way to send
+// many. They keep their order within each key: sending stops soon after a
+// failure, and no message is sent after one of its key and topic has failed.
+func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, error) {
+	copies, receipts := make([]outbound.Copy, 0, len(events)), make([]Receipt, 0, len(events))
+	for i := range events {
+		var err error
+		if copies, err = p.composer.Plan(copies, (*outbound.Event)(&events[i])); err != nil {
+			if len(events) > 1 {
+				err = fmt.Errorf("events[%d]: %w", i, err)
+			}
+			return nil, err
+		}
+		for _, c := range copies[len(receipts):] {
+			receipts = append(receipts, Receipt{Event: i, ID: c.ID, To: c.To, Topic: c.Topic})
+		}
+	}
+	trace := outbound.Trace(ctx)
+	record := func(i int) contract.Record {
+		return p.composer.Record((*outbound.Event)(&events[receipts[i].Event]), copies[i], trace)
+	}
+	send := p.broker.PublishAll
+	if len(events) == 1 {
+		send = p.sendEach
+	}
+	for i, err := range send(ctx, len(copies), record) {
+		receipts[i].Err = err
+	}
+	return receipts, failure(receipts)
+}
+
+// sendEach sends records side by side. They do not get ctx, since its end would
+// fail every other caller's records in the same batch.
+func (p *Publisher) sendEach(ctx context.Context, count int, record func(int) contract.Record) []error {
+	results, answers := make([]error, count), make([]chan error, count)
+	for i := range answers {
+		if answers[i] = make(chan error, 1); ctx.Err() == nil {
+			r := record(i)
+			r.Value = bytes.Clone(r.Value) // the caller has it back as soon as ctx ends
+			go func() { answers[i] <- p.broker.Publish(context.WithoutCancel(ctx), r) }()
+		}
+	}
+	for i, answer := range answers {
+		select {
+		case results[i] = <-answer:
+		case <-ctx.Done():
+			if results[i] = fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err()); len(answer) > 0 {
+				results[i] = <-answer
+			}
+		}
+	}
+	return results
+}
