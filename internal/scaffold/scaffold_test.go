@@ -40,7 +40,7 @@ func TestItBuildsAndPassesItsTestsOffline(t *testing.T) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		race = "-race"
 	}
-	download := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../adapter/adaptertest") // fills the module cache
+	download := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../adapter/adaptertest", "../../cmd/waybill") // fills the module cache
 	require.NoError(t, download.Run())
 
 	dir := generate(t, Project{Name: "order-sync"})
@@ -48,6 +48,8 @@ func TestItBuildsAndPassesItsTestsOffline(t *testing.T) {
 	run(t, dir, "go", "build", race)
 	assert.FileExists(t, filepath.Join(dir, "order-sync"))
 	assert.Empty(t, run(t, dir, "gofmt", "-l", "main.go", "handler.go", "handler_test.go"))
+	// The stock image is built from the copy, so no package or embedded file may be missing there.
+	run(t, filepath.Join(dir, CopyDir), "go", "list", "-deps", "./cmd/waybill")
 }
 
 func TestValuesPassTheChartsSchema(t *testing.T) {
