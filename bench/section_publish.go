@@ -68,7 +68,7 @@ func measurePublishing(ctx context.Context, r *rig, row *row) error {
 		_, err := publisher.Publish(ctx, events...)
 		return err
 	}
-	few := l.events[:max(1, len(l.events)/5)]
+	few := l.events[:max(1, len(l.events)/10)]
 	if err := errors.Join(viaClient(ctx, few), viaPublisher(ctx, few)); err != nil { // connects, and warms the broker
 		return err
 	}

@@ -68,6 +68,7 @@ func TestTheProgramAcceptsEachExample(t *testing.T) {
 	mounted := map[string]string{
 		"/etc/waybill/kafka/ca": ca, "/etc/waybill/postgres/ca": ca, "/etc/waybill/admin/tokensFile": tokensFile,
 		"operators/tokens": tokens, "orders-db/uri": "postgres://orders@db/store", "chat/webhook": "https://chat.example/hook",
+		"orders-keys/keys":              "one:AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=",
 		"orders-kafka/sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username="a" password="b";`,
 	}
 	for _, file := range examples(t) {

@@ -80,6 +80,8 @@ func TestABadLineStopsAFileBeforeItStarts(t *testing.T) {
 	} {
 		assert.ErrorContains(t, s.file("{\"id\": 1}\n\n"+bad+"\n{\"id\": 4}"), "nothing was published: "+cause)
 	}
+	assert.ErrorContains(t, s.file("1\r2\r"), "CR alone")
+	assert.ErrorContains(t, s.file("[\n1\n]"), "turns an array into lines")
 	assert.ErrorContains(t, s.file("\n\n"), "no line to send")
 	assert.Empty(t, s.written())
 }

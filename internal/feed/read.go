@@ -55,13 +55,24 @@ func (o *Options) eachLine(ctx context.Context, input io.Reader, check func(publ
 func (o *Options) eventOf(text []byte, ordinal int) (publish.Event, error) {
 	e := o.Event
 	if err := checkJSON(text); err != nil {
-		return e, err
+		return e, fmt.Errorf("%w%s", err, hintFor(text))
 	}
 	if e.Payload = text; e.ID != "" {
 		e.ID += "-" + strconv.Itoa(ordinal)
 	}
 	err := cmp.Or(field(text, o.KeyField, &e.Key), field(text, o.IDField, &e.ID), field(text, o.TypeField, &e.Type))
 	return e, err
+}
+
+// hintFor names the usual reasons why a whole file is not JSON Lines.
+func hintFor(text []byte) string {
+	switch {
+	case bytes.ContainsRune(text, '\r'):
+		return "; lines must end in LF or CRLF, not in CR alone"
+	case string(text) == "[" || string(text) == "{":
+		return "; each line must be a whole JSON value (jq -c '.[]' turns an array into lines)"
+	}
+	return ""
 }
 
 // field sets value from a path, if there is one. A number keeps its digits as they are written.
