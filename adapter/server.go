@@ -36,6 +36,9 @@ func (a *Adapter) Handler() http.Handler {
 		}
 		// The admin's router starts from the whole path, not from where ours left off.
 		running.admin.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, nil)))
+		if e := running.engine.Load(); e != nil && r.Method == http.MethodPost {
+			e.Nudge()
+		}
 	}
 	router.HandleFunc("/admin", serveAdmin)
 	router.HandleFunc("/admin/*", serveAdmin)

@@ -38,12 +38,13 @@ func (db *DB) ReadPreview(ctx context.Context, s Selection, action api.BulkActio
 }
 
 // ReadOvertaken returns, in the order given, those of the messages whose key has
-// a newer message that is completed. It reads each key's history once.
+// a newer message that is completed. It reads each key from its newest message back.
 func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []string) (all []api.Overtaken, err error) {
 	err = db.slowly(ctx, func(tx pgx.Tx) error {
 		var b pgx.Batch
 		var o api.Overtaken
 		var key []byte
+		b.Queue(inIndexOrder)
 		scanRows(b.Queue(`
 			WITH given AS MATERIALIZED (
 				SELECT n, l.message_id, m.key_hash, CASE WHEN m.message_id IS NULL THEN l.correlation_id END AS correlation_id,
@@ -55,13 +56,14 @@ func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []strin
 				FROM given WHERE key IS NOT NULL GROUP BY key),
 			newest AS MATERIALIZED (
 				SELECT key, c.* FROM keys k, LATERAL (
-					SELECT * FROM (
-						SELECT message_id, received_at AS arrived, kafka_offset FROM waybill_message
-						WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1 AND received_at >= since
-						UNION ALL SELECT message_id, occurred_at, 0 FROM bip_message_log
-						WHERE correlation_id = k.correlation_id AND integration || '' = $1 AND occurred_at + '0' >= since
-						ORDER BY 2 DESC, 3 DESC OFFSET 0) c
-					WHERE (SELECT status FROM bip_message_log WHERE message_id = c.message_id) = 'COMPLETED' LIMIT 1) c)
+					(SELECT message_id, received_at AS arrived, kafka_offset FROM waybill_message m
+					WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1 AND received_at >= since
+						AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'
+					ORDER BY 2 DESC, 3 DESC LIMIT 1)
+					UNION ALL SELECT message_id, occurred_at, 0 FROM bip_message_log
+					WHERE correlation_id = k.correlation_id AND integration || '' = $1 AND occurred_at + '0' >= since
+						AND status || '' = 'COMPLETED'
+					ORDER BY 2 DESC, 3 DESC LIMIT 1) c)
 			SELECT g.message_id, key, newest.message_id FROM given g JOIN newest USING (key)
 			WHERE (newest.arrived, newest.kafka_offset) > (g.arrived, g.kafka_offset) AND newest.message_id <> g.message_id ORDER BY n`,
 			integration, ids),

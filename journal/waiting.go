@@ -44,6 +44,18 @@ const (
 // change them until the next Take, which also returns those that did not run.
 // All outcomes in the lane must be durable first.
 func (l *Lease) Take(lane uuid.UUID, count, bytes int) (Page, error) {
+	return l.take(lane, -1, count, bytes)
+}
+
+// TakeMore adds the messages that are ready behind last, which ends what was
+// taken before. The outcomes of those need not be durable yet, but none may have
+// parked again. If it gives no messages, it has changed nothing.
+func (l *Lease) TakeMore(last Slot, count, bytes int) ([]Parked, error) {
+	page, err := l.take(last.Lane, last.Seq, count, bytes)
+	return page.Messages, err
+}
+
+func (l *Lease) take(lane uuid.UUID, after int64, count, bytes int) (Page, error) {
 	var owned bool
 	var first, through *int64
 	err := l.batch(func(b *pgx.Batch) {
@@ -51,19 +63,19 @@ func (l *Lease) Take(lane uuid.UUID, count, bytes int) (Page, error) {
 		scanRow(b.Queue(`
 			WITH head AS (
 				SELECT seq, state, due_at, record_size, state = 'queued' OR state = 'retrying' AND due_at <= now() AS ready
-				FROM waybill_waiting WHERE `+theLane+` ORDER BY seq LIMIT greatest($4, 1)),
+				FROM waybill_waiting WHERE `+theLane+` AND seq > $6 ORDER BY seq LIMIT greatest($4, 1)),
 			first AS (SELECT * FROM head ORDER BY seq LIMIT 1),
 			page AS (
 				SELECT max(seq) AS through FROM (
 					SELECT seq, bool_and(ready) OVER w AS ready, sum(record_size) OVER w - record_size AS before
 					FROM head WINDOW w AS (ORDER BY seq)) h
 				WHERE ready AND before < $5 AND $4 > 0),
-			freed AS (DELETE FROM waybill_hold WHERE `+theLane+` AND NOT EXISTS (TABLE head) AND `+stillOwned+`),
+			freed AS (DELETE FROM waybill_hold WHERE `+theLane+` AND $6 < 0 AND NOT EXISTS (TABLE head) AND `+stillOwned+`),
 			kept AS (
 				UPDATE waybill_hold SET running_through = page.through,
 					due_at = CASE WHEN first.ready THEN now() WHEN first.state = 'retrying' THEN first.due_at END
-				FROM first, page WHERE `+theLane+` AND `+stillOwned+`)
-			SELECT `+stillOwned+`, (SELECT seq FROM first), (TABLE page)`, l.id, l.epoch, lane, count, bytes),
+				FROM first, page WHERE `+theLane+` AND ($6 < 0 OR page.through IS NOT NULL) AND `+stillOwned+`)
+			SELECT `+stillOwned+`, (SELECT seq FROM first), (TABLE page)`, l.id, l.epoch, lane, count, bytes, after),
 			&owned, &first, &through)
 	})
 	switch {

@@ -29,13 +29,14 @@ func (c *Client) metadata(ctx context.Context, topic string) (kmsg.MetadataRespo
 	if err != nil {
 		return kmsg.MetadataResponseTopic{}, err
 	}
-	for _, metadata := range response.Topics {
-		if err = kerr.ErrorForCode(metadata.ErrorCode); err != nil {
-			return metadata, fmt.Errorf("topic %s: %w", topic, err)
-		}
-		return metadata, nil
+	metadata := kmsg.MetadataResponseTopic{ErrorCode: kerr.UnknownTopicOrPartition.Code}
+	if len(response.Topics) > 0 {
+		metadata = response.Topics[0]
 	}
-	return kmsg.MetadataResponseTopic{}, fmt.Errorf("topic %s: %w", topic, kerr.UnknownTopicOrPartition)
+	if err := kerr.ErrorForCode(metadata.ErrorCode); err != nil {
+		return metadata, fmt.Errorf("topic %s: %w", topic, err)
+	}
+	return metadata, nil
 }
 
 // Cleanup is how a topic removes records.

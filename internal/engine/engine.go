@@ -154,6 +154,13 @@ func (e *Engine) Leads() bool {
 	return s != nil && s.partition(0) != nil
 }
 
+// Nudge has the engine look for an operator's change now, not at its next round.
+func (e *Engine) Nudge() {
+	if s := e.session.Load(); s != nil {
+		s.lookAtAgenda.send()
+	}
+}
+
 // every calls do at once and then at each interval or nudge, until ctx ends.
 func every(ctx context.Context, interval time.Duration, nudge signal, do func()) {
 	ticker := time.NewTicker(interval)

@@ -20,6 +20,10 @@ type look struct {
 	count int
 	// previous is when the page before this look was taken.
 	previous time.Time
+	// last is the end of that page, and earlierDurable waits for the outcomes of
+	// the pages before it.
+	last           *job
+	earlierDurable func() error
 	// brief takes nothing. It leaves the queue to the agenda, which limits how
 	// many are worked on at once.
 	brief bool
@@ -36,7 +40,7 @@ type page struct {
 const (
 	pageTime     = 250 * time.Millisecond
 	pageGrowth   = 8
-	maxPageCount = 4096
+	maxPageCount = 1000
 )
 
 func (l *look) nextCount() int {
@@ -89,15 +93,10 @@ func (e *Engine) lookAtQueue(j *job) {
 	if e.paused.Load() || e.brake.engaged.Load() && !j.look.previous.IsZero() {
 		next.count = 0
 	}
-	var taken journal.Page
 	var jobs []*job
-	err := p.lease.Flush()
+	messages, err := takePage(j, &next, int(max(1, share)))
 	if err == nil {
-		taken, err = p.lease.Take(lane, next.count, int(max(1, share)))
-	}
-	if err == nil {
-		p.catchUp(lane, taken)
-		jobs, err = e.revive(p, taken.Messages)
+		jobs, err = e.revive(p, messages)
 	}
 	switch {
 	case err != nil:
@@ -105,9 +104,35 @@ func (e *Engine) lookAtQueue(j *job) {
 	case len(jobs) == 0:
 		p.endLook(lane, j.look)
 	default:
+		next.last = jobs[len(jobs)-1]
 		e.enqueue(p, append(jobs, e.newLook(p, lane, next)), e.scheduler.PushFront)
 	}
 	e.drop(j)
+}
+
+// takePage takes the next page while the journal is still writing the last one.
+// Only where a queue starts, ends or is held up does it wait for all outcomes.
+func takePage(j *job, next *look, bytes int) ([]journal.Parked, error) {
+	p, l := j.partition, j.look
+	durable := p.lease.Flush()
+	if l.last != nil && !l.last.page.stopped && next.count > 0 {
+		if err := l.earlierDurable(); err != nil {
+			return nil, err
+		}
+		if more, err := p.lease.TakeMore(*l.last.slot, next.count, bytes); err != nil || len(more) > 0 {
+			next.earlierDurable = durable
+			return more, err
+		}
+	}
+	if err := durable(); err != nil {
+		return nil, err
+	}
+	next.earlierDurable = func() error { return nil }
+	taken, err := p.lease.Take(j.waitLane, next.count, bytes)
+	if err == nil {
+		p.catchUp(j.waitLane, taken)
+	}
+	return taken.Messages, err
 }
 
 // revive makes jobs of waiting messages.
@@ -175,7 +200,7 @@ func (e *Engine) takeOver(j *job) {
 	p := j.partition
 	j.askedToTakeOver = true
 	var taken bool
-	err := p.lease.Flush()
+	err := p.lease.Flush()()
 	if err == nil {
 		taken, err = p.lease.TakeOver(*j.Known.Waiting, &j.Entry)
 	}

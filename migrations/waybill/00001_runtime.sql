@@ -24,7 +24,7 @@ CREATE TABLE waybill_message (
     -- Set by erasure. A redelivery then stores nothing about the message again.
     erased_at        timestamptz
 );
-CREATE INDEX waybill_message_key_hash_idx ON waybill_message (key_hash) WHERE key_hash IS NOT NULL;
+CREATE INDEX waybill_message_key_hash_idx ON waybill_message (key_hash, received_at) WHERE key_hash IS NOT NULL;
 CREATE INDEX waybill_message_original_id_idx ON waybill_message (original_id) WHERE original_id IS NOT NULL;
 CREATE INDEX waybill_message_erased_idx ON waybill_message (message_id) WHERE erased_at IS NOT NULL;
 
