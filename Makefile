@@ -49,6 +49,10 @@ chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
 interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
 	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./internal/interop
 
+.PHONY: test-browser
+test-browser: ## Drive the console in headless Chromium (needs chromium on PATH)
+	$(WITHSTACK) go test -tags browser -count=1 -timeout 20m -run '^TestBrowser' ./internal/console $(TESTFLAGS)
+
 .PHONY: acceptance
 acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./internal/e2e

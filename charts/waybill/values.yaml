@@ -127,6 +127,28 @@ alerts: {}
   # interval: 5m
   # errorText: false             # true includes the handler's errors, which can quote a payload
 
+# The console and the API for every integration in the database, so enable it in one release only.
+# It takes kafka, postgres, admin, oidc, log and the pod's settings from this release.
+console:
+  enabled: false
+  only: false                    # true deploys no integration; see examples/console-values.yaml
+  # url: https://waybill.example # default: from ingress.host
+  # Without a key, a hook creates the Secret <release>-session once.
+  # sessionKey: {secret: console, key: session-key}
+  # oidcClientId: waybill-console
+  # oidcClientSecret: {secret: console, key: client-secret}
+  # oidcScopes: [profile, email]
+  replicas: 2
+  resources:
+    requests: {cpu: 50m}
+    limits: {memory: 512Mi}
+  ingress:
+    enabled: false
+    # host: waybill.example
+    # tlsSecret: waybill-tls
+    # className: internal
+    annotations: {}
+
 # A hook that runs `waybill migrate` before each install and upgrade, under a login of its own.
 migration:
   enabled: false

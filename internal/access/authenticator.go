@@ -49,5 +49,5 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (Princip
 	if a.provider == nil || strings.Count(token, ".") != 2 {
 		return Principal{}, ErrUnknownToken
 	}
-	return a.provider.authenticate(ctx, token)
+	return a.provider.authenticate(ctx, token, "")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 )
@@ -31,6 +32,7 @@ type provider struct {
 
 type discovered struct {
 	verifier *oidc.IDTokenVerifier
+	endpoint oauth2.Endpoint
 	at       time.Time
 }
 
@@ -50,40 +52,44 @@ func newProvider(settings OIDCSettings, rules []rule) *provider {
 	return &provider{settings: settings, rules: rules, client: client}
 }
 
-// verifier asks the provider when it must. While that is down, the keys that we
+// discover asks the provider when it must. While that is down, the keys that we
 // have stay in use.
-func (p *provider) verifier(ctx context.Context) (*oidc.IDTokenVerifier, error) {
+func (p *provider) discover(ctx context.Context) (*discovered, error) {
 	known := p.known.Load()
 	if known != nil && time.Since(known.at) < rediscoverAfter {
-		return known.verifier, nil
+		return known, nil
 	}
 	_, err, _ := p.discovery.Do("", func() (any, error) {
 		found, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), p.client), p.settings.Issuer)
 		if err == nil {
 			// The audience is checked by authenticate, to say so when it is wrong.
-			p.known.Store(&discovered{found.Verifier(&oidc.Config{SkipClientIDCheck: true}), time.Now()})
+			p.known.Store(&discovered{found.Verifier(&oidc.Config{SkipClientIDCheck: true}), found.Endpoint(), time.Now()})
 		} else if known != nil {
-			p.known.Store(&discovered{known.verifier, time.Now()})
+			p.known.Store(&discovered{known.verifier, known.endpoint, time.Now()})
 		}
 		return nil, err
 	})
 	if known = p.known.Load(); known == nil {
 		return nil, fmt.Errorf("%w: %w", ErrProviderDown, err)
 	}
-	return known.verifier, nil
+	return known, nil
 }
 
-func (p *provider) authenticate(ctx context.Context, raw string) (Principal, error) {
-	verifier, err := p.verifier(ctx)
+// authenticate requires the nonce, unless that is empty.
+func (p *provider) authenticate(ctx context.Context, raw, nonce string) (Principal, error) {
+	known, err := p.discover(ctx)
 	if err != nil {
 		return Principal{}, err
 	}
-	token, err := verifier.Verify(ctx, raw)
+	token, err := known.verifier.Verify(ctx, raw)
 	if err != nil {
 		return Principal{}, explain(err)
 	}
 	if !slices.Contains(token.Audience, p.settings.Audience) {
 		return Principal{}, fmt.Errorf("the token is for another audience than %q", p.settings.Audience)
+	}
+	if nonce != "" && token.Nonce != nonce {
+		return Principal{}, errors.New("the token is from another sign-in")
 	}
 	var c claims
 	if token.Claims(&c) != nil || token.Subject == "" {

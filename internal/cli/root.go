@@ -51,6 +51,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		newCertify(),
+		newConsole(),
 		newCreateTokenSecret(),
 		newDev(),
 		newDoctor(),

@@ -93,6 +93,9 @@ func serve(ctx context.Context, tasks *errgroup.Group, work workload, on *server
 	if r.integrations, err = work.start(ctx, tasks, on); err != nil {
 		return err
 	}
+	if r.consoleLink, err = startConsole(ctx, tasks, on); err != nil {
+		return err
+	}
 	for _, i := range r.integrations {
 		if err := i.waitReady(ctx); err != nil {
 			return err

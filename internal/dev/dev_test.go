@@ -6,7 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -82,6 +84,19 @@ func (term *terminal) resend() {
 	require.Equal(term.t, http.StatusAccepted, response.StatusCode)
 }
 
+// openConsole does what a browser does with the printed link, and returns the overview.
+func (term *terminal) openConsole() string {
+	link := term.expect(`Console +(\S+)#(\w+)`)
+	jar, err := cookiejar.New(nil)
+	require.NoError(term.t, err)
+	response, err := (&http.Client{Jar: jar}).PostForm(link[0], url.Values{"ticket": {link[1]}})
+	require.NoError(term.t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(term.t, err)
+	return string(page)
+}
+
 func (term *terminal) assertNothingListens() {
 	banner := term.expect(`(?s)(.*)Data, logs`)[0]
 	addresses := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(banner, -1)
@@ -102,6 +117,7 @@ func TestSamples(t *testing.T) {
 	first.expect(`overdue-107 +1 +COMPLETED +mail, sms\n`)
 	first.expect(`review-108 +1 +FAILED\n.*no handler`)
 	first.resend()
+	assert.Contains(t, first.openConsole(), "ordersync")
 	first.expect(`order-103 +2 +COMPLETED +erp \(skipped\), line-1 \(skipped\), line-2, save\n`)
 	assertOrdersHaveTheirOwnDatabase(t, config.Data, first.expect(`Postgres +(127\.0\.0\.1:\d+)`)[0])
 	assert.ErrorContains(t, Run(t.Context(), config, io.Discard), "another `waybill dev` is running")

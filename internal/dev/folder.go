@@ -30,6 +30,7 @@ type state struct {
 	Token           string `json:"adminToken"`
 	JournalPassword string `json:"journalPassword"`
 	OrdersPassword  string `json:"ordersPassword"`
+	SessionKey      string `json:"sessionKey"`
 	// Runs counts the starts, so that each has message ids of its own.
 	Runs int `json:"runs"`
 }
@@ -88,7 +89,7 @@ func (f *folder) advance() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("read %s: %w", stateFile, err)
 	}
-	for _, secret := range []*string{&f.Token, &f.JournalPassword, &f.OrdersPassword} {
+	for _, secret := range []*string{&f.Token, &f.JournalPassword, &f.OrdersPassword, &f.SessionKey} {
 		*secret = cmp.Or(*secret, rand.Text())
 	}
 	f.Runs++

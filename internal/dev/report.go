@@ -21,6 +21,7 @@ type report struct {
 	on           *servers
 	out          io.Writer
 	integrations []integration
+	consoleLink  string
 	// earlier counts the messages of earlier runs.
 	earlier int
 	// shown holds the outcomes of the last look, which have been printed.
@@ -128,6 +129,7 @@ func (r *report) printf(format string, args ...any) {
 func (r *report) printAddresses() {
 	table := tabwriter.NewWriter(r.out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table)
+	fmt.Fprintf(table, "  Console\t%s (signs one browser in)\n", r.consoleLink)
 	for _, i := range r.integrations {
 		fmt.Fprintf(table, "  %s\t%s/readyz, /metrics, /admin; topic %s\n", i.name, i.url(), i.topic())
 	}

@@ -78,3 +78,9 @@ WAYBILL_ALERT_ERROR_TEXT: alerts.errorText
 WAYBILL_ENCRYPTION_KEYS: encryption.keys
 WAYBILL_ENCRYPTION_PLAINTEXT: encryption.plaintext
 WAYBILL_CATALOG: catalog.file
+
+WAYBILL_CONSOLE_URL: console.url
+WAYBILL_CONSOLE_SESSION_KEY: console.sessionKey
+WAYBILL_CONSOLE_OIDC_CLIENT_ID: console.oidcClientId
+WAYBILL_CONSOLE_OIDC_CLIENT_SECRET: console.oidcClientSecret
+WAYBILL_CONSOLE_OIDC_SCOPES: console.oidcScopes

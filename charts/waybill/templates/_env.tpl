@@ -36,7 +36,7 @@ win over envFrom and over the image's own, and extraEnv may not repeat a name.
 */}}
 {{- define "waybill.env" -}}
 {{- $memory := include "waybill.bytes" .Values.resources.limits.memory -}}
-{{- $sections := deepCopy .Values | toJson | fromJson -}}
+{{- $sections := omit .Values "console" | toJson | fromJson -}}
 {{- $_ := set $sections.integration "name" (include "waybill.integration" .) -}}
 {{- $_ = set $sections.admin "token" (include "waybill.adminToken" . | fromYaml) -}}
 {{- $_ = set $sections.buffer "bytes" (.Values.buffer.bytes | default (div $memory 8)) -}}

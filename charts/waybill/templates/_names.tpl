@@ -53,3 +53,14 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- define "waybill.adminToken" -}}
 {{- .Values.admin.token | default (dict "secret" (print (include "waybill.fullname" .) "-admin") "key" "token") | toYaml -}}
 {{- end -}}
+
+{{/* The reference to the console's session key, as YAML. */}}
+{{- define "waybill.sessionKey" -}}
+{{- .Values.console.sessionKey | default (dict "secret" (print (include "waybill.fullname" .) "-session") "key" "token") | toYaml -}}
+{{- end -}}
+
+{{- define "waybill.consoleURL" -}}
+{{- with .Values.console -}}
+{{- if .url }}{{ .url }}{{ else if .ingress.enabled }}https://{{ required "console.ingress.host is required" .ingress.host }}{{ end -}}
+{{- end -}}
+{{- end -}}

@@ -26,7 +26,7 @@
   {{- end -}}
 {{- end -}}
 
-{{- if not (or $v.image.repository $v.target.url) -}}
+{{- if not (or $v.image.repository $v.target.url $v.console.only) -}}
   {{- fail "set target.url to POST each payload there, or image.repository to run your own program" -}}
 {{- end -}}
 {{- if and $v.image.repository (not (or $v.image.tag $v.image.digest)) -}}
@@ -39,4 +39,19 @@
 {{- end -}}
 {{- if gt (mul $v.buffer.bytes 2) $memory -}}
   {{- fail "buffer.bytes may be at most half of resources.limits.memory" -}}
+{{- end -}}
+
+{{- if $v.console.only -}}
+  {{- if not $v.console.enabled -}}
+    {{- fail "console.only needs console.enabled" -}}
+  {{- end -}}
+  {{- range $path, $set := dict "ingress.enabled" $v.ingress.enabled "topics.create" $v.topics.create "target.url" $v.target.url
+        "image.repository" $v.image.repository "serviceMonitor.enabled" $v.serviceMonitor.enabled "prometheusRule.enabled" $v.prometheusRule.enabled -}}
+    {{- if $set -}}
+      {{- fail (printf "%s is for an integration, and console.only deploys none" $path) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $v.console.oidcClientId (not (and $v.oidc.issuer (include "waybill.consoleURL" .))) -}}
+  {{- fail "console.oidcClientId needs oidc.issuer, and console.url or console.ingress" -}}
 {{- end -}}

@@ -1,3 +1,4 @@
+{{- if not .Values.console.only }}
 {{- $selector := include "waybill.selector" (list . "integration") | fromYaml -}}
 {{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile" "catalog" "file") -}}
 apiVersion: apps/v1
@@ -55,3 +56,4 @@ spec:
           resources: {{ toJson .Values.resources }}
           {{- include "waybill.probes" . | nindent 10 }}
           {{- include "waybill.container" $shared | nindent 10 }}
+{{- end }}

@@ -1,12 +1,14 @@
-{{- with .Values.networkPolicy }}
-{{- if .enabled }}
+{{- range $component, $deployed := dict "integration" (not .Values.console.only) "console" .Values.console.enabled }}
+{{- with $.Values.networkPolicy }}
+{{- if and .enabled $deployed }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "waybill.metadata" (dict "root" $) | nindent 2 }}
+  {{- include "waybill.metadata" (dict "root" $ "component" $component "suffix" (ternary "-console" "" (eq $component "console"))) | nindent 2 }}
 spec:
   podSelector:
-    matchLabels: {{- include "waybill.selector" (list $ "integration") | nindent 6 }}
+    matchLabels: {{- include "waybill.selector" (list $ $component) | nindent 6 }}
   policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
   ingress:
     - ports: [{port: http}]
@@ -23,5 +25,6 @@ spec:
     - {{ toJson . }}
     {{- end }}
   {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

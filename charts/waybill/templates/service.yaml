@@ -1,3 +1,4 @@
+{{- if not .Values.console.only }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -8,3 +9,4 @@ spec:
   selector: {{- include "waybill.selector" (list . "integration") | nindent 4 }}
   ports:
     - {name: http, port: {{ int .Values.service.port }}, targetPort: http}
+{{- end }}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,14 +24,18 @@ import (
 // Claims are a token's claims, as JSON has them.
 type Claims map[string]any
 
-// Provider serves discovery and one signing key.
+// Provider serves discovery, one signing key and the code flow.
 type Provider struct {
 	URL string
 	// Down makes it answer 503.
 	Down atomic.Bool
+	// User has the claims of whoever signs in with a browser. Nil refuses them.
+	User atomic.Pointer[Claims]
 
 	t   *testing.T
 	key atomic.Pointer[ecdsa.PrivateKey]
+	// codes maps a code that has not been exchanged to the query that asked for it.
+	codes sync.Map
 }
 
 // Start runs a provider until the test ends.
@@ -40,6 +45,9 @@ func Start(t *testing.T) *Provider {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.Down.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		if p.serveSignIn(w, r) {
 			return
 		}
 		s := oidctest.Server{

@@ -1,5 +1,6 @@
+{{- if not .Values.console.only }}
 {{- $annotations := merge (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation") .Values.hooks.podAnnotations -}}
-{{- $url := printf "--url=http://%s:%d" (include "waybill.fullname" .) (int .Values.service.port) -}}
+{{- $url := printf "--url=http://%s:%d" (include "waybill.fullname" .) (int .Values.service.port) }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -8,3 +9,4 @@ spec:
   {{- include "waybill.task" (dict "root" . "component" "test" "args" (list "doctor" $url)
         "files" (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile" "catalog" "file")
         "env" (include "waybill.env" .) "envFrom" .Values.extraEnvFrom) | nindent 2 }}
+{{- end }}

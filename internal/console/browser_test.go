@@ -1,0 +1,258 @@
+//go:build browser
+
+package console
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/internal/access/accesstest"
+	"github.com/waybill-go/waybill/internal/testenv"
+)
+
+var screenshots = flag.String("screenshots", "", "a `folder` to save a picture of every page in")
+
+type browser struct {
+	t      *testing.T
+	ctx    context.Context
+	url    string
+	clicks int
+}
+
+func (w *world) browser() *browser {
+	path, err := exec.LookPath("chromium")
+	require.NoError(w.t, err)
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.UserDataDir(w.t.TempDir()), chromedp.WSURLReadTimeout(testenv.Patience),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	}
+	for _, name := range strings.Fields("headless disable-gpu disable-quic no-first-run disable-background-networking " +
+		"disable-component-update disable-sync disable-dev-shm-usage hide-scrollbars") {
+		options = append(options, chromedp.Flag(name, true))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
+	w.t.Cleanup(cancel)
+	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
+	w.t.Cleanup(stop)
+	ctx, _ = chromedp.NewContext(ctx)
+	w.t.Cleanup(func() { assert.NoError(w.t, chromedp.Cancel(ctx)) })
+	b := &browser{t: w.t, ctx: ctx, url: w.url}
+	b.do(chromedp.EmulateViewport(1280, 800))
+	return b
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// load returns the status of the page that the steps lead to.
+func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) int {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.ctx, steps...)
+	require.NoError(b.t, err)
+	return int(response.Status)
+}
+
+func (b *browser) open(path string) int { return b.load(chromedp.Navigate(b.url + path)) }
+
+// click presses the mouse where the element is, since a live update may replace the element itself.
+func (b *browser) click(selector string) int {
+	b.t.Helper()
+	b.clicks++
+	at := evaluate[[2]float64](b, fmt.Sprintf(`{
+		const e = document.querySelector(%q); e.scrollIntoView({block: "center"});
+		const r = e.getBoundingClientRect(); [r.x + r.width/2, r.y + r.height/2] }`, selector))
+	return b.load(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+func evaluate[T any](b *browser, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	require.NoError(b.t, err, expression)
+	return value
+}
+
+func (b *browser) text(selector string) string {
+	return evaluate[string](b, fmt.Sprintf(`document.querySelector(%q).textContent`, selector))
+}
+
+// await never reloads, so what it waits for has come by a live update.
+func (b *browser) await(text string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, "the page to show "+text, func() bool {
+		shown, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`))
+		return err == nil && strings.Contains(strings.Join(strings.Fields(shown), " "), text) // it fails between two pages
+	})
+}
+
+func (b *browser) signIn(token string) int {
+	return b.load(chromedp.SendKeys(chromedp.CSS(`[name=token]`), token+"\r"))
+}
+
+func TestBrowserResendsOneCauseInFiveClicks(t *testing.T) {
+	w := newWorld(t)
+	w.integration("orders")
+	b := w.browser()
+	b.do(chromedp.Navigate(w.url + w.server.SignInLink(operatorToken)))
+	b.await("token:on-call")
+	assert.Equal(t, w.url+"/", evaluate[string](b, "location.href"))
+
+	w.orders("orders", "north", 100, 60)
+	w.orders("orders", "unknown", 200, 20)
+	b.await("80 failed")
+	w.mended.Store(true)
+	b.click("[data-resend]")
+	b.await("60 to resend")
+	b.click("#start")
+	b.await("done orders 60 in all 60 completed")
+	assert.LessOrEqual(t, b.clicks, 5)
+	assert.EqualValues(t, 80, w.booked.Load(), "a delivered step ran again")
+
+	b.load(chromedp.KeyEvent("go"))
+	b.await("20 failed")
+	b.load(chromedp.KeyEvent("j\r"))
+	assert.Equal(t, "orders", b.text("h1"))
+	b.do(chromedp.KeyEvent("/"))
+	// chromedp types a key's character even where the page has taken the key for itself.
+	b.load(chromedp.KeyEvent("\bcustomer-100\r"))
+	assert.Equal(t, "orders-100", b.text("h1"))
+
+	w.setTokens()
+	b.await("Your session has ended")
+}
+
+func TestBrowserSignsInAndIsDenied(t *testing.T) {
+	w := newWorld(t)
+	w.foreign("orders", "order-1")
+	b := w.browser()
+	b.open(messageLink("orders", "order-1"))
+	assert.Equal(t, 401, b.signIn("wrong"))
+	w.provider.User.Store(&accesstest.Claims{"groups": "oncall"})
+	b.click("#provider")
+	assert.Equal(t, "order-1", b.text("h1"))
+	b.do(chromedp.Click(chromedp.CSS(".user")))
+	b.click("#sign-out")
+
+	b.open(messageLink("orders", "order-1"))
+	assert.Equal(t, 200, b.signIn(operatorToken))
+	w.setTokens("on-call " + operatorToken + " reader:*")
+	w.signedIn(operatorToken).await("/", "reader:*")
+	assert.Equal(t, 403, b.click(`[value=skip]`))
+	assert.Contains(t, b.text("[role=alert]"), "needs the role operator")
+	assert.Zero(t, evaluate[int](b, `document.querySelectorAll("main button").length`))
+	b.open("/audit")
+	b.await("denied token:on-call")
+}
+
+func TestBrowserKeepsMarkupAsText(t *testing.T) {
+	w := newWorld(t)
+	w.integration("orders")
+	payload := "\n</textarea></pre>" + markup + "\n"
+	w.kafka.Produce(w.topics["orders"], record(markup, markup, payload))
+	b := w.browser()
+	b.open("/")
+	b.signIn(operatorToken)
+	b.await("the ERP answered <img")
+	inert := func() {
+		t.Helper()
+		assert.True(t, evaluate[bool](b, `!window.ran && !document.querySelector("main img, main script")`), evaluate[string](b, "location.href"))
+	}
+	inert()
+	for _, selector := range []string{".cause", "td [data-row]", "#show"} {
+		b.click(selector)
+		inert()
+	}
+	assert.Equal(t, markup, b.text("h1"))
+	assert.Contains(t, b.text("#error"), markup)
+	assert.Equal(t, payload, b.text("#payload"))
+	b.click("#edit")
+	inert()
+	b.click(`[value=resend]`)
+	b.await("attempt 2")
+	sent, _ := w.payloads.Load(markup)
+	assert.Equal(t, payload, sent)
+
+	assert.False(t, evaluate[bool](b, `{
+		const s = document.createElement("script"); s.textContent = "window.ran = 1"; document.body.append(s); Boolean(window.ran) }`),
+		"the content security policy lets an inline script run")
+}
+
+// TestBrowserFitsEveryPage also takes the pictures.
+func TestBrowserFitsEveryPage(t *testing.T) {
+	w := newWorld(t)
+	w.integration("orders")
+	w.integration("billing", "WAYBILL_ON_FAILURE=hold-key")
+	w.foreign("invoices", "7c9e6679-7425-40de-944b-e07fc1f90ae7")
+	w.orders("orders", "south", 10000, 900)
+	w.orders("orders", "north", 20000, 240)
+	w.orders("orders", "unknown", 30000, 31)
+	w.orders("orders", "south", 20000+240, 10)
+	w.orders("billing", "unknown", 500, 2)
+	w.orders("billing", "manual", 600, 1)
+	w.kafka.Produce(w.topics["billing"], record("billing-700", "customer-500", order("south")))
+	w.kafka.Produce(w.topics["orders"], record("orders-40000", "customer-20001", order("south")))
+	u := w.signedIn(operatorToken)
+	u.await("/", "<b>271</b> failed")
+	u.await("/", "<b>3</b> held")
+	job := u.post(u.await("/integrations/orders/bulk?action=resend&error=customer", "to resend").find(postsTo), "reason", "customers were imported").at.Path
+	u.await(job, "badge done")
+	message := messageLink("orders", "orders-30001")
+	u.post(message, "do", "comments", "comment", "Asked the ERP team to import this customer.")
+	w.drawHistory()
+
+	b := w.browser()
+	b.picture("sign-in", "/sign-in")
+	b.signIn(operatorToken)
+	for name, path := range map[string]string{
+		"overview": "/", "integration": "/integrations/billing", "messages": "/messages?integration=orders&error=customer", "empty": "/messages?q=x",
+		"preview": "/integrations/orders/bulk?action=resend&error=503", "jobs": "/jobs", "job": job, "holds": "/holds", "audit": "/audit",
+		"message": message + "&view=json", "edit": messageLink("billing", "billing-500", "view", "edit"),
+		"handoff": messageLink("billing", "billing-600", "view", "hex"), "error": "/integrations/nothing",
+	} {
+		b.picture(name, path)
+	}
+}
+
+// picture checks that the page needs no sideways scrolling.
+func (b *browser) picture(name, path string) {
+	assert.Less(b.t, b.open(path), 500, path)
+	for _, look := range []struct {
+		name, scheme string
+		width        int64
+	}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"narrow", "light", 375}} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
+		})
+		require.NoError(b.t, err)
+		b.do(chromedp.EmulateViewport(look.width, 600))
+		assert.LessOrEqual(b.t, evaluate[int64](b, "document.documentElement.scrollWidth"), look.width, path)
+		if *screenshots != "" {
+			png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			require.NoError(b.t, err)
+			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+look.name+".png"), png, 0o600))
+		}
+	}
+}
+
+// drawHistory makes up an hour's traffic for the charts, with an outage at its end.
+func (w *world) drawHistory() {
+	_, err := w.db.Pool.Exec(w.t.Context(), `
+		INSERT INTO waybill_series (integration, at, completed, failed, lag)
+		SELECT name, date_bin('10 s', now(), 'epoch') - n * interval '10 s', size * (6 + 2 * sin(n / 9.0) + 2 * random()),
+			CASE WHEN n < 25 THEN size * random() / 6 ELSE 0 END, size * (random() + greatest(0, 5 - abs(n - 20) / 3.0))
+		FROM (VALUES ('orders', 100), ('billing', 2)) i (name, size), generate_series(1, 360) n ON CONFLICT DO NOTHING`)
+	require.NoError(w.t, err)
+}

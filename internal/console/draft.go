@@ -1,0 +1,60 @@
+package console
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+)
+
+// draft is a payload in a text area. A browser sends every line end as CRLF, so
+// Encoding says how to get the bytes back: lf, crlf, or base64 where neither would.
+type draft struct {
+	Text, Encoding string
+	// JSON is set while the edit is to be refused unless it is JSON, as the original was.
+	JSON, WasJSON bool
+}
+
+func newDraft(payload []byte) *draft {
+	d := &draft{Text: string(payload), Encoding: "lf", JSON: json.Valid(payload)}
+	d.WasJSON = d.JSON
+	crs, pairs := strings.Count(d.Text, "\r"), strings.Count(d.Text, "\r\n")
+	switch {
+	case !utf8.Valid(payload) || bytes.Contains(payload, []byte{0}) || crs > 0 && (crs != pairs || pairs != strings.Count(d.Text, "\n")):
+		d.Text, d.Encoding = base64.StdEncoding.EncodeToString(payload), "base64"
+	case crs > 0:
+		d.Encoding = "crlf"
+	}
+	return d
+}
+
+// draftOf returns nil for a form without a payload.
+func draftOf(form url.Values) *draft {
+	if !form.Has("payload") {
+		return nil
+	}
+	return &draft{Text: form.Get("payload"), Encoding: form.Get("encoding"), JSON: form.Has("json"), WasJSON: form.Has("wasJson")}
+}
+
+func (d *draft) bytes() (payload []byte, err error) {
+	switch d.Encoding {
+	case "base64":
+		if payload, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(d.Text), "")); err != nil {
+			return nil, badInput("The payload is not base64: %v.", err)
+		}
+	case "crlf":
+		payload = []byte(d.Text)
+	default:
+		payload = []byte(strings.ReplaceAll(d.Text, "\r\n", "\n"))
+	}
+	if !d.JSON {
+		return payload, nil
+	}
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(payload, new(json.RawMessage))); ok {
+		return nil, badInput("Nothing was sent, since the payload is no longer JSON. Line %d: %v.", 1+bytes.Count(payload[:bad.Offset], []byte("\n")), bad)
+	}
+	return payload, nil
+}

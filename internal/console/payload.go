@@ -1,0 +1,126 @@
+package console
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/plain"
+)
+
+const (
+	// A longer payload is cut short on the page, and can be downloaded whole.
+	maxShownBytes = 1 << 20
+	maxHexBytes   = 64 << 10
+	// maxDepth is the deepest nesting that is indented, which costs length times depth.
+	maxDepth = 32
+)
+
+// payloadView is a payload as text, in one of the formats that fit it.
+type payloadView struct {
+	api.Payload
+	Formats      []string
+	Format, Text string
+	Cut          bool
+}
+
+// viewOf uses the best format unless another that fits is wanted.
+func viewOf(p api.Payload, wanted string) *payloadView {
+	view := &payloadView{Payload: p, Formats: []string{"hex", "text"}}
+	if utf8.Valid(p.Bytes) && !bytes.Contains(p.Bytes, []byte{0}) {
+		slices.Reverse(view.Formats)
+	}
+	var indented string
+	if len(p.Bytes) <= maxShownBytes {
+		var ok bool
+		content := bytes.TrimSpace(bytes.TrimPrefix(p.Bytes, []byte("\uFEFF")))
+		if indented, ok = indentJSON(content); ok {
+			view.Formats = slices.Insert(view.Formats, 0, "json")
+		} else if indented, ok = indentXML(content); ok {
+			view.Formats = slices.Insert(view.Formats, 0, "xml")
+		}
+	}
+	first := func(limit int) []byte {
+		view.Cut = len(p.Bytes) > limit
+		return p.Bytes[:min(len(p.Bytes), limit)]
+	}
+	switch view.Format = view.Formats[max(0, slices.Index(view.Formats, wanted))]; view.Format {
+	case "hex":
+		view.Text = hex.Dump(first(maxHexBytes))
+	case "text":
+		view.Text = plain.Block(string(first(maxShownBytes)))
+	default:
+		view.Text = plain.Block(indented)
+	}
+	return view
+}
+
+// indentJSON changes only white space, so numbers and the order of members are the producer's.
+func indentJSON(data []byte) (string, bool) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	for depth := 0; ; {
+		token, err := decoder.Token()
+		if err != nil {
+			break
+		}
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			if depth++; depth > maxDepth {
+				return "", false
+			}
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+	}
+	var out bytes.Buffer
+	err := json.Indent(&out, data, "", "  ")
+	return out.String(), err == nil
+}
+
+// indentXML copies each token from the source, since an encoder would rewrite namespaces and entities.
+func indentXML(data []byte) (string, bool) {
+	if !bytes.HasPrefix(data, []byte("<")) {
+		return "", false
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(data))
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	var out strings.Builder
+	// inline is set until the open element has a child, so that <a>1</a> stays one line.
+	depth, inline := 0, false
+	newLine := func() { out.WriteString("\n" + strings.Repeat("  ", depth)) }
+	for depth <= maxDepth {
+		from := decoder.InputOffset()
+		token, err := decoder.Token()
+		if err != nil {
+			return strings.TrimSpace(out.String()), errors.Is(err, io.EOF)
+		}
+		source := data[from:decoder.InputOffset()]
+		switch token.(type) {
+		case xml.StartElement:
+			newLine()
+			depth, inline = depth+1, true
+		case xml.EndElement:
+			if depth--; !inline {
+				newLine()
+			}
+			inline = false
+		case xml.CharData:
+			if len(bytes.TrimSpace(source)) == 0 {
+				continue
+			}
+		default:
+			newLine()
+			inline = false
+		}
+		out.Write(source)
+	}
+	return "", false
+}

@@ -1,0 +1,169 @@
+package console
+
+import (
+	"encoding/base64"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/access"
+)
+
+// formTime is what a datetime-local field holds, with or without seconds. It is taken as UTC.
+const formTime = "2006-01-02T15:04"
+
+func filterOf(form url.Values) (f api.Filter, err error) {
+	f = api.Filter{
+		Any: form.Get("q"), MessageID: form.Get("id"), CorrelationID: form.Get("correlationId"),
+		Key: form.Get("key"), KeyBase64: form.Get("keyBase64"), State: api.State(form.Get("state")), Status: contract.Status(form.Get("status")),
+		Type: strings.TrimSpace(form.Get("type")), Error: strings.TrimSpace(form.Get("error")), Group: form.Get("group"),
+	}
+	if f.Since, err = timeOf(form, "since"); err == nil {
+		f.Until, err = timeOf(form, "until")
+	}
+	return f, err
+}
+
+func timeOf(form url.Values, name string) (time.Time, error) {
+	text := strings.TrimSpace(form.Get(name))
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{formTime, formTime + ":05", time.RFC3339} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, badInput("%s must be a time such as 2030-01-31T03:00, in UTC.", name)
+}
+
+// term is a member of a filter that is set.
+type term struct{ Name, Label, Value string }
+
+func filterTerms(f api.Filter) []term {
+	stamp := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format(time.RFC3339Nano)
+	}
+	return slices.DeleteFunc([]term{
+		{"q", "id or key", f.Any}, {"id", "id", f.MessageID}, {"correlationId", "correlation id", f.CorrelationID},
+		{"key", "key", f.Key}, {"keyBase64", "key in base64", f.KeyBase64}, {"state", "state", string(f.State)},
+		{"status", "status", string(f.Status)}, {"type", "type", f.Type}, {"error", "error has", f.Error}, {"group", "cause", f.Group},
+		{"since", "from", stamp(f.Since)}, {"until", "before", stamp(f.Until)},
+	}, func(t term) bool { return t.Value == "" })
+}
+
+func filterPairs(f api.Filter, more ...string) (pairs []string) {
+	for _, t := range filterTerms(f) {
+		pairs = append(pairs, t.Name, t.Value)
+	}
+	return append(pairs, more...)
+}
+
+func keyLink(integration string, k api.Key) string {
+	if k.Key != nil {
+		return link("/messages", "integration", integration, "key", *k.Key)
+	}
+	return link("/messages", "integration", integration, "keyBase64", base64.StdEncoding.EncodeToString(k.KeyBase64))
+}
+
+type searchPage struct {
+	frame
+	api.MessagePage
+	Filter       api.Filter
+	Integrations []api.Integration
+}
+
+// Extra is the terms that the form has no field for.
+func (p searchPage) Extra() []term {
+	return slices.DeleteFunc(filterTerms(p.Filter), func(t term) bool {
+		return slices.Contains([]string{"q", "state", "type", "error", "since", "until"}, t.Name)
+	})
+}
+
+// Field is a time as its form field holds it.
+func (searchPage) Field(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(formTime + ":05")
+}
+
+// Bulk is the preview of an action on what was found, or "" where the user is not
+// offered one: a job is about the failures of one integration.
+func (p searchPage) Bulk(action string) string {
+	name := p.Query.Get("integration")
+	if name == "" && len(p.Integrations) == 1 {
+		name = p.Integrations[0].Name
+	}
+	failed := func(m api.Message) bool { return m.State == api.StateFailed }
+	if name == "" || !p.Can(access.Operate, name) || !slices.ContainsFunc(p.Messages, failed) {
+		return ""
+	}
+	return link(integrationPath(name)+"/bulk", filterPairs(p.Filter, "action", action)...)
+}
+
+func (v *visit) search() (err error) {
+	page := searchPage{frame: v.frame("Messages", "messages")}
+	if page.Integrations, err = v.integrations(); err != nil {
+		return err
+	}
+	if page.Filter, err = filterOf(v.r.Form); err == nil {
+		page.MessagePage, err = v.find(page.Filter, v.passOn("integration", "cursor")...)
+	}
+	// White space can be part of an id, but far more often it came with a paste.
+	if trimmed := strings.TrimSpace(page.Filter.Any); err == nil && len(page.Messages) == 0 && trimmed != page.Filter.Any {
+		return v.redirect(page.With("q", trimmed))
+	}
+	page.Trouble = v.explain(err)
+	return v.render("messages", page)
+}
+
+func (v *visit) find(f api.Filter, pairs ...string) (api.MessagePage, error) {
+	return get[api.MessagePage](v, "/messages", filterPairs(f, pairs...)...)
+}
+
+var jobNumber = regexp.MustCompile(`(?i)^(?:job)? *#?(\d{1,18})$`)
+
+// jump goes to the one message that has the id or key, or else to the
+// integration or job of that name. Failing that, it shows the search.
+func (v *visit) jump() error {
+	typed := v.r.FormValue("q")
+	trimmed := strings.TrimSpace(typed)
+	if trimmed == "" {
+		return v.redirect("/messages")
+	}
+	for _, text := range slices.Compact([]string{typed, trimmed}) {
+		switch found, err := v.find(api.Filter{Any: text}, "limit", "2"); {
+		case err != nil:
+			return err
+		case len(found.Messages) == 1 && found.NextCursor == "":
+			return v.redirect(messageLink(found.Messages[0].Integration, found.Messages[0].JournalID))
+		case len(found.Messages) > 0:
+			return v.redirect(link("/messages", "q", text))
+		}
+	}
+	all, err := v.integrations()
+	if err != nil {
+		return err
+	}
+	if at := slices.IndexFunc(all, func(i api.Integration) bool { return strings.EqualFold(i.Name, trimmed) }); at >= 0 {
+		return v.redirect(integrationPath(all[at].Name))
+	}
+	if number := jobNumber.FindStringSubmatch(trimmed); number != nil {
+		audit, err := get[api.AuditPage](v, "/audit", "jobId", number[1], "limit", "1")
+		if err != nil {
+			return err
+		}
+		if len(audit.Actions) > 0 && audit.Actions[0].JobID != 0 {
+			return v.redirect(jobPath(audit.Actions[0].Integration, audit.Actions[0].JobID))
+		}
+	}
+	return v.redirect(link("/messages", "q", trimmed))
+}
