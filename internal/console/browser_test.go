@@ -196,10 +196,10 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	w.integration("orders")
 	w.integration("billing", "WAYBILL_ON_FAILURE=hold-key")
 	w.foreign("invoices", "7c9e6679-7425-40de-944b-e07fc1f90ae7")
-	w.orders("orders", "south", 10000, 900)
+	w.orders("orders", "south", 10000, 2400)
 	w.orders("orders", "north", 20000, 240)
 	w.orders("orders", "unknown", 30000, 31)
-	w.orders("orders", "south", 20000+240, 10)
+	w.orders("billing", "south", 1000, 260)
 	w.orders("billing", "unknown", 500, 2)
 	w.orders("billing", "manual", 600, 1)
 	w.kafka.Produce(w.topics["billing"], record("billing-700", "customer-500", order("south")))
@@ -207,17 +207,19 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	u := w.signedIn(operatorToken)
 	u.await("/", "<b>271</b> failed")
 	u.await("/", "<b>3</b> held")
+	u.await("/", "<b>260</b> completed")
 	job := u.post(u.await("/integrations/orders/bulk?action=resend&error=customer", "to resend").find(postsTo), "reason", "customers were imported").at.Path
 	u.await(job, "badge done")
 	message := messageLink("orders", "orders-30001")
 	u.post(message, "do", "comments", "comment", "Asked the ERP team to import this customer.")
-	w.drawHistory()
 
 	b := w.browser()
 	b.picture("sign-in", "/sign-in")
 	b.signIn(operatorToken)
+	w.drawHistory()
+	b.picture("overview", "/")
 	for name, path := range map[string]string{
-		"overview": "/", "integration": "/integrations/billing", "messages": "/messages?integration=orders&error=customer", "empty": "/messages?q=x",
+		"integration": "/integrations/billing", "messages": "/messages?integration=orders&error=customer", "empty": "/messages?q=x",
 		"preview": "/integrations/orders/bulk?action=resend&error=503", "jobs": "/jobs", "job": job, "holds": "/holds", "audit": "/audit",
 		"message": message + "&view=json", "edit": messageLink("billing", "billing-500", "view", "edit"),
 		"handoff": messageLink("billing", "billing-600", "view", "hex"), "error": "/integrations/nothing",
@@ -247,12 +249,13 @@ func (b *browser) picture(name, path string) {
 	}
 }
 
-// drawHistory makes up an hour's traffic for the charts, with an outage at its end.
+// drawHistory spreads about the same traffic over a quarter of an hour, with an outage at its end.
 func (w *world) drawHistory() {
 	_, err := w.db.Pool.Exec(w.t.Context(), `
 		INSERT INTO waybill_series (integration, at, completed, failed, lag)
-		SELECT name, date_bin('10 s', now(), 'epoch') - n * interval '10 s', size * (6 + 2 * sin(n / 9.0) + 2 * random()),
-			CASE WHEN n < 25 THEN size * random() / 6 ELSE 0 END, size * (random() + greatest(0, 5 - abs(n - 20) / 3.0))
-		FROM (VALUES ('orders', 100), ('billing', 2)) i (name, size), generate_series(1, 360) n ON CONFLICT DO NOTHING`)
+		SELECT name, date_bin('10 s', now(), 'epoch') - n * interval '10 s', size * (5 + 2 * sin(n / 9.0) + 2 * random()),
+			CASE WHEN n < failing THEN size * (2 + 2 * random()) ELSE 0 END, size * (random() + greatest(0, 9 - abs(n - 20) / 2.0))
+		FROM (VALUES ('orders', 4, 22), ('billing', 0.4, 2)) i (name, size, failing), generate_series(0, 90) n
+		ON CONFLICT (integration, at) DO UPDATE SET (completed, failed, lag) = (excluded.completed, excluded.failed, excluded.lag)`)
 	require.NoError(w.t, err)
 }

@@ -45,6 +45,8 @@ func chartsOf(series api.Series) []chart {
 		sum, peak, last := c.measure()
 		c.From, c.Path = window+" ago", c.bars(peak)
 		switch {
+		case c.Name != "Lag" && sum == 0:
+			c.Figure, c.Scale = "0", "none"
 		case c.Name != "Lag":
 			c.Figure, c.Scale = plain.Count(sum), fmt.Sprintf("peak %s per %s", plain.Count(peak), span(step))
 		case last == nil:

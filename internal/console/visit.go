@@ -96,7 +96,9 @@ func (v *visit) explain(err error) *refusal {
 // frame is what every page has around its content.
 type frame struct {
 	access.Principal
-	Title, Section string
+	Title string
+	// Section is empty on a page that shows its Trouble itself.
+	Section string
 	// Notice says what was just done, and Trouble what could not be.
 	Notice  string
 	Trouble *refusal
