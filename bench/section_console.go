@@ -42,7 +42,7 @@ func measureConsole(ctx context.Context, r *rig, row *row) error {
 			}
 			err = r.withConsole(ctx, r.store, func(c *consoleTab) error {
 				stop := c.keepOpen(ctx)
-				result, err = r.trial(ctx, waybill, load{topic: t})
+				result, err = r.trial(ctx, waybill, load{topic: t, group: r.name()}) // with a group, the tables are not emptied under the console
 				return errors.Join(err, stop())
 			})
 			return result, err

@@ -94,6 +94,7 @@ func TestJobsAndRolesOnAnotherAdaptersMessages(t *testing.T) {
 
 	start := u.await("/integrations/orders/bulk?action=skip", "<b>1</b> to skip").find(postsTo)
 	w.foreign("orders", "order-after-the-preview")
+	u.await("/", "<b>2</b> failed")
 	u.post(start, "rate", "fast").is(http.StatusBadRequest, "whole number")
 	job := u.post(start).at.Path
 	u.await(job, "badge done").is(http.StatusOK, "<b>1</b> in all", "<b>1</b> skipped")
