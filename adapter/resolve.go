@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/engine"
 	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/topicname"
 )
 
 // The values of the settings that are a choice, where the code asks for them.
@@ -30,8 +30,6 @@ const (
 	maxRetentionDays = 36_500
 	maxNameBytes     = 200
 )
-
-var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
 // resolve fills in the defaults, spells each choice one way, and notes what is wrong.
 func (c *Config) resolve(problems *setting.Problems) {
@@ -61,17 +59,17 @@ func (c *Config) resolveNames(problems *setting.Problems) {
 	storable("BASIS_MESSAGE_STORE_ROUTE_ID", c.RouteID)
 
 	topic := func(variable, name string) {
-		if !topicName.MatchString(name) {
-			problems.Addf(variable, "gives the topic %.260q, and a topic has up to 249 letters, digits, dots, _ and -", name)
+		if !topicname.Valid(name) {
+			problems.Addf(variable, "gives the topic %.260q, and %s", name, topicname.Rule)
 		}
 	}
 	if c.InputTopic == "" {
-		c.InputTopic = "bip." + c.Name + ".in"
+		c.InputTopic = topicname.Input(c.Name)
 		topic("APP_NAME", c.InputTopic)
 	} else {
 		topic("APP_KAFKA_INPUT_TOPIC", c.InputTopic)
 	}
-	c.DLQTopic = cmp.Or(c.DLQTopic, "bip.message.dlq")
+	c.DLQTopic = cmp.Or(c.DLQTopic, topicname.DLQ)
 	topic("APP_KAFKA_DLQ_TOPIC", c.DLQTopic)
 	if c.DLQTopic == c.InputTopic {
 		problems.Add("APP_KAFKA_DLQ_TOPIC", "is the input topic, so every dead letter would be handled again")

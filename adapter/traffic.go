@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/topicname"
 )
 
 const (
@@ -62,7 +63,7 @@ func selectedSignals(c *Config, log *slog.Logger) []string {
 			log.Warn("BASIS_TRAFFIC_SIGNALS is invalid, so no traffic signal is supported", "error", "each name "+err.Error())
 			return nil
 		case signal == signalPublished && (len(c.TrafficTopics) == 0 ||
-			slices.ContainsFunc(c.TrafficTopics, func(topic string) bool { return !topicName.MatchString(topic) })):
+			slices.ContainsFunc(c.TrafficTopics, func(topic string) bool { return !topicname.Valid(topic) })):
 			log.Warn("record_published is not supported: BASIS_TRAFFIC_INPUT_TOPICS must list exact topic names")
 		default:
 			selected = append(selected, signal)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -53,8 +54,8 @@ func (s *Service) For(ctx context.Context, integration string) (*Service, error)
 // is unknown, so a corrected payload is not stored.
 func (s *Service) assumedProfile(integration string) *journal.Profile {
 	return &journal.Profile{
-		ResendTopic: strings.ReplaceAll(cmp.Or(s.config.TopicPattern, "bip.%s.in"), "%s", integration),
-		DLQTopic:    cmp.Or(s.config.DLQTopic, "bip.message.dlq"), Group: integration,
+		ResendTopic: strings.ReplaceAll(cmp.Or(s.config.TopicPattern, topicname.Input("%s")), "%s", integration),
+		DLQTopic:    cmp.Or(s.config.DLQTopic, topicname.DLQ), Group: integration,
 		Payloads: contract.PayloadPolicy{Mode: contract.StorageMetadataOnly}, Ledger: true,
 	}
 }

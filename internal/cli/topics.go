@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/kafkaconn"
 	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/internal/topics"
 )
 
@@ -37,7 +38,7 @@ func (s *topicSettings) Validate() error {
 }
 
 func (s *topicSettings) names() (input, dlq string) {
-	return cmp.Or(s.Input, "bip."+s.Name+".in"), cmp.Or(s.DLQ, "bip.message.dlq")
+	return cmp.Or(s.Input, topicname.Input(s.Name)), cmp.Or(s.DLQ, topicname.DLQ)
 }
 
 // topicFlags are the flags for one topic.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/topicname"
 )
 
 // integration is one consumer, in this process or in a child.
@@ -19,7 +20,7 @@ type integration struct {
 	port int
 }
 
-func (i integration) topic() string { return "bip." + i.name + ".in" }
+func (i integration) topic() string { return topicname.Input(i.name) }
 func (i integration) url() string   { return "http://" + stack.Addr(i.port) }
 
 // meantForOtherServers are the prefixes of the variables that are not passed on

@@ -17,13 +17,14 @@ import (
 	"github.com/waybill-go/waybill/internal/stack"
 	"github.com/waybill-go/waybill/internal/stack/fakekafka"
 	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/migrations"
 )
 
 const (
 	// journalName is the journal's database, and the login of the integrations.
 	journalName = "waybill"
-	dlqTopic    = "bip.message.dlq"
+	dlqTopic    = topicname.DLQ
 	partitions  = 3
 	envFile     = "env"
 )

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/seal"
 	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/topicname"
 )
 
 // Event has the fields of publish.Event, which describes them.
@@ -105,7 +106,7 @@ func (c *Composer) topicOf(integration string) string {
 			}
 		}
 	}
-	return "bip." + integration + ".in"
+	return topicname.Input(integration)
 }
 
 const (

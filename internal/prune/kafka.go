@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -30,7 +31,7 @@ func (p *Pruner) survey(ctx context.Context, plan *journal.Pruning, f journal.Fo
 	defer cancel()
 	inputs := slices.AppendSeq(slices.Clone(p.Topics), maps.Keys(f.Inputs))
 	if len(inputs) == 0 {
-		inputs = []string{"bip." + plan.Integration + ".in"}
+		inputs = []string{topicname.Input(plan.Integration)}
 	}
 	topics, err := p.Kafka.ListTopics(ctx, slices.Concat(inputs, f.ResendTopics)...)
 	if err != nil {
