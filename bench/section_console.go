@@ -90,6 +90,7 @@ func (c *consoleTab) signIn(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	defer response.Body.Close()
 	return readPage(response)
 }
 
@@ -102,11 +103,11 @@ func (c *consoleTab) open(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	defer response.Body.Close()
 	return readPage(response)
 }
 
 func readPage(response *http.Response) error {
-	defer response.Body.Close()
 	if at := response.Request.URL; response.StatusCode != http.StatusOK || at.Path == "/sign-in" {
 		return fmt.Errorf("%s answered %s", at, response.Status)
 	}
@@ -142,6 +143,7 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 	if err := c.ask(ctx, integrationPath+"/jobs", `{"action": "skip", "filter": {"id": "none"}}`, &job); err != nil {
 		return err
 	}
+	preview := integration + "/bulk?action=resend&group=" + groups.Groups[0].ID
 	fixed := func(path string) func() string { return func() string { return path } }
 	some := func(path string, name func(int) string) func() string {
 		return func() string { return path + name(1+rand.IntN(messages)) }
@@ -157,7 +159,7 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 		{"Messages of a key", some("/messages?q=", bigjournal.Key)},
 		{"Jump to a message", some("/jump?q=", bigjournal.ID)},
 		{"Message with payload", some("/message?view=best&id=", bigjournal.ID)},
-		{"Preview of the largest cause", fixed(integration + "/bulk?action=resend&group=" + groups.Groups[0].ID)},
+		{"Preview, before its count", fixed(preview)},
 		{"Held keys", fixed("/holds")},
 		{"Jobs", fixed("/jobs")},
 		{"Job", fixed(fmt.Sprint(integration, "/jobs/", job.ID))},
@@ -169,7 +171,9 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 		}
 		row.atMost(page.name+", ms p95", p95, 200)
 	}
-	return nil
+	counted, err := c.timePage(ctx, fixed(preview+"&count=now"), 3)
+	row.add("Preview's count of the largest cause", "ms", sample{Value: counted})
+	return err
 }
 
 // timePage gives up early on a slow page, whose p95 is then the slowest of a few.

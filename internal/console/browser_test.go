@@ -208,7 +208,7 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	u.await("/", "<b>271</b> failed")
 	u.await("/", "<b>3</b> held")
 	u.await("/", "<b>260</b> completed")
-	job := u.post(u.await("/integrations/orders/bulk?action=resend&error=customer", "to resend").find(postsTo), "reason", "customers were imported").at.Path
+	job := u.post(u.await("/integrations/orders/bulk?action=resend&error=customer&count=now", "to resend").find(postsTo), "reason", "customers were imported").at.Path
 	u.await(job, "badge done")
 	message := messageLink("orders", "orders-30001")
 	u.post(message, "do", "comments", "comment", "Asked the ERP team to import this customer.")
@@ -220,7 +220,7 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	b.picture("overview", "/")
 	for name, path := range map[string]string{
 		"integration": "/integrations/billing", "messages": "/messages?integration=orders&error=customer", "empty": "/messages?q=x",
-		"preview": "/integrations/orders/bulk?action=resend&error=503", "jobs": "/jobs", "job": job, "holds": "/holds", "audit": "/audit",
+		"preview": "/integrations/orders/bulk?action=resend&error=503&count=now", "jobs": "/jobs", "job": job, "holds": "/holds", "audit": "/audit",
 		"message": message + "&view=json", "edit": messageLink("billing", "billing-500", "view", "edit"),
 		"handoff": messageLink("billing", "billing-600", "view", "hex"), "error": "/integrations/nothing",
 	} {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/access"
 )
 
 func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
@@ -54,14 +55,22 @@ func (v *visit) preview() (err error) {
 	if request.Filter.Status == "" {
 		request.Filter.State = cmp.Or(request.Filter.State, api.StateFailed)
 	}
-	if page.Preview, err = post[api.Preview](v, integrationPath(page.Integration)+"/jobs/preview", request); err != nil {
+	page.frame = v.frame(page.Verb+" in bulk", "jobs")
+	// Counting reads every match, which can take seconds, so the page comes first and
+	// then asks for its count. Someone who may not count is refused at once.
+	if v.r.Form.Has("count") || !v.user.Can(access.Operate, page.Integration) {
+		page.Preview, err = post[api.Preview](v, integrationPath(page.Integration)+"/jobs/preview", request)
+	} else {
+		page.LiveURL = page.With("count", "now")
+	}
+	if err != nil {
 		return err
 	}
 	newest, err := v.find(request.Filter, "integration", page.Integration, "limit", "5")
 	if err != nil {
 		return err
 	}
-	page.frame, page.Newest = v.frame(page.Verb+" in bulk", "jobs"), newest.Messages
+	page.Newest = newest.Messages
 	return v.render("preview", page)
 }
 

@@ -90,9 +90,10 @@ func TestJobsAndRolesOnAnotherAdaptersMessages(t *testing.T) {
 	reader.get("/integrations/invoices").is(http.StatusForbidden)
 	reader.get(messageLink("orders", "order-1", "view", "text")).is(http.StatusForbidden, "needs the role payloads")
 	reader.post("/integrations/orders/bulk?action=skip").is(http.StatusForbidden, "needs the role operator")
+	reader.get("/integrations/orders/bulk?action=skip").is(http.StatusForbidden, "needs the role operator")
 	u.get("/audit?action=denied&identity=token:support").is(http.StatusOK, "start-job")
 
-	start := u.await("/integrations/orders/bulk?action=skip", "<b>1</b> to skip").find(postsTo)
+	start := u.await("/integrations/orders/bulk?action=skip&count=now", "<b>1</b> to skip").find(postsTo)
 	w.foreign("orders", "order-after-the-preview")
 	u.await("/", "<b>2</b> failed")
 	u.post(start, "rate", "fast").is(http.StatusBadRequest, "whole number")
@@ -100,7 +101,7 @@ func TestJobsAndRolesOnAnotherAdaptersMessages(t *testing.T) {
 	u.await(job, "badge done").is(http.StatusOK, "<b>1</b> in all", "<b>1</b> skipped")
 	assert.Equal(t, job, u.get("/jump?q=job+%231").at.Path)
 
-	job = u.post(u.await("/integrations/invoices/bulk?action=resend", "<b>1</b> to resend").find(postsTo)).at.Path
+	job = u.post(u.await("/integrations/invoices/bulk?action=resend&count=now", "<b>1</b> to resend").find(postsTo)).at.Path
 	assert.Equal(t, "<invoice><no>7</no></invoice>", string(w.kafka.Read("bip.invoices.in", 1)[0].Value))
 	u.await(job, "All are published")
 	u.post(job+"/cancel").is(http.StatusOK, "badge cancelled")

@@ -39,7 +39,7 @@ function update(fresh) {
 
 // refresh reports whether the page will change again.
 async function refresh() {
-  const response = await fetch(document.body.dataset.liveUrl, { redirect: "manual", signal: AbortSignal.timeout(30000) });
+  const response = await fetch(document.body.dataset.liveUrl, { redirect: "manual", signal: AbortSignal.timeout(90000) });
   if (response.type === "opaqueredirect") throw new Error("Your session has ended: reload the page to sign in.");
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) throw new Error(page.querySelector("[role=alert]")?.textContent ?? `The console answered ${response.status}.`);
@@ -47,12 +47,14 @@ async function refresh() {
   return Boolean(page.body.dataset.liveUrl) || updated.includes(false);
 }
 
-// One request is under way at a time, and none while the tab is hidden.
+// One request is under way at a time, and none while the tab is hidden. With an interval
+// of 0, the first goes at once.
 async function keepLive() {
   const stale = byId("stale");
+  const every = Number(document.body.dataset.liveMs);
   let asOf = new Date();
-  for (let live = Boolean(document.body.dataset.liveUrl); live; ) {
-    await new Promise((wake) => setTimeout(wake, Number(document.body.dataset.liveMs)));
+  for (let live = Boolean(document.body.dataset.liveUrl), wait = every; live; wait = every || 3000) {
+    await new Promise((wake) => setTimeout(wake, wait));
     if (document.hidden) await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
     try {
       live = await refresh();
