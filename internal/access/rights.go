@@ -16,7 +16,7 @@ type Right string
 const (
 	// Read shows everything about messages but their content.
 	Read Right = "read"
-	// Operate resends, skips, pauses, settles handoffs and comments.
+	// Operate publishes, resends, skips, pauses, settles handoffs and comments.
 	Operate Right = "operate"
 	// Own erases and drains.
 	Own Right = "own"
