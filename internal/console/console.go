@@ -78,6 +78,8 @@ var pages = map[string]func(*visit) error{
 	"GET /integrations/{integration}":                    (*visit).integration,
 	"POST /integrations/{integration}/pause":             func(v *visit) error { return v.setPause("pause") },
 	"POST /integrations/{integration}/resume":            func(v *visit) error { return v.setPause("resume") },
+	"GET /integrations/{integration}/publish":            (*visit).publishForm,
+	"POST /integrations/{integration}/publish":           (*visit).publish,
 	"GET /integrations/{integration}/bulk":               (*visit).preview,
 	"POST /integrations/{integration}/bulk":              (*visit).startJob,
 	"GET /integrations/{integration}/jobs/{job}":         (*visit).job,

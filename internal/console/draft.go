@@ -54,7 +54,7 @@ func (d *draft) bytes() (payload []byte, err error) {
 		return payload, nil
 	}
 	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(payload, new(json.RawMessage))); ok {
-		return nil, badInput("Nothing was sent, since the payload is no longer JSON. Line %d: %v.", 1+bytes.Count(payload[:bad.Offset], []byte("\n")), bad)
+		return nil, badInput("Nothing was sent, since the payload is not JSON. Line %d: %v.", 1+bytes.Count(payload[:bad.Offset], []byte("\n")), bad)
 	}
 	return payload, nil
 }

@@ -44,7 +44,7 @@ func TestMendingOneMessage(t *testing.T) {
 	u.get("/audit?action=read-payload").is(http.StatusOK, `class="badge read-payload"`)
 
 	edit := []string{"do", "resend", "encoding", "lf", "json", "on", "redo", editor.find(`name="redo" value="([^"]+)"`), "reason", "wrong site", "payload"}
-	u.post(page, append(edit, "{\r\n \"site\": south\r\n}")...).is(http.StatusBadRequest, "no longer JSON. Line 2", ": south", "wrong site")
+	u.post(page, append(edit, "{\r\n \"site\": south\r\n}")...).is(http.StatusBadRequest, "not JSON. Line 2", ": south", "wrong site")
 	u.post(page, append(edit, "{\r\n \"site\": \"south\"\r\n}")...).is(http.StatusOK, "The resend is published")
 	u.await(page, "COMPLETED, attempt 2").is(http.StatusOK, "edited", "by token:on-call", "wrong site")
 	sent, _ := w.payloads.Load(id)
@@ -55,6 +55,20 @@ func TestMendingOneMessage(t *testing.T) {
 	assert.Equal(t, "{\n \"site\": \"north\"\n}", download.body)
 	assert.Equal(t, "application/octet-stream", download.header.Get("Content-Type"))
 	u.post(page, "do", "comments", "comment", "told \u202ethe shop").is(http.StatusOK, `told \u202ethe shop`)
+}
+
+func TestSendingATestEvent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.integration("orders")
+	const page = "/integrations/orders/publish"
+	u := w.signedIn(operatorToken)
+	u.await("/integrations/orders", page)
+	u.post(page, "key", "k7", "json", "on", "payload", "{oops").is(http.StatusBadRequest, "not JSON. Line 1", "{oops", `value="k7"`)
+
+	sent := u.post(page, "key", "k7", "json", "on", "payload", order("south")).is(http.StatusOK, "Kafka has acknowledged")
+	u.await(sent.find(`id="sent" class="button" href="([^"]+)"`), "COMPLETED").is(http.StatusOK, "k7", "application/json")
+	assert.EqualValues(t, 1, w.kafka.Count(w.topics["orders"]))
 }
 
 func TestHeldKeysHandoffsAndPausing(t *testing.T) {

@@ -114,6 +114,7 @@ var notices = map[string]string{
 	"pause":            "Paused. Running handlers finish, and no message starts.",
 	"resume":           "Resumed.",
 	"resend":           "The resend is published. Its outcome appears in the timeline.",
+	"publish":          "Kafka has acknowledged the event.",
 	"skip":             "Skipped.",
 	"comments":         "Your comment is in the timeline.",
 	"handoff/complete": "The handoff is completed.",
