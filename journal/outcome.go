@@ -83,10 +83,11 @@ type Outcome struct {
 	// [ErrFenced] or [ErrClosed]. It must not block.
 	Done func(error)
 
-	lease      *Lease
-	serial     int64
-	unstorable bool // even the reduced outcome was rejected with its payload
-	byPosition bool
+	lease       *Lease
+	submittedID string // ID, before any mending
+	serial      int64
+	unstorable  bool // even the reduced outcome was rejected with its payload
+	byPosition  bool
 }
 
 func (o *Outcome) size() int {
@@ -126,7 +127,7 @@ func (w *Writer) writeOutcomes(batch []*Outcome) {
 			return true
 		}
 		o.lease.serial++
-		o.serial = o.lease.serial
+		o.serial, o.submittedID = o.lease.serial, o.ID
 		return false
 	})
 	w.commitOutcomes(batch)

@@ -147,8 +147,12 @@ func releasesElsewhere(o *Outcome) bool {
 func (w *Writer) addWaiting(s *statement, batch []*Outcome, after string) {
 	const sameSlot = `(t.partition_id, t.lane, t.seq) = (r.partition_id, r.lane, r.seq)`
 	if rows := filter(batch, func(o *Outcome) bool { return o.Slot != nil && o.Wait == nil }); len(rows) > 0 {
-		s.with("vacated", `DELETE FROM waybill_waiting t USING %s WHERE %s AND %s`,
-			table(s, rows, slotColumns(ownSlot)), sameSlot, after)
+		// IS TRUE keeps this from becoming a join, whose plan would depend on the table's size.
+		s.with("vacated", `
+			DELETE FROM waybill_waiting
+			WHERE message_id = ANY(%s) AND ((partition_id, lane, seq) IN (SELECT partition_id::int, lane, seq FROM %s)) IS TRUE AND %s`,
+			array(s, rows, textColumn("message_id", func(o *Outcome) string { return o.submittedID })),
+			table(s, rows, slotColumns(ownSlot)), after)
 	}
 	if rows := filter(batch, releasesElsewhere); len(rows) > 0 {
 		s.with("released", `DELETE FROM waybill_waiting t USING %s WHERE %s AND t.state = 'failed' RETURNING t.partition_id, t.lane`,
@@ -213,7 +217,7 @@ func (w *Writer) addParked(s *statement, rows []*Outcome, after string) {
 			CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
 			CASE WHEN NOT erased THEN record_value END
 		FROM (SELECT *, %[3]s AS erased FROM %[4]s) given WHERE %[5]s
-		ON CONFLICT (partition_id, lane, seq) DO UPDATE SET (%[1]s) = (%[6]s), %[7]s
+		ON CONFLICT (partition_id, lane, seq) DO UPDATE SET message_id = EXCLUDED.message_id, (%[1]s) = (%[6]s), %[7]s
 		RETURNING partition_id, lane, seq, state, due_at`,
 		stateColumns, recordColumns, erasedTest(w, s, rows, outcomeID), table(s, rows, w.parkedColumns()), after,
 		qualify("EXCLUDED", stateColumns), replaceWhen("t.attempt <> EXCLUDED.attempt", recordColumns))

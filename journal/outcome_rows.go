@@ -25,7 +25,7 @@ func (w *Writer) upsertOutcomes(batch []*Outcome) error {
 
 func (w *Writer) writeBatch(batch []*Outcome, plain bool) error {
 	s := newStatement()
-	s.keepPlan = !slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Slot != nil || releasesElsewhere(o) })
+	s.keepPlan = !slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Mark == MarkGone || releasesElsewhere(o) })
 	after := "true"
 	if w.db.OwnTables() {
 		addFence(s, batch)

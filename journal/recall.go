@@ -35,8 +35,8 @@ type resendRecord struct {
 type histories map[string]*history
 
 // recall reads the history of the entries' ids, and returns those entries whose
-// id belongs to another integration.
-func (w *Writer) recall(ctx context.Context, entries []*Entry, refresh bool) (foreign []*Entry, err error) {
+// id belongs to another integration. Entries that were not polled have their claim.
+func (w *Writer) recall(ctx context.Context, entries []*Entry, polled bool) (foreign []*Entry, err error) {
 	all := histories{}
 	var resent []string
 	for _, e := range entries {
@@ -47,7 +47,7 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, refresh bool) (fo
 	}
 	ids := slices.Collect(maps.Keys(all))
 	err = w.db.keyedBatch(ctx, func(b *pgx.Batch) {
-		if w.db.OwnTables() {
+		if w.db.OwnTables() && polled {
 			all.readClaims(b, ids)
 		}
 		all.readLog(b, ids, w.config.Integration)
@@ -64,7 +64,7 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, refresh bool) (fo
 			err = nil
 		}
 	}
-	if err == nil && refresh {
+	if err == nil && polled {
 		err = w.findHiddenOwners(ctx, all)
 	}
 	if err != nil {
@@ -79,7 +79,7 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, refresh bool) (fo
 		}
 		e.Known = h.knownTo(e)
 		// A resend by another adapter has lost the key that the claim still has.
-		if refresh && w.db.OwnTables() && !e.Envelope.Replay && h.position != e.Record.Position {
+		if polled && w.db.OwnTables() && !e.Envelope.Replay && h.position != e.Record.Position {
 			moved = append(moved, e)
 		}
 	}
@@ -126,8 +126,9 @@ func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 	scanRows(b.Queue(`
 		SELECT message_id, integration, CASE status WHEN 'COMPLETED' THEN last_attempt ELSE 0 END,
 			payload_deleted_at IS NOT NULL,
-			(SELECT min(occurred_at) FILTER (WHERE a.integration = $2) FROM bip_message_attempt a
-			 WHERE a.message_id = l.message_id)
+			CASE WHEN last_attempt = 1 AND updated_at = occurred_at THEN occurred_at -- written once, with its one attempt
+			ELSE (SELECT min(occurred_at) FILTER (WHERE a.integration = $2) FROM bip_message_attempt a
+				WHERE a.message_id = l.message_id) END
 		FROM bip_message_log l WHERE message_id = ANY($1)`, ids, integration),
 		func() {
 			h := all[id]

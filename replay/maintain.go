@@ -88,8 +88,8 @@ func (s *Service) tend(ctx context.Context, leads func() bool) {
 	s.repeat(ctx, leads, "finish interrupted resends", restBetweenRounds, (&finisher{Service: s}).round)
 }
 
-// repeat runs a duty's rounds. One that is behind rests twice as long as it
-// worked, so it never takes more than a third of a connection.
+// repeat runs a duty's rounds. One that is behind rests four times as long as it
+// worked, so it never takes more than a fifth of a connection.
 func (s *Service) repeat(ctx context.Context, leads func() bool, duty string, every time.Duration, round func(context.Context) (caughtUp bool, err error)) {
 	failing := false
 	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
@@ -102,7 +102,7 @@ func (s *Service) repeat(ctx context.Context, leads func() bool, duty string, ev
 			s.log.WarnContext(ctx, "a background duty failed, and will be tried again", "duty", duty, "error", err)
 		}
 		if failing = err != nil; !failing && !caughtUp {
-			rest = 2 * time.Since(start)
+			rest = 4 * time.Since(start)
 		}
 	}
 }
@@ -160,7 +160,7 @@ func (e *expirer) round(ctx context.Context) (bool, error) {
 	}
 	// A sweep is in no hurry, and must not slow a consumer that has just started.
 	if len(e.walks) > regular && e.walks[0].CaughtUp && e.walks[1].CaughtUp {
-		_ = backoff.Sleep(ctx, 8*time.Since(start)) // the caller sees an ended ctx
+		_ = backoff.Sleep(ctx, 4*time.Since(start)) // the caller sees an ended ctx
 	}
 	return caughtUp, err
 }

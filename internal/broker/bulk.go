@@ -14,6 +14,7 @@ import (
 const (
 	// A window is what is buffered before any of it is sent.
 	windowBytes, windowRecords = 16 << 20, 16 << 10
+	firstWindowRecords         = 2 << 10
 	// A request has one batch of each partition, so small batches make a window
 	// several requests, and the client and the broker work at the same time.
 	bulkBatchBytes = 128 << 10
@@ -65,8 +66,9 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 
 func fillWindows(count int, record func(int) contract.Record, windows chan<- []kgo.Record, stop <-chan struct{}) {
 	defer close(windows)
-	for next := 0; next < count; {
-		window := make([]kgo.Record, 0, min(count-next, windowRecords))
+	// Nothing is sent while the first window fills, so they start small.
+	for next, most := 0, firstWindowRecords; next < count; most = min(2*most, windowRecords) {
+		window := make([]kgo.Record, 0, min(count-next, most))
 		for size := 0; len(window) < cap(window) && size < windowBytes; next++ {
 			r := record(next)
 			window, size = append(window, toKafka(r)), size+r.Size()

@@ -39,8 +39,8 @@ type page struct {
 // in about pageTime.
 const (
 	pageTime     = 250 * time.Millisecond
-	pageGrowth   = 8
-	maxPageCount = 1000
+	pageGrowth   = 16
+	maxPageCount = 768
 )
 
 func (l *look) nextCount() int {
