@@ -37,7 +37,8 @@ type discovered struct {
 }
 
 // paced keeps strangers, each of whose tokens makes us look for a new key, from
-// having us flood the provider. Callers share a request, so few wait here.
+// having us flood the provider. It is for discovery and keys alone, where callers
+// share a request, so few wait here.
 type paced struct{ limiter *rate.Limiter }
 
 func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
