@@ -21,8 +21,7 @@ func replicaStatus(e *engine.Engine) api.ReplicaStatus {
 	s := e.Status()
 	status := api.ReplicaStatus{Running: s.Running, BrakedSince: timeOrNil(s.BrakedSince)}
 	if status.BrakedSince != nil {
-		// It is not known whose error this is, so an erasure could not remove its particulars.
-		status.BrakeCause = journal.Cause(s.BrakeCause)
+		status.BrakeCause, status.BrakeMessageID = journal.Cause(s.BrakeCause), s.BrakeMessageID
 	}
 	if err := e.Ready(); err != nil {
 		status.Trouble = contract.ErrorText(err.Error())

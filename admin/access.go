@@ -20,6 +20,8 @@ type permit struct {
 	messageID string
 	// claimed is who the caller says they act for.
 	claimed string
+	// lookedUp means that the integration is the message's, and the caller did not name it.
+	lookedUp bool
 	// checked is set once the right has been tied to an integration.
 	checked bool
 }
@@ -45,7 +47,7 @@ func (s *server) guard(op *huma.Operation, right access.Right) {
 		if integration := c.Param("integration"); integration != "" {
 			err = s.allow(c.Context(), integration)
 		} else if principalOf(c.Context()).Scope(right).Empty() {
-			err = s.forbid(c.Context(), right, "")
+			err = s.forbid(c.Context(), right, namedForMessage(c))
 		}
 		if err != nil {
 			c.SetHeader("Content-Type", jsonType)
@@ -55,6 +57,14 @@ func (s *server) guard(op *huma.Operation, right access.Right) {
 		}
 		next(c)
 	})
+}
+
+// namedForMessage returns the integration that a request about a message names, if any.
+func namedForMessage(c huma.Context) string {
+	if c.Param("messageId") == "" {
+		return ""
+	}
+	return c.Query("integration")
 }
 
 // unchecked fails a request whose handler never asked which integration it is about.
@@ -97,13 +107,17 @@ func (s *server) reveal(ctx context.Context, integration, messageID string) erro
 	return s.auditRead(ctx, integration, messageID)
 }
 
+// forbid audits a denial. Its answer names a message's integration only to those who may read that.
 func (s *server) forbid(ctx context.Context, right access.Right, integration string) error {
-	p, where := permitOf(ctx), "any integration"
-	if integration != "" {
+	p, who, where := permitOf(ctx), principalOf(ctx), "any integration"
+	switch {
+	case p.lookedUp && !who.Can(access.Read, integration):
+		where = "this message's integration"
+	case integration != "":
 		where = fmt.Sprintf("%.200q", integration)
 	}
-	text := fmt.Sprintf("%s needs the role %s, which %s does not have on %s.", p.operation, right.Role(), principalOf(ctx).Identity, where)
-	s.auditDenial(ctx, principalOf(ctx), denial{integration: integration, messageID: p.messageID, claimed: p.claimed, reason: text})
+	text := fmt.Sprintf("%s needs the role %s, which %s does not have on %s.", p.operation, right.Role(), who.Identity, where)
+	s.auditDenial(ctx, who, denial{integration: integration, messageID: p.messageID, claimed: p.claimed, reason: text})
 	return newProblem(http.StatusForbidden, text)
 }
 

@@ -17,7 +17,10 @@ import (
 // anonymous is the identity of whoever has no valid credentials.
 const anonymous = "anonymous"
 
-var errNoCredentials = errors.New("the request has no bearer token")
+var (
+	errNoCredentials = errors.New("the request has no bearer token")
+	errCrossOrigin   = errors.New("a browser sent the request from another site")
+)
 
 func principalOf(ctx context.Context) access.Principal {
 	p, _ := access.From(ctx)
@@ -47,6 +50,10 @@ func (s *server) identify(r *http.Request) (access.Principal, error) {
 	// The path is the one that the router goes by.
 	if err != nil && s.settings.Auth == AuthNone &&
 		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath {
+		// A browser on the guarded network would send any site's form.
+		if http.NewCrossOriginProtection().Check(r) != nil {
+			return access.Principal{}, errCrossOrigin
+		}
 		return access.Principal{Identity: anonymous, Grants: []access.Grant{{Role: access.Operator, Integration: access.Everywhere}}}, nil
 	}
 	return p, err
@@ -69,6 +76,10 @@ func (s *server) turnAway(w http.ResponseWriter, r *http.Request, cause error) {
 		text = "No credentials are configured: set WAYBILL_ADMIN_TOKEN, and send it as a bearer token."
 	}
 	s.auditDenial(ctx, access.Principal{Identity: anonymous}, denial{reason: fmt.Sprintf("From %s: %v.", r.RemoteAddr, cause)})
+	if errors.Is(cause, errCrossOrigin) {
+		newProblem(http.StatusForbidden, "A browser sent this request from another site, so it needs a bearer token.").write(w)
+		return
+	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="waybill"`)
 	newProblem(http.StatusUnauthorized, text).write(w)
 }

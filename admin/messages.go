@@ -50,6 +50,7 @@ func (s *server) ownerOf(ctx context.Context, name MessageName, others ...access
 	if err != nil {
 		return nil, err
 	}
+	permitOf(ctx).lookedUp = true
 	return service, s.allow(ctx, service.Integration(), others...)
 }
 

@@ -73,6 +73,10 @@ func (s *server) problemFor(ctx context.Context, err error) *problem {
 		}
 		return p
 	}
+	if errors.Is(err, context.Canceled) && errors.Is(ctx.Err(), context.Canceled) {
+		s.log.DebugContext(ctx, "an admin client hung up", "error", err)
+		return newProblem(http.StatusRequestTimeout, "The request was cancelled before it had an answer.")
+	}
 	s.log.ErrorContext(ctx, "an admin request failed", "error", err)
 	class, _ := journal.Classify(err)
 	return &problem{

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -42,5 +43,12 @@ func (s *server) publish(ctx context.Context, in *publishInput) (*reply[api.Publ
 		return nil, err
 	}
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": in.TraceParent, "tracestate": in.TraceState})
-	return replyWith(service.Publish(ctx, actor, body.PublishRequest))
+	return replyWith(service.Publish(ctx, actor, body.PublishRequest, func() error {
+		permitOf(ctx).messageID = body.ID
+		err := s.allow(ctx, service.Integration(), access.Payloads)
+		if p, ok := errors.AsType[*problem](err); ok {
+			p.Text = "This id is journalled, and the payload is not known to be the same, so this is a correction: " + p.Text
+		}
+		return err
+	}))
 }

@@ -70,12 +70,13 @@ type Replica struct {
 
 // ReplicaStatus is what a replica is doing.
 type ReplicaStatus struct {
-	Trouble     string      `json:"trouble,omitempty" doc:"Why it is not ready."`
-	BrakedSince *time.Time  `json:"brakedSince,omitempty"`
-	BrakeCause  string      `json:"brakeCause,omitempty"`
-	Running     int         `json:"running" doc:"Handlers that are running."`
-	Partitions  []Partition `json:"partitions,omitempty"`
-	Stalls      []Stall     `json:"stalls,omitempty" doc:"Records that have been in memory for 10 s, or past their timeout."`
+	Trouble        string      `json:"trouble,omitempty" doc:"Why it is not ready."`
+	BrakedSince    *time.Time  `json:"brakedSince,omitempty"`
+	BrakeCause     string      `json:"brakeCause,omitempty"`
+	BrakeMessageID string      `json:"brakeMessageId,omitempty" doc:"The message whose failure brakeCause is."`
+	Running        int         `json:"running" doc:"Handlers that are running."`
+	Partitions     []Partition `json:"partitions,omitempty"`
+	Stalls         []Stall     `json:"stalls,omitempty" doc:"Records that have been in memory for 10 s, or past their timeout."`
 }
 
 // Partition is an input partition that a replica owns.

@@ -21,24 +21,28 @@ type Erasable struct {
 }
 
 // FindErasable returns the messages that the selection's one id or key names.
-// It includes those that were admitted, and are not journalled yet.
+// It includes those that were admitted, and are not journalled yet, and those whose
+// log row another integration has taken over.
 func (db *DB) FindErasable(ctx context.Context, s Selection) (all []Erasable, err error) {
+	const own = ` WHERE message_id = c.message_id AND integration || '' = ANY(@integrations)`
 	found := s.lookups()[0]
 	err = db.slowly(ctx, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, `
-			SELECT c.message_id, EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id OFFSET 0),
+			SELECT c.message_id,
+				EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id AND `+ownsWaiting("ANY(@integrations)")+` OFFSET 0),
 				coalesce(a.dead_lettered, false),
 				CASE WHEN m.topic <> '' THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
-				ARRAY(SELECT DISTINCT target_topic FROM bip_message_replay_audit r WHERE r.message_id = c.message_id), coalesce(a.external, false)
+				coalesce(r.topics, '{}'), coalesce(a.external, false)
 			FROM (SELECT DISTINCT message_id FROM (`+found.query+`) found) c
-			LEFT JOIN LATERAL (SELECT * FROM waybill_message WHERE message_id = c.message_id OFFSET 0) m ON true
+			LEFT JOIN LATERAL (SELECT * FROM waybill_message`+own+` OFFSET 0) m ON true
 			CROSS JOIN LATERAL (
 				SELECT c.message_id, max(integration) AS integration, max(correlation_id) AS correlation_id
 				FROM bip_message_log WHERE message_id = c.message_id) l
 			CROSS JOIN LATERAL (
 				SELECT bool_or(status = 'DLQ') AS dead_lettered, bool_or(payload_storage = 's3_object') AS external
-				FROM bip_message_attempt WHERE message_id = c.message_id) a
-			WHERE coalesce(l.integration, m.integration) = ANY(@integrations) AND `+found.condition+`
+				FROM bip_message_attempt`+own+`) a
+			CROSS JOIN LATERAL (SELECT array_agg(DISTINCT target_topic) AS topics FROM bip_message_replay_audit`+own+`) r
+			WHERE (l.integration = ANY(@integrations) OR num_nonnulls(m.message_id, a.dead_lettered, r.topics) > 0) AND `+found.condition+`
 			ORDER BY c.message_id COLLATE "C"`, s.args()) // CollectRows returns its error
 		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Erasable])
 		return err
@@ -47,26 +51,38 @@ func (db *DB) FindErasable(ctx context.Context, s Selection) (all []Erasable, er
 }
 
 const (
-	these = ` WHERE message_id = ANY($1)`
+	these = ` WHERE message_id = ANY($1) AND integration || '' = $2`
 	// erasedRow is what log and attempt rows lose. updated_at stays, since nothing was processed.
 	erasedRow = `correlation_id = NULL, error = NULL, payload_bytes = NULL, payload_storage = 'metadata_only', payload_expires_at = NULL,
 		payload_deleted_at = coalesce(payload_deleted_at, now()), replayable = false, replay_disabled_reason = '` + reasonDeleted + `'`
 )
 
-// erasures each take the ids as $1. A waiting message keeps its place, and is
-// read from Kafka when its turn comes.
+// erasures each take the ids as $1 and the integration as $2. A waiting message
+// keeps its place, and is read from Kafka when its turn comes.
 var erasures = []string{
+	// The ledger goes before the attempts, whose steps say whose its rows are.
+	`UPDATE bip_step_outcome SET endpoint_uri = NULL, target_ref = NULL, error = NULL WHERE idempotency_key = ANY(ARRAY(` + ledgerKeys + `))`,
 	`UPDATE bip_message_attempt SET ` + erasedRow + `, steps_json = '[]'` + these,
 	`UPDATE bip_message_log SET ` + erasedRow + these,
-	`UPDATE bip_step_outcome SET endpoint_uri = NULL, target_ref = NULL, error = NULL WHERE idempotency_key = ANY(ARRAY(` + ledgerKeys + `))`,
 	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN error = '` + SupersededResend + `' THEN error END` + these,
-	`UPDATE waybill_waiting SET by_position = true, record_key = NULL, headers = NULL, record_value = NULL, reason = NULL,
-		steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The outside job failed.' END` + these,
+	`UPDATE waybill_waiting w SET by_position = true, record_key = NULL, headers = NULL, record_value = NULL, reason = NULL,
+		steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The outside job failed.' END
+		WHERE message_id = ANY($1) AND ` + ownsWaiting("$2"),
 	`UPDATE waybill_mark SET reason = NULL` + these,
-	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL` + these + ` AND action NOT IN ('erase', 'denied')`,
-	`DELETE FROM waybill_step_result` + these,
-	`DELETE FROM waybill_correction` + these,
+	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL` + actionsOn + ` AND action NOT IN ('erase', 'denied')`,
+	`DELETE FROM waybill_step_result t WHERE message_id = ANY($1) AND NOT ` + claimedByAnother("t.message_id", "$2"),
+	`DELETE FROM waybill_correction t WHERE message_id = ANY($1)
+		AND NOT EXISTS (SELECT FROM bip_message_replay_audit r WHERE r.replay_id = t.replay_id AND r.integration <> $2 OFFSET 0)`,
 }
+
+// markErased claims no id that another integration has.
+const markErased = `
+	INSERT INTO waybill_message AS t (message_id, integration, topic, kafka_partition, kafka_offset, value_is_null, erased_at)
+	SELECT id, $2::text, '', -1, -1, false, now() FROM unnest($1::text[]) id
+	WHERE coalesce((SELECT integration FROM waybill_message WHERE message_id = id),
+		(SELECT integration FROM bip_message_log WHERE message_id = id), $2::text) = $2::text ORDER BY id COLLATE "C"
+	ON CONFLICT (message_id) DO UPDATE SET record_key = NULL, key_hash = NULL, headers = NULL, erased_at = coalesce(t.erased_at, now())
+	WHERE t.integration = EXCLUDED.integration`
 
 // extensionErasures are for the columns that Camel 0.4 adds (TBL-8), each with
 // the table and a column by which it is recognised.
@@ -79,7 +95,8 @@ var extensionErasures = []struct{ table, column, statement string }{
 }
 
 // Erase removes the content of the integration's messages from every table, and
-// marks them so that the runtime stores none again. The ids must be its own.
+// marks them so that the runtime stores none again. Rows that another integration
+// has under the same ids stay as they are.
 func (c *Change) Erase(ids []string) error {
 	if _, err := c.LockWithQueues(ids); err != nil {
 		return err
@@ -95,18 +112,14 @@ func (c *Change) Erase(ids []string) error {
 	}
 	err = c.batch(func(b *pgx.Batch) {
 		b.Queue(eraseFromJobs, ids, c.integration)
-		b.Queue(`
-			INSERT INTO waybill_message AS t (message_id, integration, topic, kafka_partition, kafka_offset, value_is_null, erased_at)
-			SELECT id, $2, '', -1, -1, false, now() FROM unnest($1::text[]) id ORDER BY id COLLATE "C"
-			ON CONFLICT (message_id) DO UPDATE SET record_key = NULL, key_hash = NULL, headers = NULL, erased_at = coalesce(t.erased_at, now())`,
-			ids, c.integration)
-		for _, statement := range erasures {
-			b.Queue(statement, ids)
-		}
+		b.Queue(markErased, ids, c.integration)
 		for _, e := range extensionErasures {
 			if slices.Contains(columns, e.table+"."+e.column) {
-				b.Queue(e.statement, ids)
+				b.Queue(e.statement, ids, c.integration)
 			}
+		}
+		for _, statement := range erasures {
+			b.Queue(statement, ids, c.integration)
 		}
 		b.Queue(`UPDATE waybill_replica SET status = status - 'stalls' - 'brakeCause' WHERE integration = $1`, c.integration)
 		// A group's cause comes from error texts, so this waits for the tally.
@@ -144,17 +157,22 @@ func (db *DB) AwaitWrites(ctx context.Context, integration string) error {
 }
 
 // FindRestored returns erased messages that have content again, as after a
-// redelivery to another adapter.
+// redelivery to another adapter. Where an id's claim is another integration's,
+// only the audit says that it was erased.
 func (db *DB) FindRestored(ctx context.Context, integration string) (ids []string, err error) {
-	const restored = `t.message_id = m.message_id AND num_nonnulls(t.correlation_id, t.error, t.payload_bytes) > 0`
+	const restored = `t.message_id = m.message_id AND t.integration || '' = $1 AND num_nonnulls(t.correlation_id, t.error, t.payload_bytes) > 0`
 	err = db.slowly(ctx, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `
-			SELECT array_agg(message_id) FROM waybill_message m WHERE erased_at IS NOT NULL AND integration = $1 AND (
-				EXISTS (SELECT FROM bip_message_log t WHERE `+restored+` OFFSET 0)
+			SELECT array_agg(message_id) FROM (
+				SELECT message_id FROM waybill_message WHERE erased_at IS NOT NULL AND integration = $1
+				UNION SELECT message_id FROM waybill_action e
+				WHERE integration = $1 AND job_id IS NULL AND action = 'erase' AND `+claimedByAnother("e.message_id", "$1")+`) m
+			WHERE EXISTS (SELECT FROM bip_message_log t WHERE `+restored+` OFFSET 0)
 				OR EXISTS (SELECT FROM bip_message_attempt t WHERE `+restored+` OFFSET 0)
-				OR EXISTS (SELECT FROM bip_step_outcome t WHERE t.message_id = m.message_id AND num_nonnulls(target_ref, error) > 0 OFFSET 0)
-				OR EXISTS (SELECT FROM waybill_step_result t WHERE t.message_id = m.message_id OFFSET 0))
-				AND NOT EXISTS (SELECT FROM bip_message_log t WHERE t.message_id = m.message_id AND t.integration <> $1 OFFSET 0)`,
+				OR EXISTS (SELECT FROM bip_step_outcome s WHERE s.message_id = m.message_id AND num_nonnulls(target_ref, error) > 0
+					AND `+ownsStep("m.message_id", "$1")+` OFFSET 0)
+				OR EXISTS (SELECT FROM waybill_step_result t WHERE t.message_id = m.message_id OFFSET 0)
+					AND NOT `+claimedByAnother("m.message_id", "$1"),
 			integration).Scan(&ids)
 	})
 	return ids, err

@@ -20,10 +20,10 @@ type Selection struct {
 
 const (
 	// messageRows is what a selection's conditions are about.
-	messageRows = `bip_message_log l LEFT JOIN waybill_message m ON m.message_id = l.message_id`
+	messageRows = `bip_message_log l LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration`
 	// chosenRows is messageRows for each row of a FROM item named c, by one look-up each.
 	chosenRows = `CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
-		LEFT JOIN LATERAL (SELECT * FROM waybill_message WHERE message_id = c.message_id OFFSET 0) m ON true`
+		LEFT JOIN LATERAL (SELECT * FROM waybill_message WHERE message_id = c.message_id AND integration = l.integration OFFSET 0) m ON true`
 	// arrival orders the messages of a key. Camel moves the log's occurred_at (JRN-10).
 	arrival = `coalesce(m.received_at, (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id), l.occurred_at)`
 )

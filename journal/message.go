@@ -111,9 +111,9 @@ func (c *Change) read(b *pgx.Batch, all Messages, ids []string, payloads bool) {
 	all.readLogs(b, ids, c.integration, payloads)
 	all.readResends(b, ids, c.ownTables)
 	if c.ownTables {
-		all.readOrigins(b, ids)
-		all.readQueues(b, ids, payloads)
-		all.readActions(b, ids)
+		all.readOrigins(b, ids, c.integration)
+		all.readQueues(b, ids, c.integration, payloads)
+		all.readActions(b, ids, c.integration)
 	}
 }
 
@@ -144,20 +144,20 @@ func (h *storedHeaders) ScanBytes(data []byte) error {
 	return err
 }
 
-func (all Messages) readOrigins(b *pgx.Batch, ids []string) {
+func (all Messages) readOrigins(b *pgx.Batch, ids []string, integration string) {
 	var id, originalID string
 	var r contract.Record
 	var null bool
 	scanRows(b.Queue(`
 		SELECT message_id, coalesce(original_id, message_id), topic, kafka_partition, kafka_offset, record_key, headers, value_is_null
-		FROM waybill_message WHERE message_id = ANY($1)`, ids),
+		FROM waybill_message WHERE message_id = ANY($1) AND integration = $2`, ids, integration),
 		func() {
 			m := all.of(id)
 			m.Envelope.MessageID, m.Origin, m.NullValue = originalID, new(r), null
 		}, &id, &originalID, &r.Topic, &r.Partition, &r.Offset, &r.Key, (*storedHeaders)(&r.Headers), &null)
 }
 
-func (all Messages) readQueues(b *pgx.Batch, ids []string, payloads bool) {
+func (all Messages) readQueues(b *pgx.Batch, ids []string, integration string, payloads bool) {
 	var id string
 	var w Waiting
 	r := &w.Record
@@ -166,17 +166,19 @@ func (all Messages) readQueues(b *pgx.Batch, ids []string, payloads bool) {
 			(SELECT message_id FROM waybill_waiting h WHERE (h.partition_id, h.lane) = (w.partition_id, w.lane) ORDER BY seq LIMIT 1),
 			topic, kafka_partition, kafka_offset, w.topic_id, by_position, record_key, headers, CASE WHEN $2 THEN record_value END
 		FROM waybill_waiting w JOIN waybill_partition USING (partition_id)
-		WHERE message_id = ANY($1) ORDER BY state = 'queued', seq`, ids, payloads),
+		WHERE message_id = ANY($1) AND integration || '' = $3 ORDER BY state = 'queued', seq`, ids, payloads, integration),
 		func() { all.of(id).Waiting = append(all.of(id).Waiting, w) },
 		&id, &w.Slot.PartitionID, &w.Slot.Lane, &w.Slot.Seq, &w.Attempt, &w.State, &w.Head, &r.Topic, &r.Partition, &r.Offset,
 		(*[16]byte)(&r.TopicID), &w.ByPosition, &r.Key, (*storedHeaders)(&r.Headers), &r.Value)
 }
 
-func (all Messages) readActions(b *pgx.Batch, ids []string) {
+func (all Messages) readActions(b *pgx.Batch, ids []string, integration string) {
 	var id string
 	var attempt int32
 	var kind ActionKind
-	scanRows(b.Queue(`SELECT message_id, attempt, action FROM waybill_action WHERE message_id = ANY($1) AND attempt IS NOT NULL`, ids),
+	scanRows(b.Queue(`
+		SELECT message_id, attempt, action FROM waybill_action
+		WHERE message_id = ANY($1) AND integration || '' = $2 AND attempt IS NOT NULL`, ids, integration),
 		func() {
 			if m := all.of(id); attempt == m.Envelope.Attempt {
 				m.Actions = append(m.Actions, kind)

@@ -46,7 +46,7 @@ type Heartbeat struct {
 // Beat writes the heartbeat, without the keys and errors of erased messages,
 // and removes those of replicas that have gone.
 func (db *DB) Beat(ctx context.Context, h Heartbeat) error {
-	if err := db.hideErased(ctx, h.Integration, h.Status.Stalls); err != nil {
+	if err := db.hideErased(ctx, h.Integration, &h.Status); err != nil {
 		return err
 	}
 	var lag *int64
@@ -75,19 +75,26 @@ func jsonText[T any](value T) string {
 	return string(data)
 }
 
-func (db *DB) hideErased(ctx context.Context, integration string, stalls []api.Stall) error {
-	if len(stalls) == 0 {
-		return nil
-	}
+func (db *DB) hideErased(ctx context.Context, integration string, status *api.ReplicaStatus) error {
 	var ids, erased []string
+	if id := status.BrakeMessageID; id != "" {
+		ids = append(ids, id, contract.ScopedID(integration, id))
+	}
+	stalls := status.Stalls
 	for _, s := range stalls {
 		ids = append(ids, s.MessageID, contract.ScopedID(integration, s.MessageID))
+	}
+	if len(ids) == 0 {
+		return nil
 	}
 	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanRow(b.Queue(`
 			SELECT array_agg(coalesce(original_id, message_id)) FROM waybill_message
 			WHERE message_id = ANY($1) AND integration = $2 AND erased_at IS NOT NULL`, ids, integration), &erased)
 	})
+	if slices.Contains(erased, status.BrakeMessageID) {
+		status.BrakeCause = "The error was erased."
+	}
 	for i := range stalls {
 		if slices.Contains(erased, stalls[i].MessageID) {
 			stalls[i].Key, stalls[i].Error = "", ""

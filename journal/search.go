@@ -95,7 +95,8 @@ func (db *DB) lookUp(ctx context.Context, s Selection) ([]string, error) {
 const newestFirst = ` ORDER BY occurred_at DESC, message_id COLLATE "C" DESC LIMIT @chunk`
 
 // candidates gives a query for the next rows in time order that can match, and
-// says whether they come from the tally.
+// says whether they come from the tally. All are of the selection's integrations,
+// since any of them may become the cursor.
 func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied bool) {
 	rest := s.period("")
 	if resumed {
@@ -105,9 +106,11 @@ func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied boo
 	var parts []string
 	switch states := s.talliedStates(); {
 	case lookedUp:
-		return columns + `(` + columns + `bip_message_log WHERE message_id = ANY(@ids) OFFSET 0) l WHERE true` + rest + newestFirst, false
-	case s.Group != "":
-		return columns + `waybill_failure WHERE group_id = @group AND state = @state` + rest + newestFirst, true
+		return columns + `(` + columns + `bip_message_log WHERE message_id = ANY(@ids) AND integration || '' = ANY(@integrations) OFFSET 0) l
+			WHERE true` + rest + newestFirst, false
+	case s.Group != "": // a group has one integration, so one row answers for all
+		return columns + `waybill_failure WHERE group_id = @group AND state = @state AND
+			(SELECT integration FROM waybill_failure WHERE group_id = @group ORDER BY state LIMIT 1) = ANY(@integrations)` + rest + newestFirst, true
 	case states == nil:
 		parts = []string{columns + `bip_message_log WHERE integration = name` + rest + newestFirst}
 	default:
@@ -155,7 +158,8 @@ func (db *DB) searchChunk(ctx context.Context, s Selection, ids []string, after 
 
 const messageColumns = `coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
 	m.record_key, coalesce(m.event_type, ''), ` + stateOfLog + `, l.status, l.last_attempt, coalesce(l.error, ''),
-	l.occurred_at, l.updated_at, m.erased_at IS NOT NULL`
+	l.occurred_at, l.updated_at, CASE WHEN m.erased_at IS NOT NULL THEN true WHEN l.payload_deleted_at IS NULL THEN false ELSE EXISTS (
+		SELECT FROM waybill_action a WHERE a.message_id = l.message_id AND a.integration || '' = l.integration AND action = 'erase' OFFSET 0) END`
 
 // messageRow scans messageColumns.
 type messageRow struct {

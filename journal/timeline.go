@@ -31,29 +31,24 @@ func (db *DB) JournalID(ctx context.Context, integration, id string) (journalID 
 	return journalID, err
 }
 
-// ReadDetail returns a message's history. Its JournalID is empty if there is no such message.
-func (db *DB) ReadDetail(ctx context.Context, id string) (api.MessageDetail, error) {
+// ReadDetail returns the integration's part of a message's history. Its JournalID
+// is empty if the integration has no such message.
+func (db *DB) ReadDetail(ctx context.Context, integration, id string) (api.MessageDetail, error) {
 	d := api.MessageDetail{Timeline: []api.Event{}, Steps: []api.Step{}}
 	var m messageRow
 	p := &d.Payload
 	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanRow(b.Queue(`
 			SELECT `+messageColumns+`, coalesce(l.source_system, ''), coalesce(l.target_system, ''),
-				coalesce((SELECT group_id FROM waybill_failure f WHERE f.message_id = $1 AND state <> 'waiting' AND l.status <> 'COMPLETED'), ''),
+				coalesce((SELECT group_id FROM waybill_failure f WHERE f.message_id = $1 AND f.integration || '' = $2
+					AND state <> 'waiting' AND l.status <> 'COMPLETED'), ''),
 				CASE WHEN m.topic <> '' THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
 				coalesce(l.content_type, ''), coalesce(l.payload_size_bytes, 0), l.payload_expires_at, `+payloadRefusal+`
-			FROM `+messageRows+` WHERE l.message_id = $1`, id),
+			FROM `+messageRows+` WHERE l.message_id = $1 AND l.integration || '' = $2`, id, integration),
 			append(m.fields(), &d.SourceSystem, &d.TargetSystem, &d.Group, &d.Position, &p.ContentType, &p.Size, &p.ExpiresAt, &p.Unavailable)...)
-		readAttempts(b, id, &d)
-		readResendEvents(b, id, &d)
-		readLedger(b, id, &d)
-		readQueue(b, id, &d)
-		var a api.Action
-		scanRows(b.Queue(`
-			SELECT `+actionFields+` FROM waybill_action WHERE message_id = $1 AND action <> 'resend'
-				AND integration || '' = (SELECT integration FROM bip_message_log WHERE message_id = $1)
-			ORDER BY action_id DESC LIMIT 200`, id),
-			func() { d.Timeline = append(d.Timeline, api.Event{At: a.At, Action: new(a)}) }, actionDest(&a)...)
+		for _, read := range []func(*pgx.Batch, string, string, *api.MessageDetail){readAttempts, readResendEvents, readLedger, readQueue, readActionEvents} {
+			read(b, integration, id, &d)
+		}
 	})
 	d.Message, p.Available = m.message(), p.Unavailable == ""
 	slices.Reverse(d.Timeline)
@@ -61,14 +56,14 @@ func (db *DB) ReadDetail(ctx context.Context, id string) (api.MessageDetail, err
 	return d, err
 }
 
-func readAttempts(b *pgx.Batch, id string, d *api.MessageDetail) {
+func readAttempts(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	var a api.Attempt
 	var at time.Time
 	var steps []byte
 	scanRows(b.Queue(`
 		SELECT occurred_at, attempt, status, coalesce(error, ''), coalesce(auto_redelivery_count, 0), steps_json,
-			ARRAY(SELECT mark FROM waybill_mark k WHERE (k.message_id, k.attempt) = (a.message_id, a.attempt))
-		FROM bip_message_attempt a WHERE message_id = $1 ORDER BY attempt DESC LIMIT 200`, id),
+			ARRAY(SELECT mark FROM waybill_mark k WHERE (k.message_id, k.attempt) = (a.message_id, a.attempt) AND k.integration || '' = $2)
+		FROM bip_message_attempt a WHERE message_id = $1 AND integration || '' = $2 ORDER BY attempt DESC LIMIT 200`, id, integration),
 		func() {
 			attempt := a
 			_ = json.Unmarshal(steps, &attempt.Steps) // another adapter's odd list must not hide the rest
@@ -76,7 +71,7 @@ func readAttempts(b *pgx.Batch, id string, d *api.MessageDetail) {
 		}, &at, &a.Number, &a.Status, &a.Error, &a.Retries, &steps, &a.Marks)
 }
 
-func readResendEvents(b *pgx.Batch, id string, d *api.MessageDetail) {
+func readResendEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	var r Resend
 	var at time.Time
 	var identity string
@@ -86,7 +81,7 @@ func readResendEvents(b *pgx.Batch, id string, d *api.MessageDetail) {
 		FROM bip_message_replay_audit r LEFT JOIN LATERAL (
 			SELECT identity AS who, job_id FROM waybill_action a
 			WHERE a.message_id = $1 AND a.replay_id = r.replay_id AND action = 'resend' LIMIT 1) a ON true
-		WHERE message_id = $1 ORDER BY requested_at DESC LIMIT 200`, id),
+		WHERE message_id = $1 AND integration || '' = $2 ORDER BY requested_at DESC LIMIT 200`, id, integration),
 		func() {
 			d.Timeline = append(d.Timeline, api.Event{At: at, Resend: &api.Resend{
 				ReplayID: r.ReplayID.String(), Attempt: r.Attempt, Status: r.Status, Topic: r.Topic, Identity: identity,
@@ -95,34 +90,40 @@ func readResendEvents(b *pgx.Batch, id string, d *api.MessageDetail) {
 		}, append(r.fields(), &at, &identity, &job)...)
 }
 
-// ledgerKeys gives the ledger keys of the messages $1. Camel cuts a ledger row's
-// message_id at the first colon (STP-15), so the key has the last word.
-const ledgerKeys = `
-	SELECT s.idempotency_key FROM unnest($1::text[]) id JOIN bip_step_outcome s
-		ON s.message_id = ANY(ARRAY[id, split_part(id, ':', 1)]) AND s.idempotency_key = id || ':' || s.step_id`
+// readActionEvents limits payload reads apart, so that they crowd out no change.
+// Denials are in the audit alone: whoever has a token can cause them.
+func readActionEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+	var a api.Action
+	for _, kinds := range []string{`action NOT IN ('resend', 'denied', 'read-payload')`, `action = 'read-payload'`} {
+		scanRows(b.Queue(`SELECT `+actionFields+` FROM waybill_action`+actionsOn+` AND `+kinds+` ORDER BY action_id + 0 DESC LIMIT 200`,
+			[]string{id}, integration),
+			func() { d.Timeline = append(d.Timeline, api.Event{At: a.At, Action: new(a)}) }, actionDest(&a)...)
+	}
+}
 
-func readLedger(b *pgx.Batch, id string, d *api.MessageDetail) {
+func readLedger(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	var s api.Step
 	scanRows(b.Queue(`
 		SELECT step_id, status, idempotency_key, coalesce(endpoint_uri, ''), coalesce(target_ref, ''), coalesce(error, ''), occurred_at
-		FROM bip_step_outcome WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []string{id}),
+		FROM bip_step_outcome WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []string{id}, integration),
 		func() { d.Steps = append(d.Steps, s) }, &s.Step, &s.Status, &s.IdempotencyKey, &s.EndpointURI, &s.TargetRef, &s.Error, &s.OccurredAt)
 }
 
-func readQueue(b *pgx.Batch, id string, d *api.MessageDetail) {
+func readQueue(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	const lane = `FROM waybill_waiting o WHERE (o.partition_id, o.lane) = (w.partition_id, w.lane)`
 	var q api.Queue
 	scanRows(b.Queue(`
 		SELECT state, coalesce(verdict, reason, ''), due_at, (SELECT message_id `+lane+` ORDER BY seq LIMIT 1),
 			(SELECT count(*) `+lane+` AND o.seq < w.seq), (SELECT count(*) `+lane+` AND o.seq > w.seq),
 			ARRAY(SELECT message_id `+lane+` AND o.seq > w.seq ORDER BY seq LIMIT 100)
-		FROM (SELECT * FROM waybill_waiting WHERE message_id = $1 ORDER BY state = 'queued', seq LIMIT 1) w`, id),
+		FROM (SELECT * FROM waybill_waiting w WHERE message_id = $1 AND `+ownsWaiting("$2")+` ORDER BY state = 'queued', seq LIMIT 1) w`,
+		id, integration),
 		func() { d.Queue = &q }, &q.State, &q.Reason, &q.DueAt, &q.Head, &q.Ahead, &q.BehindCount, &q.Behind)
 }
 
-// ReadPayload returns the payload of an attempt, or of the last one for 0. With
-// a refusal it returns no bytes.
-func (db *DB) ReadPayload(ctx context.Context, id string, attempt int32) (p api.Payload, refusal string, err error) {
+// ReadPayload returns the payload of one of the integration's attempts, or of the
+// last one for 0. With a refusal it returns no bytes.
+func (db *DB) ReadPayload(ctx context.Context, integration, id string, attempt int32) (p api.Payload, refusal string, err error) {
 	rows := `(SELECT *, last_attempt AS attempt FROM bip_message_log)`
 	if attempt != 0 {
 		rows = `bip_message_attempt`
@@ -133,8 +134,8 @@ func (db *DB) ReadPayload(ctx context.Context, id string, attempt int32) (p api.
 		scanRow(b.Queue(`
 			SELECT coalesce(m.original_id, l.message_id), attempt, coalesce(content_type, ''), payload_bytes, m.headers,
 				coalesce((SELECT 'Payload was deleted.' FROM bip_message_log WHERE message_id = $1 AND payload_deleted_at IS NOT NULL), `+payloadRefusal+`)
-			FROM `+rows+` l LEFT JOIN waybill_message m ON m.message_id = l.message_id
-			WHERE l.message_id = $1 AND $2 IN (0, attempt)`, id, attempt),
+			FROM `+rows+` l LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration
+			WHERE l.message_id = $1 AND $2 IN (0, attempt) AND l.integration || '' = $3`, id, attempt, integration),
 			&p.MessageID, &p.Attempt, &p.ContentType, &p.Bytes, &headers, &refusal)
 	})
 	if err != nil || refusal != "" {

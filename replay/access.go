@@ -13,9 +13,16 @@ const maxAuditedName = 1024
 
 // AuditAccess records a payload read or a denial, in the log and, where the
 // store has Waybill's tables, in the audit. An empty integration stands for the
-// Service's own.
+// Service's own or, if it serves all, the message's.
 func (s *Service) AuditAccess(ctx context.Context, integration string, kind journal.ActionKind, messageID string, actor Actor) error {
-	integration = contract.StorableText(cmp.Or(integration, s.config.Integration), maxAuditedName)
+	var unknown error // the entry is written all the same
+	if integration = cmp.Or(integration, s.config.Integration); integration == "" && messageID != "" && isStorable(messageID) {
+		integration, unknown = s.db.IntegrationOf(ctx, messageID)
+	}
+	if unknown != nil {
+		s.log.WarnContext(ctx, "an access is filed under no integration", "error", unknown)
+	}
+	integration = contract.StorableText(integration, maxAuditedName)
 	a := actor.storable().did(kind, contract.StorableText(messageID, maxAuditedName), 0)
 	s.log.InfoContext(ctx, "operator access", "action", kind, "identity", a.Identity, "requested_by", a.RequestedBy,
 		"on", integration, "message_id", a.MessageID, "reason", a.Reason)

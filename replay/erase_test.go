@@ -1,6 +1,8 @@
 package replay_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,14 +19,20 @@ import (
 
 const secret = "private"
 
-// tablesWithSecret looks through every column of every table, as text and as bytes.
-func tablesWithSecret(w *replaytest.World) (tables []string) {
-	for _, table := range w.Rows(`SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1`) {
-		if len(w.Rows(`SELECT 1 FROM `+table+` t WHERE t::text ~ ($1 || '|' || encode(convert_to($1, 'UTF8'), 'hex'))`, secret)) > 0 {
-			tables = append(tables, table)
+// rowsWith looks through every column of every table, as text and as bytes.
+func rowsWith(w *replaytest.World, text string) map[string][]string {
+	found := map[string][]string{}
+	for _, table := range w.Rows(`SELECT tablename FROM pg_tables WHERE schemaname = current_schema()`) {
+		rows := w.Rows(`SELECT t::text FROM `+table+` t WHERE t::text ~ ($1 || '|' || encode(convert_to($1, 'UTF8'), 'hex')) ORDER BY 1`, text)
+		if len(rows) > 0 {
+			found[table] = rows
 		}
 	}
-	return tables
+	return found
+}
+
+func tablesWithSecret(w *replaytest.World) []string {
+	return slices.Sorted(maps.Keys(rowsWith(w, secret)))
 }
 
 func secretRecord(id string) *kgo.Record {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,26 +20,37 @@ import (
 // the broker has acknowledged it. The audit entry is committed first, so nothing
 // is sent unaudited; a failure gets a second entry. Once begun, it is seen
 // through even if ctx ends.
-func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest) (api.PublishReceipt, error) {
+//
+// A known message's id with another payload replaces the stored one. That is a
+// correction: it is audited as one, and mayCorrect, unless nil, can refuse it.
+func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest, mayCorrect func() error) (api.PublishReceipt, error) {
 	if err := s.needOne(); err != nil {
 		return api.PublishReceipt{}, err
 	}
-	record, id, err := s.newRecord(ctx, request)
+	record, payload, err := s.newRecord(ctx, request)
+	if err != nil {
+		return api.PublishReceipt{}, err
+	}
+	// The id is the one that the consumer will read, and newRecord has checked the envelope.
+	envelope, _ := contract.ReadEnvelope(s.config.Integration, &record)
+	id := envelope.MessageID
+	action, err := s.publishAction(ctx, actor.storable(), id, payload)
+	if err == nil && action.Kind == journal.ActionPublishCorrection && mayCorrect != nil {
+		err = mayCorrect()
+	}
 	if err != nil {
 		return api.PublishReceipt{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	audit := func(kind journal.ActionKind, actor Actor) error {
-		return s.change(ctx, func(*journal.Change) ([]journal.Action, error) {
-			return []journal.Action{actor.storable().did(kind, id, 0)}, nil
-		})
+	audit := func(a journal.Action) error {
+		return s.change(ctx, func(*journal.Change) ([]journal.Action, error) { return []journal.Action{a}, nil })
 	}
-	if err := audit(journal.ActionPublish, actor); err != nil {
+	if err := audit(action); err != nil {
 		return api.PublishReceipt{}, err
 	}
 	if err := s.config.Broker.Publish(ctx, record); err != nil {
 		actor.Reason = err.Error()
-		if err := audit(journal.ActionPublishFailed, actor); err != nil {
+		if err := audit(actor.storable().did(journal.ActionPublishFailed, action.MessageID, 0)); err != nil {
 			s.log.ErrorContext(ctx, "a failed publish is not in the audit", "message_id", id, "error", err)
 		}
 		return api.PublishReceipt{}, unacknowledged(id, err)
@@ -47,6 +59,27 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 		Status: string(contract.ResendPublished), MessageID: id, Integration: s.config.Integration,
 		Topic: record.Topic, Sealed: contract.IsSealed(record.Value),
 	}, nil
+}
+
+// publishAction returns the audit entry for publishing a payload. A repeat is known
+// by the stored payload or, where there is none, by the latest publish's digest.
+func (s *Service) publishAction(ctx context.Context, actor Actor, id string, payload []byte) (journal.Action, error) {
+	prior, err := s.db.ReadPrior(ctx, s.config.Integration, id)
+	if err != nil {
+		return journal.Action{}, err
+	}
+	action, digest := actor.did(journal.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
+	if !prior.Erased {
+		action.PayloadSHA256 = digest
+	}
+	same := prior.Digest == digest
+	if prior.Payload != nil {
+		same = bytes.Equal(s.opened(id, prior.Payload), s.opened(id, payload))
+	}
+	if prior.JournalID != "" && !same {
+		action.Kind = journal.ActionPublishCorrection
+	}
+	return action, nil
 }
 
 func unacknowledged(id string, err error) error {
@@ -61,16 +94,17 @@ func unacknowledged(id string, err error) error {
 	return &Error{Code: CodePublishFailed, Message: text, cause: err}
 }
 
-func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, id string, err error) {
+// newRecord also returns the payload as it was given, since the record's may be sealed.
+func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, payload []byte, err error) {
 	event := outbound.Event{
 		To: s.config.Integration, Topic: cmp.Or(s.config.InputTopic, s.config.Topic),
 		ID: r.ID, Type: r.Type, Key: r.Key, CorrelationID: r.CorrelationID, SchemaVersion: r.SchemaVersion,
 	}
 	if event.Payload, event.ContentType, err = payloadOf(r); err != nil {
-		return record, "", err
+		return record, nil, err
 	}
 	if err := s.canSeal(event.Payload); err != nil {
-		return record, "", err
+		return record, nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 		event.Headers = event.Headers.With(name, r.Headers[name])
@@ -78,9 +112,9 @@ func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record c
 	composer := outbound.Composer{Source: cmp.Or(r.SourceSystem, "admin-api"), Keys: s.config.Keys}
 	copies, err := composer.Plan(nil, &event)
 	if err != nil {
-		return record, "", refuse(CodeBadRequest, "Nothing was published: %v.", err)
+		return record, nil, refuse(CodeBadRequest, "Nothing was published: %v.", err)
 	}
-	return composer.Record(&event, copies[0], outbound.Trace(ctx)), copies[0].ID, nil
+	return composer.Record(&event, copies[0], outbound.Trace(ctx)), event.Payload, nil
 }
 
 func payloadOf(r api.PublishRequest) (payload []byte, contentType string, err error) {

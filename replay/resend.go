@@ -13,11 +13,19 @@ import (
 	"github.com/waybill-go/waybill/journal"
 )
 
+// The limits on a request's RedoSteps. An idempotency key has at most 2,049 bytes.
+const (
+	maxRedoSteps     = 1000
+	maxRedoStepBytes = 4096
+	maxRedoBytes     = 256 << 10
+)
+
 // Request asks for one message to be resent.
 type Request struct {
 	MessageID string
 	// RedoSteps names delivered steps that are to run again, by step id or
-	// idempotency key. Blank entries are dropped.
+	// idempotency key. Blank entries are dropped. It may have 1,000 entries of
+	// up to 4 KiB, and 256 KiB in all.
 	RedoSteps []string
 	// Payload, unless nil, is published in place of the stored one. It is
 	// encrypted first if the integration has keys.
@@ -98,7 +106,17 @@ type plan struct {
 
 func (s *Service) checkRequest(r *Request) error {
 	r.RedoSteps = slices.DeleteFunc(slices.Clone(r.RedoSteps), func(step string) bool { return strings.TrimSpace(step) == "" })
+	longest, total := 0, 0
+	for _, step := range r.RedoSteps {
+		longest, total = max(longest, len(step)), total+len(step)
+	}
 	switch {
+	case len(r.RedoSteps) > maxRedoSteps:
+		return refuse(CodeBadRequest, "redoSteps names %d steps, over the limit of %d.", len(r.RedoSteps), maxRedoSteps)
+	case longest > maxRedoStepBytes:
+		return refuse(CodeBadRequest, "A step to redo has a name of %d bytes, over the limit of %d.", longest, maxRedoStepBytes)
+	case total > maxRedoBytes:
+		return refuse(CodeBadRequest, "redoSteps has %d bytes in all, over the limit of %d.", total, maxRedoBytes)
 	case slices.ContainsFunc(r.RedoSteps, func(step string) bool { return !isStorable(step) }):
 		return refuse(CodeBadRequest, "A step to redo has a NUL or invalid UTF-8 in its name.")
 	case r.Payload != nil:

@@ -20,14 +20,30 @@ func (s *Service) canSeal(payload []byte) error {
 // withCorrectionSealed returns the request with its corrected payload as that
 // is to be stored and published, and the digest by which a repeat is known.
 func (s *Service) withCorrectionSealed(r Request, messageID string) (Request, error) {
-	switch keys := s.config.Keys; {
-	case r.Payload == nil:
+	if r.Payload == nil {
 		return r, nil
-	case keys != nil && !contract.IsSealed(r.Payload):
-		r.digest, r.Payload = hex.EncodeToString(keys.Digest(r.Payload)), keys.Seal(messageID, r.Payload)
-	default:
-		sum := sha256.Sum256(r.Payload)
-		r.digest = hex.EncodeToString(sum[:])
+	}
+	r.digest = s.digest(r.Payload)
+	if keys := s.config.Keys; keys != nil && !contract.IsSealed(r.Payload) {
+		r.Payload = keys.Seal(messageID, r.Payload)
 	}
 	return r, s.canSeal(r.Payload)
+}
+
+// digest identifies an operator's payload in the audit. It is keyed where this
+// process encrypts the payload.
+func (s *Service) digest(payload []byte) string {
+	if keys := s.config.Keys; keys != nil && !contract.IsSealed(payload) {
+		return hex.EncodeToString(keys.Digest(payload))
+	}
+	sum := sha256.Sum256(payload)
+	return hex.EncodeToString(sum[:])
+}
+
+// opened returns the payload decrypted or, if that cannot be done, as it is.
+func (s *Service) opened(messageID string, payload []byte) []byte {
+	if plain, err := s.config.Keys.Open(messageID, payload); err == nil {
+		return plain
+	}
+	return payload
 }

@@ -85,7 +85,7 @@ func (s *Service) Message(ctx context.Context, messageID string) (api.MessageDet
 	if err != nil {
 		return api.MessageDetail{}, err
 	}
-	detail, err := s.db.ReadDetail(ctx, id)
+	detail, err := s.db.ReadDetail(ctx, s.config.Integration, id)
 	if err == nil && detail.JournalID == "" {
 		err = errNotFound
 	}
@@ -99,7 +99,7 @@ func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) 
 	if err != nil {
 		return api.Payload{}, err
 	}
-	payload, refusal, err := s.db.ReadPayload(ctx, id, attempt)
+	payload, refusal, err := s.db.ReadPayload(ctx, s.config.Integration, id, attempt)
 	if err == nil && refusal != "" {
 		err = refuse(CodeNoPayload, "%s", refusal)
 	}

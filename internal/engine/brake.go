@@ -37,7 +37,8 @@ type brake struct {
 	window [brakeWindow]uuid.UUID
 	cursor int
 	since  time.Time
-	cause  string
+	// cause is the latest failure, and causeID its message.
+	cause, causeID string
 	// inSteps means that the failures came from steps, so only a step can show
 	// that the target is back.
 	inSteps bool
@@ -73,7 +74,7 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 			b.window[b.cursor] = failingKey(j, failed)
 			b.cursor = (b.cursor + 1) % brakeWindow
 			if failed && b.failingKeys() >= brakeKeys {
-				b.engage(r)
+				b.engage(j, r)
 			}
 		}
 		return b.engaged.Load()
@@ -81,7 +82,7 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	succeeded := r.Kind == delivery.Completed || r.Kind == delivery.HandedOff
 	switch {
 	case failed:
-		b.cause = r.Text
+		b.cause, b.causeID = r.Text, j.Envelope.MessageID
 		return time.Since(b.since) < b.patience
 	case succeeded && started.After(b.since) && (r.Delivered || !r.UsedSteps && !b.inSteps):
 		b.release()
@@ -101,9 +102,9 @@ func (b *brake) failingKeys() int {
 	return len(keys)
 }
 
-func (b *brake) engage(r delivery.Result) {
+func (b *brake) engage(j *job, r delivery.Result) {
 	b.engaged.Store(true)
-	b.since, b.cause, b.inSteps = time.Now(), r.Text, r.Called
+	b.since, b.cause, b.causeID, b.inSteps = time.Now(), r.Text, j.Envelope.MessageID, r.Called
 	b.scheduler.Throttle(true)
 	b.probeAfter(firstProbeGap)
 	b.log.Warn("many keys are failing, so the brake is engaged: only probes run until a call succeeds",
@@ -137,12 +138,13 @@ func (b *brake) stop() {
 	b.release()
 }
 
-// state returns since when the brake is engaged and the latest failure, or zero values.
-func (b *brake) state() (since time.Time, cause string) {
+// state returns since when the brake is engaged, the latest failure and its
+// message, or zero values.
+func (b *brake) state() (since time.Time, cause, messageID string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.engaged.Load() {
-		return time.Time{}, ""
+		return time.Time{}, "", ""
 	}
-	return b.since, b.cause
+	return b.since, b.cause, b.causeID
 }

@@ -11,9 +11,11 @@ import (
 // Status is what this replica is doing.
 type Status struct {
 	Paused bool
-	// BrakedSince is zero unless the brake is engaged. BrakeCause is the latest failure.
-	BrakedSince time.Time
-	BrakeCause  string
+	// BrakedSince is zero unless the brake is engaged. BrakeCause is the latest failure,
+	// and BrakeMessageID says whose it is, so that an erasure can remove it.
+	BrakedSince    time.Time
+	BrakeCause     string
+	BrakeMessageID string
 	// Running counts the handlers that are running, and Stuck lists those past their timeout.
 	Running    int
 	Stuck      []Stall
@@ -53,7 +55,7 @@ const (
 // Status is safe to call at any time.
 func (e *Engine) Status() Status {
 	status := Status{Paused: e.paused.Load()}
-	status.BrakedSince, status.BrakeCause = e.brake.state()
+	status.BrakedSince, status.BrakeCause, status.BrakeMessageID = e.brake.state()
 	for i := range e.running {
 		if j := e.running[i].Load(); j != nil {
 			status.Running++

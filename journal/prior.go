@@ -1,0 +1,38 @@
+package journal
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Prior is what a new record would replace, because it has a known message's id.
+type Prior struct {
+	// JournalID is empty if the integration has neither journalled nor admitted the id.
+	JournalID string
+	Erased    bool
+	// Payload is that of the first attempt, or nil if it is not stored.
+	Payload []byte
+	// Digest is that of the latest audited publish of the id, if any.
+	Digest string
+}
+
+// ReadPrior looks a producer's id up for the integration.
+func (db *DB) ReadPrior(ctx context.Context, integration, id string) (p Prior, err error) {
+	const own = ` WHERE message_id IN ($2, $3) AND integration || '' = $1`
+	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
+		scanRow(b.Queue(`
+			SELECT known.message_id, EXISTS (SELECT FROM waybill_message`+own+` AND erased_at IS NOT NULL),
+				(SELECT payload_bytes FROM bip_message_attempt a
+					WHERE (a.message_id, a.attempt) = (known.message_id, 1) AND a.integration || '' = $1),
+				coalesce((SELECT payload_sha256 FROM waybill_action`+own+` AND action IN ('publish', 'publish-correction')
+					ORDER BY action_id + 0 DESC LIMIT 1), '')
+			FROM (SELECT message_id, true AS logged FROM bip_message_log`+own+`
+				UNION ALL SELECT message_id, false FROM waybill_message`+own+`) known
+			ORDER BY logged DESC, known.message_id = $2 DESC LIMIT 1`, integration, id, contract.ScopedID(integration, id)),
+			&p.JournalID, &p.Erased, &p.Payload, &p.Digest)
+	})
+	return p, err
+}
