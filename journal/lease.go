@@ -33,6 +33,8 @@ type Inheritance struct {
 	Uncommitted map[int64]Slot
 	// Crashes counts the owners in a row that died before they had got going.
 	Crashes int
+	// Suspects are the offsets that were running alone when an owner died.
+	Suspects []int64
 }
 
 // Lease is the ownership of one partition. Taking it fences every earlier
@@ -123,6 +125,8 @@ func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
 		SELECT kafka_offset, lane, seq FROM waybill_waiting
 		WHERE partition_id = $1 AND seq >= $2 AND kafka_offset >= $3 AND by_position`, l.id, l.seqBase, l.partition.Committed),
 		func() { left.Uncommitted[offset] = slot }, &offset, &slot.Lane, &slot.Seq)
+	scanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
+		func() { left.Suspects = append(left.Suspects, offset) }, &offset)
 	l.handBack(b)
 }
 

@@ -25,10 +25,11 @@ func (l *Lease) Acquit(offset int64) error {
 	})
 }
 
-// ClearCrashes notes that this owner has got going.
-func (l *Lease) ClearCrashes() error {
+// SetCrashes lowers the count of crashes. Zero notes that this owner has got
+// going, and ends all suspicion.
+func (l *Lease) SetCrashes(crashes int) error {
 	return l.batch(func(b *pgx.Batch) {
-		b.Queue(`UPDATE waybill_partition SET crashes = 0 WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
-		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND `+stillOwned, l.id, l.epoch)
+		b.Queue(`UPDATE waybill_partition SET crashes = $3 WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch, crashes)
+		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND $3 = 0 AND `+stillOwned, l.id, l.epoch, crashes)
 	})
 }

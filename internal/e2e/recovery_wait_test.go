@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -169,4 +170,31 @@ func TestAMessageThatKillsTheProcessIsSingledOut(t *testing.T) {
 	require.Contains(t, w.waitStatus("m7", 1, contract.StatusDLQ).Error, "the process died 2 times")
 	w.waitCount(contract.StatusCompleted, 59)
 	w.deadLetters(1)
+}
+
+func TestCrashesOfAnotherCauseSlowThingsOnlyBriefly(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.Concurrency = 4
+	first := w.start(succeed)
+	w.produce(record("k", "before"))
+	w.waitCaughtUp()
+	first.stop()
+	w.exec(`UPDATE waybill_partition SET crashes = 5`)
+
+	// Alone, the backlog would outlast the test's patience.
+	w.produce(series(2000, 2000)...)
+	var running atomic.Int32
+	together := w.newGate()
+	r := w.start(func(ctx context.Context, _ *adapter.Message) error {
+		defer running.Add(-1)
+		if running.Add(1) > 1 {
+			together.open()
+		}
+		ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+		defer cancel()
+		_ = together.wait(ctx)
+		return nil
+	})
+	r.waitLog("handlers run one at a time")
+	w.waitCount(contract.StatusCompleted, 2001)
 }

@@ -87,7 +87,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 	from.Beyond = offsets.NewSet(append(left.Journalled, from.Beyond...))
 	p.lease, p.tracker = lease, offsets.NewTracker(from)
 	p.inheritHolds(left)
-	p.crashes, p.since = left.Crashes, time.Now()
+	p.probation = probation{crashes: left.Crashes, suspects: left.Suspects, since: time.Now(), runsBefore: s.runsAlone.Load()}
 	p.mu.Unlock()
 	s.reviewCaution()
 	s.lookAtAgenda.send()

@@ -51,6 +51,7 @@ type session struct {
 
 	caution                sync.Mutex // orders the reviews of cautious
 	cautious, culpritFound atomic.Bool
+	runsAlone              atomic.Int64
 }
 
 const (

@@ -84,6 +84,9 @@ func (e *Engine) try(worker int, j *job) {
 	if suspected && !e.suspect(j) {
 		return
 	}
+	if p.session.cautious.Load() {
+		p.session.runsAlone.Add(1)
+	}
 	start := time.Now()
 	j.started.Store(start.UnixNano())
 	e.running[worker].Store(j)
@@ -91,7 +94,7 @@ func (e *Engine) try(worker int, j *job) {
 		e.running[worker].Store(nil)
 		j.started.Store(0)
 		e.metrics.handlerSeconds.Observe(time.Since(start).Seconds())
-		if suspected && p.lease.Acquit(j.Record.Offset) != nil {
+		if suspected && p.acquit(j) != nil {
 			result.Kind = delivery.Abandoned
 		}
 		excused := e.brake.observe(j, result, start)
