@@ -92,7 +92,7 @@ func TestFromAGitURL(t *testing.T) {
 		run(t, dir, environ, "go", "build", ".")
 
 		d := startDev(t, binary, dir, environ, ".")
-		broker := d.expect(`-b (127\.0\.0\.1:\d+) -t bip\.orders\.in`)[1]
+		broker := d.expect(`(?s)Kafka +(127\.0\.0\.1:\d+).*waybill publish --to orders`)[1]
 		testenv.KafkaAt(t, broker).Produce("bip.orders.in", &kgo.Record{Headers: []kgo.RecordHeader{{Key: "x-bip-message-id", Value: []byte("order-1")}}})
 		d.expect(`orders +order-1 +1 +COMPLETED +book`)
 	})
