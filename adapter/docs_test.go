@@ -2,7 +2,6 @@ package adapter_test
 
 import (
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/internal/setting"
 )
 
 var quotedName = regexp.MustCompile("`(\\w+)`")
@@ -33,19 +33,8 @@ func documented(t *testing.T, pages ...string) (names []string) {
 	return names
 }
 
-func variablesOf(settings reflect.Type) (names []string) {
-	for field := range settings.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("env"), ","); name != "" && name != "-" {
-			names = append(names, name)
-		} else if field.Type.Kind() == reflect.Struct {
-			names = append(names, variablesOf(field.Type)...)
-		}
-	}
-	return names
-}
-
 func TestEveryVariableIsDocumented(t *testing.T) {
-	variables := variablesOf(reflect.TypeFor[adapter.Config]())
+	variables := setting.Names[adapter.Config]()
 	require.Contains(t, variables, "KAFKA_BOOTSTRAP_SERVERS")
 	rows := documented(t, "configuration.md", "connections.md")
 	for _, name := range variables {

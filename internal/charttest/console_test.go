@@ -4,7 +4,6 @@ package charttest
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +52,7 @@ func TestAReleaseWithOnlyTheConsole(t *testing.T) {
 func TestAConsoleBesideAnIntegrationGetsOnlyItsOwnVariables(t *testing.T) {
 	m := render(t, full, "{console: {enabled: true, sessionKey: {secret: a, key: b}}, admin: {auth: none}, ingress: {enabled: false}}")
 	env := m.container(t, "Deployment", "orders-console").values()
-	assert.Subset(t, append(variablesOf(reflect.TypeFor[console.Settings]()), "GOMEMLIMIT"), slices.Collect(maps.Keys(env)))
+	assert.Subset(t, append(setting.Names[console.Settings](), "GOMEMLIMIT"), slices.Collect(maps.Keys(env)))
 	assert.NotContains(t, env, "WAYBILL_ADMIN_AUTH")
 	assert.NotContains(t, env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN")
 	assert.Equal(t, "a/b", env["WAYBILL_CONSOLE_SESSION_KEY"])

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,21 +31,10 @@ func TestLint(t *testing.T) {
 	}
 }
 
-func variablesOf(config reflect.Type) (names []string) {
-	for field := range config.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("env"), ","); name != "" && name != "-" {
-			names = append(names, name)
-		} else if field.Type.Kind() == reflect.Struct {
-			names = append(names, variablesOf(field.Type)...)
-		}
-	}
-	return names
-}
-
 func TestEveryVariableCanBeSetFromValues(t *testing.T) {
 	source, err := os.ReadFile("../cli/run.go")
 	require.NoError(t, err)
-	want := append(variablesOf(reflect.TypeFor[adapter.Config]()), "GOMEMLIMIT")
+	want := append(setting.Names[adapter.Config](), "GOMEMLIMIT")
 	for _, match := range regexp.MustCompile(`env:"(\w+)`).FindAllStringSubmatch(string(source), -1) {
 		want = append(want, match[1])
 	}

@@ -35,7 +35,7 @@ func Parse[T any](target *T, environ []string) error {
 	given := env.ToMap(environ)
 	values := map[string]string{}
 	for _, field := range variables(reflect.TypeFor[T]()) {
-		name, _, _ := strings.Cut(field.Tag.Get("env"), ",")
+		name := nameOf(field)
 		raw, isSet := given[name]
 		if !isSet {
 			continue
@@ -54,6 +54,19 @@ func Parse[T any](target *T, environ []string) error {
 		problems.Merge(validator.Validate())
 	}
 	return problems.Err()
+}
+
+// Names lists the variables that [Parse] reads into a T.
+func Names[T any]() (names []string) {
+	for _, field := range variables(reflect.TypeFor[T]()) {
+		names = append(names, nameOf(field))
+	}
+	return names
+}
+
+func nameOf(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("env"), ",")
+	return name
 }
 
 // variables lists the fields that have an env tag, those of nested structs included.
@@ -91,7 +104,7 @@ func clean(field reflect.StructField, raw string) (string, error) {
 // try parses value into a struct of that one field. The library's errors name a Go field, which
 // nested structs may share, so this is what ties a failure to its variable.
 func try(field reflect.StructField, value string) error {
-	name, _, _ := strings.Cut(field.Tag.Get("env"), ",")
+	name := nameOf(field)
 	probe := reflect.New(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: field.Type, Tag: field.Tag}}))
 	err := env.ParseWithOptions(probe.Interface(), env.Options{Environment: map[string]string{name: value}})
 	if failure, ok := errors.AsType[env.ParseError](err); ok {
