@@ -10,7 +10,7 @@ import (
 
 func (s *server) addAuditRoutes() {
 	register(s, access.Read, get("list-audit", "/admin/audit", "List the audit log, newest first"), s.listAudit)
-	registerOnIntegration(s, access.Own, post("erase-messages", integrationPath+"/erase", "Erase messages' content from every table"), erase)
+	registerChange(s, access.Own, post("erase-messages", integrationPath+"/erase", "Erase messages' content from every table"), erase)
 }
 
 type auditInput struct {
@@ -43,11 +43,8 @@ type eraseInput struct {
 	Body *eraseBody
 }
 
-func erase(ctx context.Context, service *replay.Service, in eraseInput) (api.Erasure, error) {
-	body := orEmpty(in.Body)
-	actor, err := in.actor(ctx, body.Requester)
-	if err != nil {
-		return api.Erasure{}, err
-	}
-	return service.Erase(ctx, actor, body.EraseRequest)
+func (in eraseInput) requester() Requester { return orEmpty(in.Body).Requester }
+
+func erase(ctx context.Context, service *replay.Service, actor replay.Actor, in eraseInput) (api.Erasure, error) {
+	return service.Erase(ctx, actor, orEmpty(in.Body).EraseRequest)
 }

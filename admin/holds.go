@@ -11,13 +11,14 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/access"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/replay"
 )
 
 func (s *server) addHoldRoutes() {
-	register(s, access.Read, huma.Operation{
+	registerOnIntegration(s, access.Read, huma.Operation{
 		OperationID: "list-holds", Method: http.MethodGet, Path: integrationPath + "/holds",
 		Summary: "List held keys and handoffs",
-	}, s.listHolds)
+	}, listHolds)
 }
 
 type holdsInput struct {
@@ -28,21 +29,17 @@ type holdsInput struct {
 	Cursor  string `query:"cursor" doc:"The nextCursor of the page before."`
 }
 
-func (s *server) listHolds(ctx context.Context, in *holdsInput) (*reply[api.HoldPage], error) {
-	service, err := s.serviceOf(ctx, in.IntegrationName)
-	if err != nil {
-		return nil, err
-	}
+func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api.HoldPage, error) {
 	query := journal.HoldQuery{State: journal.WaitState(in.State), OverdueOnly: in.Overdue, Limit: in.Limit + 1}
 	if in.Cursor != "" {
 		data, _ := hex.DecodeString(in.Cursor) // a bad digit leaves it too short
 		if _, err := binary.Decode(data, binary.BigEndian, &query.After); err != nil {
-			return nil, newProblem(http.StatusBadRequest, "cursor is not a nextCursor of this list.")
+			return api.HoldPage{}, newProblem(http.StatusBadRequest, "cursor is not a nextCursor of this list.")
 		}
 	}
 	holds, err := service.Holds(ctx, query)
 	if err != nil {
-		return nil, err
+		return api.HoldPage{}, err
 	}
 	page := api.HoldPage{Holds: []api.Hold{}}
 	if len(holds) > in.Limit {
@@ -53,7 +50,7 @@ func (s *server) listHolds(ctx context.Context, in *holdsInput) (*reply[api.Hold
 	for _, h := range holds {
 		page.Holds = append(page.Holds, describeHold(h))
 	}
-	return &reply[api.HoldPage]{page}, nil
+	return page, nil
 }
 
 func describeHold(h journal.Hold) api.Hold {

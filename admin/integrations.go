@@ -15,22 +15,22 @@ import (
 const integrationPath = "/admin/integrations/{integration}"
 
 func (s *server) addIntegrationRoutes() {
-	register(s, access.Operate, huma.Operation{
+	registerChange(s, access.Operate, huma.Operation{
 		OperationID: "pause-integration", Method: http.MethodPost, Path: integrationPath + "/pause",
 		Summary: "Stop every replica from starting messages",
-	}, s.setPause(true, (*replay.Service).Pause))
-	register(s, access.Operate, huma.Operation{
+	}, pause)
+	registerChange(s, access.Operate, huma.Operation{
 		OperationID: "resume-integration", Method: http.MethodPost, Path: integrationPath + "/resume",
 		Summary: "End a pause",
-	}, s.setPause(false, (*replay.Service).Resume))
-	register(s, access.Own, huma.Operation{
+	}, resume)
+	registerChange(s, access.Own, huma.Operation{
 		OperationID: "drain-integration", Method: http.MethodPost, Path: integrationPath + "/drain",
 		Summary: "Make every retry due now, and release or skip holders",
-	}, s.drain)
-	register(s, access.Read, huma.Operation{
+	}, drain)
+	registerOnIntegration(s, access.Read, huma.Operation{
 		OperationID: "check-switch-back", Method: http.MethodGet, Path: integrationPath + "/switch-back",
 		Summary: "Say whether another adapter can safely take over",
-	}, s.checkSwitchBack)
+	}, checkSwitchBack)
 }
 
 // IntegrationName is the path parameter of the routes about a whole integration.
@@ -38,8 +38,39 @@ type IntegrationName struct {
 	Integration string `path:"integration"`
 }
 
-func (s *server) serviceOf(ctx context.Context, name IntegrationName) (*replay.Service, error) {
-	return s.service.For(ctx, name.Integration)
+func (n IntegrationName) name() IntegrationName { return n }
+
+// registerOnIntegration is register for a route under [integrationPath].
+func registerOnIntegration[I interface{ name() IntegrationName }, O any](
+	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
+) {
+	register(s, right, op, func(ctx context.Context, in *I) (*reply[O], error) {
+		service, err := s.service.For(ctx, (*in).name().Integration)
+		if err != nil {
+			return nil, err
+		}
+		return replyWith(handle(ctx, service, *in))
+	})
+}
+
+// change is the input of a route that changes an integration.
+type change interface {
+	name() IntegrationName
+	actor(context.Context, Requester) (replay.Actor, error)
+	requester() Requester
+}
+
+// registerChange is registerOnIntegration for a route that is audited under its caller.
+func registerChange[I change, O any](
+	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, replay.Actor, I) (O, error),
+) {
+	registerOnIntegration(s, right, op, func(ctx context.Context, service *replay.Service, in I) (none O, err error) {
+		actor, err := in.actor(ctx, in.requester())
+		if err != nil {
+			return none, err
+		}
+		return handle(ctx, service, actor, in)
+	})
 }
 
 type pauseInput struct {
@@ -48,18 +79,14 @@ type pauseInput struct {
 	Body *Requester
 }
 
-func (s *server) setPause(paused bool, set func(*replay.Service, context.Context, replay.Actor) error) func(context.Context, *pauseInput) (*reply[api.PauseState], error) {
-	return func(ctx context.Context, in *pauseInput) (*reply[api.PauseState], error) {
-		service, err := s.serviceOf(ctx, in.IntegrationName)
-		if err != nil {
-			return nil, err
-		}
-		actor, err := in.actor(ctx, orEmpty(in.Body))
-		if err != nil {
-			return nil, err
-		}
-		return &reply[api.PauseState]{api.PauseState{Integration: in.Integration, Paused: paused}}, set(service, ctx, actor)
-	}
+func (in pauseInput) requester() Requester { return orEmpty(in.Body) }
+
+func pause(ctx context.Context, service *replay.Service, actor replay.Actor, in pauseInput) (api.PauseState, error) {
+	return api.PauseState{Integration: in.Integration, Paused: true}, service.Pause(ctx, actor)
+}
+
+func resume(ctx context.Context, service *replay.Service, actor replay.Actor, in pauseInput) (api.PauseState, error) {
+	return api.PauseState{Integration: in.Integration}, service.Resume(ctx, actor)
 }
 
 type drainBody struct {
@@ -73,33 +100,22 @@ type drainInput struct {
 	Body *drainBody
 }
 
-func (s *server) drain(ctx context.Context, in *drainInput) (*reply[api.Drained], error) {
-	service, err := s.serviceOf(ctx, in.IntegrationName)
-	if err != nil {
-		return nil, err
-	}
-	body := orEmpty(in.Body)
-	actor, err := in.actor(ctx, body.Requester)
-	if err != nil {
-		return nil, err
-	}
-	counts, err := service.Drain(ctx, actor, body.Holders)
-	return &reply[api.Drained]{api.Drained(counts)}, err
+func (in drainInput) requester() Requester { return orEmpty(in.Body).Requester }
+
+func drain(ctx context.Context, service *replay.Service, actor replay.Actor, in drainInput) (api.Drained, error) {
+	counts, err := service.Drain(ctx, actor, orEmpty(in.Body).Holders)
+	return api.Drained(counts), err
 }
 
-func (s *server) checkSwitchBack(ctx context.Context, in *IntegrationName) (*reply[api.SwitchBack], error) {
-	service, err := s.serviceOf(ctx, *in)
-	if err != nil {
-		return nil, err
-	}
+func checkSwitchBack(ctx context.Context, service *replay.Service, _ IntegrationName) (api.SwitchBack, error) {
 	check, err := service.CheckSwitchBack(ctx)
 	waiting := check.Waiting
-	return &reply[api.SwitchBack]{api.SwitchBack{
+	return api.SwitchBack{
 		Safe: len(check.Reasons) == 0, Reasons: append([]string{}, check.Reasons...), Paused: check.Paused,
 		Waiting: api.WaitingCounts{
 			Queued: waiting[journal.WaitQueued], Retrying: waiting[journal.WaitRetrying],
 			Failed: waiting[journal.WaitFailed], Handoff: waiting[journal.WaitHandoff],
 		},
 		ResendsInFlight: check.ResendsInFlight,
-	}}, err
+	}, err
 }

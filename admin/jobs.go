@@ -67,7 +67,7 @@ func (s *server) addJobRoutes() {
 		})
 	start := post("start-job", integrationPath+"/jobs", "Start a bulk resend or skip")
 	start.DefaultStatus = http.StatusAccepted
-	registerOnIntegration(s, access.Operate, start, startJob)
+	registerChange(s, access.Operate, start, startJob)
 	register(s, access.Read, get("list-jobs", "/admin/jobs", "List bulk jobs, newest first"), s.listJobs)
 	registerOnIntegration(s, access.Read, get("get-job", jobPath, "Show a job's progress"),
 		func(ctx context.Context, service *replay.Service, in JobName) (api.Job, error) {
@@ -77,16 +77,13 @@ func (s *server) addJobRoutes() {
 		func(ctx context.Context, service *replay.Service, in itemsInput) (api.JobItemPage, error) {
 			return service.JobItems(ctx, in.JobID, in.State, in.Page)
 		})
-	registerOnIntegration(s, access.Operate, post("cancel-job", jobPath+"/cancel", "Stop a job"), cancelJob)
+	registerChange(s, access.Operate, post("cancel-job", jobPath+"/cancel", "Stop a job"), cancelJob)
 }
 
-func startJob(ctx context.Context, service *replay.Service, in bulkInput) (api.Job, error) {
-	body := orEmpty(in.Body)
-	actor, err := in.actor(ctx, body.Requester)
-	if err != nil {
-		return api.Job{}, err
-	}
-	return service.StartJob(ctx, actor, body.BulkRequest)
+func (in bulkInput) requester() Requester { return orEmpty(in.Body).Requester }
+
+func startJob(ctx context.Context, service *replay.Service, actor replay.Actor, in bulkInput) (api.Job, error) {
+	return service.StartJob(ctx, actor, orEmpty(in.Body).BulkRequest)
 }
 
 func (s *server) listJobs(ctx context.Context, in *jobsInput) (*reply[api.JobPage], error) {
@@ -97,10 +94,8 @@ func (s *server) listJobs(ctx context.Context, in *jobsInput) (*reply[api.JobPag
 	return replyWith(s.service.Jobs(ctx, scope, in.Page))
 }
 
-func cancelJob(ctx context.Context, service *replay.Service, in cancelInput) (api.Job, error) {
-	actor, err := in.actor(ctx, orEmpty(in.Body))
-	if err != nil {
-		return api.Job{}, err
-	}
+func (in cancelInput) requester() Requester { return orEmpty(in.Body) }
+
+func cancelJob(ctx context.Context, service *replay.Service, actor replay.Actor, in cancelInput) (api.Job, error) {
 	return service.CancelJob(ctx, actor, in.JobID)
 }

@@ -20,21 +20,6 @@ func post(id, path, summary string) huma.Operation {
 	return huma.Operation{OperationID: id, Method: http.MethodPost, Path: path, Summary: summary}
 }
 
-func (n IntegrationName) name() IntegrationName { return n }
-
-// registerOnIntegration is register for a route under [integrationPath].
-func registerOnIntegration[I interface{ name() IntegrationName }, O any](
-	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
-) {
-	register(s, right, op, func(ctx context.Context, in *I) (*reply[O], error) {
-		service, err := s.serviceOf(ctx, (*in).name())
-		if err != nil {
-			return nil, err
-		}
-		return replyWith(handle(ctx, service, *in))
-	})
-}
-
 // IntegrationFilter is the parameter of the lists that span integrations.
 type IntegrationFilter struct {
 	Integration string `query:"integration" doc:"The default is all that the caller may read."`

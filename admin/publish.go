@@ -10,10 +10,11 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/replay"
 )
 
 func (s *server) addPublishRoute() {
-	register(s, access.Operate, huma.Operation{
+	registerChange(s, access.Operate, huma.Operation{
 		OperationID: "publish-message", Method: http.MethodPost, Path: integrationPath + "/publish",
 		Summary: "Send a new message to the integration's input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.publish)
@@ -32,23 +33,17 @@ type publishInput struct {
 	Body        *publishBody
 }
 
-func (s *server) publish(ctx context.Context, in *publishInput) (*reply[api.PublishReceipt], error) {
-	service, err := s.serviceOf(ctx, in.IntegrationName)
-	if err != nil {
-		return nil, err
-	}
+func (in publishInput) requester() Requester { return orEmpty(in.Body).Requester }
+
+func (s *server) publish(ctx context.Context, service *replay.Service, actor replay.Actor, in publishInput) (api.PublishReceipt, error) {
 	body := orEmpty(in.Body)
-	actor, err := in.actor(ctx, body.Requester)
-	if err != nil {
-		return nil, err
-	}
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": in.TraceParent, "tracestate": in.TraceState})
-	return replyWith(service.Publish(ctx, actor, body.PublishRequest, func() error {
+	return service.Publish(ctx, actor, body.PublishRequest, func() error {
 		permitOf(ctx).messageID = body.ID
 		err := s.allow(ctx, service.Integration(), access.Payloads)
 		if p, ok := errors.AsType[*problem](err); ok {
 			p.Text = "This id is journalled, and the payload is not known to be the same, so this is a correction: " + p.Text
 		}
 		return err
-	}))
+	})
 }
