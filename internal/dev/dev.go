@@ -31,6 +31,8 @@ type workload interface {
 	prepare(ctx context.Context, data *folder) error
 	// start runs the integrations in tasks, until ctx ends.
 	start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error)
+	// apiPort is where the operators' commands are pointed.
+	apiPort(ports) int
 	// greet is called once they are ready, and shows the user what to do next.
 	greet(ctx context.Context, on *servers, r *report) error
 }
@@ -69,6 +71,9 @@ func run(ctx context.Context, config Config, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, on.close()) }()
+	if err := on.writeEnvFile(work.apiPort(ports)); err != nil {
+		return err
+	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return serve(ctx, tasks, work, on, out) })

@@ -118,6 +118,9 @@ func TestSamples(t *testing.T) {
 	first.expect(`review-108 +1 +FAILED\n.*no handler`)
 	first.resend()
 	assert.Contains(t, first.openConsole(), "ordersync")
+	variables, err := os.ReadFile(filepath.Join(config.Data, envFile))
+	require.NoError(t, err)
+	assert.Contains(t, string(variables), "WAYBILL_URL="+first.expect(`Console +(\S+)/sign-in`)[0]+"\n", "only the console sees both samples")
 	first.expect(`order-103 +2 +COMPLETED +erp \(skipped\), line-1 \(skipped\), line-2, save\n`)
 	assertOrdersHaveTheirOwnDatabase(t, config.Data, first.expect(`Postgres +(127\.0\.0\.1:\d+)`)[0])
 	assert.ErrorContains(t, Run(t.Context(), config, io.Discard), "another `waybill dev` is running")
@@ -172,7 +175,7 @@ func TestOwnProgram(t *testing.T) {
 	term := start(t, config)
 	variables, err := os.ReadFile(term.expect(`  \. (\S+)\n  waybill publish --to notify `)[0])
 	require.NoError(t, err)
-	assert.Regexp(t, `export WAYBILL_URL=http://127.0.0.1:\d+\nexport WAYBILL_TOKEN=\w+\n`, string(variables))
+	assert.Regexp(t, `export WAYBILL_URL=`+term.expect(`(\S+)/readyz`)[0]+`\nexport WAYBILL_TOKEN=\w+\n`, string(variables))
 	testenv.KafkaAt(t, term.expect(`Kafka +(127\S+)`)...).Produce("bip.notify.in", &kgo.Record{
 		Value: []byte(`{"email": "c7@example.com"}`), Headers: []kgo.RecordHeader{
 			{Key: contract.HeaderMessageID, Value: []byte("it's/\x1b1")}, {Key: contract.HeaderEventType, Value: []byte("user.registered")},

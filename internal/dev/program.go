@@ -66,6 +66,9 @@ func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers)
 	return []integration{p.integration}, nil
 }
 
+// apiPort is the program's own, since only the program has its encryption keys.
+func (*program) apiPort(p ports) int { return p.integration }
+
 // prepare builds the program.
 func (p *program) prepare(ctx context.Context, data *folder) error {
 	binary := data.path(binaryFile)

@@ -25,6 +25,9 @@ type samples struct{ orders, notices integration }
 
 func (*samples) prepare(context.Context, *folder) error { return nil }
 
+// apiPort is the console's, which answers for both samples.
+func (*samples) apiPort(p ports) int { return p.console }
+
 func (s *samples) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
 	s.orders, s.notices = integration{"ordersync", on.ports.integration}, integration{"notify", on.ports.secondIntegration}
 	ordersURL, err := on.ensureDatabase(ctx, ordersName, on.data.OrdersPassword, "CONNECT, CREATE")

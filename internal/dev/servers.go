@@ -43,7 +43,7 @@ type servers struct {
 
 func startServers(ctx context.Context, data *folder, ports ports) (*servers, error) {
 	s := &servers{data: data, ports: ports}
-	for _, start := range []func(context.Context) error{s.startPostgres, s.startBroker, s.writeEnvFile} {
+	for _, start := range []func(context.Context) error{s.startPostgres, s.startBroker} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -137,9 +137,9 @@ func (s *servers) variables() []string {
 
 // writeEnvFile saves the variables for a shell to source, with those of the
 // operator's commands.
-func (s *servers) writeEnvFile(context.Context) error {
+func (s *servers) writeEnvFile(apiPort int) error {
 	var script strings.Builder
-	for _, variable := range append(s.variables(), "WAYBILL_URL=http://"+stack.Addr(s.ports.integration), "WAYBILL_TOKEN="+s.data.Token) {
+	for _, variable := range append(s.variables(), "WAYBILL_URL=http://"+stack.Addr(apiPort), "WAYBILL_TOKEN="+s.data.Token) {
 		name, value, _ := strings.Cut(variable, "=")
 		fmt.Fprintf(&script, "export %s=%s\n", name, shellWord(value))
 	}
