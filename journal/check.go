@@ -48,7 +48,7 @@ var (
 		"waybill_message", "waybill_step_result", "waybill_mark", "waybill_integration", "waybill_partition",
 		"waybill_progress", "waybill_suspect", "waybill_hold", "waybill_waiting", "waybill_action", "waybill_correction",
 		"waybill_replica", "waybill_tally", "waybill_changed", "waybill_failure", "waybill_group", "waybill_series",
-		"waybill_job", "waybill_job_item",
+		"waybill_job", "waybill_job_item", "waybill_sign_out",
 	}
 )
 

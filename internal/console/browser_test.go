@@ -212,6 +212,7 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	u.await(job, "badge done")
 	message := messageLink("orders", "orders-30001")
 	u.post(message, "do", "comments", "comment", "Asked the ERP team to import this customer.")
+	sent := u.post("/integrations/orders/publish", "type", "order.placed", "payload", order("south"), "json", "on").at.RequestURI()
 
 	b := w.browser()
 	b.picture("sign-in", "/sign-in")
@@ -223,6 +224,7 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 		"preview": "/integrations/orders/bulk?action=resend&error=503&count=now", "jobs": "/jobs", "job": job, "holds": "/holds", "audit": "/audit",
 		"message": message + "&view=json", "edit": messageLink("billing", "billing-500", "view", "edit"),
 		"handoff": messageLink("billing", "billing-600", "view", "hex"), "error": "/integrations/nothing",
+		"test-event": "/integrations/orders/publish", "test-event-sent": sent,
 	} {
 		b.picture(name, path)
 	}

@@ -7,7 +7,7 @@
 //
 // Pages are drawn on the server and work without scripts. static/console.js adds
 // live updates and keyboard shortcuts. A session is a sealed cookie, so replicas
-// share nothing but a key.
+// share only a key and the list of sessions that were signed out.
 package console
 
 import (
@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/journal"
 )
 
 //go:embed templates static
@@ -35,6 +36,7 @@ const maxFormBytes = 24 << 20
 // site serves the pages.
 type site struct {
 	api     http.Handler
+	db      *journal.DB
 	cookies *cookies
 	// signIn is nil unless people sign in at an OIDC provider.
 	signIn *access.SignIn

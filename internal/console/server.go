@@ -49,6 +49,7 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	if err := s.connect(settings); err != nil {
 		return nil, err
 	}
+	s.site.db = s.db
 	s.service = replay.New(replay.Config{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
 	if s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Service: s.service, Logger: log}); err != nil {
 		s.close()

@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/url"
@@ -25,6 +27,8 @@ const (
 
 // session has a token, which is checked again on every request, or else what the provider said.
 type session struct {
+	// ID is what a sign-out leaves in the store.
+	ID        string
 	Token     string           `json:",omitzero"`
 	Principal access.Principal `json:",omitzero"`
 }
@@ -50,13 +54,40 @@ func (v *visit) identify(s session) error {
 	return err
 }
 
+// takeUp says whether the browser has a session that has not ended. One that
+// cannot be checked is an error, and keeps its cookie.
+func (v *visit) takeUp() (signedIn bool, err error) {
+	s, ok := sessionCookie.get(v)
+	if !ok {
+		return false, nil
+	}
+	err = v.identify(s)
+	ended := hasStatus(err, http.StatusUnauthorized, http.StatusForbidden)
+	if err == nil {
+		if ended, err = v.db.SignedOut(v.r.Context(), s.ID); err != nil {
+			err = v.storeRefusal(err, "The message store cannot be reached; the log has the cause.")
+		}
+	}
+	if ended {
+		sessionCookie.clear(v)
+		err = nil
+	}
+	if ended || err != nil {
+		v.user = access.Principal{}
+		return false, err
+	}
+	return true, nil
+}
+
+func (v *visit) storeRefusal(err error, text string) error {
+	v.log.ErrorContext(v.r.Context(), "a console session could not be checked or ended", "error", contract.ErrorText(err.Error()))
+	return &refusal{status: http.StatusServiceUnavailable, Text: text}
+}
+
 // resume takes up the browser's session, or sends it to sign in.
 func (v *visit) resume() (signedIn bool, err error) {
-	if s, ok := sessionCookie.get(v); ok {
-		if err = v.identify(s); !hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) {
-			return err == nil, err
-		}
-		sessionCookie.clear(v)
+	if signedIn, err = v.takeUp(); signedIn || err != nil {
+		return signedIn, err
 	}
 	if v.r.Method == http.MethodPost {
 		back, _ := url.Parse(v.r.Referer())
@@ -85,10 +116,11 @@ type signInPage struct {
 
 func (v *visit) signInPage() error {
 	next := v.r.FormValue("next")
-	if s, ok := sessionCookie.get(v); ok && v.identify(s) == nil {
+	signedIn, err := v.takeUp()
+	if signedIn {
 		return v.redirect(localPath(next))
 	}
-	return v.showSignIn(next, nil)
+	return v.showSignIn(next, err)
 }
 
 func (v *visit) showSignIn(next string, trouble error) error {
@@ -111,6 +143,7 @@ func (v *visit) signInByToken() error {
 }
 
 func (v *visit) begin(s session, lifetime time.Duration, next string) error {
+	s.ID = rand.Text()
 	err := v.identify(s)
 	switch {
 	case err == nil:
@@ -127,8 +160,17 @@ func (v *visit) begin(s session, lifetime time.Duration, next string) error {
 	return v.redirect(localPath(next))
 }
 
+// signOut removes the cookie whatever happens, since the browser may be a shared one.
 func (v *visit) signOut() error {
+	s, ok := sessionCookie.get(v)
 	sessionCookie.clear(v)
+	if ok {
+		// Twice the longest lifetime allows for replicas whose clocks differ.
+		if err := v.db.SignOut(context.WithoutCancel(v.r.Context()), s.ID, 2*tokenLifetime); err != nil {
+			return v.showSignIn("", v.storeRefusal(err,
+				"This browser is signed out. The message store could not record that, so a copy of its cookie would work until it expires."))
+		}
+	}
 	return v.redirect("/sign-in")
 }
 

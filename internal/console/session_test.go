@@ -50,12 +50,52 @@ func TestASessionCrossesReplicasAndEndsWithItsToken(t *testing.T) {
 	_, u.url = w.replica()
 	u.get("/").is(http.StatusOK, "token:on-call", "No integrations yet")
 
-	leaving := w.signedIn(readerToken)
-	leaving.post("/sign-out")
-	leaving.get("/").is(http.StatusOK, signInTitle)
-
 	w.setTokens("on-call a-rotated-token-0123456789 operator:*")
 	u.await("/", signInTitle)
+}
+
+func TestSigningOutEndsACopiedCookieOnEveryReplica(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.provider.User.Store(&accesstest.Claims{"groups": "oncall"})
+	byProvider, staying := w.stranger(), w.signedIn(operatorToken)
+	byProvider.get("/sign-in/oidc")
+	_, other := w.replica()
+	_, err := w.db.Pool.Exec(t.Context(), `INSERT INTO waybill_sign_out VALUES ('expired', now())`)
+	require.NoError(t, err)
+
+	for _, leaving := range []user{w.signedIn(operatorToken), byProvider} {
+		cookie := leaving.cookie()
+		copied := func(method, path string) answer {
+			return user{t, other, http.DefaultClient}.send(method, path, "", "Cookie", cookie)
+		}
+		copied(http.MethodGet, "/").is(http.StatusOK, "<h1>Overview")
+		leaving.post("/sign-out").is(http.StatusOK, signInTitle)
+		leaving.get("/").is(http.StatusOK, signInTitle)
+		copied(http.MethodGet, "/").is(http.StatusOK, signInTitle)
+		copied(http.MethodPost, "/integrations/orders/pause").is(http.StatusUnauthorized, "session had ended")
+		copied(http.MethodPost, "/sign-out").is(http.StatusOK, signInTitle)
+	}
+	staying.get("/").is(http.StatusOK, "<h1>Overview")
+	var kept int
+	require.NoError(t, w.db.Pool.QueryRow(t.Context(), `SELECT count(*) FROM waybill_sign_out`).Scan(&kept))
+	assert.Equal(t, 2, kept)
+}
+
+func TestASessionThatCannotBeCheckedIsNeitherLetInNorLost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	u, leaving := w.signedIn(operatorToken), w.signedIn(operatorToken)
+	rename := func(from, to string) {
+		_, err := w.db.Pool.Exec(t.Context(), "ALTER TABLE "+from+" RENAME TO "+to)
+		require.NoError(t, err)
+	}
+	rename("waybill_sign_out", "away")
+	u.get("/").is(http.StatusServiceUnavailable, "cannot be reached")
+	leaving.post("/sign-out").is(http.StatusServiceUnavailable, "could not record that")
+	rename("away", "waybill_sign_out")
+	u.get("/").is(http.StatusOK, "<h1>Overview")
+	leaving.get("/").is(http.StatusOK, signInTitle)
 }
 
 func TestALinkSignsInOnce(t *testing.T) {

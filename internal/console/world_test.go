@@ -223,6 +223,12 @@ func (u user) post(path string, pairs ...string) answer {
 	return u.send(http.MethodPost, path, strings.TrimPrefix(link("", pairs...), "?"))
 }
 
+func (u user) cookie() string {
+	address, err := url.Parse(u.url)
+	require.NoError(u.t, err)
+	return u.client.Jar.Cookies(address)[0].String()
+}
+
 // staying does not follow redirects.
 func (u user) staying() user {
 	u.client = &http.Client{Jar: u.client.Jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}

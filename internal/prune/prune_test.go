@@ -202,7 +202,7 @@ func TestARetiredIntegration(t *testing.T) {
 func TestEveryTableIsAccountedFor(t *testing.T) {
 	w := newWorld(t, replaytest.Options{})
 	known := strings.Fields(`action changed correction failure group hold integration job job_item mark message partition
-		progress replica series step_result suspect tally waiting`)
+		progress replica series sign_out step_result suspect tally waiting`)
 	for _, table := range w.Rows(`SELECT substr(tablename, 9) FROM pg_tables WHERE tablename ~ '^waybill_' AND tablename <> $1`, migrations.VersionTable) {
 		assert.Contains(t, known, table)
 	}
