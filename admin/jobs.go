@@ -37,6 +37,12 @@ type bulkInput struct {
 	Body *bulkBody
 }
 
+type previewInput struct {
+	IntegrationName
+	Quick bool `query:"quick" doc:"Examine only the newest 200 matches, in about the time of a search."`
+	Body  *bulkBody
+}
+
 // JobName is the path parameters of the routes about one job.
 type JobName struct {
 	IntegrationName
@@ -62,7 +68,10 @@ type cancelInput struct {
 
 func (s *server) addJobRoutes() {
 	registerOnIntegration(s, access.Operate, post("preview-job", integrationPath+"/jobs/preview", "Say what a bulk resend or skip would do"),
-		func(ctx context.Context, service *replay.Service, in bulkInput) (api.Preview, error) {
+		func(ctx context.Context, service *replay.Service, in previewInput) (api.Preview, error) {
+			if in.Quick {
+				return service.QuickPreview(ctx, orEmpty(in.Body).BulkRequest)
+			}
 			return service.Preview(ctx, orEmpty(in.Body).BulkRequest)
 		})
 	start := post("start-job", integrationPath+"/jobs", "Start a bulk resend or skip")

@@ -45,7 +45,9 @@ type BulkRequest struct {
 // Preview says what a job would do.
 type Preview struct {
 	AsOf          time.Time   `json:"asOf"`
-	Matched       int64       `json:"matched"`
+	Partial       bool        `json:"partial" doc:"A quick preview did not examine every match."`
+	Matched       int64       `json:"matched" doc:"If partial, the running count of the group or state that the filter names, or else just those that were examined."`
+	Examined      int64       `json:"examined" doc:"How many matches the other counts are about: all, or if partial, the newest."`
 	Eligible      int64       `json:"eligible" doc:"How many of them the job would act on."`
 	NotReplayable int64       `json:"notReplayable" doc:"Without a usable payload, or queued behind another message."`
 	InFlight      int64       `json:"inFlight" doc:"With an earlier resend that has not been processed."`

@@ -159,7 +159,9 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 		{"Messages of a key", some("/messages?q=", bigjournal.Key)},
 		{"Jump to a message", some("/jump?q=", bigjournal.ID)},
 		{"Message with payload", some("/message?view=best&id=", bigjournal.ID)},
-		{"Preview, before its count", fixed(preview)},
+		{"Preview of the largest cause", fixed(preview)},
+		{"Preview of every failure", fixed(integration + "/bulk?action=resend")},
+		{"Preview of an error that none has", fixed(integration + "/bulk?action=resend&error=none")},
 		{"Held keys", fixed("/holds")},
 		{"Jobs", fixed("/jobs")},
 		{"Job", fixed(fmt.Sprint(integration, "/jobs/", job.ID))},
@@ -172,7 +174,7 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 		row.atMost(page.name+", ms p95", p95, 200)
 	}
 	counted, err := c.timePage(ctx, fixed(preview+"&count=now"), 3)
-	row.add("Preview's count of the largest cause", "ms", sample{Value: counted})
+	row.add("The largest cause's exact counts, which follow", "ms", sample{Value: counted})
 	return err
 }
 

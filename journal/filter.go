@@ -16,6 +16,8 @@ type Selection struct {
 	// KeyBytes stands for both of the filter's forms of a key. Nil matches any.
 	KeyBytes     []byte
 	Integrations []string
+	// among, unless nil, has the only ids that a preview is to consider.
+	among []string
 }
 
 const (
@@ -127,7 +129,7 @@ func (s Selection) args() pgx.NamedArgs {
 		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": keyHash(s.KeyBytes),
 		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": keyHash([]byte(s.Any)),
 		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
-		"since": s.Since, "until": s.Until,
+		"since": s.Since, "until": s.Until, "among": s.among,
 	}
 }
 
@@ -136,10 +138,14 @@ func (s Selection) args() pgx.NamedArgs {
 func (s Selection) all() string {
 	source := ""
 	switch lookups := s.lookups(); {
+	case s.among != nil:
+		source = `SELECT unnest(@among::text[]) AS message_id`
 	case len(lookups) > 0:
 		source = `SELECT DISTINCT message_id FROM (` + lookups[0].query + `) found`
 	case s.Group != "":
-		source = `SELECT message_id FROM waybill_failure WHERE group_id = @group` + s.period("")
+		source = `SELECT message_id, attempt FROM waybill_failure WHERE group_id = @group` + s.period("")
+		s.Group = "" // no need to look it up a second time
+		return ` FROM (` + source + `) c ` + chosenRows + ` WHERE c.attempt = l.last_attempt AND ` + s.where()
 	case s.talliedStates() != nil:
 		return ` FROM ` + messageRows + ` WHERE l.integration = ANY(@integrations) AND l.status IN ('RECEIVED', 'FAILED', 'DLQ') AND ` + s.where()
 	default:

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,55 +19,80 @@ func members(s Selection) string {
 
 const arrivalOrder = `ORDER BY arrived, kafka_offset, message_id COLLATE "C"`
 
-// ReadPreview counts what a job would take. It also returns the first of the
-// eligible messages, up to most.
-func (db *DB) ReadPreview(ctx context.Context, s Selection, action api.BulkAction, asOf time.Time, most int) (p api.Preview, first []string, err error) {
-	args := s.args()
-	args["asOf"], args["skip"], args["most"] = asOf, action == api.BulkSkip, most
-	err = db.slowly(ctx, func(tx pgx.Tx) error {
-		return tx.QueryRow(ctx, `
-			WITH member AS MATERIALIZED (
-				SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+members(s)+` OFFSET 0) m)
-			SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
-				ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+arrivalOrder+` LIMIT @most)
-			FROM member`, args).Scan(&p.Matched, &p.InFlight, &p.NotReplayable, &first)
-	})
-	p.AsOf, p.Eligible = asOf, p.Matched-p.InFlight-p.NotReplayable
-	return p, first, err
+// Preview is what a job would take. It has the counts of an [api.Preview].
+type Preview struct {
+	api.Preview
+	// First are the first of the eligible messages, and Newer those of them that are overtaken.
+	First []string
+	Newer []api.Overtaken
 }
 
-// ReadOvertaken returns, in the order given, those of the messages whose key has
-// a newer message that is completed. It reads each key from its newest message back.
-func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []string) (all []api.Overtaken, err error) {
-	err = db.slowly(ctx, func(tx pgx.Tx) error {
-		var b pgx.Batch
-		var o api.Overtaken
-		var key []byte
-		b.Queue(inIndexOrder)
-		scanRows(b.Queue(`
-			WITH given AS MATERIALIZED (
-				SELECT n, l.message_id, m.key_hash, CASE WHEN m.message_id IS NULL THEN l.correlation_id END AS correlation_id,
-					CASE WHEN m.message_id IS NULL THEN convert_to(l.correlation_id, 'UTF8') ELSE m.record_key END AS key,
-					`+arrival+` AS arrived, coalesce(m.kafka_offset, 0) AS kafka_offset
-				FROM unnest($2::text[]) WITH ORDINALITY c (message_id, n) `+chosenRows+`),
-			keys AS (
-				SELECT key, max(key_hash) AS key_hash, max(correlation_id) AS correlation_id, min(arrived) AS since
-				FROM given WHERE key IS NOT NULL GROUP BY key),
-			newest AS MATERIALIZED (
-				SELECT key, c.* FROM keys k, LATERAL (
-					(SELECT message_id, received_at AS arrived, kafka_offset FROM waybill_message m
-					WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1 AND received_at >= since
-						AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'
-					ORDER BY 2 DESC, 3 DESC LIMIT 1)
-					UNION ALL SELECT message_id, occurred_at, 0 FROM bip_message_log
-					WHERE correlation_id = k.correlation_id AND integration || '' = $1 AND occurred_at + '0' >= since
-						AND status || '' = 'COMPLETED'
-					ORDER BY 2 DESC, 3 DESC LIMIT 1) c)
-			SELECT g.message_id, key, newest.message_id FROM given g JOIN newest USING (key)
-			WHERE (newest.arrived, newest.kafka_offset) > (g.arrived, g.kafka_offset) AND newest.message_id <> g.message_id ORDER BY n`,
-			integration, ids),
-			func() { o.Key = api.KeyOf(key); all = append(all, o) }, &o.MessageID, &key, &o.NewerID)
-		return tx.SendBatch(ctx, &b).Close()
+const (
+	// previewChecks is how many messages a preview looks up newer ones for.
+	previewChecks = 50_000
+	// quickExamines is how many messages a quick preview reads.
+	quickExamines = 200
+)
+
+// ReadPreview examines every match.
+func (db *DB) ReadPreview(ctx context.Context, s Selection, request api.BulkRequest) (p Preview, err error) {
+	err = db.slowly(ctx, func(tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
+	return p, err
+}
+
+// ReadQuickPreview examines the newest matches that one page of a search finds,
+// and does not wait its turn among the long statements.
+func (db *DB) ReadQuickPreview(ctx context.Context, s Selection, request api.BulkRequest) (p Preview, err error) {
+	found, err := db.Search(ctx, s, SearchCursor{}, quickExamines)
+	if err != nil {
+		return p, err
+	}
+	s.among = []string{}
+	for _, m := range found.Messages {
+		s.among = append(s.among, m.JournalID)
+	}
+	// The tally is seconds behind the log, and only a group is defined by it.
+	p.Partial = found.Next != nil || s.talliedStates() != nil && s.Group == "" && len(s.lookups()) == 0
+	err = db.transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, db.features.Load().keyedPreamble); err != nil {
+			return err
+		}
+		if err := p.examine(ctx, tx, s, request); err != nil || found.Next == nil {
+			return err
+		}
+		return tx.QueryRow(ctx, `SELECT greatest($1::bigint, (`+s.talliedCount()+`)) FROM (VALUES ($2::text, $3::text)) given (name, id)`,
+			p.Examined, s.Integrations[0], s.Group).Scan(&p.Matched)
 	})
-	return all, err
+	return p, err
+}
+
+// talliedCount gives a query for the running count of just the selection, or
+// NULL if there is none. It is about the integration "name" and the group "id".
+func (s Selection) talliedCount() string {
+	switch {
+	case s.Filter != api.Filter{State: s.State, Group: s.Group}:
+	case s.Group != "" && s.State == api.StateFailed:
+		return `SELECT messages FROM waybill_group WHERE group_id = id AND integration = name`
+	case s.Group == "" && s.talliedStates() != nil:
+		return `SELECT ` + string(s.State) + ` FROM waybill_tally WHERE integration = name`
+	}
+	return `NULL`
+}
+
+func (p *Preview) examine(ctx context.Context, tx pgx.Tx, s Selection, request api.BulkRequest) error {
+	args := s.args()
+	args["asOf"], args["skip"], args["most"] = request.AsOf, request.Action == api.BulkSkip, previewChecks
+	err := tx.QueryRow(ctx, `
+		WITH member AS MATERIALIZED (
+			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+members(s)+` OFFSET 0) m)
+		SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
+			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+arrivalOrder+` LIMIT @most)
+		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First)
+	p.AsOf, p.Matched, p.Eligible = request.AsOf, p.Examined, p.Examined-p.InFlight-p.NotReplayable
+	if err != nil || request.Action != api.BulkResend {
+		return err
+	}
+	p.Newer, err = readOvertaken(ctx, tx, s.Integrations[0], p.First)
+	p.Checked, p.Overtaken = int64(len(p.First)), int64(len(p.Newer))
+	return err
 }

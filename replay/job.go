@@ -17,8 +17,6 @@ const (
 	maxRate = 1_000_000
 	// maxBusyJobs bounds the goroutines and connections that one integration's jobs take.
 	maxBusyJobs = 10
-	// previewChecks is how many messages a preview looks up newer ones for.
-	previewChecks = 50_000
 )
 
 // checkBulk brings a request into its usual form, and returns what it selects.
@@ -67,46 +65,6 @@ func (s *Service) checkGroup(ctx context.Context, f api.Filter) error {
 		return refuse(CodeNotReady, "The failure groups are still being counted. Try again shortly, or select by error text.")
 	}
 	return err
-}
-
-// Preview says what a job would do, and changes nothing. Its time grows with the
-// number of messages that match.
-func (s *Service) Preview(ctx context.Context, request api.BulkRequest) (api.Preview, error) {
-	const examples, overtakers = 10, 20
-	selection, err := s.checkBulk(ctx, &request)
-	if err == nil {
-		err = s.checkGroup(ctx, request.Filter)
-	}
-	if err != nil {
-		return api.Preview{}, err
-	}
-	p, first, err := s.db.ReadPreview(ctx, selection, request.Action, request.AsOf, previewChecks)
-	if err != nil {
-		return api.Preview{}, err
-	}
-	var overtaken []api.Overtaken
-	if request.Action == api.BulkResend {
-		overtaken, err = s.db.ReadOvertaken(ctx, s.config.Integration, first)
-		p.Topic, p.Checked, p.Overtaken = s.config.Topic, int64(len(first)), int64(len(overtaken))
-	}
-	if request.LeaveOvertaken {
-		newer := newerIDs(overtaken)
-		p.Eligible, first = p.Eligible-p.Overtaken, slices.DeleteFunc(first, func(id string) bool { return newer[id] != "" })
-	}
-	p.Examples = append([]string{}, first[:min(len(first), examples)]...)
-	p.Overtakers = append([]api.Overtaken{}, overtaken[:min(len(overtaken), overtakers)]...)
-	if rate := int64(request.Rate); rate > 0 {
-		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate
-	}
-	return p, err
-}
-
-func newerIDs(overtaken []api.Overtaken) map[string]string {
-	newer := make(map[string]string, len(overtaken))
-	for _, o := range overtaken {
-		newer[o.MessageID] = o.NewerID
-	}
-	return newer
 }
 
 // StartJob records a job for [Service.Maintain] to run, in this process or

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
 )
 
 func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
@@ -56,21 +55,25 @@ func (v *visit) preview() (err error) {
 		request.Filter.State = cmp.Or(request.Filter.State, api.StateFailed)
 	}
 	page.frame = v.frame(page.Verb+" in bulk", "jobs")
-	// Counting reads every match, which can take seconds, so the page comes first and
-	// then asks for its count. Someone who may not count is refused at once.
-	if v.r.Form.Has("count") || !v.user.Can(access.Operate, page.Integration) {
-		page.Preview, err = post[api.Preview](v, integrationPath(page.Integration)+"/jobs/preview", request)
-	} else {
-		page.LiveURL = page.With("count", "now")
+	// Examining every match can take seconds, so the page comes with the newest
+	// examined, and then asks for the rest.
+	path := integrationPath(page.Integration) + "/jobs/preview"
+	if !v.r.Form.Has("count") {
+		path += "?quick=true"
 	}
-	if err != nil {
+	if page.Preview, err = post[api.Preview](v, path, request); err != nil {
 		return err
 	}
-	newest, err := v.find(request.Filter, "integration", page.Integration, "limit", "5")
-	if err != nil {
-		return err
+	if page.Partial {
+		page.LiveURL = page.With("count", "now", "asOf", page.AsOf.Format(time.RFC3339Nano))
 	}
-	page.Newest = newest.Messages
+	if page.Examined > 0 {
+		newest, err := v.find(request.Filter, "integration", page.Integration, "limit", "5")
+		if err != nil {
+			return err
+		}
+		page.Newest = newest.Messages
+	}
 	return v.render("preview", page)
 }
 
