@@ -77,7 +77,7 @@ func measureOperator(ctx context.Context, r *rig, row *row) error {
 			if err := c.timeLists(ctx, row, groups.Groups[0], messages, max(20, r.scaled(100))); err != nil {
 				return err
 			}
-			return c.timeBulkResend(ctx, row, groups.Groups[0])
+			return c.timeBulkResends(ctx, row, groups.Groups[0])
 		})
 		return errors.Join(err, s.undoResends(context.WithoutCancel(ctx), t))
 	})
@@ -143,10 +143,29 @@ func (c *running) timeLists(ctx context.Context, row *row, group api.Group, mess
 	return nil
 }
 
-// timeBulkResend resends the newest third of a group, while the same process consumes the resends.
-func (c *running) timeBulkResend(ctx context.Context, row *row, group api.Group) error {
-	since := group.LastAt.Add(-group.LastAt.Sub(group.FirstAt) / 3)
-	request := fmt.Sprintf(`{"action": "resend", "unthrottled": true, "filter": {"group": %q, "since": %q}}`, group.ID, since.Format(time.RFC3339))
+const bulkPublished = "Bulk resend, published"
+
+// timeBulkResends resends a group in three jobs, while the same process consumes
+// the resends. The first meets a Postgres that has just started.
+func (c *running) timeBulkResends(ctx context.Context, row *row, group api.Group) error {
+	const jobs = 3
+	part := group.LastAt.Add(time.Second).Sub(group.FirstAt) / jobs
+	for i := range time.Duration(jobs) {
+		since := group.FirstAt.Add(i * part)
+		if err := c.timeBulkResend(ctx, row, api.Filter{Group: group.ID, Since: since, Until: since.Add(part)}); err != nil {
+			return err
+		}
+	}
+	row.atLeast("Bulk resend, published a second", row.median(bulkPublished), 5000)
+	return nil
+}
+
+func (c *running) timeBulkResend(ctx context.Context, row *row, filter api.Filter) error {
+	body, err := json.Marshal(api.BulkRequest{Action: api.BulkResend, Unthrottled: true, Filter: filter})
+	if err != nil {
+		return err
+	}
+	request := string(body)
 	var preview api.Preview
 	began := time.Now()
 	if err := c.ask(ctx, integrationPath+"/jobs/preview", request, &preview); err != nil {
@@ -160,7 +179,7 @@ func (c *running) timeBulkResend(ctx context.Context, row *row, group api.Group)
 	}
 	until := func(what string, done func() bool) error {
 		return await(ctx, what, func() (bool, error) {
-			err := errors.Join(sleep(ctx, 30*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", &job))
+			err := errors.Join(sleep(ctx, 100*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", &job))
 			return done(), err
 		})
 	}
@@ -168,7 +187,7 @@ func (c *running) timeBulkResend(ctx context.Context, row *row, group api.Group)
 	if err := until("the job to publish", func() bool { return job.State != api.JobPreparing && job.Pending == 0 }); err != nil {
 		return err
 	}
-	row.atLeast("Bulk resend, published a second", float64(job.Published)/time.Since(began).Seconds(), 5000)
+	row.add(bulkPublished, perSecond, sample{Value: float64(job.Published) / time.Since(began).Seconds()})
 	if err := until("the job to end", func() bool { return job.State.Ended() }); err != nil {
 		return err
 	}

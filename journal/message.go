@@ -60,19 +60,12 @@ type Waiting struct {
 // Messages are keyed by the id that they are journalled under.
 type Messages map[string]*Message
 
-const lockLogs = `
-	SELECT FROM bip_message_log WHERE message_id = ANY($1) AND integration || '' = $2
-	ORDER BY message_id COLLATE "C" FOR NO KEY UPDATE`
-
 // Lock locks the log rows of the ids, which makes other replicas' changes wait,
 // and reads the messages with their payloads. Messages of other integrations
 // are neither locked nor read beyond their log row's state.
 func (c *Change) Lock(ids []string) (Messages, error) {
 	all := Messages{}
-	return all, c.batch(func(b *pgx.Batch) {
-		b.Queue(lockLogs, ids, c.integration)
-		c.read(b, all, ids, true)
-	})
+	return all, c.batch(func(b *pgx.Batch) { c.lock(b, all, ids, true) })
 }
 
 // LockWithQueues is Lock for a change to waiting messages or to statuses. It
@@ -94,8 +87,7 @@ func (c *Change) LockWithQueues(ids []string) (Messages, error) {
 		b.Queue(`
 			SELECT FROM bip_message_attempt WHERE message_id = ANY($1) AND integration || '' = $2
 			ORDER BY message_id COLLATE "C", attempt FOR NO KEY UPDATE`, ids, c.integration)
-		b.Queue(lockLogs, ids, c.integration)
-		c.read(b, all, ids, false)
+		c.lock(b, all, ids, false)
 	})
 	for _, m := range all {
 		for i, w := range m.Waiting {
@@ -107,8 +99,9 @@ func (c *Change) LockWithQueues(ids []string) (Messages, error) {
 	return all, err
 }
 
-func (c *Change) read(b *pgx.Batch, all Messages, ids []string, payloads bool) {
-	all.readLogs(b, ids, c.integration, payloads)
+// lock reads the rest in later statements, which see what the lock has waited for.
+func (c *Change) lock(b *pgx.Batch, all Messages, ids []string, payloads bool) {
+	all.lockLogs(b, ids, c.integration, payloads)
 	all.readResends(b, ids, c.ownTables)
 	if c.ownTables {
 		all.readOrigins(b, ids, c.integration)
@@ -120,16 +113,20 @@ func (c *Change) read(b *pgx.Batch, all Messages, ids []string, payloads bool) {
 // of returns a throwaway for an id whose log row was not there a statement ago.
 func (all Messages) of(id string) *Message { return cmp.Or(all[id], &Message{}) }
 
-func (all Messages) readLogs(b *pgx.Batch, ids []string, integration string, payloads bool) {
+func (all Messages) lockLogs(b *pgx.Batch, ids []string, integration string, payloads bool) {
 	var m Message
 	e, p := &m.Envelope, &m.Payload
 	scanRows(b.Queue(`
+		WITH own AS MATERIALIZED (
+			SELECT * FROM bip_message_log WHERE message_id = ANY($1) AND integration || '' = $2
+			ORDER BY message_id COLLATE "C" FOR NO KEY UPDATE)
 		SELECT message_id, integration, status, last_attempt, schema_version, coalesce(correlation_id, ''),
 			coalesce(content_type, ''), coalesce(source_system, ''), coalesce(target_system, ''),
 			CASE WHEN $3 AND integration = $2 AND payload_storage = 'postgres_inline' THEN payload_bytes END,
 			payload_deleted_at IS NOT NULL, coalesce(payload_expires_at <= now(), false), replayable,
 			coalesce(replay_disabled_reason, '')
-		FROM bip_message_log WHERE message_id = ANY($1)`, ids, integration, payloads),
+		FROM (TABLE own UNION ALL SELECT * FROM bip_message_log WHERE integration || '' <> $2
+			AND message_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM own))) l`, ids, integration, payloads),
 		func() { e.MessageID = m.ID; all[m.ID] = new(m) },
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
 		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason)

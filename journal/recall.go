@@ -29,7 +29,7 @@ type resendRecord struct {
 	requestedAt time.Time
 	open        bool // REQUESTED or PUBLISHED
 	superseded  bool
-	settled     bool // its attempt is COMPLETED or DLQ
+	settled     bool // it has steps to redo, and its attempt is COMPLETED or DLQ
 }
 
 type histories map[string]*history
@@ -193,7 +193,7 @@ func (all histories) readResends(b *pgx.Batch, ids []string, integration string)
 			ARRAY(SELECT coalesce(step, '') FROM jsonb_array_elements_text(
 				CASE jsonb_typeof(redo_steps) WHEN 'array' THEN redo_steps END) step),
 			status <> 'FAILED', status = 'FAILED' AND error IS NOT DISTINCT FROM $3,
-			coalesce((SELECT a.status IN ('COMPLETED', 'DLQ') FROM bip_message_attempt a
+			redo_steps <> '[]' AND coalesce((SELECT a.status IN ('COMPLETED', 'DLQ') FROM bip_message_attempt a
 				WHERE a.message_id = r.message_id AND a.attempt = r.replay_attempt), false)
 		FROM bip_message_replay_audit r WHERE message_id = ANY($1) AND integration || '' = $2`,
 		ids, integration, SupersededResend),

@@ -1,8 +1,9 @@
 package replay
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"errors"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -18,37 +19,45 @@ const (
 	lookAgain = 50 * time.Millisecond
 )
 
-// publish sends the plans' records and ends their audit rows. Keys go side by
-// side, and a failure stops the rest of its key.
+// publish sends the plans' records and ends their audit rows. A failure stops the
+// rest of its key, and no other.
 func (s *Service) publish(ctx context.Context, plans []*plan) {
-	byKey := map[string][]*plan{}
-	ended := make([]*journal.Resend, len(plans))
-	for i, p := range plans {
-		byKey[string(p.record.Key)], ended[i] = append(byKey[string(p.record.Key)], p), &p.resend
-	}
 	publishing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
 	defer cancel()
-	var keys sync.WaitGroup
-	for _, queue := range byKey {
-		keys.Go(func() {
-			var err error
-			for _, p := range queue {
-				var own error // nil for a record that was not tried
-				if err == nil {
-					err = s.config.Broker.Publish(publishing, p.record)
-					own = err
-				}
-				if conclude(&p.resend, err); err != nil {
-					p.err = publishFailure(p.resend, own)
-					s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
-				}
-			}
-		})
+	ended := make([]*journal.Resend, 0, len(plans))
+	stopped := map[string]error{} // by key
+	// own is nil for a record that was not tried.
+	end := func(p *plan, err, own error) {
+		conclude(&p.resend, err)
+		if ended = append(ended, &p.resend); err != nil {
+			p.err, stopped[string(p.record.Key)] = publishFailure(p.resend, own), err
+			s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
+		}
 	}
-	keys.Wait()
+	for len(plans) > 0 {
+		var unsent []*plan
+		for i, err := range s.send(publishing, plans) {
+			if p := plans[i]; !errors.Is(err, broker.ErrNotSent) {
+				end(p, err, err)
+			} else if cause := cmp.Or(stopped[string(p.record.Key)], publishing.Err()); cause != nil {
+				end(p, cause, nil)
+			} else {
+				unsent = append(unsent, p)
+			}
+		}
+		plans = unsent
+	}
 	if err := s.db.EndResends(ctx, ended); err != nil { // RSD-11
 		s.log.WarnContext(ctx, "resends stay REQUESTED for now: their audit rows could not be updated", "count", len(ended), "error", err)
 	}
+}
+
+// send keeps a single resend from waiting its turn behind a job's batch.
+func (s *Service) send(ctx context.Context, plans []*plan) []error {
+	if len(plans) == 1 {
+		return []error{s.config.Broker.Publish(ctx, plans[0].record)}
+	}
+	return s.config.Broker.PublishAll(ctx, len(plans), func(i int) contract.Record { return plans[i].record })
 }
 
 // conclude sets the status that follows from the outcome of a publish.

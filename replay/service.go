@@ -166,7 +166,11 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 }
 
 // journalIDs returns every id that the messages may be journalled under.
+// A job has those already.
 func (s *Service) journalIDs(ids []string) []string {
+	if s.lease != nil {
+		return ids
+	}
 	all := make([]string, 0, 2*len(ids))
 	for _, id := range ids {
 		if isStorable(id) {

@@ -195,7 +195,7 @@ func (c *Client) conclude(ctx context.Context, records []kgo.Record, results []e
 			results[i] = ErrNotSent
 		case errors.Is(err, ErrTooLarge):
 			r := &records[i]
-			results[i] = c.publish(ctx, kgo.Record{Topic: r.Topic, Partition: ByKey, Key: r.Key, Value: r.Value, Headers: r.Headers})
+			results[i] = c.publish(ctx, kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers})
 		default:
 			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, err)
 		}
