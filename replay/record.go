@@ -62,6 +62,7 @@ func (s *Service) source(m *journal.Message, correction []byte, known rereads) (
 	if m.Payload.Deleted || m.Payload.DisabledReason == contract.ReasonReplayDisabled {
 		return record, err
 	}
+	stored := true
 	if len(m.Waiting) > 0 {
 		switch w := m.Waiting[0]; {
 		case !w.ByPosition:
@@ -76,12 +77,15 @@ func (s *Service) source(m *journal.Message, correction []byte, known rereads) (
 			err = refuse(CodeNotReplayable, "Payload was not stored, and Kafka no longer holds the record at %s. "+
 				"Skip the message, or resend it with a corrected payload.", w.Record.Position)
 			if again != nil {
-				record, err = *again, nil
+				record, stored, err = *again, false, nil
 			}
 		}
 	}
-	if correction != nil {
+	switch {
+	case correction != nil:
 		record.Value, err = correction, nil
+	case stored && err == nil:
+		record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, record.Value)
 	}
 	return record, err
 }

@@ -30,6 +30,19 @@ func (s *Service) withCorrectionSealed(r Request, messageID string) (Request, er
 	return r, s.canSeal(r.Payload)
 }
 
+// sealedIfRefused encrypts a payload that was stored before the integration began
+// to refuse plaintext. Resent as it is, it would fail and lose its stored copy.
+// A record that was refused on arrival was never stored, and so does not get in this way.
+func (s *Service) sealedIfRefused(messageID string, stored []byte) ([]byte, error) {
+	switch {
+	case !s.config.Payloads.RefusesPlaintext(stored):
+		return stored, nil
+	case s.config.Keys == nil:
+		return nil, s.canSeal(stored)
+	}
+	return s.config.Keys.Seal(messageID, stored), nil
+}
+
 // digest identifies an operator's payload in the audit. It is keyed where this
 // process encrypts the payload.
 func (s *Service) digest(payload []byte) string {

@@ -100,6 +100,23 @@ func TestSealedMessagesWaitAndAreCorrectedUnderAScopedID(t *testing.T) {
 	require.NotContains(t, r.log(), confidential)
 }
 
+func TestAFailureFromBeforeTheKeysIsResentEncrypted(t *testing.T) {
+	onBothStores(t, layout{}, func(t *testing.T, w *world) {
+		r := w.start(func(context.Context, *adapter.Message) error { return adapter.Permanent(errRefused) })
+		w.produceSealed("", "order")
+		w.waitStatus("order", 1, contract.StatusDLQ)
+		w.waitCaughtUp()
+		r.stop()
+
+		var c calls
+		w.config.EncryptionKeys = oldKey
+		w.start(c.of(succeed)).resend("order", "")
+		w.waitStatus("order", 2, contract.StatusCompleted)
+		require.Equal(t, []string{"order: " + confidential}, payloadsSeen(&c))
+		require.True(t, contract.IsSealed(w.kafka.Read(w.input, 2)[1].Value))
+	})
+}
+
 func TestPlaintextIsNeitherHandledNorCopiedWhereKeysAreSet(t *testing.T) {
 	w := newWorld(t, layout{})
 	w.config.EncryptionKeys, w.config.OnFailure = oldKey, "hold-key"
@@ -112,7 +129,9 @@ func TestPlaintextIsNeitherHandledNorCopiedWhereKeysAreSet(t *testing.T) {
 	require.Contains(t, headersOf(w.deadLetters(1)[0]).Text(contract.HeaderDLQValueOmitted), w.input+"/0@0")
 	w.waitStatus("behind", 1, contract.StatusReceived)
 	w.requireOnlyCiphertext(w.dlq)
-	require.Empty(t, c.all())
+	r.resend("plain", "")
+	w.waitStatus("plain", 2, contract.StatusDLQ)
+	require.Empty(t, c.all(), "a resend let refused plaintext in")
 	w.waitCaughtUp()
 	r.stop()
 
