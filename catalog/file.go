@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	maxTypes        = 5000
-	maxIntegrations = 1000
+	maxTypes        = 10_000
+	maxIntegrations = 5000
 	maxConfigs      = 100
 	maxPartitions   = 100_000
 	// maxNameBytes is the longest name that the journal stores whole.

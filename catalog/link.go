@@ -10,7 +10,7 @@ import (
 )
 
 // maxPatterns bounds the work of trying each pattern on each type.
-const maxPatterns = 2000
+const maxPatterns = 5000
 
 // linker joins integrations to types.
 type linker struct {
