@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/term"
 
+	"github.com/waybill-go/waybill/internal/cli/operate"
 	"github.com/waybill-go/waybill/internal/feed"
 	"github.com/waybill-go/waybill/publish"
 )
@@ -74,7 +76,7 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, "=")
 		if !ok {
-			return errors.New("a --header is not name=value")
+			return operate.Usage("a --header is not name=value")
 		}
 		f.Event.Headers = f.Event.Headers.With(strings.TrimSpace(name), value)
 	}
@@ -94,7 +96,11 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 	if f.isLines(command) {
 		send = feed.Lines
 	}
-	return send(command.Context(), publisher, input, f.Options, command.OutOrStdout())
+	err = send(command.Context(), publisher, input, f.Options, command.OutOrStdout())
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return fmt.Errorf("%w\nThe topic does not exist. Check its name, or create it with `waybill topics create` or `waybill topology apply`", err)
+	}
+	return err
 }
 
 func (f *publishFlags) isLines(command *cobra.Command) bool {
@@ -114,7 +120,7 @@ func (f *publishFlags) publisher() (*publish.Publisher, error) {
 	}
 	config.Source, config.Catalog = cmp.Or(f.source, config.Source, "waybill-publish"), cmp.Or(f.catalog, config.Catalog)
 	if f.Event.To == "" && f.Event.Topic == "" && (config.Catalog == "" || f.Event.Type == "" && f.TypeField == "") {
-		return nil, errors.New("say where it goes: --to INTEGRATION, or --type with --catalog")
+		return nil, operate.Usage("say where it goes: --to INTEGRATION, or --type with --catalog")
 	}
 	return publish.New(config)
 }
@@ -122,14 +128,14 @@ func (f *publishFlags) publisher() (*publish.Publisher, error) {
 func (f *publishFlags) open(command *cobra.Command, args []string) (io.Reader, error) {
 	switch {
 	case len(args) > 0 && f.file != "":
-		return nil, errors.New("give the payload as an argument or with --file, not both")
+		return nil, operate.Usage("give the payload as an argument or with --file, not both")
 	case len(args) > 0 && args[0] != "-":
 		return bytes.NewReader([]byte(args[0])), nil
 	case f.file != "" && f.file != "-":
 		return os.Open(f.file)
 	}
 	if file, ok := command.InOrStdin().(*os.File); ok && len(args) == 0 && f.file == "" && term.IsTerminal(int(file.Fd())) {
-		return nil, fmt.Errorf("give the payload as an argument, with --file, or on standard input; see %s --help", command.CommandPath())
+		return nil, operate.Usage("give the payload as an argument, with --file, or on standard input; see %s --help", command.CommandPath())
 	}
 	return command.InOrStdin(), nil
 }

@@ -45,7 +45,13 @@ func TestPublishTakesAnArgumentStandardInputOrLines(t *testing.T) {
 	assert.Equal(t, []string{"1 a=b", "2 a=b", "3 a=b", "4 a=b"}, written)
 
 	_, err := executeWithInput(t, "", "publish", "--type", "order.placed", "1")
-	assert.ErrorContains(t, err, "say where it goes")
+	status, text := explain(err)
+	assert.Contains(t, text, "say where it goes")
+	assert.Equal(t, 2, status)
+	for _, format := range []string{"--lines", "--lines=false"} {
+		_, err = executeWithInput(t, "", "publish", "--to", name+"-misspelt", format, "1")
+		assert.ErrorContains(t, err, "The topic does not exist", format)
+	}
 }
 
 func TestRunPostsWhatPublishEncrypted(t *testing.T) {

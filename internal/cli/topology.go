@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/catalog"
@@ -111,8 +112,19 @@ func printTopologyJSON[T *catalog.Catalog | topology.Report](out io.Writer, valu
 
 func brokerCommand(name, short string, act topology.Action) *cobra.Command {
 	var asJSON bool
+	var replicas int16
 	command := catalogCommand(name, short, func(command *cobra.Command, c *catalog.Catalog) error {
-		report, err := runTopology(command.Context(), c, act)
+		if replicas < 1 && command.Flags().Changed("replication-factor") {
+			return operate.Usage("--replication-factor must be at least 1")
+		}
+		report, err := runTopology(command.Context(), c, func(ctx context.Context, admin *kadm.Client, spec topics.Spec) (topics.Result, error) {
+			spec.ReplicationFactor = cmp.Or(replicas, spec.ReplicationFactor)
+			result, err := act(ctx, admin, spec)
+			if errors.Is(err, kerr.InvalidReplicationFactor) {
+				err = fmt.Errorf("%w (for a single broker, as in waybill dev, add --replication-factor 1)", err)
+			}
+			return result, err
+		})
 		if err != nil {
 			return err
 		}
@@ -124,6 +136,7 @@ func brokerCommand(name, short string, act topology.Action) *cobra.Command {
 		return judgeTopology(report)
 	})
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	command.Flags().Int16Var(&replicas, "replication-factor", 0, "a `number` of replicas in place of the catalog's, for a smaller cluster")
 	return command
 }
 

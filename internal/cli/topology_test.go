@@ -45,6 +45,7 @@ func TestTopologyWithoutABroker(t *testing.T) {
 		{file, "validate --catalog=", "read the catalog", 2},
 		{file, "validate a.yaml b.yaml", "one catalog", 2},
 		{file, "aply", "unknown command", 2},
+		{file, "plan --replication-factor 0", "at least 1", 2},
 		{file, "plan", "KAFKA_BOOTSTRAP_SERVERS", 2},
 		{file + "\nowner: me", "apply", `line 3: unknown key "owner"`, 2},
 	} {
@@ -83,13 +84,15 @@ func TestTopologyCreatesAndNeverChanges(t *testing.T) {
 	assert.Contains(t, run(changed, 7, "plan", "--json"), `"have": "86400000"`)
 	assert.Contains(t, run("shop: {}", 0, "apply"), input+": not in the catalog")
 
-	second := testenv.Name("in-")
-	out := run(fmt.Sprintf("a: {topic: {name: %s, replicationFactor: 99}}, b: {topic: %s}", testenv.Name("in-"), second), 1, "apply")
-	assert.Contains(t, out, "INVALID_REPLICATION_FACTOR")
+	second, replicated := testenv.Name("in-"), testenv.Name("in-")
+	large := fmt.Sprintf("a: {topic: {name: %s, replicationFactor: 99}}, b: {topic: %s}", replicated, second)
+	out := run(large, 1, "apply")
+	assert.Regexp(t, "INVALID_REPLICATION_FACTOR.*add --replication-factor 1", out)
 	assert.Contains(t, out, second+": created\n")
+	assert.Contains(t, run(large, 0, "apply", "--replication-factor", "1"), replicated+": created\n")
 
 	run(first, 0, "plan")
 	assert.Equal(t, "kept", string(k.Read(input, 1)[0].Value))
-	_, err := k.Admin.DeleteTopics(t.Context(), input, second)
+	_, err := k.Admin.DeleteTopics(t.Context(), input, second, replicated)
 	require.NoError(t, err)
 }
