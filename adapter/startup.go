@@ -19,7 +19,7 @@ import (
 const deniedPatience = 27 * time.Second
 
 func (c *Config) needs() journal.Needs {
-	return journal.Needs{Ledger: c.StepStore != noopStore, Resend: true}
+	return journal.Needs{Ledger: c.StepStore != noopStore}
 }
 
 // checkStore returns nil once the store fits the settings, or ctx has ended.

@@ -20,7 +20,6 @@ func (e *MismatchError) Error() string { return e.Reason }
 // Needs says which of the contract's optional tables will be used (CHK-4).
 type Needs struct {
 	Ledger bool
-	Resend bool
 }
 
 // Findings is what [DB.Check] found that is worth a warning.
@@ -56,12 +55,9 @@ var (
 // out whether Waybill's own tables are there. A store that cannot be used gives
 // a [*MismatchError].
 func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
-	required := []tableSpec{logTable, attemptTable}
+	required := []tableSpec{logTable, attemptTable, auditTable}
 	if needs.Ledger {
 		required = append(required, ledgerTable)
-	}
-	if needs.Resend {
-		required = append(required, auditTable)
 	}
 	names := append([]string{"bip_contract"}, ownTables...)
 	for _, table := range required {

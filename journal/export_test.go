@@ -10,3 +10,11 @@ func (db *DB) FirstStop(ctx context.Context, s Selection) (*SearchCursor, error)
 	}
 	return db.searchChunk(ctx, s, ids, SearchCursor{}, 1, 1, &Found{})
 }
+
+// Write is Submit that waits for the outcome to be durable.
+func (l *Lease) Write(o *Outcome) error {
+	done := make(chan error, 1)
+	o.Done = func(err error) { done <- err }
+	l.Submit(o)
+	return <-done
+}

@@ -106,18 +106,12 @@ func (l *Lease) Submit(o *Outcome) {
 	}
 }
 
-// Write is Submit that waits for the outcome to be durable. It sets o.Done.
-func (l *Lease) Write(o *Outcome) error { return l.begin(o)() }
-
-func (l *Lease) begin(o *Outcome) (wait func() error) {
+// Flush returns a function that waits until all that was submitted so far is durable.
+func (l *Lease) Flush() (wait func() error) {
 	done := make(chan error, 1)
-	o.Done = func(err error) { done <- err }
-	l.Submit(o)
+	l.Submit(&Outcome{Done: func(err error) { done <- err }})
 	return func() error { return <-done }
 }
-
-// Flush returns a function that waits until all that was submitted so far is durable.
-func (l *Lease) Flush() (wait func() error) { return l.begin(&Outcome{}) }
 
 func (w *Writer) writeOutcomes(batch []*Outcome) {
 	var flushes []*Outcome

@@ -58,7 +58,7 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, polled bool) (for
 			all.readWaiting(b, resent)
 		}
 	})
-	if err == nil && len(resent) > 0 && w.config.Needs.Resend {
+	if err == nil && len(resent) > 0 {
 		err = w.db.keyedBatch(ctx, func(b *pgx.Batch) { all.readResends(b, resent, w.config.Integration) })
 		if class, _ := Classify(err); class == ClassPrivilege { // STP-8: no redo, and no stall
 			err = nil

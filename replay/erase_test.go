@@ -44,9 +44,9 @@ func secretRecord(id string) *kgo.Record {
 func failWithSecrets(t *testing.T, w *replaytest.World, e *journal.Entry) {
 	step := contract.StepEntry{Step: "erp", Status: contract.StepDelivered, IdempotencyKey: e.ID + ":erp", TargetRef: new(secret), EndpointURI: "erp://" + secret}
 	require.NoError(t, w.Lease.RecordStep(journal.StepOutcome{Entry: e, StepEntry: step, Result: []byte(secret)}))
-	require.NoError(t, w.Lease.Write(&journal.Outcome{
+	w.Write(&journal.Outcome{
 		Entry: e, Status: contract.StatusDLQ, Error: secret, Steps: []contract.StepEntry{step}, Mark: journal.MarkUnsupported, MarkReason: secret,
-	}))
+	})
 }
 
 func TestErasureLeavesNothingInAnyTable(t *testing.T) {

@@ -140,9 +140,9 @@ func TestAJobFinishesBeforeItsHandoffIsDurable(t *testing.T) {
 	testenv.Eventually(t, "the first look", func() bool {
 		return len(w.Rows(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query = 'commit'`)) > 0
 	})
-	require.NoError(t, w.Lease.Write(&journal.Outcome{
+	w.Write(&journal.Outcome{
 		Entry: entry, Status: contract.StatusReceived, Wait: &journal.Wait{Lane: journal.KeyLane([]byte("k")), State: journal.WaitHandoff},
-	}))
+	})
 	require.NoError(t, <-done)
 	assert.Equal(t, []string{"m|COMPLETED|COMPLETED|-"}, w.Rows(statuses))
 }

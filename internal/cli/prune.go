@@ -93,7 +93,7 @@ func (c *pruneCommand) connect(ctx context.Context) (disconnect func(), _ error)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = c.DB.Check(ctx, journal.Needs{Ledger: true, Resend: true}); err == nil {
+	if _, err = c.DB.Check(ctx, journal.Needs{Ledger: true}); err == nil {
 		c.Kafka, err = kadm.NewOptClient(options...)
 	}
 	if err != nil {

@@ -137,7 +137,7 @@ func (s *Server) Run(ctx context.Context) error {
 func (s *Server) checkStore(ctx context.Context) (fatal error) {
 	lines := rate.Sometimes{Interval: 10 * time.Second}
 	_ = backoff.Until(ctx, func() error { // it fails only when ctx ends
-		_, err := s.db.Check(ctx, journal.Needs{Ledger: true, Resend: true})
+		_, err := s.db.Check(ctx, journal.Needs{Ledger: true})
 		_, mismatch := errors.AsType[*journal.MismatchError](err)
 		switch {
 		case mismatch:

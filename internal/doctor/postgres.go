@@ -118,7 +118,7 @@ func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environ
 	var findings journal.Findings
 	if err == nil {
 		defer db.Close()
-		findings, err = db.Check(ctx, journal.Needs{Ledger: env.Ledger, Resend: true})
+		findings, err = db.Check(ctx, journal.Needs{Ledger: env.Ledger})
 	}
 	switch {
 	case is[*journal.MismatchError](err) && !strings.Contains(err.Error(), "waybill migrate"):

@@ -76,7 +76,7 @@ func (w *World) Neighbour(integration string) *World {
 	n.Service = replay.New(n.Config)
 	n.writer = n.Config.DB.NewWriter(journal.WriterConfig{
 		Integration: integration, RouteID: integration, Payloads: n.Config.Payloads,
-		Needs: journal.Needs{Ledger: true, Resend: true},
+		Needs: journal.Needs{Ledger: true},
 		Observe: func(call journal.Call) {
 			if call.Err != nil {
 				w.t.Error(call.Err)
@@ -104,7 +104,7 @@ func (w *World) Open() *journal.DB {
 
 // Check checks the store as an adapter does at startup.
 func (w *World) Check(db *journal.DB) {
-	_, err := db.Check(w.t.Context(), journal.Needs{Ledger: true, Resend: true})
+	_, err := db.Check(w.t.Context(), journal.Needs{Ledger: true})
 	require.NoError(w.t, err)
 }
 
@@ -134,9 +134,16 @@ func (w *World) Admit(r *kgo.Record) *journal.Entry {
 	return e
 }
 
+// Write journals an outcome, and waits until it is durable.
+func (w *World) Write(o *journal.Outcome) {
+	o.Done = func(error) {} // the flush fails if this does
+	w.Lease.Submit(o)
+	require.NoError(w.t, w.Lease.Flush()())
+}
+
 // End journals the entry as COMPLETED or DLQ.
 func (w *World) End(e *journal.Entry, status contract.Status) {
-	require.NoError(w.t, w.Lease.Write(&journal.Outcome{Entry: e, Status: status}))
+	w.Write(&journal.Outcome{Entry: e, Status: status})
 }
 
 // Fail produces a record and journals it as dead-lettered.
@@ -156,7 +163,7 @@ func (w *World) Park(r *kgo.Record, state journal.WaitState) {
 		o.Wait.Due = time.Hour
 	case journal.WaitQueued:
 	}
-	require.NoError(w.t, w.Lease.Write(o))
+	w.Write(o)
 }
 
 // Take returns the ids that the owner would now run for a key.
