@@ -26,7 +26,8 @@ const (
 )
 
 // brake keeps a dead target from draining the topic into the DLQ. While it is
-// engaged, only spaced probes run, and their failures use up no tries.
+// engaged, only spaced probes run, and their failures use up no tries. It engages
+// when many keys fail, or to keep a message from being dead-lettered in a streak.
 type brake struct {
 	patience  time.Duration
 	scheduler *schedule.Scheduler[laneKey, *job]
@@ -36,7 +37,10 @@ type brake struct {
 	mu     sync.Mutex
 	window [brakeWindow]uuid.UUID
 	cursor int
+	streak streak
 	since  time.Time
+	// manyKeys means that the window engaged the brake, not the streak.
+	manyKeys bool
 	// cause is the latest failure, and causeID its message.
 	cause, causeID string
 	// inSteps means that the failures came from steps, so only a step can show
@@ -67,15 +71,19 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 		return false
 	}
 	failed := r.Kind == delivery.Retry
+	lastTry := failed && j.OnLastTry(r.Err)
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if failed && j.Spent == 0 {
+		b.streak.add(j)
+	}
 	if !b.engaged.Load() {
-		if j.Spent == 0 {
-			b.window[b.cursor] = failingKey(j, failed)
-			b.cursor = (b.cursor + 1) % brakeWindow
-			if failed && b.failingKeys() >= brakeKeys {
-				b.engage(j, r)
-			}
+		if !failed {
+			b.streak.end()
+		}
+		b.manyKeys = j.Spent == 0 && b.noteFirstTry(j, failed)
+		if b.manyKeys || lastTry && b.streak.suggestsOutage() {
+			b.engage(j, r)
 		}
 		return b.engaged.Load()
 	}
@@ -83,7 +91,7 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	switch {
 	case failed:
 		b.cause, b.causeID = r.Text, j.Envelope.MessageID
-		return time.Since(b.since) < b.patience
+		return time.Since(b.since) < b.patience && (b.manyKeys || b.streak.suggestsOutage())
 	case succeeded && started.After(b.since) && (r.Delivered || !r.UsedSteps && !b.inSteps):
 		b.release()
 		b.log.Info("a call succeeded; the brake is released", "after", time.Since(b.since).Round(time.Millisecond).String())
@@ -93,13 +101,19 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	return false
 }
 
-func (b *brake) failingKeys() int {
+// noteFirstTry reports whether this try makes it many keys that fail.
+func (b *brake) noteFirstTry(j *job, failed bool) bool {
+	b.window[b.cursor] = failingKey(j, failed)
+	b.cursor = (b.cursor + 1) % brakeWindow
+	if !failed {
+		return false
+	}
 	keys := map[uuid.UUID]bool{}
 	for _, key := range b.window {
 		keys[key] = true
 	}
 	delete(keys, uuid.Nil)
-	return len(keys)
+	return len(keys) >= brakeKeys
 }
 
 func (b *brake) engage(j *job, r delivery.Result) {
@@ -107,8 +121,8 @@ func (b *brake) engage(j *job, r delivery.Result) {
 	b.since, b.cause, b.causeID, b.inSteps = time.Now(), r.Text, j.Envelope.MessageID, r.Called
 	b.scheduler.Throttle(true)
 	b.probeAfter(firstProbeGap)
-	b.log.Warn("many keys are failing, so the brake is engaged: only probes run until a call succeeds",
-		"error", r.Text, "tries_spared_for", b.patience.String())
+	b.log.Warn("several keys are failing, so the brake is engaged: only probes run until a call succeeds",
+		"error", r.Text, "tries_spared_for_up_to", b.patience.String())
 }
 
 func (b *brake) probeAfter(gap time.Duration) {
@@ -128,6 +142,7 @@ func (b *brake) release() {
 	if b.engaged.Swap(false) {
 		b.probes.Stop()
 		b.probes, b.window = nil, [brakeWindow]uuid.UUID{}
+		b.streak.end()
 		b.scheduler.Throttle(false)
 	}
 }
