@@ -78,6 +78,9 @@ func isRecordData(err error) bool {
 	return class == ClassRecordData
 }
 
+// isRowFault reports a failure that one row of a batch has caused.
+func isRowFault(err error) bool { return isRecordData(err) || isCollision(err) }
+
 // guardTripped reports whether a statement refused itself. Our statements do so
 // by setting the named NOT NULL column to NULL, which undoes the whole write
 // without a second round trip.

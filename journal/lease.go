@@ -50,8 +50,11 @@ type Lease struct {
 	partition      Partition
 
 	// serial numbers the outcomes, and written is the last one known to be
-	// durable after a write that seemed to fail. The queue's goroutine owns both.
+	// durable after a write that seemed to fail. aside is set once an outcome has
+	// been held back. The shared queue's goroutine owns all three, but leaves
+	// written to aside's.
 	serial, written int64
+	aside           *queue[*Outcome]
 	rejections      atomic.Int32
 }
 

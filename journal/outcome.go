@@ -88,6 +88,7 @@ type Outcome struct {
 	serial      int64
 	unstorable  bool // even the reduced outcome was rejected with its payload
 	byPosition  bool
+	aside       bool // it is in its lease's own queue
 }
 
 func (o *Outcome) size() int {
@@ -120,13 +121,17 @@ func (w *Writer) writeOutcomes(batch []*Outcome) {
 			flushes = append(flushes, o)
 			return true
 		}
-		o.lease.serial++
-		o.serial, o.submittedID = o.lease.serial, o.ID
+		if !o.aside {
+			o.lease.serial++
+			o.serial, o.submittedID = o.lease.serial, o.ID
+		}
 		return false
 	})
 	w.commitOutcomes(batch)
 	for _, flush := range flushes {
-		flush.Done(context.Cause(flush.lease.ctx))
+		if !flush.passAside() {
+			flush.Done(context.Cause(flush.lease.ctx))
+		}
 	}
 }
 
@@ -134,16 +139,20 @@ func (w *Writer) writeOutcomes(batch []*Outcome) {
 // its neighbours: the batch is halved until that row stands alone, and the row
 // is then mended.
 func (w *Writer) commitOutcomes(batch []*Outcome) {
-	rowFault := func(err error) bool { return isRecordData(err) || isCollision(err) }
-	err := w.persist(w.ctx, StageOutcome, rowFault, func() (err error) {
+	err := w.persist(w.ctx, StageOutcome, isRowFault, func() (err error) {
 		batch, err = w.tryOutcomes(batch)
-		if len(batch) == 1 && rowFault(err) {
-			return w.mend(batch[0], err)
+		if len(batch) != 1 || !isRowFault(err) {
+			return err
 		}
+		o := batch[0]
+		if trouble := w.mend(o, err); o.aside || !errors.Is(trouble, errHeldBack) {
+			return trouble
+		}
+		o.lease.stepAside()
 		return err
 	})
 	switch half := len(batch) / 2; {
-	case rowFault(err):
+	case isRowFault(err):
 		if half > 0 {
 			w.commitOutcomes(batch[:half])
 		}
@@ -159,10 +168,13 @@ func (w *Writer) commitOutcomes(batch []*Outcome) {
 }
 
 // tryOutcomes writes the batch once. It ends the outcomes that no longer need
-// writing, and returns the others.
+// writing, passes on those that go aside, and returns the others.
 func (w *Writer) tryOutcomes(batch []*Outcome) ([]*Outcome, error) {
 	for {
 		batch = slices.DeleteFunc(batch, func(o *Outcome) bool {
+			if o.passAside() {
+				return true
+			}
 			err := context.Cause(o.lease.ctx)
 			if err != nil || o.serial <= o.lease.written {
 				o.Done(err)

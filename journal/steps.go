@@ -3,12 +3,10 @@ package journal
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/waybill-go/waybill/contract"
 )
@@ -23,8 +21,7 @@ type StepOutcome struct {
 
 type stepWrite struct {
 	StepOutcome
-	lease *Lease
-	done  chan error
+	done chan error
 }
 
 func (s *stepWrite) size() int { return len(s.IdempotencyKey) + len(s.EndpointURI) + len(s.Result) }
@@ -33,11 +30,26 @@ func (s *stepWrite) size() int { return len(s.IdempotencyKey) + len(s.EndpointUR
 // made, so it is recorded even after the lease has ended. It fails only with
 // [ErrClosed] or an [*UnstorableError].
 func (l *Lease) RecordStep(outcome StepOutcome) error {
-	write := &stepWrite{StepOutcome: outcome, lease: l, done: make(chan error, 1)}
+	write := &stepWrite{StepOutcome: outcome, done: make(chan error, 1)}
 	if !l.writer.steps.add(write) {
 		return ErrClosed
 	}
-	return <-write.done
+	if err := <-write.done; !isRowFault(err) {
+		return err
+	}
+	// The store rejected some row of the batch. Each is now written by its own
+	// caller, so that one which is held back keeps no other waiting.
+	err := l.writer.persist(l.writer.ctx, StageStep, isRowFault, func() error {
+		err := l.writer.upsertSteps([]*stepWrite{write})
+		if isRowFault(err) && l.ctx.Err() == nil {
+			return l.countRejection(err)
+		}
+		return err
+	})
+	if isRowFault(err) {
+		return &UnstorableError{serverError(err).Code, outcome.Entry.Record.Position}
+	}
+	return err
 }
 
 // LookUpStep reads one step by its key, and reports whether it was delivered.
@@ -64,42 +76,10 @@ func deliveredStepColumns(withResult bool) string {
 }
 
 func (w *Writer) writeSteps(batch []*stepWrite) {
-	rowFault := func(err error) bool { return isRecordData(err) || isCollision(err) }
-	err := w.persist(w.ctx, StageStep, rowFault, func() error {
-		err := w.upsertSteps(batch)
-		if len(batch) == 1 && rowFault(err) && batch[0].lease.ctx.Err() == nil {
-			return batch[0].lease.countRejection(err)
-		}
-		return err
-	})
-	if half := len(batch) / 2; rowFault(err) && half > 0 {
-		w.writeSteps(batch[:half])
-		w.writeSteps(batch[half:])
-		return
-	}
-	if rowFault(err) {
-		err = &UnstorableError{serverError(err).Code, batch[0].Entry.Record.Position}
-	}
+	err := w.persist(w.ctx, StageStep, isRowFault, func() error { return w.upsertSteps(batch) })
 	for _, write := range batch {
 		write.done <- err
 	}
-}
-
-// maxRejections is how many records in a row the store may reject before the
-// fault is taken to be the store's (BAD-7).
-const maxRejections = 3
-
-// countRejection returns err, or turns it into trouble that holds the record back.
-func (l *Lease) countRejection(err error) error {
-	if l.rejections.Add(1) > maxRejections {
-		return heldBack(err)
-	}
-	return err
-}
-
-// heldBack keeps the SQLSTATE but not the server's text, which can quote a value.
-func heldBack(err error) error {
-	return fmt.Errorf("%w: %w", errHeldBack, &pgconn.PgError{Severity: "ERROR", Code: serverError(err).Code, Message: "rejected"})
 }
 
 var stepColumns = []column[*stepWrite]{

@@ -175,3 +175,25 @@ func TestStoreThatRejectsEverythingCannotDrainTheTopic(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeldBackRecordStallsOnlyItsOwnPartition(t *testing.T) {
+	t.Parallel()
+	for table, condition := range map[string]string{"bip_message_attempt": "NEW.correlation_id = 'k0'", "bip_step_outcome": "NEW.message_id ~ '^m'"} {
+		t.Run(table, func(t *testing.T) {
+			const others = 8 // there are no more outcome writers, so one is shared with partition 0
+			w := newWorld(t, layout{partitions: 1 + others})
+			mend := w.reject(table, condition, "22001")
+			w.produceTo(0, series(10, 1)...)
+			r := w.start(inStep("erp", succeed))
+			r.waitNotReady("held back")
+
+			for partition := range int32(others) {
+				w.produceTo(1+partition, record("other", fmt.Sprint("elsewhere", partition)))
+			}
+			w.eventually("only the held back records to be left", func() bool { return w.committed(0) == 3 && w.kafka.Lag(w.name, w.input) == 7 })
+			mend()
+			w.waitCaughtUp()
+			r.waitReady()
+		})
+	}
+}
