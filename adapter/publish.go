@@ -30,7 +30,9 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 	}
 	e, envelope := (*outbound.Event)(&event), &m.delivery.Envelope
 	e.ID = cmp.Or(e.ID, contract.PublishedID(m.adapter.config.Name, envelope.MessageID, id))
-	e.CorrelationID = cmp.Or(e.CorrelationID, envelope.CorrelationID)
+	if len(envelope.CorrelationID) <= contract.MaxEnvelopeValueBytes { // stray bytes grow as they become text
+		e.CorrelationID = cmp.Or(e.CorrelationID, envelope.CorrelationID)
+	}
 	copies, err := m.adapter.composer.Plan(nil, e)
 	if err != nil {
 		return Permanent(fmt.Errorf("step %s cannot publish: %w", id, err))

@@ -94,11 +94,20 @@ func (e Envelope) Headers() Headers {
 
 // identity appends the envelope's text values to h.
 func (e Envelope) identity(h Headers) Headers {
-	return h.With(HeaderMessageID, e.MessageID).
-		With(HeaderCorrelationID, e.CorrelationID).
-		With(HeaderContentType, e.ContentType).
-		With(HeaderSourceSystem, e.SourceSystem).
-		With(HeaderTargetSystem, e.TargetSystem)
+	return h.With(HeaderMessageID, withinLimit(e.MessageID)).
+		With(HeaderCorrelationID, withinLimit(e.CorrelationID)).
+		With(HeaderContentType, withinLimit(e.ContentType)).
+		With(HeaderSourceSystem, withinLimit(e.SourceSystem)).
+		With(HeaderTargetSystem, withinLimit(e.TargetSystem))
+}
+
+// withinLimit undoes the growth of a value whose stray bytes became U+FFFD (BAD-1),
+// where that has taken it over the limit. Every adapter reads the same text from it.
+func withinLimit(text string) string {
+	if len(text) <= MaxEnvelopeValueBytes {
+		return text
+	}
+	return strings.ReplaceAll(text, "\uFFFD", "\xff")
 }
 
 type envelopeReader struct {

@@ -1,7 +1,6 @@
 package contract_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -114,21 +113,20 @@ func FuzzEnvelope(f *testing.F) {
 	f.Add([]byte{0xff, 0}, "a\x00", contract.HeaderAttempt, "-1")
 	f.Add([]byte("k"), "\xff\xfe", "content-type", strings.Repeat("x", 2000))
 	f.Add([]byte("k"), strings.Repeat("\xff", 400), contract.HeaderRedoSteps, `["\u0000"]`)
+	f.Add([]byte("k"), "m-1", contract.HeaderSourceSystem, strings.Repeat("\xe2\x82\uFFFD\u00e9", 140))
 	f.Fuzz(func(t *testing.T, key []byte, id, name, value string) {
 		r := contract.Record{Key: key, Headers: headers(contract.HeaderMessageID, id, name, value)}
 		e, _ := contract.ReadEnvelope("orders", &r)
 		require.NotEmpty(t, strings.TrimSpace(e.MessageID))
 		require.Positive(t, e.Attempt)
-		for _, h := range e.Headers() {
-			require.True(t, utf8.Valid(h.Value), h.Key)
-			require.NotContains(t, h.Value, byte(0), h.Key)
-			require.LessOrEqual(t, utf8.RuneCount(h.Value), contract.MaxEnvelopeValueBytes, h.Key)
-		}
-		tooLong := func(h contract.Header) bool { return len(h.Value) > contract.MaxEnvelopeValueBytes }
-		if slices.ContainsFunc(e.Headers(), tooLong) {
-			return // each stray byte has grown to three, as in the other adapters (BAD-1)
+		for _, text := range []string{e.MessageID, e.CorrelationID, e.ContentType, e.SourceSystem, e.TargetSystem} {
+			require.True(t, utf8.ValidString(text), "%q", text)
+			require.NotContains(t, text, "\x00")
+			require.LessOrEqual(t, utf8.RuneCountInString(text), contract.MaxEnvelopeValueBytes)
 		}
 		r.Headers = contract.ResendHeaders(e, r.Headers)
-		require.Equal(t, e.Headers(), envelopeOf(t, r).Headers())
+		resent := envelopeOf(t, r)
+		resent.Replay, resent.RedoSteps = e.Replay, e.RedoSteps
+		require.Equal(t, e, resent)
 	})
 }
