@@ -145,6 +145,9 @@ func (c *Change) lockForRemoval(ids []string) error {
 		for _, table := range tables {
 			b.Queue(`SELECT FROM `+table+` WHERE message_id = ANY($1) ORDER BY message_id COLLATE "C" FOR UPDATE`, ids)
 		}
+		if c.ownTables { // no row stands for a scoped claim that is yet to be made
+			b.Queue(`SELECT pg_advisory_xact_lock(` + pruneLock + `)`)
+		}
 	})
 }
 

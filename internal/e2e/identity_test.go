@@ -1,13 +1,19 @@
 package e2e_test
 
 import (
+	"context"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/migrations"
+	"github.com/waybill-go/waybill/publish"
 )
 
 func TestDerivedIDSurvivesARestartButNotANewTopic(t *testing.T) {
@@ -106,4 +112,63 @@ func TestSameIDTwiceInOneBatchRunsItsStepOnce(t *testing.T) {
 		require.Equal(t, 2, w.count(contract.StatusCompleted))
 		require.NotContains(t, r.log(), "ERROR")
 	})
+}
+
+// As text, each stray byte takes three (BAD-1), which is over the limit of a header.
+func TestAnEnvelopeOfStrayBytesCanBeResentAndPublishedFrom(t *testing.T) {
+	w := newWorld(t, layout{})
+	next := w.kafka.Topic(1)
+	r := w.start(func(ctx context.Context, m *adapter.Message) error {
+		if err := m.Publish(ctx, "announce", publish.Event{Topic: next}); err != nil {
+			return err
+		}
+		return refuseFirstAttempt(ctx, m)
+	})
+	raw, id := strings.Repeat("\xfe", contract.MaxEnvelopeValueBytes), strings.Repeat("\uFFFD", contract.MaxEnvelopeValueBytes)
+	w.produce(record("k", raw, contract.HeaderCorrelationID, raw))
+	require.Equal(t, []string{"announce DELIVERED"}, w.waitStatus(id, 1, contract.StatusDLQ).steps())
+	r.resend(id, "")
+	w.waitCaughtUp()
+	require.Equal(t, contract.StatusCompleted, w.logRow(id).Status)
+}
+
+// Were it scoped, the id would be free at its next delivery, and lose its history.
+func TestAnIDThatIsBeingPrunedIsNotScoped(t *testing.T) {
+	first := newWorld(t, layout{})
+	second := first.neighbour(layout{})
+	first.start(inStep("erp", succeed))
+	var c calls
+	second.start(inStep("erp", c.of(succeed)))
+	first.produce(record("k", "order"))
+	first.waitCaughtUp()
+
+	db, err := journal.Open(first.db.Pool.Config(), journal.Options{})
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Check(t.Context(), journal.Needs{})
+	require.NoError(t, err)
+	waiters := func() int {
+		return scalar[int](first, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+	}
+	finishPrune := first.holdOpen(`SELECT FROM bip_step_outcome FOR UPDATE`)
+	pruned := make(chan error, 1)
+	go func() {
+		soon := time.Now().Add(time.Hour)
+		_, _, err := db.PruneMessages(t.Context(), journal.Pruning{Integration: first.name, Before: soon, InKafkaSince: soon}, journal.PruneCursor{})
+		pruned <- err
+	}()
+	first.eventually("the prune to be removing the id", func() bool { return waiters() > 0 })
+	second.produce(record("k", "order"))
+	second.eventually("the id to be admitted", func() bool {
+		return scalar[bool](second, `SELECT count(original_id) > 0 FROM waybill_message`) && (waiters() > 1 || c.count("order") > 0)
+	})
+	finishPrune()
+	require.NoError(t, await(first, "the prune", pruned))
+	require.Zero(t, first.count(contract.StatusCompleted))
+	second.waitCaughtUp()
+
+	second.produce(record("k", "order"))
+	second.waitCaughtUp()
+	require.Equal(t, 1, c.count("order"), "calls of the step")
+	require.Equal(t, 1, scalar[int](second, `SELECT count(*) FROM waybill_message`))
 }

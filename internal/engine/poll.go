@@ -76,7 +76,7 @@ func (s *session) admit(shares []*fetched) {
 	}
 	s.anchor(shares)
 	// This fails only as the session ends, and no job may be run then.
-	admitted := s.writer.Admit(s.ctx, entries) == nil
+	admitted := s.writer.Admit(s.ctx, entries) == nil && s.writer.ConfirmScoped(s.ctx, entries) == nil
 	for _, share := range shares {
 		if !admitted {
 			share.partition.halt()
