@@ -2,6 +2,7 @@ package adapter_test
 
 import (
 	"log/slog"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -134,8 +135,9 @@ func TestBadPoliciesInCodeAreRefused(t *testing.T) {
 	var router adapter.Router
 	router.Add("a", returning(nil)).Timeout = -time.Second
 	router.Add("b", returning(nil)).Retry.Backoff = "cubic"
+	router.Add("c", returning(nil)).Retry.MaxTries = math.MaxInt // the journal's counts have 32 bits
 	_, err := adapter.New(minimalConfig(), &router, adapter.WithRetryRule(func(error) bool { return true }, adapter.RetryPolicy{Jitter: 2}))
-	for _, part := range []string{`route for "a"`, `route for "b"`, "retry rule"} {
+	for _, part := range []string{`route for "a"`, `route for "b"`, `route for "c" must allow at most 1000000 tries`, "retry rule"} {
 		assert.ErrorContains(t, err, part)
 	}
 }

@@ -12,16 +12,11 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/stack/fakekafka"
-	"github.com/waybill-go/waybill/internal/testenv"
 	"github.com/waybill-go/waybill/publish"
 )
 
 func TestAPublishingStepWaitsOutKafkaAndUsesUpNoTry(t *testing.T) {
-	broker, err := fakekafka.Start(fakekafka.Config{})
-	require.NoError(t, err)
-	t.Cleanup(broker.Close)
-	w := newWorld(t, layout{kafka: testenv.KafkaAt(t, broker.Addr())})
+	w, broker := newControlledWorld(t)
 	next := w.kafka.Topic(1)
 	w.config.MaxTries, w.config.HandlerTimeout = 1, 10*time.Second // shorter than the outage
 	w.config.TrafficSignals, w.config.TrafficTopics = []string{"record_published"}, []string{next}

@@ -133,9 +133,9 @@ func TestMemoryLevelsOffWhileHalfTheKeysBackOff(t *testing.T) {
 			return nil
 		}, "WAYBILL_BUFFER_BYTES=1000000", "BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS=3600000", "GOGC=50")
 		idle := p.metric(heap)
-		records, value := series(count, 8), noise(size)
-		for _, r := range records {
-			r.Value = value
+		records, values := series(count, 8), noise(count*size) // equal values would compress, and make a fetch large
+		for i, r := range records {
+			r.Value = values[i*size:][:size]
 		}
 		w.produce(records...)
 
