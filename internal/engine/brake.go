@@ -89,11 +89,15 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	}
 	succeeded := r.Kind == delivery.Completed || r.Kind == delivery.HandedOff
 	switch {
+	case failed && !b.manyKeys && !b.streak.suggestsOutage():
+		b.release() // the streak goes on, so the next message that fails is spared longer
+		b.log.Warn("no further message has failed, so these are taken to be bad; the brake is released")
 	case failed:
 		b.cause, b.causeID = r.Text, j.Envelope.MessageID
-		return time.Since(b.since) < b.patience && (b.manyKeys || b.streak.suggestsOutage())
+		return time.Since(b.since) < b.patience
 	case succeeded && started.After(b.since) && (r.Delivered || !r.UsedSteps && !b.inSteps):
 		b.release()
+		b.streak.end()
 		b.log.Info("a call succeeded; the brake is released", "after", time.Since(b.since).Round(time.Millisecond).String())
 	case !r.Called:
 		b.scheduler.Probe() // this one told us nothing about the target
@@ -142,7 +146,6 @@ func (b *brake) release() {
 	if b.engaged.Swap(false) {
 		b.probes.Stop()
 		b.probes, b.window = nil, [brakeWindow]uuid.UUID{}
-		b.streak.end()
 		b.scheduler.Throttle(false)
 	}
 }

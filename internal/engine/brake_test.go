@@ -73,7 +73,7 @@ func TestEachMessageOfAStreakIsSparedLonger(t *testing.T) {
 		"two keys": {[]string{"a", "b", "a", "b"}, []time.Duration{unbraked, time.Minute, 2 * time.Minute, 4 * time.Minute}},
 		"new keys, until the patience ends": {
 			[]string{"a", "b", "c", "d", "e", "f"},
-			[]time.Duration{unbraked, time.Minute, 4 * time.Minute, 16 * time.Minute, 39 * time.Minute, unbraked},
+			[]time.Duration{unbraked, time.Minute, 4 * time.Minute, 16 * time.Minute, time.Hour, unbraked},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,6 +84,14 @@ func TestEachMessageOfAStreakIsSparedLonger(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestBadMessagesLeaveNoBrakeBehind(t *testing.T) {
+	onRig(t, func(t *testing.T, r *rig) {
+		r.lasts(r.message("a"))
+		require.Greater(t, r.lasts(r.message("b")), unbraked)
+		require.Zero(t, r.Status().BrakedSince)
+	})
 }
 
 func TestWhatIsNoStreak(t *testing.T) {
