@@ -40,6 +40,7 @@ type Integration struct {
 	// LastSeen is the latest heartbeat, which may be that of a replica that has gone.
 	LastSeen    *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
 	ResendTopic string     `json:"resendTopic"`
+	Encrypted   bool       `json:"encrypted" doc:"It has encryption keys, so only its own replicas take a new or corrected payload."`
 }
 
 // Counts divides an integration's messages by [State].

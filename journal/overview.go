@@ -55,6 +55,7 @@ func (db *DB) ReadIntegrations(ctx context.Context, names []string) ([]api.Integ
 				replicas.*
 			FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name, LATERAL (
 				SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
+					coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),
 					coalesce(jsonb_agg(status || jsonb_build_object('id', replica_id, 'host', host, 'version', version,
 						'captureMode', CASE profile#>>'{payloads,ReplayDisabled}' WHEN 'true' THEN 'metadata_only' ELSE profile#>>'{payloads,Mode}' END,
 						'startedAt', started_at, 'seenAt', seen_at) ORDER BY started_at) FILTER (WHERE `+replicaIsLive+`), '[]')
@@ -62,7 +63,7 @@ func (db *DB) ReadIntegrations(ctx context.Context, names []string) ([]api.Integ
 			ORDER BY 1`, names),
 			func() { all, i = append(all, i), api.Integration{} },
 			&i.Name, &i.Paused, &i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Freshness, &i.Lag,
-			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Replicas)
+			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
 	})
 	return all, err
 }

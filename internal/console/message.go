@@ -64,7 +64,7 @@ func (v *visit) showMessage(refused error) error {
 	page.LiveURL, page.LiveEvery = page.Self(), refreshEvery
 	if view := v.r.FormValue("view"); view != "" && refused == nil {
 		var payload api.Payload
-		if payload, refused = v.payload(); refused == nil && view == "edit" {
+		if payload, refused = v.payload(); refused == nil && view == "edit" && !contract.IsSealed(payload.Bytes) {
 			page.Draft = newDraft(payload.Bytes)
 		} else if refused == nil {
 			page.Payload = viewOf(payload, view)

@@ -109,9 +109,21 @@ func (v *visit) integration() error {
 	return v.render("integration", page)
 }
 
+// reason is a sentence of the diagnosis, with the message that it is about, if any.
+type reason struct{ Text, MessageID string }
+
 // Reasons are the first few of the diagnosis. The page of held keys has the rest.
-func (p integrationPage) Reasons() []string {
-	return p.Diagnosis.Reasons[:min(len(p.Diagnosis.Reasons), 4)]
+func (p integrationPage) Reasons() []reason {
+	d := p.Diagnosis
+	reasons := make([]reason, len(d.Reasons))
+	for n, text := range d.Reasons {
+		reasons[n].Text = text
+	}
+	// The last sentences are those of the stalls. One that is only in memory has no page yet.
+	for n := 1; n <= min(len(d.Stalls), len(reasons), int(d.HeldKeys)); n++ {
+		reasons[len(reasons)-n].MessageID = d.Stalls[len(d.Stalls)-n].MessageID
+	}
+	return reasons[:min(len(reasons), 4)]
 }
 
 func (v *visit) setPause(verb string) error {

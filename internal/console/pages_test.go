@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/seal"
 )
 
 // find returns the first group of a pattern in the page.
@@ -66,9 +67,31 @@ func TestSendingATestEvent(t *testing.T) {
 	u.await("/integrations/orders", page)
 	u.post(page, "key", "k7", "json", "on", "payload", "{oops").is(http.StatusBadRequest, "not JSON. Line 1", "{oops", `value="k7"`)
 
-	sent := u.post(page, "key", "k7", "json", "on", "payload", order("south")).is(http.StatusOK, "Kafka has acknowledged")
-	u.await(sent.find(`id="sent" class="button" href="([^"]+)"`), "COMPLETED").is(http.StatusOK, "k7", "application/json")
+	u.get(page+"?sent=not-yet").is(http.StatusOK, "Waiting for its outcome", "data-live-url")
+
+	sent := u.post(page, "type", "order.placed", "key", "k7", "json", "on", "payload", order("south")).
+		is(http.StatusOK, "Kafka has acknowledged", `value="order.placed"`)
+	outcome := u.await(sent.at.RequestURI(), "badge completed")
+	assert.NotContains(t, outcome.body, "data-live-url")
+	u.get(outcome.find(`id="sent" href="([^"]+)"`)).is(http.StatusOK, "COMPLETED", "k7", "application/json")
 	assert.EqualValues(t, 1, w.kafka.Count(w.topics["orders"]))
+}
+
+func TestWhatNeedsKeysIsExplainedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	const keys = "k:AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="
+	ring, err := seal.Parse(keys)
+	require.NoError(t, err)
+	w := newWorld(t)
+	w.foreign("cards", "from-before")
+	w.integration("cards", "WAYBILL_ENCRYPTION_KEYS="+keys)
+	w.kafka.Produce(w.topics["cards"], record("sealed", "k", string(ring.Seal("sealed", []byte(order("unknown"))))))
+	u := w.signedIn(operatorToken)
+
+	assert.NotContains(t, u.await("/integrations/cards/publish", "Its payloads are encrypted").body, "<textarea")
+	assert.NotContains(t, u.await(messageLink("cards", "sealed", "view", "edit"), "It is encrypted").body, "<textarea")
+	u.post(messageLink("cards", "sealed"), "do", "resend").is(http.StatusOK, "The resend is published")
+	u.post(messageLink("cards", "from-before"), "do", "resend").is(http.StatusConflict, "does not have its keys", "Show the payload")
 }
 
 func TestHeldKeysHandoffsAndPausing(t *testing.T) {
@@ -80,6 +103,7 @@ func TestHeldKeysHandoffsAndPausing(t *testing.T) {
 	u.await("/holds?state=handoff", "waits for a credit check")
 	u.await(messageLink("billing", "bad"), "Waiting behind it (1)")
 	u.await("/", "Later messages of those keys wait")
+	assert.Equal(t, messageLink("billing", "bad"), u.get("/integrations/billing").find(`Message &#34;bad&#34;[^<]+<a href="([^"]+)"`))
 	u.post(messageLink("billing", "slow"), "do", "handoff/complete").is(http.StatusOK, "The handoff is completed")
 	u.post(messageLink("billing", "bad"), "do", "skip").is(http.StatusOK, "Skipped.")
 	u.await(messageLink("billing", "next"), "COMPLETED, attempt 1")

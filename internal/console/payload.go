@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
@@ -28,12 +29,12 @@ type payloadView struct {
 	api.Payload
 	Formats      []string
 	Format, Text string
-	Cut          bool
+	Cut, Sealed  bool
 }
 
 // viewOf uses the best format unless another that fits is wanted.
 func viewOf(p api.Payload, wanted string) *payloadView {
-	view := &payloadView{Payload: p, Formats: []string{"hex", "text"}}
+	view := &payloadView{Payload: p, Sealed: contract.IsSealed(p.Bytes), Formats: []string{"hex", "text"}}
 	if utf8.Valid(p.Bytes) && !bytes.Contains(p.Bytes, []byte{0}) {
 		slices.Reverse(view.Formats)
 	}

@@ -4,25 +4,38 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/waybill-go/waybill/api"
 )
 
 type publishPage struct {
 	frame
-	Integration string
+	Integration api.Integration
 	// Form is what was sent, if it was refused.
 	Form url.Values
+	// Sent is the event that was just sent. It has only an id until it is journalled.
+	Sent api.Message
 }
 
 func (v *visit) publishForm() error { return v.showPublish(nil) }
 
 func (v *visit) showPublish(refused error) error {
 	name := v.r.PathValue("integration")
-	if _, err := call[api.Integration](v, http.MethodGet, integrationPath(name), nil); err != nil {
+	integration, err := get[api.Integration](v, integrationPath(name))
+	if err != nil {
 		return err
 	}
-	page := publishPage{frame: v.frame("Send a test event", "overview"), Integration: name, Form: v.r.PostForm}
+	page := publishPage{frame: v.frame("Send a test event", "overview"), Integration: integration, Form: v.r.PostForm}
+	if id := page.Query.Get("sent"); id != "" {
+		m, err := get[api.MessageDetail](v, "/messages/"+url.PathEscape(id), "integration", name)
+		if err != nil && !hasStatus(err, http.StatusNotFound) {
+			return err
+		}
+		if page.Sent = m.Message; err != nil || m.State == api.StateWaiting {
+			page.Sent.MessageID, page.frame = id, page.live(time.Second)
+		}
+	}
 	page.Trouble = v.explain(refused)
 	return v.render("publish", page)
 }
@@ -45,5 +58,5 @@ func (v *visit) publish() error {
 	if err != nil {
 		return v.showPublish(err)
 	}
-	return v.redirect(link(route, "done", "publish", "sent", receipt.MessageID))
+	return v.redirect(link(route, "done", "publish", "sent", receipt.MessageID, "type", request.Type))
 }
