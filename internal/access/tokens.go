@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,6 +22,7 @@ import (
 
 const (
 	minTokenLength = 16
+	maxNameLength  = 200
 	// rereadAfter is how long a token that was taken out of the file still works.
 	rereadAfter = time.Second
 )
@@ -31,7 +33,8 @@ type digest = [sha256.Size]byte
 type tokens map[digest]Principal
 
 var (
-	tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+/-]{0,199}$`)
+	// The length is not in the pattern, where it would add 20 ms to every start of the command.
+	tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+/-]*$`)
 	// bearerText is what a header carries unchanged.
 	bearerText = regexp.MustCompile(`^[!-~]+$`)
 )
@@ -42,6 +45,9 @@ func (t tokens) add(variable, list string) error {
 	return eachEntry(variable, list, func(words []string) error {
 		if len(words) < 3 || !tokenName.MatchString(words[0]) {
 			return errors.New("write NAME TOKEN ROLE:INTEGRATION with spaces between, and only letters, digits and ._@+/- in the name")
+		}
+		if utf8.RuneCountInString(words[0]) > maxNameLength {
+			return fmt.Errorf("a name has at most %d characters", maxNameLength)
 		}
 		sum, err := digestOf(words[1])
 		if err != nil {

@@ -76,20 +76,21 @@ func TestTokensAsPeopleWriteThem(t *testing.T) {
 func TestBadTokensAreExplainedWithoutQuotingThem(t *testing.T) {
 	t.Parallel()
 	for list, want := range map[string]string{
-		"ONE":                                  "line 1: write NAME TOKEN",
-		"\nci=ONE reader:*":                    "line 2: write NAME TOKEN",
-		"ci,ONE,reader:*":                      "write NAME TOKEN",
-		"ci short reader:*":                    "16 or more",
-		"ci operator:orders-eu reader:*":       "the second word is a grant",
-		"ci sha256:12 reader:*":                "64 hex digits",
-		"ci ONE reader":                        "reader:* for all",
-		"ci ONE reader:orders,owner":           "owner:* for all",
-		"ci ONE admin:*":                       "ROLE is reader, operator",
-		"ci ONE reader:a,:b":                   "ROLE is reader, operator",
-		"ci ONE reader:ord*":                   "not a pattern",
-		"ci ONE reader:a cd TWO reader:b":      "ROLE is reader, operator",
-		"ci ONE reader:*; cd ONE owner:*":      "line 1, entry 2: the same token is given twice",
-		strings.Repeat("# comment\n", 200_000): "is longer than",
+		"ONE":                                      "line 1: write NAME TOKEN",
+		"\nci=ONE reader:*":                        "line 2: write NAME TOKEN",
+		"ci,ONE,reader:*":                          "write NAME TOKEN",
+		"ci short reader:*":                        "16 or more",
+		"ci operator:orders-eu reader:*":           "the second word is a grant",
+		"ci sha256:12 reader:*":                    "64 hex digits",
+		"ci ONE reader":                            "reader:* for all",
+		"ci ONE reader:orders,owner":               "owner:* for all",
+		"ci ONE admin:*":                           "ROLE is reader, operator",
+		"ci ONE reader:a,:b":                       "ROLE is reader, operator",
+		"ci ONE reader:ord*":                       "not a pattern",
+		"ci ONE reader:a cd TWO reader:b":          "ROLE is reader, operator",
+		"ci ONE reader:*; cd ONE owner:*":          "line 1, entry 2: the same token is given twice",
+		strings.Repeat("é", 201) + " ONE reader:*": "at most 200 characters",
+		strings.Repeat("# comment\n", 200_000):     "is longer than",
 	} {
 		settings := access.Settings{Tokens: setting.Secret(strings.NewReplacer("ONE", one, "TWO", two).Replace(list))}
 		err := settings.Validate()
