@@ -34,7 +34,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	// The id is the one that the consumer will read, and newRecord has checked the envelope.
 	envelope, _ := contract.ReadEnvelope(s.config.Integration, &record)
 	id := envelope.MessageID
-	action, err := s.publishAction(ctx, actor.storable(), id, payload)
+	action, err := s.publishAction(ctx, actor.storable(), id, request.ID == "", payload)
 	if err == nil && action.Kind == journal.ActionPublishCorrection && mayCorrect != nil {
 		err = mayCorrect()
 	}
@@ -63,10 +63,12 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 
 // publishAction returns the audit entry for publishing a payload. A repeat is known
 // by the stored payload or, where there is none, by the latest publish's digest.
-func (s *Service) publishAction(ctx context.Context, actor Actor, id string, payload []byte) (journal.Action, error) {
-	prior, err := s.db.ReadPrior(ctx, s.config.Integration, id)
-	if err != nil {
-		return journal.Action{}, err
+func (s *Service) publishAction(ctx context.Context, actor Actor, id string, random bool, payload []byte) (_ journal.Action, err error) {
+	var prior journal.Prior
+	if !random { // nothing is known under an id that has just been made up
+		if prior, err = s.db.ReadPrior(ctx, s.config.Integration, id); err != nil {
+			return journal.Action{}, err
+		}
 	}
 	action, digest := actor.did(journal.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
 	if !prior.Erased {
