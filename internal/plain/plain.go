@@ -27,16 +27,22 @@ func Block(text string) string { return escape(strings.ReplaceAll(text, "\r\n", 
 
 func escape(text, keep string) string {
 	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		char := text[:size]
-		if r == utf8.RuneError && size == 1 || acts(r) && !strings.ContainsRune(keep, r) {
-			char = strings.Trim(strconv.QuoteToASCII(char), `"`)
+	copied := 0
+	for at, r := range text {
+		if ' ' <= r && r <= '~' {
+			continue
 		}
-		out.WriteString(char)
-		text = text[size:]
+		_, size := utf8.DecodeRuneInString(text[at:])
+		if r == utf8.RuneError && size == 1 || !strings.ContainsRune(keep, r) && acts(r) {
+			out.WriteString(text[copied:at])
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[at:at+size]), `"`))
+			copied = at + size
+		}
 	}
-	return out.String()
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
 }
 
 // JSON returns the same JSON with the characters that [Line] spells out, and
