@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	pollEvery = 500 * time.Millisecond
+	// The pause doubles from pollFirst, so that a quick outcome is not waited for.
+	pollFirst, pollEvery = 20 * time.Millisecond, 500 * time.Millisecond
 	// pollPatience outlasts a restart of the server, as a job does.
 	pollPatience = 2 * time.Minute
 	// logEvery spaces the lines that stand in for the bar where there is no terminal.
@@ -26,7 +27,7 @@ const (
 // poll reads a route until its answer is the last one wanted.
 func poll[T any](s *session, route client.Route, last func(T) bool) (T, error) {
 	answered, failing := time.Now(), false
-	for {
+	for pause := pollFirst; ; pause = min(2*pause, pollEvery) {
 		answer, err := client.Get[T](s.ctx, s.api, route)
 		failure, _ := errors.AsType[*client.Error](err)
 		switch {
@@ -40,7 +41,7 @@ func poll[T any](s *session, route client.Route, last func(T) bool) (T, error) {
 			failing = true
 			s.err.printf("\nStill trying: %s\n", err)
 		}
-		if backoff.Sleep(s.ctx, pollEvery) != nil {
+		if backoff.Sleep(s.ctx, pause) != nil {
 			return answer, s.ctx.Err()
 		}
 	}
