@@ -46,7 +46,11 @@ func (s *session) erase() *cobra.Command {
 func (s *session) printErasure(verb string, e api.Erasure) {
 	s.out.printf("%s %s.\n", verb, counted(e.Messages, "message"))
 	if len(e.Remaining) > 0 {
-		s.out.printf("\nThese copies remain in Kafka:\n")
+		which := "These copies"
+		if listed := int64(len(e.MessageIDs)); listed < e.Messages {
+			which = "Of the first " + counted(listed, "message") + ", these copies"
+		}
+		s.out.printf("\n%s remain in Kafka:\n", which)
 		table(s.out, "MESSAGE|KIND|TOPIC|PARTITION|OFFSET", e.Remaining, func(c api.KafkaCopy) []any {
 			if c.Partition == nil || c.Offset == nil {
 				return []any{c.MessageID, c.Kind, c.Topic, "", ""}
