@@ -137,6 +137,8 @@ type Attempt struct {
 	Retries int             `json:"retries"`
 	Marks   []string        `json:"marks,omitempty" doc:"unsupported, discarded, duplicate, superseded, gone or skipped."`
 	Steps   []Step          `json:"steps,omitempty" doc:"One entry for each try of a step."`
+	// A resend skips every delivered step, so the lists would otherwise grow with attempts times steps.
+	SkippedSteps int `json:"skippedSteps,omitempty" doc:"Where more than 10 steps were skipped, they are counted here and not listed."`
 }
 
 // Step is what became of a step. Its members are named as in steps_json.

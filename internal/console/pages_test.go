@@ -94,6 +94,21 @@ func TestWhatNeedsKeysIsExplainedAndLosesNothing(t *testing.T) {
 	u.post(messageLink("cards", "from-before"), "do", "resend").is(http.StatusConflict, "does not have its keys", "Show the payload")
 }
 
+func TestATimelineCountsManySkippedSteps(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.foreign("orders", "long")
+	_, err := w.db.Pool.Exec(t.Context(), `
+		INSERT INTO bip_message_attempt (message_id, attempt, integration, schema_version, status, route_id, occurred_at, steps_json)
+		SELECT 'long', attempt, 'orders', 1, 'DLQ', 'route', now(), coalesce((
+			SELECT jsonb_agg(jsonb_build_object('step', format('line-%s-%s', attempt, n), 'status', CASE n WHEN 0 THEN 'FAILED' ELSE 'SKIPPED' END))
+			FROM generate_series(0, skipped) n), '{"not": "a list"}')
+		FROM (VALUES (1, 10), (2, 11), (3, -1)) a (attempt, skipped)`)
+	require.NoError(t, err)
+	page := w.signedIn(operatorToken).get(messageLink("orders", "long")).is(http.StatusOK, "line-1-10", "11 steps", "line-2-0", "Attempt 3")
+	assert.NotContains(t, page.body, "line-2-1")
+}
+
 func TestHeldKeysHandoffsAndPausing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -92,6 +92,9 @@ func (s *session) printEvent(e api.Event) {
 	case e.Attempt != nil:
 		a := e.Attempt
 		s.out.printf("%s  attempt %s: %s\n", e.At, a.Number, join(", ", string(a.Status), strings.Join(a.Marks, ", "), a.Error))
+		if a.SkippedSteps > 0 {
+			s.out.printf("%22s  %s: SKIPPED\n", "", counted(int64(a.SkippedSteps), "step"))
+		}
 		for _, step := range a.Steps {
 			s.out.printf("%22s  step %s: %s\n", "", step.Step, join(", ", string(step.Status), step.Error))
 		}
