@@ -122,7 +122,9 @@ func (s *session) connect(command *cobra.Command) error {
 		if err != nil {
 			return Usage("the token file cannot be read: %v", err)
 		}
-		token = strings.TrimSpace(text)
+		if token = strings.TrimSpace(text); token == "" {
+			return &exit{ExitDenied, "no token: the token file is empty"}
+		}
 	}
 	if token == "" {
 		return &exit{ExitDenied, "no token: set WAYBILL_TOKEN, or name a file with --token-file"}

@@ -143,6 +143,7 @@ func TestExitStatusesAndTokens(t *testing.T) {
 	resend := d.pasted(d.run(0, "show", "m", "--token-file", file, "--url", d.server.URL+"/admin/"), "resend")
 	assert.Contains(t, d.run(operate.ExitDenied, resend...).err, "needs the role operator")
 	assert.Contains(t, d.run(operate.ExitDenied, "payload", "m", "--token-file", file).err, "needs the role payloads")
+	assert.Contains(t, d.run(operate.ExitDenied, "whoami", "--token-file", os.DevNull).err, "the token file is empty")
 
 	d.run(operate.ExitUnavailable, "status", "--url", d.server.URL+"/elsewhere")
 	d.environ = d.environ[:1]
