@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/catalog"
@@ -43,8 +42,8 @@ Exit status: 0 all is well; 1 a topic failed; 2 the catalog or a setting is inva
 	}
 	command.AddCommand(
 		catalogCommand("validate", "Check the catalog, without a broker", validateCatalog),
-		brokerCommand("plan", "Show which topics are missing or differ, and change nothing", topics.Compare),
-		brokerCommand("apply", "Create the missing topics; none is ever changed or deleted", topics.Ensure),
+		brokerCommand("plan", "Show which topics are missing or differ, and change nothing", topology.Options{}),
+		brokerCommand("apply", "Create the missing topics; none is ever changed or deleted", topology.Options{Create: true}),
 		newExport(),
 	)
 	return command
@@ -110,21 +109,13 @@ func printTopologyJSON[T *catalog.Catalog | topology.Report](out io.Writer, valu
 	return err
 }
 
-func brokerCommand(name, short string, act topology.Action) *cobra.Command {
+func brokerCommand(name, short string, options topology.Options) *cobra.Command {
 	var asJSON bool
-	var replicas int16
 	command := catalogCommand(name, short, func(command *cobra.Command, c *catalog.Catalog) error {
-		if replicas < 1 && command.Flags().Changed("replication-factor") {
+		if options.ReplicationFactor < 1 && command.Flags().Changed("replication-factor") {
 			return operate.Usage("--replication-factor must be at least 1")
 		}
-		report, err := runTopology(command.Context(), c, func(ctx context.Context, admin *kadm.Client, spec topics.Spec) (topics.Result, error) {
-			spec.ReplicationFactor = cmp.Or(replicas, spec.ReplicationFactor)
-			result, err := act(ctx, admin, spec)
-			if errors.Is(err, kerr.InvalidReplicationFactor) {
-				err = fmt.Errorf("%w (for a single broker, as in waybill dev, add --replication-factor 1)", err)
-			}
-			return result, err
-		})
+		report, err := runTopology(command.Context(), c, options)
 		if err != nil {
 			return err
 		}
@@ -136,25 +127,25 @@ func brokerCommand(name, short string, act topology.Action) *cobra.Command {
 		return judgeTopology(report)
 	})
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
-	command.Flags().Int16Var(&replicas, "replication-factor", 0, "a `number` of replicas in place of the catalog's, for a smaller cluster")
+	command.Flags().Int16Var(&options.ReplicationFactor, "replication-factor", 0, "a `number` of replicas in place of the catalog's, for a smaller cluster")
 	return command
 }
 
-func runTopology(ctx context.Context, c *catalog.Catalog, act topology.Action) (topology.Report, error) {
+func runTopology(ctx context.Context, c *catalog.Catalog, options topology.Options) (topology.Report, error) {
 	var kafka kafkaconn.Settings
 	if err := setting.Parse(&kafka, os.Environ()); err != nil {
 		return topology.Report{}, statusError{err, operate.ExitUsage}
 	}
-	options, err := kafka.Options()
+	connection, err := kafka.Options()
 	if err != nil {
 		return topology.Report{}, statusError{err, operate.ExitUsage}
 	}
-	admin, err := kadm.NewOptClient(append(options, kgo.ClientID("waybill-topology"))...)
+	admin, err := kadm.NewOptClient(append(connection, kgo.ClientID("waybill-topology"))...)
 	if err != nil {
 		return topology.Report{}, err
 	}
 	defer admin.Close()
-	report, err := topology.Run(ctx, admin, c, act)
+	report, err := topology.Run(ctx, admin, c, options)
 	if err != nil && !errors.Is(err, context.Canceled) {
 		err = statusError{err, operate.ExitUnavailable}
 	}

@@ -30,7 +30,7 @@ type Spec struct {
 // Outcome is what was found or done.
 type Outcome string
 
-// The outcomes. Only [Compare] gives Missing, and only [Ensure] gives Created.
+// The outcomes. Only [Compare] gives Missing, and only [Ensure] and [AwaitCreated] give Created.
 const (
 	Created Outcome = "created"
 	Exists  Outcome = "exists"
@@ -89,11 +89,30 @@ func Ensure(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error) 
 	if err != nil || result.Outcome == Exists {
 		return result, err
 	}
-	created, err := create(ctx, admin, spec)
-	if err != nil {
-		return Result{}, err
+	responses, err := create(ctx, admin, spec, spec.Name)
+	response := responses[spec.Name]
+	switch err = cmp.Or(err, response.Err); {
+	case err == nil:
+		return AwaitCreated(ctx, admin, spec)
+	case errors.Is(err, kerr.TopicAlreadyExists): // somebody else was first
+		return awaitListed(ctx, admin, spec)
+	case response.ErrMessage != "":
+		err = fmt.Errorf("%w (%s)", err, response.ErrMessage)
 	}
-	// Brokers learn of a new topic a moment after the controller has answered.
+	return Result{}, fmt.Errorf("create topic %s: %w", spec.Name, err)
+}
+
+// AwaitCreated reports on a topic that [CreateMany] has created, once the broker lists it.
+func AwaitCreated(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error) {
+	result, err := awaitListed(ctx, admin, spec)
+	if err == nil {
+		result.Outcome = Created
+	}
+	return result, err
+}
+
+// awaitListed is needed because brokers learn of a new topic a moment after the controller has answered.
+func awaitListed(ctx context.Context, admin *kadm.Client, spec Spec) (result Result, err error) {
 	if backoff.Until(ctx, func() error {
 		if result, err = Compare(ctx, admin, spec); result.Outcome == Missing || errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return kerr.UnknownTopicOrPartition
@@ -102,26 +121,46 @@ func Ensure(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error) 
 	}) != nil {
 		return Result{}, fmt.Errorf("topic %s was created, but the broker does not list it yet: %w", spec.Name, ctx.Err())
 	}
-	if created && err == nil {
-		result.Outcome = Created
-	}
 	return result, err
 }
 
-// create returns false if somebody else was first.
-func create(ctx context.Context, admin *kadm.Client, spec Spec) (bool, error) {
+// CreateMany creates topics that are alike in one request, since Kafka takes tens of milliseconds
+// over each request. It returns those that it created, and leaves the others to [Ensure], which
+// says what is wrong with them.
+func CreateMany(ctx context.Context, admin *kadm.Client, specs []Spec) (created map[string]bool) {
+	// A controller refuses a request that makes over 10,000 topics, partitions and settings.
+	const mostTopics, mostRecords = 100, 2000
+	alike := map[string][]Spec{}
+	for _, spec := range specs {
+		shape := fmt.Sprintf("%d %d %q", spec.Partitions, spec.ReplicationFactor, spec.Configs)
+		alike[shape] = append(alike[shape], spec)
+	}
+	created = map[string]bool{}
+	for _, group := range alike {
+		records := 1 + int(group[0].Partitions) + len(group[0].Configs)
+		for batch := range slices.Chunk(group, max(1, min(mostTopics, mostRecords/records))) {
+			names := make([]string, len(batch))
+			for i, spec := range batch {
+				names[i] = spec.Name
+			}
+			responses, err := create(ctx, admin, batch[0], names...)
+			if err != nil {
+				return created
+			}
+			for name, response := range responses {
+				created[name] = response.Err == nil
+			}
+		}
+	}
+	return created
+}
+
+// create gives each of the names the spec's partitions, replicas and settings.
+func create(ctx context.Context, admin *kadm.Client, spec Spec, names ...string) (kadm.CreateTopicResponses, error) {
 	const brokersDefault = -1
 	configs := map[string]*string{}
 	for key, value := range spec.Configs {
 		configs[key] = &value
 	}
-	response, err := admin.CreateTopic(ctx, cmp.Or(spec.Partitions, brokersDefault), cmp.Or(spec.ReplicationFactor, brokersDefault), configs, spec.Name)
-	switch {
-	case err == nil, errors.Is(err, kerr.TopicAlreadyExists):
-		return err == nil, nil
-	case response.ErrMessage != "":
-		return false, fmt.Errorf("create topic %s: %w (%s)", spec.Name, err, response.ErrMessage)
-	default:
-		return false, fmt.Errorf("create topic %s: %w", spec.Name, err)
-	}
+	return admin.CreateTopics(ctx, cmp.Or(spec.Partitions, brokersDefault), cmp.Or(spec.ReplicationFactor, brokersDefault), configs, names...)
 }

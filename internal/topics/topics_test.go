@@ -39,6 +39,20 @@ func TestOfManyAtOnceOneCreatesTheTopic(t *testing.T) {
 	assert.ElementsMatch(t, []topics.Result{{Outcome: topics.Created}, {Outcome: topics.Exists}, {Outcome: topics.Exists}}, results)
 }
 
+func TestManyTopicsEachGetTheirOwnShape(t *testing.T) {
+	k := testenv.Kafka(t)
+	specs := []topics.Spec{newSpec(t, k), newSpec(t, k), newSpec(t, k), newSpec(t, k), newSpec(t, k), {Name: k.Topic(1)}}
+	specs[2].Partitions, specs[3].Configs["retention.ms"], specs[4].ReplicationFactor = 1, "86400000", 99
+	created := topics.CreateMany(t.Context(), k.Admin, specs)
+	for _, spec := range specs[:4] {
+		require.True(t, created[spec.Name])
+		result, err := topics.AwaitCreated(t.Context(), k.Admin, spec)
+		require.NoError(t, err)
+		assert.Equal(t, topics.Result{Outcome: topics.Created}, result)
+	}
+	assert.False(t, created[specs[4].Name] || created[specs[5].Name])
+}
+
 func TestDriftIsReportedAndTheTopicLeftAlone(t *testing.T) {
 	k := testenv.Kafka(t)
 	name := k.Topic(2, "retention.ms=86400000", "cleanup.policy=compact,delete")

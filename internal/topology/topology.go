@@ -3,12 +3,15 @@
 package topology
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-go/waybill/catalog"
@@ -48,56 +51,82 @@ type Drift struct {
 	Have    string `json:"have"`
 }
 
-// Action is [topics.Compare] for a plan, or [topics.Ensure] to apply it.
-type Action func(context.Context, *kadm.Client, topics.Spec) (topics.Result, error)
+// Options say what [Run] does. The zero value is a plan, which changes nothing.
+type Options struct {
+	// Create applies the plan.
+	Create bool
+	// ReplicationFactor, unless it is zero, replaces the catalog's.
+	ReplicationFactor int16
+}
 
-// Run takes the action on each topic. One that fails does not stop the others.
+// Run reports on each topic. One that fails does not stop the others.
 // An error means that the broker could not be used at all, or that ctx ended.
-func Run(ctx context.Context, admin *kadm.Client, c *catalog.Catalog, act Action) (Report, error) {
-	wanted := c.Topics()
-	unlisted, err := findUnlisted(ctx, admin, wanted)
+func Run(ctx context.Context, admin *kadm.Client, c *catalog.Catalog, options Options) (Report, error) {
+	var wanted []topics.Spec
+	for _, t := range c.Topics() {
+		wanted = append(wanted, topics.Spec{
+			Name: t.Name, Partitions: t.Partitions, ReplicationFactor: cmp.Or(options.ReplicationFactor, t.ReplicationFactor), Configs: t.Config,
+		})
+	}
+	missing, unlisted, err := survey(ctx, admin, wanted)
 	if err != nil {
 		return Report{}, err
+	}
+	var created map[string]bool
+	if options.Create {
+		created = topics.CreateMany(ctx, admin, missing)
 	}
 	report := Report{Topics: make([]Topic, len(wanted)), Unlisted: unlisted}
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for i, topic := range wanted {
+	for i, spec := range wanted {
+		act := topics.Compare
+		if created[spec.Name] {
+			act = topics.AwaitCreated
+		} else if options.Create {
+			act = topics.Ensure
+		}
 		group.Go(func() error {
-			report.Topics[i] = runOne(ctx, admin, topic, act)
-			return ctx.Err()
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			result, err := act(ctx, admin, spec)
+			report.Topics[i] = verdictOn(spec.Name, result, err)
+			return nil
 		})
 	}
-	err = group.Wait()
-	return report, err
+	return report, cmp.Or(group.Wait(), ctx.Err())
 }
 
-func runOne(ctx context.Context, admin *kadm.Client, t catalog.Topic, act Action) Topic {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	result, err := act(ctx, admin, topics.Spec{Name: t.Name, Partitions: t.Partitions, ReplicationFactor: t.ReplicationFactor, Configs: t.Config})
-	if err != nil {
-		return Topic{Name: t.Name, Outcome: Failed, Error: err.Error()}
+func verdictOn(name string, result topics.Result, err error) Topic {
+	if errors.Is(err, kerr.InvalidReplicationFactor) {
+		err = fmt.Errorf("%w (for a single broker, as in waybill dev, add --replication-factor 1)", err)
 	}
-	verdict := Topic{Name: t.Name, Outcome: result.Outcome}
+	if err != nil {
+		return Topic{Name: name, Outcome: Failed, Error: err.Error()}
+	}
+	verdict := Topic{Name: name, Outcome: result.Outcome}
 	for _, drift := range result.Drift {
 		verdict.Drift = append(verdict.Drift, Drift(drift))
 	}
 	return verdict
 }
 
-func findUnlisted(ctx context.Context, admin *kadm.Client, wanted []catalog.Topic) ([]string, error) {
+// survey finds the wanted topics that the broker does not list, and its input topics that are not wanted.
+func survey(ctx context.Context, admin *kadm.Client, wanted []topics.Spec) (missing []topics.Spec, unlisted []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	existing, err := admin.ListTopics(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the broker's topics: %w", err)
+		return nil, nil, fmt.Errorf("list the broker's topics: %w", err)
 	}
-	for _, topic := range wanted {
-		delete(existing, topic.Name)
+	for _, spec := range wanted {
+		if !existing.Has(spec.Name) {
+			missing = append(missing, spec)
+		}
+		delete(existing, spec.Name)
 	}
 	input := glob.New(topicname.Input("*"))
-	return slices.DeleteFunc(append([]string{}, existing.Names()...), func(name string) bool { return !input.Matches(name) }), nil
+	return missing, slices.DeleteFunc(append([]string{}, existing.Names()...), func(name string) bool { return !input.Matches(name) }), nil
 }
 
 // Count returns the number of topics with an outcome.
