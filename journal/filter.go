@@ -143,7 +143,8 @@ func (s Selection) all() string {
 	case len(lookups) > 0:
 		source = `SELECT DISTINCT message_id FROM (` + lookups[0].query + `) found`
 	case s.Group != "":
-		source = `SELECT message_id, attempt FROM waybill_failure WHERE group_id = @group` + s.period("")
+		source = `SELECT message_id, attempt FROM waybill_failure WHERE group_id = @group` + s.period("") +
+			` ORDER BY message_id || ''` // so that the look-ups go through their indexes once
 		s.Group = "" // no need to look it up a second time
 		return ` FROM (` + source + `) c ` + chosenRows + ` WHERE c.attempt = l.last_attempt AND ` + s.where()
 	case s.talliedStates() != nil:

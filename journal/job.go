@@ -51,7 +51,7 @@ func (c *Change) AddJob(request api.BulkRequest, by Action) (api.Job, error) {
 func (c *Change) CancelJob(id int64) (changed bool, err error) {
 	tag, err := c.tx.Exec(c.ctx, `
 		UPDATE waybill_job SET state = 'cancelled', ended_at = now(), trouble = NULL
-		WHERE job_id = $1 AND integration = $2 AND ended_at IS NULL`, id, c.integration)
+		WHERE job_id = (SELECT job_id FROM waybill_job WHERE job_id = $1 AND integration = $2 FOR UPDATE) AND ended_at IS NULL`, id, c.integration)
 	return tag.RowsAffected() > 0, err
 }
 

@@ -27,7 +27,7 @@ func (db *DB) ClaimJobs(ctx context.Context, integration string, runner uuid.UUI
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
 			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
-				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() FOR NO KEY UPDATE SKIP LOCKED))
+				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() FOR UPDATE SKIP LOCKED))
 			RETURNING `+jobFields, integration, runner), &jobs)
 	})
 	return jobs, err
@@ -56,10 +56,15 @@ func (db *DB) SetJobTrouble(ctx context.Context, l JobLease, text string) error 
 }
 
 // HoldJob fails with [ErrJobStopped] unless the job is running under the lease.
-// Neither a cancellation nor another runner gets in until the change ends.
+// Neither a cancellation nor another runner gets in until the change ends, since
+// both lock the job FOR UPDATE. Its counts can change meanwhile.
 func (c *Change) HoldJob(l JobLease) error {
-	tag, err := c.tx.Exec(c.ctx, `SELECT FROM waybill_job WHERE (job_id, runner, state) = ($1, $2, 'running') FOR SHARE`, l.Job, l.Runner)
-	if err == nil && tag.RowsAffected() == 0 {
+	var running bool
+	err := c.batch(func(b *pgx.Batch) {
+		b.Queue(`SELECT FROM waybill_job WHERE job_id = $1 FOR KEY SHARE`, l.Job)
+		scanRow(b.Queue(`SELECT true FROM waybill_job WHERE (job_id, runner, state) = ($1, $2, 'running')`, l.Job, l.Runner), &running)
+	})
+	if err == nil && !running {
 		return ErrJobStopped
 	}
 	return err
@@ -102,8 +107,8 @@ var itemColumns = []column[Item]{
 	textColumn("note", func(i Item) string { return i.Note }),
 }
 
-// moveItems gives the end of a statement whose part "given" has the new state
-// and note for items of the job that are in the state from.
+// moveItems gives the end of a statement whose part "given" has the place, new
+// state and note of items of the job that are in the state from.
 func moveItems(job, from string) string {
 	count := func(column, state string) string {
 		return column + ` = ` + column + ` + (SELECT count(*) FROM moved WHERE state = '` + state + `'), `
@@ -114,7 +119,7 @@ func moveItems(job, from string) string {
 	}
 	return `, moved AS (
 			UPDATE waybill_job_item t SET state = given.state, note = nullif(given.note, '')
-			FROM given WHERE t.ctid = (SELECT ctid FROM waybill_job_item WHERE (job_id, state, seq) = (` + job + `, '` + from + `', given.seq))
+			FROM given WHERE t.ctid = (SELECT given.place)
 			RETURNING t.state)
 		UPDATE waybill_job SET ` + counts + from + ` = ` + from + ` - (SELECT count(*) FROM moved)
 		WHERE job_id = ` + job + ` AND EXISTS (TABLE moved)`
@@ -124,27 +129,29 @@ func moveItems(job, from string) string {
 // what has been done is recorded, whatever became of the job since.
 func (db *DB) RecordItems(ctx context.Context, job int64, items []Item) error {
 	s := newStatement()
-	s.with("given", `SELECT * FROM %s`, table(s, items, itemColumns))
+	s.with("given", `SELECT *, (SELECT ctid FROM waybill_job_item WHERE (job_id, state, seq) = (%d, 'pending', r.seq)) AS place FROM %s`,
+		job, table(s, items, itemColumns))
 	_, err := db.run(ctx, s, moveItems(strconv.FormatInt(job, 10), "pending"))
 	return err
 }
 
 // TrackItems looks up what became of up to limit published items after the seq.
-// It returns where to go on, or 0 if it reached the last one.
-func (db *DB) TrackItems(ctx context.Context, job, after int64, limit int) (next int64, err error) {
+// It returns where to go on, or 0 if it reached the last one, and how many had ended.
+func (db *DB) TrackItems(ctx context.Context, job, after int64, limit int) (next int64, ended int, err error) {
 	const stretch = `FROM waybill_job_item WHERE job_id = $1 AND state = 'published' AND seq > $2 ORDER BY seq`
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(inIndexOrder)
 		scanRow(b.Queue(`SELECT seq `+stretch+` OFFSET $3 - 1 LIMIT 1`, job, after, limit), &next)
-		b.Queue(`
+		scanRow(b.Queue(`
 			WITH given AS MATERIALIZED (
-				SELECT seq, CASE WHEN status IS NULL THEN 'left' WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
+				SELECT place, CASE WHEN status IS NULL THEN 'left' WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
 					CASE WHEN status IS NULL THEN 'It was pruned before its outcome was known.' END AS note
-				FROM (SELECT * `+stretch+` LIMIT $3) i
+				FROM (SELECT ctid AS place, * `+stretch+` LIMIT $3) i
 				LEFT JOIN LATERAL (SELECT status, last_attempt FROM bip_message_log WHERE message_id = i.message_id OFFSET 0) l ON true
-				WHERE status IS NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published"), job, after, limit)
+				WHERE status IS NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published")+`
+			RETURNING (SELECT count(*) FROM moved)`, job, after, limit), &ended)
 	})
-	return next, err
+	return next, ended, err
 }
 
 // AdvanceJob moves a job on to the state that follows from its counts. What a

@@ -105,8 +105,7 @@ func (c *Change) SupersedeResends(resends []*Resend) error {
 	}
 	s := givenResends(resends, c.ownTables)
 	return c.run(s, `
-		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = `+s.text(SupersededResend)+`
-		FROM given WHERE `+sameResend)
+		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = `+s.text(SupersededResend)+` WHERE `+givenWhere("true"))
 }
 
 // EndResends gives rows that are still REQUESTED their Status and Error.
@@ -114,16 +113,21 @@ func (db *DB) EndResends(ctx context.Context, resends []*Resend) error {
 	if len(resends) == 0 {
 		return nil
 	}
-	_, err := db.run(ctx, givenResends(resends, db.OwnTables()), `
-		UPDATE bip_message_replay_audit t
-		SET status = given.status, error = nullif(given.error, ''), published_at = CASE given.status WHEN 'PUBLISHED' THEN now() END
-		FROM given WHERE `+sameResend+` AND CASE t.status WHEN 'REQUESTED' THEN true END`)
+	const requested = ` AND CASE t.status WHEN 'REQUESTED' THEN true END`
+	s := givenResends(resends, db.OwnTables())
+	s.with("failed", `
+		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = (SELECT error FROM given WHERE replay_id = t.replay_id)
+		WHERE %s`, givenWhere(`status = 'FAILED'`)+requested)
+	_, err := db.run(ctx, s, `
+		UPDATE bip_message_replay_audit t SET status = 'PUBLISHED', published_at = now() WHERE `+givenWhere(`status = 'PUBLISHED'`)+requested)
 	return err
 }
 
-// sameResend names the ids a second time. The audit table grows faster than its
-// statistics in a bulk job, and a plain join would read all of it for each batch.
-const sameResend = `t.replay_id = given.replay_id AND t.replay_id = ANY(ARRAY(SELECT replay_id FROM given))`
+// givenWhere picks audit rows without a join. The table grows faster than its
+// statistics in a bulk job, and a join would read all of it for each batch.
+func givenWhere(condition string) string {
+	return `t.replay_id = ANY(ARRAY(SELECT replay_id FROM given WHERE ` + condition + `))`
+}
 
 // givenResends starts a statement that ends resends, and so drops their corrections.
 func givenResends(resends []*Resend, ownTables bool) *statement {

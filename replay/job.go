@@ -161,7 +161,7 @@ func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, p
 	return result, err
 }
 
-// CancelJob stops a job. Once it returns, only the batch that was already
+// CancelJob stops a job. Once it returns, only the batches that were already
 // audited may still be published. A repeat succeeds and changes nothing.
 func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job, error) {
 	if err := s.needOne(); err != nil {

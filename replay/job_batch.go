@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
@@ -21,33 +22,61 @@ var (
 	errUnpublished = errors.New("an earlier resend is still being published, or was interrupted and has yet to be finished")
 )
 
-// batch acts on the items and records what became of them. It fails if any is
-// still pending.
-func (r *jobRun) batch(ctx context.Context, items []journal.Item) error {
+// batch is some items that have been audited, and have yet to be finished.
+type batch struct {
+	items []journal.Item
+	// plans has one for each item. That of a skip has only its error.
+	plans   []*plan
+	begunAt time.Time
+}
+
+// begin makes the changes to the store.
+func (r *jobRun) begin(ctx context.Context, items []journal.Item) batch {
 	actor := Actor{Identity: r.Identity, Name: r.RequestedBy, Reason: r.Reason}
-	do, done := r.resendItems, api.ItemPublished
+	do := r.planResends
 	if r.Request.Action == api.BulkSkip {
-		do, done = r.skipItems, api.ItemSkipped
+		do = r.skipItems
+	}
+	plans := do(ctx, actor, items)
+	return batch{items, plans, time.Now()}
+}
+
+// finish publishes the resends, unless the batch is held up, and records what
+// became of the items. It fails if any is still pending.
+func (r *jobRun) finish(ctx context.Context, b batch, heldUp error) error {
+	done := api.ItemSkipped
+	if r.Request.Action == api.BulkResend {
+		done = api.ItemPublished
+		r.publish(ctx, b.plans, b.begunAt, heldUp)
 	}
 	var ended []journal.Item
-	var trouble error
-	for i, err := range do(ctx, actor, items) {
-		switch item := &items[i]; {
-		case err == nil || errors.Is(err, errResent):
+	for i, p := range b.plans {
+		switch item := b.items[i]; {
+		case isRefusal(p.err):
+			item.State, item.Note = api.ItemLeft, p.err.Error()
+			ended = append(ended, item)
+		case !isTrouble(p.err):
 			item.State = done
-		case isRefusal(err):
-			item.State, item.Note = api.ItemLeft, err.Error()
-		default:
-			trouble = cmp.Or(trouble, err)
-			continue
+			ended = append(ended, item)
 		}
-		ended = append(ended, items[i])
 	}
 	if len(ended) == 0 {
-		return trouble
+		return troubleOf(b.plans)
 	}
-	return cmp.Or(r.db.RecordItems(context.WithoutCancel(ctx), r.ID, ended), trouble)
+	return cmp.Or(r.db.RecordItems(context.WithoutCancel(ctx), r.ID, ended), troubleOf(b.plans))
 }
+
+// isTrouble reports an error that leaves its item pending.
+func isTrouble(err error) bool { return err != nil && !errors.Is(err, errResent) && !isRefusal(err) }
+
+func troubleOf(plans []*plan) error {
+	if i := slices.IndexFunc(plans, func(p *plan) bool { return isTrouble(p.err) }); i >= 0 {
+		return plans[i].err
+	}
+	return nil
+}
+
+func failedPlans(err error, count int) []*plan { return slices.Repeat([]*plan{{err: err}}, count) }
 
 func idsOf(items []journal.Item) []string {
 	ids := make([]string, len(items))
@@ -57,12 +86,12 @@ func idsOf(items []journal.Item) []string {
 	return ids
 }
 
-func (r *jobRun) resendItems(ctx context.Context, actor Actor, items []journal.Item) []error {
+func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.Item) []*plan {
 	var newer map[string]string
 	if r.Request.LeaveOvertaken {
 		overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
 		if err != nil {
-			return slices.Repeat([]error{err}, len(items))
+			return failedPlans(err, len(items))
 		}
 		newer = newerIDs(overtaken)
 	}
@@ -72,20 +101,16 @@ func (r *jobRun) resendItems(ctx context.Context, actor Actor, items []journal.I
 			return resendGuard(m, item, newer[item.JournalID])
 		}}
 	}
-	results := r.ResendAll(ctx, actor, requests)
-	errs := make([]error, len(items))
-	for i, result := range results {
-		errs[i] = result.Err
-	}
+	plans := r.plan(ctx, actor, requests)
 	// The store's refusal of one message undoes the whole set.
-	if half := len(items) / 2; half > 0 && errors.Is(errs[0], errClosed) {
-		errs = r.resendItems(ctx, actor, items[:half])
-		if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, errResent) && !isRefusal(err) }); i >= 0 {
-			return append(errs, slices.Repeat(errs[i:i+1], len(items)-half)...)
+	if half := len(items) / 2; half > 0 && errors.Is(plans[0].err, errClosed) {
+		plans = r.planResends(ctx, actor, items[:half])
+		if trouble := troubleOf(plans); trouble != nil {
+			return append(plans, failedPlans(trouble, len(items)-half)...)
 		}
-		return append(errs, r.resendItems(ctx, actor, items[half:])...)
+		return append(plans, r.planResends(ctx, actor, items[half:])...)
 	}
-	return errs
+	return plans
 }
 
 // isRefusal reports an answer about the message itself, which trying again would not change.
@@ -115,15 +140,19 @@ func resendGuard(m *journal.Message, item journal.Item, newerID string) error {
 	return nil
 }
 
-func (r *jobRun) skipItems(ctx context.Context, actor Actor, items []journal.Item) []error {
+func (r *jobRun) skipItems(ctx context.Context, actor Actor, items []journal.Item) (plans []*plan) {
 	attempts := map[string]int32{}
 	for _, item := range items {
 		attempts[item.JournalID] = item.Attempt
 	}
-	return r.skipAll(ctx, actor, idsOf(items), func(m *journal.Message) error {
+	errs := r.skipAll(ctx, actor, idsOf(items), func(m *journal.Message) error {
 		if m.Envelope.Attempt > attempts[m.ID] {
 			return refuse(CodeNotSkippable, "It has been resent since it was selected.")
 		}
 		return nil
 	})
+	for _, err := range errs {
+		plans = append(plans, &plan{err: err})
+	}
+	return plans
 }

@@ -1,12 +1,14 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/api"
@@ -17,8 +19,10 @@ import (
 
 const (
 	// A batch ends at whichever comes first, or at a tenth of a second's worth.
-	maxBatchItems = 1000
+	maxBatchItems = 2500
 	maxBatchBytes = 16 << 20
+	// batchesPerRead is how many batches' items are read at a time.
+	batchesPerRead = 10
 
 	renewEvery = 3 * time.Second
 	trackItems = 5000
@@ -83,25 +87,21 @@ func (r *jobRun) act(ctx context.Context) {
 	if r.State == api.JobPreparing && r.persist(ctx, r.prepare) != nil {
 		return
 	}
+	if r.State == api.JobCancelled {
+		return
+	}
 	size, limiter := maxBatchItems, rate.NewLimiter(rate.Inf, 0)
 	if !r.Request.Unthrottled {
 		size = min(max(r.Request.Rate/10, 1), maxBatchItems)
 		limiter = rate.NewLimiter(rate.Limit(r.Request.Rate), size)
 	}
-	for after, more := int64(0), r.State != api.JobCancelled; more; {
+	for after, more := int64(0), true; more; {
 		err := r.persist(ctx, func(ctx context.Context) error {
-			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, size)
-			if err != nil {
+			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, batchesPerRead*size)
+			if more = err != nil || len(items) > 0; err != nil || !more {
 				return err
 			}
-			if more = len(items) > 0; !more {
-				return nil
-			}
-			items = withinBytes(items)
-			if err := limiter.WaitN(ctx, len(items)); err != nil {
-				return err
-			}
-			if err := r.batch(ctx, items); err != nil {
+			if err := r.runAll(ctx, items, size, limiter); err != nil {
 				return err
 			}
 			after = items[len(items)-1].Seq
@@ -111,6 +111,26 @@ func (r *jobRun) act(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// runAll acts on the items in batches. An unthrottled job that is in no trouble
+// begins each batch while the one before is being published.
+func (r *jobRun) runAll(ctx context.Context, items []journal.Item, size int, limiter *rate.Limiter) (trouble error) {
+	var finishing errgroup.Group
+	for len(items) > 0 && trouble == nil {
+		next := withinBytes(items[:min(len(items), size)])
+		if trouble = limiter.WaitN(ctx, len(next)); trouble != nil {
+			break
+		}
+		b := r.begin(ctx, next)
+		heldUp := finishing.Wait()
+		trouble, items = cmp.Or(heldUp, troubleOf(b.plans)), items[len(next):]
+		finishing.Go(func() error { return r.finish(ctx, b, heldUp) })
+		if !r.Request.Unthrottled || r.Trouble != "" {
+			trouble = cmp.Or(finishing.Wait(), trouble)
+		}
+	}
+	return cmp.Or(finishing.Wait(), trouble)
 }
 
 func (r *jobRun) prepare(ctx context.Context) error {
@@ -158,14 +178,18 @@ func (r *jobRun) persist(ctx context.Context, try func(context.Context) error) e
 }
 
 // watch follows the outcomes of what was published, until the job has ended. It
-// looks less often as the job grows old, and rests four times as long as it works.
+// looks less often as the job grows old, and rests four times as long as it works,
+// unless the outcomes are ahead of it.
 func (r *jobRun) watch(ctx context.Context, acted <-chan struct{}) {
 	var after int64
 	idleSince := time.Now()
 	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
 		start := time.Now()
-		next, err := r.db.TrackItems(ctx, r.ID, after, trackItems)
-		if after, rest = next, 4*time.Since(start); err == nil && next != 0 {
+		next, ended, err := r.db.TrackItems(ctx, r.ID, after, trackItems)
+		if after, rest = next, time.Since(start); ended < trackItems {
+			rest *= 4
+		}
+		if err == nil && next != 0 {
 			continue
 		}
 		rest = max(rest, 250*time.Millisecond, min(time.Since(idleSince)/20, 10*time.Second))

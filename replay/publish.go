@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -19,12 +20,14 @@ const (
 	lookAgain = 50 * time.Millisecond
 )
 
-// publish sends the plans' records and ends their audit rows. A failure stops the
-// rest of its key, and no other.
-func (s *Service) publish(ctx context.Context, plans []*plan) {
-	publishing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
+// publish sends the records of the plans that were requested at that time, and
+// ends their audit rows, even if ctx ends. A failure stops the rest of its key,
+// and no other. heldUp, unless nil, fails them all unsent.
+func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Time, heldUp error) {
+	ctx = context.WithoutCancel(ctx)
+	publishing, cancel := context.WithDeadline(ctx, requested.Add(broker.PublishTimeout))
 	defer cancel()
-	ended := make([]*journal.Resend, 0, len(plans))
+	var ended []*journal.Resend
 	stopped := map[string]error{} // by key
 	// own is nil for a record that was not tried.
 	end := func(p *plan, err, own error) {
@@ -34,18 +37,22 @@ func (s *Service) publish(ctx context.Context, plans []*plan) {
 			s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
 		}
 	}
-	for len(plans) > 0 {
-		var unsent []*plan
-		for i, err := range s.send(publishing, plans) {
-			if p := plans[i]; !errors.Is(err, broker.ErrNotSent) {
-				end(p, err, err)
-			} else if cause := cmp.Or(stopped[string(p.record.Key)], publishing.Err()); cause != nil {
+	for unsent := slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat }); len(unsent) > 0; {
+		next := slices.DeleteFunc(unsent, func(p *plan) bool {
+			cause := cmp.Or(heldUp, stopped[string(p.record.Key)], publishing.Err())
+			if cause != nil {
 				end(p, cause, nil)
+			}
+			return cause != nil
+		})
+		unsent = nil
+		for i, err := range s.send(publishing, next) {
+			if errors.Is(err, broker.ErrNotSent) {
+				unsent = append(unsent, next[i])
 			} else {
-				unsent = append(unsent, p)
+				end(next[i], err, err)
 			}
 		}
-		plans = unsent
 	}
 	if err := s.db.EndResends(ctx, ended); err != nil { // RSD-11
 		s.log.WarnContext(ctx, "resends stay REQUESTED for now: their audit rows could not be updated", "count", len(ended), "error", err)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -69,14 +70,8 @@ func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Rec
 // result for each request, and publishes each key's records in the order given.
 // The set's payloads are in memory at once, so callers keep it to hundreds.
 func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request) []Result {
-	plans := make([]*plan, len(requests))
-	for i, request := range requests {
-		plans[i] = &plan{request: request}
-		plans[i].err = s.checkRequest(&plans[i].request)
-	}
-	detached := context.WithoutCancel(ctx)
-	s.request(detached, actor.storable(), slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil }))
-	s.publish(detached, slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat }))
+	plans := s.plan(ctx, actor, requests)
+	s.publish(ctx, plans, time.Now(), nil)
 
 	ctx, cancel := context.WithTimeout(ctx, abandonedAfter)
 	defer cancel()
@@ -90,6 +85,18 @@ func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request
 		}
 	}
 	return results
+}
+
+// plan audits the requests as REQUESTED, even if ctx ends. The caller goes on to
+// [Service.publish].
+func (s *Service) plan(ctx context.Context, actor Actor, requests []Request) []*plan {
+	plans := make([]*plan, len(requests))
+	for i, request := range requests {
+		plans[i] = &plan{request: request}
+		plans[i].err = s.checkRequest(&plans[i].request)
+	}
+	s.request(context.WithoutCancel(ctx), actor.storable(), slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil }))
+	return plans
 }
 
 // plan is a request on its way.

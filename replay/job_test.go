@@ -1,0 +1,81 @@
+package replay_test
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/replay"
+)
+
+func TestOverlappingBatchesKeepEachKeysOrderAroundARefusal(t *testing.T) {
+	const count, tooLarge = 40, 12
+	w := world(t, replaytest.Options{})
+	want := map[string][]string{}
+	for i := range count {
+		r := record(strconv.Itoa(i), fmt.Sprint("key", i%2))
+		if w.Fail(r); i != tooLarge {
+			want[string(r.Key)] = append(want[string(r.Key)], string(r.Value))
+		}
+	}
+	// The stated sizes make batches of four.
+	w.Exec(`UPDATE bip_message_log SET payload_size_bytes = 4 << 20, payload_bytes = CASE message_id
+		WHEN $1 THEN (SELECT string_agg(sha256(int4send(n)), '') FROM generate_series(1, 1000) n) ELSE payload_bytes END`, strconv.Itoa(tooLarge))
+	config := w.Config
+	config.Topic = w.Kafka.Topic(1, "max.message.bytes=10000")
+	service := replay.New(config)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() { defer close(done); service.Maintain(ctx, func() bool { return false }) }()
+	defer func() { stop(); <-done }()
+
+	job, err := service.StartJob(ctx, operator, api.BulkRequest{Action: api.BulkResend, Unthrottled: true})
+	require.NoError(t, err)
+	testenv.Eventually(t, "the job to publish", func() bool {
+		job, err = service.Job(ctx, job.ID)
+		return err == nil && job.State == api.JobWaiting
+	})
+	assert.Equal(t, api.Progress{Total: count, Published: count - 1, Left: 1}, job.Progress)
+	got := map[string][]string{}
+	for _, r := range w.Kafka.Read(config.Topic, int(w.Kafka.Count(config.Topic))) {
+		got[string(r.Key)] = append(got[string(r.Key)], string(r.Value))
+	}
+	assert.Equal(t, want, got)
+	assert.Equal(t, []string{"0"}, w.Rows(`SELECT count(*) FROM bip_message_replay_audit WHERE status = 'REQUESTED'`))
+}
+
+func TestABatchInHandHoldsUpACancellationButNotTheCounts(t *testing.T) {
+	w, ctx := world(t, replaytest.Options{}), t.Context()
+	db, name := w.Config.DB, w.Config.Integration
+	job, err := w.Service.StartJob(ctx, operator, api.BulkRequest{Action: api.BulkSkip})
+	require.NoError(t, err)
+	lease := journal.JobLease{Job: job.ID, Runner: uuid.New()}
+	w.Exec(`UPDATE waybill_job SET state = 'running', runner = $1`, lease.Runner)
+
+	cancelled := make(chan error)
+	require.NoError(t, db.Change(ctx, name, func(c *journal.Change) error {
+		require.NoError(t, c.HoldJob(lease))
+		w.Exec(`UPDATE waybill_job SET skipped = 1`)
+		others, err := db.ClaimJobs(ctx, name, uuid.New())
+		require.Empty(t, others, "another runner got in")
+		go func() {
+			_, err := w.Service.CancelJob(ctx, operator, job.ID)
+			cancelled <- err
+		}()
+		testenv.Eventually(t, "the cancellation to wait", func() bool {
+			return len(w.Rows(`SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)) > 0
+		})
+		return err
+	}))
+	require.NoError(t, <-cancelled)
+	assert.ErrorIs(t, db.Change(ctx, name, func(c *journal.Change) error { return c.HoldJob(lease) }), journal.ErrJobStopped)
+}
