@@ -22,7 +22,10 @@ func (w *Writer) Admit(ctx context.Context, entries []*Entry) error {
 		return isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
 	}
 	err := w.persist(ctx, StageAdmit, mendable, func() error {
-		seen, err := w.claim(ctx, entries)
+		seen, err := w.unclaimed(ctx, entries)
+		if err == nil && len(seen) > 0 {
+			seen, err = w.claim(ctx, seen)
+		}
 		if err == nil && len(seen) > 0 {
 			foreign, err = w.recall(ctx, seen, true)
 		}
@@ -56,6 +59,17 @@ func (w *Writer) Readmit(ctx context.Context, entries []*Entry) error {
 		_, err := w.recall(ctx, entries, false)
 		return err
 	})
+}
+
+// unclaimed admits the resends that have their claim, as nearly all do, and
+// returns the other entries.
+func (w *Writer) unclaimed(ctx context.Context, entries []*Entry) ([]*Entry, error) {
+	resent := filter(entries, func(e *Entry) bool { return e.Envelope.Replay })
+	if len(resent) == 0 || !w.db.OwnTables() {
+		return entries, nil
+	}
+	_, err := w.recall(ctx, resent, true)
+	return filter(entries, func(e *Entry) bool { return !e.Envelope.Replay || e.Known == nil || !e.Known.claimed }), err
 }
 
 var entryID = textColumn("message_id", func(e *Entry) string { return e.ID })

@@ -42,6 +42,8 @@ type Known struct {
 	Resend *AuditedResend
 	// Waiting is where an earlier attempt waits for an operator or for its time.
 	Waiting *Slot
+
+	claimed bool // a polled id has its row in waybill_message
 }
 
 // DeliveredStep is a ledger row in state DELIVERED.

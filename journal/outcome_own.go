@@ -64,11 +64,10 @@ func addFence(s *statement, batch []*Outcome) {
 		SELECT partition_id, offsets::int8multirange FROM share WHERE offsets <> '{}'`)
 }
 
-func filter(batch []*Outcome, keep func(*Outcome) bool) []*Outcome {
-	var kept []*Outcome
-	for _, o := range batch {
-		if keep(o) {
-			kept = append(kept, o)
+func filter[T any](all []T, keep func(T) bool) (kept []T) {
+	for _, one := range all {
+		if keep(one) {
+			kept = append(kept, one)
 		}
 	}
 	return kept

@@ -74,7 +74,7 @@ func (w *Writer) recall(ctx context.Context, entries []*Entry, polled bool) (for
 	for _, e := range entries {
 		h := all[e.ID]
 		if h.owner != "" && h.owner != w.config.Integration {
-			foreign = append(foreign, e)
+			e.Known, foreign = nil, append(foreign, e)
 			continue
 		}
 		e.Known = h.knownTo(e)
@@ -114,7 +114,10 @@ func (all histories) readClaims(b *pgx.Batch, ids []string) {
 	scanRows(b.Queue(`
 		SELECT message_id, integration, topic, kafka_partition, kafka_offset, erased_at IS NOT NULL
 		FROM waybill_message WHERE message_id = ANY($1)`, ids),
-		func() { all[id].owner, all[id].position, all[id].PayloadDeleted = owner, at, erased },
+		func() {
+			h := all[id]
+			h.claimed, h.owner, h.position, h.PayloadDeleted = true, owner, at, erased
+		},
 		&id, &owner, &at.Topic, &at.Partition, &at.Offset, &erased)
 }
 
