@@ -118,7 +118,7 @@ func TestHeldKeysHandoffsAndPausing(t *testing.T) {
 	u.await("/holds?state=handoff", "waits for a credit check")
 	u.await(messageLink("billing", "bad"), "Waiting behind it (1)")
 	u.await("/", "Later messages of those keys wait")
-	assert.Equal(t, messageLink("billing", "bad"), u.get("/integrations/billing").find(`Message &#34;bad&#34;[^<]+<a href="([^"]+)"`))
+	assert.Equal(t, messageLink("billing", "bad"), u.get("/integrations/billing").find(`Message &#34;bad&#34;[^<]+</span> <a href="([^"]+)"`))
 	u.post(messageLink("billing", "slow"), "do", "handoff/complete").is(http.StatusOK, "The handoff is completed")
 	u.post(messageLink("billing", "bad"), "do", "skip").is(http.StatusOK, "Skipped.")
 	u.await(messageLink("billing", "next"), "COMPLETED, attempt 1")
