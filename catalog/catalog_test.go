@@ -153,9 +153,10 @@ func TestRefusals(t *testing.T) {
 		"larger than 1 MiB":                     a + strings.Repeat("#\n", 1<<19),
 		"line 1: nested more than 12 deep":      strings.Repeat("[", 50) + strings.Repeat("]", 50),
 		"exceeded max depth":                    strings.Repeat("[", 1<<19),
-		"more than 10000 types":                  "types:\n" + numbered("  t%d:\n", 10001),
+		"more than 10000 types":                 "types:\n" + numbered("  t%d:\n", 10001),
 		"more than 5000 integrations":           a + numbered("  i%d:\n", 5000),
 		"more than 5000 patterns":               a + "    consumes: " + strings.Repeat("t*,", 5001),
+		"more than 2000000 matches":             "types:\n" + numbered("  t%d:\n", 2000) + "integrations:\n" + numbered("  i%d: {consumes: t*}\n", 1100),
 		"more than 100 settings":                "defaults:\n config:\n" + numbered("  c%d: 1\n", 101),
 		"aliases written out, the file is larg": a + "    description: &d " + strings.Repeat("x", 1<<16) + "\n" + numbered("  i%d: {description: *d}\n", 100),
 	} {

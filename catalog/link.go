@@ -9,8 +9,12 @@ import (
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
-// maxPatterns bounds the work of trying each pattern on each type.
-const maxPatterns = 5000
+const (
+	// maxPatterns bounds the work of trying each pattern on each type.
+	maxPatterns = 5000
+	// maxMatches bounds the lists of consumers that patterns make of a small file.
+	maxMatches = 2_000_000
+)
 
 // linker joins integrations to types.
 type linker struct {
@@ -18,6 +22,7 @@ type linker struct {
 	catalog   *Catalog
 	spellings spellings
 	patterns  int
+	matches   int
 }
 
 // link builds the catalog, and checks the file's parts against each other.
@@ -96,11 +101,17 @@ func (l *linker) resolve(w word) []*Type {
 		l.fail(w.line, "the pattern %.40q… has more than %d bytes", w.text, maxNameBytes)
 		return nil
 	}
+	if l.matches > maxMatches {
+		return nil
+	}
 	var types []*Type
 	for i := range l.catalog.Types {
 		if t := &l.catalog.Types[i]; pattern.Matches(t.Name) {
 			types = append(types, t)
 		}
+	}
+	if l.matches += len(types); l.matches > maxMatches {
+		l.stop(w.line, "the patterns have more than %d matches in all", maxMatches)
 	}
 	if types == nil {
 		l.fail(w.line, "the pattern %q matches nothing under types", w.text)
