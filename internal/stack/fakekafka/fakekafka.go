@@ -5,10 +5,14 @@
 package fakekafka
 
 import (
+	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/waybill-go/waybill/internal/stack"
 )
@@ -32,10 +36,15 @@ type Broker struct {
 
 // Start returns a broker that is taking connections.
 func Start(cfg Config) (*Broker, error) {
-	var err error
-	if cfg.Port == 0 {
-		if cfg.Port, err = stack.FreePort(); err != nil {
+	for cfg.Port == 0 {
+		picked := cfg
+		var err error
+		if picked.Port, err = stack.FreePort(); err != nil {
 			return nil, err
+		}
+		// Another process may take the port before we do.
+		if broker, err := Start(picked); !errors.Is(err, syscall.EADDRINUSE) {
+			return broker, err
 		}
 	}
 	opts := []kfake.Opt{
@@ -50,7 +59,19 @@ func Start(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
+	askForNoMetrics(cluster)
 	return &Broker{Cluster: cluster, port: cfg.Port}, nil
+}
+
+// askForNoMetrics makes the broker answer as Apache Kafka does by default. kfake
+// subscribes to all client metrics, and compressing those takes each client megabytes.
+func askForNoMetrics(cluster *kfake.Cluster) {
+	cluster.ControlKey(int16(kmsg.GetTelemetrySubscriptions), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := request.ResponseKind().(*kmsg.GetTelemetrySubscriptionsResponse)
+		response.ClientInstanceID, response.PushIntervalMillis = uuid.New(), int32(time.Hour/time.Millisecond)
+		return response, nil, true
+	})
 }
 
 // Port returns the loopback port.
