@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,9 @@ func roleFor(method, route string) string {
 
 func TestEveryRouteNeedsItsRole(t *testing.T) {
 	t.Parallel()
+	// All at once, whatever -parallel is: the handoff routes wait for seconds before they refuse.
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for grants, roles := range map[string]string{
 		"reader:orders":                 "reader",
 		"operator:orders":               "reader operator",
@@ -46,20 +50,24 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 		// Rights on another integration do not add to those on this one.
 		"reader:orders owner:billing payloads:billing": "reader",
 	} {
-		w := replaytest.New(t, replaytest.Options{})
-		w.Fail(replaytest.Record("m", "k"))
-		api := holding(t, w, grants)
-		eachRoute(t, w, func(method, route string) {
-			got := api.call(method, route, "{}")
-			if strings.Contains(roles, roleFor(method, route)) {
-				assert.NotContains(t, []int{401, 403, 500}, got.status, "%s: %s: %s", grants, got.request, got.body)
-			} else if !strings.HasPrefix(route, "/admin/openapi") {
-				got.request = grants + ": " + got.request
-				got.is(http.StatusForbidden, "FORBIDDEN")
-			}
-			if !strings.Contains(roles, "payloads") {
-				assert.NotContains(t, got.body, "payload of m", got.request)
-			}
+		cases.Go(func() {
+			t.Run(grants, func(t *testing.T) {
+				w := replaytest.New(t, replaytest.Options{})
+				w.Fail(replaytest.Record("m", "k"))
+				api := holding(t, w, grants)
+				eachRoute(t, w, func(method, route string) {
+					got := api.call(method, route, "{}")
+					if strings.Contains(roles, roleFor(method, route)) {
+						assert.NotContains(t, []int{401, 403, 500}, got.status, "%s: %s: %s", grants, got.request, got.body)
+					} else if !strings.HasPrefix(route, "/admin/openapi") {
+						got.request = grants + ": " + got.request
+						got.is(http.StatusForbidden, "FORBIDDEN")
+					}
+					if !strings.Contains(roles, "payloads") {
+						assert.NotContains(t, got.body, "payload of m", got.request)
+					}
+				})
+			})
 		})
 	}
 }

@@ -138,6 +138,7 @@ func (o *observed) request(method, path, body string) (status int, answer string
 	request, err := http.NewRequestWithContext(t.Context(), method, o.url+path, strings.NewReader(body))
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+adminToken)
+	request.Header.Set("Accept-Encoding", "identity") // compressing each look at /metrics is slow under the race detector
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err, "the replica does not answer")

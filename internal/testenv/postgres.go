@@ -2,7 +2,10 @@ package testenv
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -22,7 +25,33 @@ import (
 
 // StartPostgres starts a temporary cluster with room for many tests at once.
 func StartPostgres(ctx context.Context) (*pgserver.Server, error) {
-	return pgserver.Start(ctx, pgserver.Config{Fast: true, Settings: map[string]string{"max_connections": "500"}})
+	server, err := pgserver.Start(ctx, pgserver.Config{Fast: true, Settings: map[string]string{"max_connections": "500"}})
+	if err != nil {
+		return nil, err
+	}
+	conn, err := pgx.Connect(ctx, server.URL("postgres"))
+	if err == nil {
+		_, err = conn.Exec(ctx, "ALTER ROLE CURRENT_USER PASSWORD "+quickSecret(conn.Config().Password))
+		err = errors.Join(err, conn.Close(ctx))
+	}
+	if err != nil {
+		return nil, errors.Join(err, server.Close())
+	}
+	return server, nil
+}
+
+// quickSecret returns a random password's SCRAM secret (RFC 5803) as an SQL literal.
+// It has one round in place of 4,096, which are slow under the race detector.
+func quickSecret(password string) string {
+	sign := func(key []byte, text string) []byte {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(text))
+		return mac.Sum(nil)
+	}
+	salt, encode := rand.Text(), base64.StdEncoding.EncodeToString
+	salted := sign([]byte(password), salt+"\x00\x00\x00\x01")
+	stored := sha256.Sum256(sign(salted, "Client Key"))
+	return fmt.Sprintf("'SCRAM-SHA-256$1:%s$%s:%s'", encode([]byte(salt)), encode(stored[:]), encode(sign(salted, "Server Key")))
 }
 
 // cluster is the Postgres server that a test binary shares.
@@ -106,7 +135,7 @@ END $$`
 func (db *DB) Restricted(t testing.TB) *DB {
 	t.Helper()
 	role, password := Name("waybill_test_role_"), rand.Text()
-	execOnce(t, db.URL, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", role, password))
+	execOnce(t, db.URL, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD %s", role, quickSecret(password)))
 	t.Cleanup(func() { execOnce(t, db.URL, fmt.Sprintf("DROP OWNED BY %[1]s; DROP ROLE %[1]s", role)) })
 	execOnce(t, db.URL, fmt.Sprintf(runtimeGrants, role))
 	u, err := url.Parse(db.URL)
