@@ -25,6 +25,9 @@ func init() { register(section{"publish", "Publishing 1 KiB messages", measurePu
 
 const publishedCount, publishedBytes, publishCallers = 100_000, 1 << 10, 64
 
+// publishRaces multiplies the runs, since each takes under a second.
+const publishRaces = 6
+
 // publishLoad is events for one topic. Both clients send the same envelope, with
 // a new id each time, acks=all, idempotence and snappy.
 type publishLoad struct {
@@ -68,14 +71,23 @@ func measurePublishing(ctx context.Context, r *rig, row *row) error {
 		_, err := publisher.Publish(ctx, events...)
 		return err
 	}
-	few := l.events[:max(1, len(l.events)/10)]
-	if err := errors.Join(viaClient(ctx, few), viaPublisher(ctx, few)); err != nil { // connects, and warms the broker
-		return err
+	few := l.events[:max(1, len(l.events)/5)]
+	pairs := [][]entry{
+		{l.timed(bare, l.events, viaClient), l.timed(ours, l.events, viaPublisher)},
+		{l.timed(bareSingly, few, singly(viaClient)), l.timed(oursSingly, few, singly(viaPublisher))},
 	}
-	r.race(ctx,
-		l.timed(bare, l.events, viaClient), l.timed(ours, l.events, viaPublisher),
-		l.timed(bareSingly, few, singly(viaClient)), l.timed(oursSingly, few, singly(viaPublisher)),
-		l.timed("`waybill publish`, JSON Lines", l.events, func(ctx context.Context, _ []producer.Event) error { return l.runCommand(ctx, file) }))
+	for _, pair := range pairs {
+		for _, e := range pair { // connects, and warms the broker
+			if _, err := e.measure(ctx); err != nil {
+				return err
+			}
+		}
+		for range r.scaled(publishRaces) {
+			r.race(ctx, pair...)
+			slices.Reverse(pair)
+		}
+	}
+	r.race(ctx, l.timed("`waybill publish`, JSON Lines", l.events, func(ctx context.Context, _ []producer.Event) error { return l.runCommand(ctx, file) }))
 	row.atLeast("Publisher / franz-go, in bulk", row.median(ours)/row.median(bare), 0.9)
 	row.atLeast("Publisher / franz-go, 64 callers", row.median(oursSingly)/row.median(bareSingly), 0.9)
 	_, err = kadm.NewClient(r.producer).DeleteTopic(ctx, t.name)

@@ -49,7 +49,7 @@ type Receipt struct {
 }
 
 var (
-	// ErrNotSent is for a message that was held back because an earlier one had failed.
+	// ErrNotSent is for a message that was held back because another had failed.
 	ErrNotSent = broker.ErrNotSent
 	// ErrTooLarge is for a message that its topic does not take, even compressed.
 	ErrTooLarge = broker.ErrTooLarge

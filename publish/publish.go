@@ -7,11 +7,11 @@
 package publish
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
@@ -93,9 +93,13 @@ func (p *Publisher) Check(event Event) error {
 // failure, and no message is sent after one of its key and topic has failed.
 func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, error) {
 	copies, receipts := make([]outbound.Copy, 0, len(events)), make([]Receipt, 0, len(events))
+	newID, send := uuid.NewString, p.broker.PublishEach
+	if len(events) > 1 {
+		newID, send = outbound.ManyIDs(), p.broker.PublishAll
+	}
 	for i := range events {
 		var err error
-		if copies, err = p.composer.Plan(copies, (*outbound.Event)(&events[i])); err != nil {
+		if copies, err = p.composer.PlanWith(newID, copies, (*outbound.Event)(&events[i])); err != nil {
 			if len(events) > 1 {
 				err = fmt.Errorf("events[%d]: %w", i, err)
 			}
@@ -109,35 +113,8 @@ func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, er
 	record := func(i int) contract.Record {
 		return p.composer.Record((*outbound.Event)(&events[receipts[i].Event]), copies[i], trace)
 	}
-	send := p.broker.PublishAll
-	if len(events) == 1 {
-		send = p.sendEach
-	}
 	for i, err := range send(ctx, len(copies), record) {
 		receipts[i].Err = err
 	}
 	return receipts, failure(receipts)
-}
-
-// sendEach sends records side by side. They do not get ctx, since its end would
-// fail every other caller's records in the same batch.
-func (p *Publisher) sendEach(ctx context.Context, count int, record func(int) contract.Record) []error {
-	results, answers := make([]error, count), make([]chan error, count)
-	for i := range answers {
-		if answers[i] = make(chan error, 1); ctx.Err() == nil {
-			r := record(i)
-			r.Value = bytes.Clone(r.Value) // the caller has it back as soon as ctx ends
-			go func() { answers[i] <- p.broker.Publish(context.WithoutCancel(ctx), r) }()
-		}
-	}
-	for i, answer := range answers {
-		select {
-		case results[i] = <-answer:
-		case <-ctx.Done():
-			if results[i] = fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err()); len(answer) > 0 {
-				results[i] = <-answer
-			}
-		}
-	}
-	return results
 }

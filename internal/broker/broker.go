@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -42,7 +43,7 @@ type Client struct {
 	// one at a time, and so gets the broker's verdict on itself alone.
 	single     *kgo.Client
 	singleTurn chan struct{}
-	// bulk holds the client of PublishAll while no call uses it.
+	// bulk holds the clients of PublishAll that no window is using.
 	bulk      chan *bulk
 	open      func(...kgo.Opt) (*kgo.Client, error)
 	published func(topic string)
@@ -72,8 +73,10 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 	if published == nil {
 		published = func(string) {}
 	}
-	c := &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), bulk: make(chan *bulk, 1), open: open, published: published}
-	c.bulk <- &bulk{}
+	c := &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), bulk: make(chan *bulk, lanes), open: open, published: published}
+	for range lanes {
+		c.bulk <- &bulk{}
+	}
 	return c, nil
 }
 
@@ -81,9 +84,14 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 func (c *Client) Close() {
 	c.batched.Close()
 	c.single.Close()
-	b := <-c.bulk
-	b.close()
-	c.bulk <- b
+	var all [lanes]*bulk
+	for i := range all {
+		all[i] = <-c.bulk
+	}
+	for _, b := range all {
+		b.close()
+		c.bulk <- b
+	}
 }
 
 // partitioner honours a record's own partition, as long as the topic has it.
@@ -135,11 +143,9 @@ func Refused(err error) bool {
 		errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, ErrTooLarge)
 }
 
+// toKafka shares r's headers, whose two types convert to each other.
 func toKafka(r contract.Record) kgo.Record {
-	headers := make([]kgo.RecordHeader, len(r.Headers))
-	for i, h := range r.Headers {
-		headers[i] = kgo.RecordHeader(h)
-	}
+	headers := unsafe.Slice((*kgo.RecordHeader)(unsafe.SliceData(r.Headers)), len(r.Headers))
 	return kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: headers}
 }
 
@@ -149,7 +155,7 @@ func produce(ctx context.Context, client *kgo.Client, record kgo.Record) error {
 	client.Produce(ctx, &record, func(_ *kgo.Record, err error) { done <- err })
 	select {
 	case <-ctx.Done():
-		return fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err())
+		return unacknowledged(ctx)
 	case err := <-done:
 		return verdict(err)
 	}

@@ -7,27 +7,19 @@ import (
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/waybill-go/waybill/contract"
 )
 
 const (
-	// A window is what is buffered before any of it is sent.
-	windowBytes, windowRecords = 16 << 20, 16 << 10
-	firstWindowRecords         = 2 << 10
 	// A request has one batch of each partition, so small batches make a window
 	// several requests, and the client and the broker work at the same time.
-	bulkBatchBytes = 128 << 10
+	bulkBatchBytes = 256 << 10
 	// bulkRecordBytes leaves room in a batch for Kafka's own framing.
 	bulkRecordBytes, headerOverhead = bulkBatchBytes - 1<<10, 10
 )
 
-// ErrNotSent is the result of a record that was held back because an earlier one had failed.
-var ErrNotSent = errors.New("not sent, because an earlier message failed")
-
 var errStalled = fmt.Errorf("no acknowledgement from the broker for %s", PublishTimeout)
 
-// bulk is the client of PublishAll. When a batch fails, franz-go fails all that
+// bulk is a client of PublishAll. When a batch fails, franz-go fails all that
 // is buffered for its partition, but would send a record that comes a moment
 // later. So this client sends only when it is flushed, and gets no record then.
 type bulk struct {
@@ -41,43 +33,6 @@ func (b *bulk) close() {
 	if b.client != nil {
 		b.client.Close()
 		b.client = nil
-	}
-}
-
-// PublishAll sends count records by key, and returns the result of each. It asks
-// for them in order, on another goroutine. It stops soon after a failure, and
-// never sends a record after one of its key has failed. Calls take turns.
-func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) contract.Record) []error {
-	results := make([]error, count)
-	windows, stop := make(chan []kgo.Record), make(chan struct{})
-	go fillWindows(count, record, windows, stop)
-	left, ok := results, true
-	for window := range windows {
-		if ok {
-			ok, left = c.sendWindow(ctx, window, left[:len(window)]), left[len(window):]
-			if !ok {
-				close(stop)
-			}
-		}
-	}
-	setAll(left, ErrNotSent)
-	return results
-}
-
-func fillWindows(count int, record func(int) contract.Record, windows chan<- []kgo.Record, stop <-chan struct{}) {
-	defer close(windows)
-	// Nothing is sent while the first window fills, so they start small.
-	for next, most := 0, firstWindowRecords; next < count; most = min(2*most, windowRecords) {
-		window := make([]kgo.Record, 0, min(count-next, most))
-		for size := 0; len(window) < cap(window) && size < windowBytes; next++ {
-			r := record(next)
-			window, size = append(window, toKafka(r)), size+r.Size()
-		}
-		select {
-		case windows <- window:
-		case <-stop:
-			return
-		}
 	}
 }
 
@@ -176,7 +131,7 @@ func (b *bulk) await(ctx context.Context, answered *atomic.Int64) error {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
-			return fmt.Errorf("no acknowledgement from the broker: %w", ctx.Err())
+			return unacknowledged(ctx)
 		case answered.Load() == before:
 			return errStalled
 		}
@@ -194,8 +149,7 @@ func (c *Client) conclude(ctx context.Context, records []kgo.Record, results []e
 		case errors.Is(err, ErrTooLarge) && !ok:
 			results[i] = ErrNotSent
 		case errors.Is(err, ErrTooLarge):
-			r := &records[i]
-			results[i] = c.publish(ctx, kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers})
+			results[i] = c.publish(ctx, afresh(&records[i], records[i].Partition))
 		default:
 			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, err)
 		}

@@ -44,6 +44,7 @@ func checkText(what, value string, limit int) error {
 	case value == "":
 	case len(value) > limit:
 		return fmt.Errorf("%s is %d bytes, over the %d-byte limit", what, len(value), limit)
+	case isVisibleASCII(value):
 	case strings.IndexByte(value, 0) >= 0:
 		return fmt.Errorf("%s contains a NUL byte", what)
 	case !utf8.ValidString(value):
@@ -52,6 +53,15 @@ func checkText(what, value string, limit int) error {
 		return fmt.Errorf("%s is only white space", what)
 	}
 	return nil
+}
+
+func isVisibleASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] <= ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // isTopicName runs for each event, where a regular expression would cost as much as all the rest.

@@ -4,11 +4,15 @@
 package outbound
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/propagation"
@@ -68,12 +72,24 @@ func NewComposer(source string, keys setting.Secret, catalogPath string) (*Compo
 
 // Plan checks an event, and appends its copies to a list.
 func (c *Composer) Plan(copies []Copy, e *Event) ([]Copy, error) {
+	return c.PlanWith(uuid.NewString, copies, e)
+}
+
+// ManyIDs returns a source of UUIDs for one goroutine, which asks the system for
+// the random bytes of hundreds at a time.
+func ManyIDs() func() string {
+	random := bufio.NewReader(rand.Reader)
+	return func() string { return uuid.Must(uuid.NewRandomFromReader(random)).String() }
+}
+
+// PlanWith is Plan with a source of ids for events that have none.
+func (c *Composer) PlanWith(newID func() string, copies []Copy, e *Event) ([]Copy, error) {
 	if err := c.check(e); err != nil {
 		return copies, err
 	}
 	id := e.ID
 	if id == "" {
-		id = uuid.NewString()
+		id = newID()
 	}
 	if !e.ByType() {
 		topic := e.Topic
@@ -100,10 +116,10 @@ func (e *Event) ByType() bool { return e.To == "" && e.Topic == "" }
 
 func (c *Composer) topicOf(integration string) string {
 	if c.Catalog != nil {
-		for i := range c.Catalog.Integrations {
-			if listed := &c.Catalog.Integrations[i]; listed.Name == integration && listed.Topic.Name != "" {
-				return listed.Topic.Name
-			}
+		listed := c.Catalog.Integrations
+		i, found := slices.BinarySearchFunc(listed, integration, func(in catalog.Integration, name string) int { return strings.Compare(in.Name, name) })
+		if found && listed[i].Topic.Name != "" {
+			return listed[i].Topic.Name
 		}
 	}
 	return topicname.Input(integration)
