@@ -84,7 +84,7 @@ func (n *Notifier) aboutBrake() paragraph {
 	case b.engagements == 0 && engaged == b.toldEngaged:
 		return paragraph{}
 	case engaged:
-		text = fmt.Sprintf("The brake is engaged since %s: several keys fail with %s. Only probes run until a call succeeds.", clock(b.since), cause)
+		text = fmt.Sprintf("The brake is engaged since %s: many keys fail with %s. Only probes run until a call succeeds.", clock(b.since), cause)
 	case b.engagements > 0:
 		text = fmt.Sprintf("The brake was engaged by %s, and is released again.", cause)
 	default:

@@ -96,12 +96,6 @@ func (d *Delivery) Condemn(reason error) Verdict {
 	return Verdict{Kind: DeadLettered, Err: reason, Text: contract.ErrorText(reason.Error())}
 }
 
-// OnLastTry reports whether the try that has just failed so is the last allowed.
-func (d *Delivery) OnLastTry(failure error) bool {
-	maxTries, _ := d.plan.Retry(d.Route.EventType, failure, d.Spent+1)
-	return d.Spent+1 >= maxTries
-}
-
 // Judge gives the verdict on a try. A failure that is not the message's own
 // (excused) uses up no try.
 func (d *Delivery) Judge(result Result, excused bool) Verdict {

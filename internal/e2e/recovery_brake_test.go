@@ -115,32 +115,3 @@ func TestOneLuckyCallInAnOutageCostsNoProbedMessageItsTries(t *testing.T) {
 	r.waitMetric("waybill_brake_engaged", 1)
 	require.Zero(t, w.count(contract.StatusDLQ))
 }
-
-func TestAnOutageInLittleTrafficLeavesNoDeadLetters(t *testing.T) {
-	t.Parallel()
-	keyless := func(w *world) {
-		w.produceTo(0, record("", "m0"), record("", "m1"), record("", "m2"))
-		w.produceTo(1, record("", "m3"), record("", "m4"), record("", "m5"))
-	}
-	for name, produce := range map[string]func(*world){
-		"two keys": func(w *world) { w.produce(series(6, 2)...) }, "no keys": keyless,
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, layout{partitions: 2})
-			w.config.RetryDelayMillis = new(int64(1000))
-			var mended atomic.Bool
-			produce(w)
-			r := w.start(inStep("erp", func(context.Context, *adapter.Message) error {
-				if mended.Load() {
-					return nil
-				}
-				return errDown
-			}))
-			w.eventually("tries to run out", func() bool { return r.metric("waybill_brake_engaged") == 1 || w.kafka.Count(w.dlq) > 0 })
-			mended.Store(true)
-			w.waitCaughtUp()
-			require.Equal(t, 6, w.count(contract.StatusCompleted))
-			r.waitMetric("waybill_brake_engaged", 0)
-		})
-	}
-}

@@ -26,8 +26,7 @@ const (
 )
 
 // brake keeps a dead target from draining the topic into the DLQ. While it is
-// engaged, only spaced probes run, and their failures use up no tries. It engages
-// when many keys fail, or to keep a message from being dead-lettered in a streak.
+// engaged, only spaced probes run, and their failures use up no tries.
 type brake struct {
 	patience  time.Duration
 	scheduler *schedule.Scheduler[laneKey, *job]
@@ -37,10 +36,7 @@ type brake struct {
 	mu     sync.Mutex
 	window [brakeWindow]uuid.UUID
 	cursor int
-	streak streak
 	since  time.Time
-	// manyKeys means that the window engaged the brake, not the streak.
-	manyKeys bool
 	// cause is the latest failure, and causeID its message.
 	cause, causeID string
 	// inSteps means that the failures came from steps, so only a step can show
@@ -71,33 +67,25 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 		return false
 	}
 	failed := r.Kind == delivery.Retry
-	lastTry := failed && j.OnLastTry(r.Err)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if failed && j.Spent == 0 {
-		b.streak.add(j)
-	}
 	if !b.engaged.Load() {
-		if !failed {
-			b.streak.end()
-		}
-		b.manyKeys = j.Spent == 0 && b.noteFirstTry(j, failed)
-		if b.manyKeys || lastTry && b.streak.suggestsOutage() {
-			b.engage(j, r)
+		if j.Spent == 0 {
+			b.window[b.cursor] = failingKey(j, failed)
+			b.cursor = (b.cursor + 1) % brakeWindow
+			if failed && b.failingKeys() >= brakeKeys {
+				b.engage(j, r)
+			}
 		}
 		return b.engaged.Load()
 	}
 	succeeded := r.Kind == delivery.Completed || r.Kind == delivery.HandedOff
 	switch {
-	case failed && !b.manyKeys && !b.streak.suggestsOutage():
-		b.release() // the streak goes on, so the next message that fails is spared longer
-		b.log.Warn("no further message has failed, so these are taken to be bad; the brake is released")
 	case failed:
 		b.cause, b.causeID = r.Text, j.Envelope.MessageID
 		return time.Since(b.since) < b.patience
 	case succeeded && started.After(b.since) && (r.Delivered || !r.UsedSteps && !b.inSteps):
 		b.release()
-		b.streak.end()
 		b.log.Info("a call succeeded; the brake is released", "after", time.Since(b.since).Round(time.Millisecond).String())
 	case !r.Called:
 		b.scheduler.Probe() // this one told us nothing about the target
@@ -105,19 +93,13 @@ func (b *brake) observe(j *job, r delivery.Result, started time.Time) (excused b
 	return false
 }
 
-// noteFirstTry reports whether this try makes it many keys that fail.
-func (b *brake) noteFirstTry(j *job, failed bool) bool {
-	b.window[b.cursor] = failingKey(j, failed)
-	b.cursor = (b.cursor + 1) % brakeWindow
-	if !failed {
-		return false
-	}
+func (b *brake) failingKeys() int {
 	keys := map[uuid.UUID]bool{}
 	for _, key := range b.window {
 		keys[key] = true
 	}
 	delete(keys, uuid.Nil)
-	return len(keys) >= brakeKeys
+	return len(keys)
 }
 
 func (b *brake) engage(j *job, r delivery.Result) {
@@ -125,8 +107,8 @@ func (b *brake) engage(j *job, r delivery.Result) {
 	b.since, b.cause, b.causeID, b.inSteps = time.Now(), r.Text, j.Envelope.MessageID, r.Called
 	b.scheduler.Throttle(true)
 	b.probeAfter(firstProbeGap)
-	b.log.Warn("several keys are failing, so the brake is engaged: only probes run until a call succeeds",
-		"error", r.Text, "tries_spared_for_up_to", b.patience.String())
+	b.log.Warn("many keys are failing, so the brake is engaged: only probes run until a call succeeds",
+		"error", r.Text, "tries_spared_for", b.patience.String())
 }
 
 func (b *brake) probeAfter(gap time.Duration) {
