@@ -89,7 +89,7 @@ type Config struct {
 	Sink string `env:"BASIS_MESSAGE_STORE_SINK"`
 
 	// EncryptionKeys has LABEL:KEY entries. All open payloads, and the first seals what is published.
-	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS"`
+	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS" setting:"notblank"`
 	// EncryptionPlaintext is refuse (the default where keys are set) or accept.
 	EncryptionPlaintext string `env:"WAYBILL_ENCRYPTION_PLAINTEXT"`
 	// Catalog is the path of the catalog file, which [Message.Publish] needs to publish by type.

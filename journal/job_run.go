@@ -22,13 +22,16 @@ type JobLease struct {
 
 const leaseEnd = `now() + interval '15 seconds'`
 
-// ClaimJobs leases to the runner the active jobs that nobody holds.
-func (db *DB) ClaimJobs(ctx context.Context, integration string, runner uuid.UUID) (jobs []api.Job, err error) {
+// ClaimJobs leases to the runner the active jobs that nobody holds. A runner
+// without keys gets none while a replica that has keys is live.
+func (db *DB) ClaimJobs(ctx context.Context, integration string, runner uuid.UUID, hasKeys bool) (jobs []api.Job, err error) {
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
 			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
-				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() FOR UPDATE SKIP LOCKED))
-			RETURNING `+jobFields, integration, runner), &jobs)
+				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() AND ($3 OR NOT EXISTS (
+					SELECT FROM waybill_replica WHERE integration = $1 AND `+replicaIsLive+` AND profile->'encrypted' = 'true'))
+				FOR UPDATE SKIP LOCKED))
+			RETURNING `+jobFields, integration, runner, hasKeys), &jobs)
 	})
 	return jobs, err
 }

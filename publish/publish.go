@@ -35,8 +35,9 @@ type Config struct {
 	// Source is the messages' source system.
 	Source string `env:"APP_NAME"`
 	// EncryptionKeys has LABEL:KEY entries from `waybill keygen`. The first one
-	// encrypts every payload.
-	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS"`
+	// encrypts every payload. A variable that is set but blank is refused: that is what
+	// a failed "$(cat keys)" leaves, and plaintext cannot be taken back from a topic.
+	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS" setting:"notblank"`
 	// Catalog is the path of the catalog file, which is read once.
 	Catalog string `env:"WAYBILL_CATALOG"`
 }

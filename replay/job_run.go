@@ -34,7 +34,7 @@ func (s *Service) runJobs(ctx context.Context) {
 	defer running.Wait()
 	s.repeat(ctx, s.db.OwnTables, "claim bulk jobs", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
 		runner := uuid.New() // a new one fences this process's earlier run of a job too
-		jobs, err := s.db.ClaimJobs(ctx, s.config.Integration, runner)
+		jobs, err := s.db.ClaimJobs(ctx, s.config.Integration, runner, s.config.Keys != nil)
 		for _, job := range jobs {
 			running.Go(func() { s.runJob(ctx, job, journal.JobLease{Job: job.ID, Runner: runner}) })
 		}

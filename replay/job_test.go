@@ -65,7 +65,7 @@ func TestABatchInHandHoldsUpACancellationButNotTheCounts(t *testing.T) {
 	require.NoError(t, db.Change(ctx, name, func(c *journal.Change) error {
 		require.NoError(t, c.HoldJob(lease))
 		w.Exec(`UPDATE waybill_job SET skipped = 1`)
-		others, err := db.ClaimJobs(ctx, name, uuid.New())
+		others, err := db.ClaimJobs(ctx, name, uuid.New(), true)
 		require.Empty(t, others, "another runner got in")
 		go func() {
 			_, err := w.Service.CancelJob(ctx, operator, job.ID)
@@ -78,4 +78,23 @@ func TestABatchInHandHoldsUpACancellationButNotTheCounts(t *testing.T) {
 	}))
 	require.NoError(t, <-cancelled)
 	assert.ErrorIs(t, db.Change(ctx, name, func(c *journal.Change) error { return c.HoldJob(lease) }), journal.ErrJobStopped)
+}
+
+func TestAJobIsLeftToALiveReplicaThatHasKeys(t *testing.T) {
+	w, ctx := world(t, replaytest.Options{}), t.Context()
+	db, name := w.Config.DB, w.Config.Integration
+	_, err := w.Service.StartJob(ctx, operator, api.BulkRequest{Action: api.BulkResend})
+	require.NoError(t, err)
+	claims := func(hasKeys bool) int {
+		w.Exec(`UPDATE waybill_job SET leased_until = now()`)
+		jobs, err := db.ClaimJobs(ctx, name, uuid.New(), hasKeys)
+		require.NoError(t, err)
+		return len(jobs)
+	}
+	beat := journal.Heartbeat{ReplicaID: uuid.New(), Integration: name, Profile: journal.Profile{Encrypted: true}}
+	require.NoError(t, db.Beat(ctx, beat))
+	assert.Equal(t, []int{0, 1}, []int{claims(false), claims(true)})
+	beat.Stopped = true
+	require.NoError(t, db.Beat(ctx, beat))
+	assert.Equal(t, 1, claims(false))
 }

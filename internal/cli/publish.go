@@ -17,7 +17,6 @@ import (
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
 	"github.com/waybill-go/waybill/internal/feed"
-	"github.com/waybill-go/waybill/internal/seal"
 	"github.com/waybill-go/waybill/publish"
 )
 
@@ -115,10 +114,6 @@ func (f *publishFlags) isLines(command *cobra.Command) bool {
 }
 
 func (f *publishFlags) publisher() (*publish.Publisher, error) {
-	// That is what "$(cat keys)" leaves when it fails, and plaintext cannot be taken back from a topic.
-	if keys, set := os.LookupEnv(seal.Variable); set && strings.TrimSpace(keys) == "" {
-		return nil, operate.Usage("%s is set, but blank: give it a key, or unset it to publish without encryption", seal.Variable)
-	}
 	config, err := publish.ConfigFromEnv()
 	if err != nil {
 		return nil, err

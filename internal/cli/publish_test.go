@@ -62,7 +62,7 @@ func TestRunPostsWhatPublishEncrypted(t *testing.T) {
 	t.Setenv("KAFKA_BOOTSTRAP_SERVERS", k.Bootstrap())
 	t.Setenv("WAYBILL_ENCRYPTION_KEYS", "\n")
 	_, err = executeWithInput(t, "", "publish", "--topic", topic, `{"card": 4111}`)
-	require.ErrorContains(t, err, "is set, but blank")
+	require.ErrorContains(t, err, "WAYBILL_ENCRYPTION_KEYS is set but blank")
 	t.Setenv("WAYBILL_ENCRYPTION_KEYS", key)
 	_, err = executeWithInput(t, "", "publish", "--topic", topic, "--id", "m", `{"card": 4111}`)
 	require.NoError(t, err)
