@@ -122,7 +122,7 @@ func moveItems(job, from string) string {
 	}
 	return `, moved AS (
 			UPDATE waybill_job_item t SET state = given.state, note = nullif(given.note, '')
-			FROM given WHERE t.ctid = (SELECT given.place)
+			FROM given WHERE t.ctid = (SELECT given.place) AND t.state || '' = '` + from + `'
 			RETURNING t.state)
 		UPDATE waybill_job SET ` + counts + from + ` = ` + from + ` - (SELECT count(*) FROM moved)
 		WHERE job_id = ` + job + ` AND EXISTS (TABLE moved)`

@@ -52,7 +52,7 @@ func (db *DB) ReadQuickPreview(ctx context.Context, s Selection, request api.Bul
 		s.among = append(s.among, m.JournalID)
 	}
 	// The tally is seconds behind the log, and only a group is defined by it.
-	p.Partial = found.Next != nil || s.talliedStates() != nil && s.Group == "" && len(s.lookups()) == 0
+	p.Partial = found.Next != nil || found.tallied && s.Group == ""
 	err = db.transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, db.features.Load().keyedPreamble); err != nil {
 			return err

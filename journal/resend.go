@@ -116,15 +116,15 @@ func (db *DB) EndResends(ctx context.Context, resends []*Resend) error {
 	const requested = ` AND CASE t.status WHEN 'REQUESTED' THEN true END`
 	s := givenResends(resends, db.OwnTables())
 	s.with("failed", `
-		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = (SELECT error FROM given WHERE replay_id = t.replay_id)
-		WHERE %s`, givenWhere(`status = 'FAILED'`)+requested)
+		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = given.error
+		FROM given WHERE t.replay_id = given.replay_id AND %s`, givenWhere(`status = 'FAILED'`)+requested)
 	_, err := db.run(ctx, s, `
 		UPDATE bip_message_replay_audit t SET status = 'PUBLISHED', published_at = now() WHERE `+givenWhere(`status = 'PUBLISHED'`)+requested)
 	return err
 }
 
-// givenWhere picks audit rows without a join. The table grows faster than its
-// statistics in a bulk job, and a join would read all of it for each batch.
+// givenWhere picks audit rows by their index. The table grows faster than its
+// statistics in a bulk job, and a plain join would read all of it for each batch.
 func givenWhere(condition string) string {
 	return `t.replay_id = ANY(ARRAY(SELECT replay_id FROM given WHERE ` + condition + `))`
 }

@@ -36,6 +36,8 @@ type Found struct {
 	Next *SearchCursor
 	// Current is false if the tally proposed the rows, and is behind.
 	Current bool
+	// tallied means that the tally proposed the rows.
+	tallied bool
 }
 
 // Search returns up to limit matches after the cursor, newest first. Where no
@@ -133,7 +135,7 @@ func (db *DB) searchChunk(ctx context.Context, s Selection, ids []string, after 
 	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(inIndexOrder)
 		scanRows(b.Queue(query, args), func() { next = append(next, last.ID) }, &last.ID, &last.At)
-		if tallied {
+		if found.tallied = tallied; tallied {
 			scanRow(b.Queue(`
 				SELECT coalesce(bool_and((`+freshness+`->'current')::boolean), true)
 				FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name`, s.Integrations), &found.Current)

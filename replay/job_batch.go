@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -41,13 +40,36 @@ func (r *jobRun) begin(ctx context.Context, items []journal.Item) batch {
 	return batch{items, plans, time.Now()}
 }
 
-// finish publishes the resends, unless the batch is held up, and records what
-// became of the items. It fails if any is still pending.
-func (r *jobRun) finish(ctx context.Context, b batch, heldUp error) error {
-	done := api.ItemSkipped
+// finish publishes a batch's resends and records it. A batch in trouble is left
+// for the caller to record.
+func (r *jobRun) finish(ctx context.Context, b batch) error {
 	if r.Request.Action == api.BulkResend {
-		done = api.ItemPublished
-		r.publish(ctx, b.plans, b.begunAt, heldUp)
+		r.publish(ctx, b.plans, b.begunAt)
+	}
+	if trouble := troubleOf(b.plans); trouble != nil {
+		return trouble
+	}
+	return r.record(ctx, b)
+}
+
+// holdBack adds a later batch, whose resends must not pass this one's. The two are
+// then recorded together: alone, the later one's rows would count as interrupted,
+// and be published.
+func (b *batch) holdBack(later batch) {
+	for _, p := range later.plans {
+		if p.err == nil && p.resend.Status == contract.ResendRequested {
+			p.conclude(broker.ErrNotSent)
+		}
+	}
+	b.items, b.plans = slices.Concat(b.items, later.items), slices.Concat(b.plans, later.plans)
+}
+
+// record stores what became of the items, even if ctx ends. It can be repeated.
+func (r *jobRun) record(ctx context.Context, b batch) error {
+	r.endResends(ctx, b.plans)
+	done := api.ItemPublished
+	if r.Request.Action == api.BulkSkip {
+		done = api.ItemSkipped
 	}
 	var ended []journal.Item
 	for i, p := range b.plans {
@@ -61,9 +83,9 @@ func (r *jobRun) finish(ctx context.Context, b batch, heldUp error) error {
 		}
 	}
 	if len(ended) == 0 {
-		return troubleOf(b.plans)
+		return nil
 	}
-	return cmp.Or(r.db.RecordItems(context.WithoutCancel(ctx), r.ID, ended), troubleOf(b.plans))
+	return r.db.RecordItems(context.WithoutCancel(ctx), r.ID, ended)
 }
 
 // isTrouble reports an error that leaves its item pending.
@@ -75,8 +97,6 @@ func troubleOf(plans []*plan) error {
 	}
 	return nil
 }
-
-func failedPlans(err error, count int) []*plan { return slices.Repeat([]*plan{{err: err}}, count) }
 
 func idsOf(items []journal.Item) []string {
 	ids := make([]string, len(items))
@@ -91,7 +111,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.I
 	if r.Request.LeaveOvertaken {
 		overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
 		if err != nil {
-			return failedPlans(err, len(items))
+			return slices.Repeat([]*plan{{err: err}}, len(items))
 		}
 		newer = newerIDs(overtaken)
 	}
@@ -101,16 +121,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.I
 			return resendGuard(m, item, newer[item.JournalID])
 		}}
 	}
-	plans := r.plan(ctx, actor, requests)
-	// The store's refusal of one message undoes the whole set.
-	if half := len(items) / 2; half > 0 && errors.Is(plans[0].err, errClosed) {
-		plans = r.planResends(ctx, actor, items[:half])
-		if trouble := troubleOf(plans); trouble != nil {
-			return append(plans, failedPlans(trouble, len(items)-half)...)
-		}
-		return append(plans, r.planResends(ctx, actor, items[half:])...)
-	}
-	return plans
+	return r.plan(ctx, actor, requests)
 }
 
 // isRefusal reports an answer about the message itself, which trying again would not change.

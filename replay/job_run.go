@@ -97,7 +97,11 @@ func (r *jobRun) act(ctx context.Context) {
 	}
 	for after, more := int64(0), true; more; {
 		err := r.persist(ctx, func(ctx context.Context) error {
-			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, batchesPerRead*size)
+			limit := batchesPerRead * size
+			if r.Trouble != "" { // one good batch ends it
+				limit = size
+			}
+			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, limit)
 			if more = err != nil || len(items) > 0; err != nil || !more {
 				return err
 			}
@@ -115,22 +119,35 @@ func (r *jobRun) act(ctx context.Context) {
 
 // runAll acts on the items in batches. An unthrottled job that is in no trouble
 // begins each batch while the one before is being published.
-func (r *jobRun) runAll(ctx context.Context, items []journal.Item, size int, limiter *rate.Limiter) (trouble error) {
+func (r *jobRun) runAll(ctx context.Context, items []journal.Item, size int, limiter *rate.Limiter) (err error) {
 	var finishing errgroup.Group
-	for len(items) > 0 && trouble == nil {
-		next := withinBytes(items[:min(len(items), size)])
-		if trouble = limiter.WaitN(ctx, len(next)); trouble != nil {
+	var last batch
+	for most := size; len(items) > 0; {
+		next := withinBytes(items[:min(len(items), most)])
+		if err = limiter.WaitN(ctx, len(next)); err != nil {
 			break
 		}
 		b := r.begin(ctx, next)
-		heldUp := finishing.Wait()
-		trouble, items = cmp.Or(heldUp, troubleOf(b.plans)), items[len(next):]
-		finishing.Go(func() error { return r.finish(ctx, b, heldUp) })
-		if !r.Request.Unthrottled || r.Trouble != "" {
-			trouble = cmp.Or(finishing.Wait(), trouble)
+		// The store's refusal of one message undoes its whole batch.
+		if len(next) > 1 && errors.Is(b.plans[0].err, errClosed) {
+			most = len(next) / 2
+			continue
+		}
+		if finishing.Wait() != nil {
+			last.holdBack(b)
+			break
+		}
+		last, items, most = b, items[len(next):], min(2*most, size)
+		overlaps := r.Request.Unthrottled && r.Trouble == "" && troubleOf(b.plans) == nil
+		finishing.Go(func() error { return r.finish(ctx, b) })
+		if !overlaps && finishing.Wait() != nil {
+			break
 		}
 	}
-	return cmp.Or(finishing.Wait(), trouble)
+	if trouble := finishing.Wait(); trouble != nil {
+		return cmp.Or(r.record(ctx, last), trouble)
+	}
+	return err
 }
 
 func (r *jobRun) prepare(ctx context.Context) error {

@@ -17,7 +17,7 @@ import (
 	"github.com/waybill-go/waybill/replay"
 )
 
-func TestOverlappingBatchesKeepEachKeysOrderAroundARefusal(t *testing.T) {
+func TestOverlappingBatchesKeepEachKeysOrderThroughTroubleAndARefusal(t *testing.T) {
 	const count, tooLarge = 40, 12
 	w := world(t, replaytest.Options{})
 	want := map[string][]string{}
@@ -31,20 +31,14 @@ func TestOverlappingBatchesKeepEachKeysOrderAroundARefusal(t *testing.T) {
 	w.Exec(`UPDATE bip_message_log SET payload_size_bytes = 4 << 20, payload_bytes = CASE message_id
 		WHEN $1 THEN (SELECT string_agg(sha256(int4send(n)), '') FROM generate_series(1, 1000) n) ELSE payload_bytes END`, strconv.Itoa(tooLarge))
 	config := w.Config
-	config.Topic = w.Kafka.Topic(1, "max.message.bytes=10000")
-	service := replay.New(config)
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() { defer close(done); service.Maintain(ctx, func() bool { return false }) }()
-	defer func() { stop(); <-done }()
-
-	job, err := service.StartJob(ctx, operator, api.BulkRequest{Action: api.BulkResend, Unthrottled: true})
-	require.NoError(t, err)
-	testenv.Eventually(t, "the job to publish", func() bool {
-		job, err = service.Job(ctx, job.ID)
-		return err == nil && job.State == api.JobWaiting
-	})
-	assert.Equal(t, api.Progress{Total: count, Published: count - 1, Left: 1}, job.Progress)
+	config.Topic = testenv.Name("late")
+	job := runJob(t, replay.New(config), api.BulkRequest{Action: api.BulkResend, Unthrottled: true})
+	job("to miss its topic", func(j api.Job) bool { return j.Trouble != "" })
+	assert.Equal(t, []string{"8|1"}, w.Rows(`SELECT count(*), count(DISTINCT xmin::text)
+		FROM (SELECT xmin, status FROM bip_message_replay_audit ORDER BY requested_at LIMIT 8) first WHERE status = 'FAILED'`),
+		"the batch that failed and the one behind it end together")
+	w.Kafka.CreateTopic(config.Topic, 1, "max.message.bytes=10000")
+	assert.Equal(t, api.Progress{Total: count, Published: count - 1, Left: 1}, job("to publish", published).Progress)
 	got := map[string][]string{}
 	for _, r := range w.Kafka.Read(config.Topic, int(w.Kafka.Count(config.Topic))) {
 		got[string(r.Key)] = append(got[string(r.Key)], string(r.Value))
@@ -98,3 +92,35 @@ func TestAJobIsLeftToALiveReplicaThatHasKeys(t *testing.T) {
 	require.NoError(t, db.Beat(ctx, beat))
 	assert.Equal(t, 1, claims(false))
 }
+
+func TestAJobLeavesJustTheMessagesThatTheStoreRefuses(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	for i := range 20 {
+		w.Fail(record(strconv.Itoa(i), "key"))
+	}
+	w.Exec(`CREATE FUNCTION closed() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''RECOVERY_SOURCE_CLOSED_OR_REMOVED''; END';
+		CREATE TRIGGER closed BEFORE INSERT ON bip_message_replay_audit FOR EACH ROW
+		WHEN (NEW.message_id IN ('0', '7', '8')) EXECUTE FUNCTION closed()`)
+	job := runJob(t, w.Service, api.BulkRequest{Action: api.BulkResend, Unthrottled: true})
+	assert.Equal(t, api.Progress{Total: 20, Published: 17, Left: 3}, job("to publish", published).Progress)
+	assert.EqualValues(t, 37, w.Kafka.Count(w.Config.Topic))
+}
+
+// runJob starts a job and a runner, and returns a way to wait for the job.
+func runJob(t *testing.T, service *replay.Service, request api.BulkRequest) func(what string, reached func(api.Job) bool) api.Job {
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() { defer close(done); service.Maintain(ctx, func() bool { return false }) }()
+	t.Cleanup(func() { stop(); <-done })
+	started, err := service.StartJob(ctx, operator, request)
+	require.NoError(t, err)
+	return func(what string, reached func(api.Job) bool) (job api.Job) {
+		testenv.Eventually(t, "the job "+what, func() bool {
+			job, err = service.Job(ctx, started.ID)
+			return err == nil && reached(job)
+		})
+		return job
+	}
+}
+
+func published(job api.Job) bool { return job.State == api.JobWaiting }

@@ -53,3 +53,13 @@ func TestAQuickPreviewSaysWhatItHasNotExamined(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuickPreviewOfACommonKeyDoesNotTrustTheTally(t *testing.T) {
+	c := newConsole(t)
+	billing := c.journalElsewhere("billing", 10)
+	c.w.Exec(`INSERT INTO bip_message_log (message_id, integration, correlation_id, schema_version, status, occurred_at, last_attempt)
+		SELECT n, 'billing', 'c1', 1, 'COMPLETED', now(), 1 FROM generate_series(1, 5000) n`)
+	quick, err := billing.QuickPreview(t.Context(), api.BulkRequest{Action: api.BulkSkip, Filter: api.Filter{CorrelationID: "c1"}})
+	require.NoError(t, err)
+	assert.True(t, quick.Partial)
+}

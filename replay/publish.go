@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,41 +19,54 @@ const (
 	lookAgain = 50 * time.Millisecond
 )
 
-// publish sends the records of the plans that were requested at that time, and
-// ends their audit rows, even if ctx ends. A failure stops the rest of its key,
-// and no other. heldUp, unless nil, fails them all unsent.
-func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Time, heldUp error) {
-	ctx = context.WithoutCancel(ctx)
-	publishing, cancel := context.WithDeadline(ctx, requested.Add(broker.PublishTimeout))
+// publish sends the records of the plans that were requested at that time, even
+// if ctx ends. A failure stops the rest of its key, and no other. A record that is
+// too large stops nothing, since no later try would get it in.
+func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Time) {
+	publishing, cancel := context.WithDeadline(context.WithoutCancel(ctx), requested.Add(broker.PublishTimeout))
 	defer cancel()
-	var ended []*journal.Resend
-	stopped := map[string]error{} // by key
-	// own is nil for a record that was not tried.
-	end := func(p *plan, err, own error) {
-		conclude(&p.resend, err)
-		if ended = append(ended, &p.resend); err != nil {
-			p.err, stopped[string(p.record.Key)] = publishFailure(p.resend, own), err
-			s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
-		}
-	}
-	for unsent := slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat }); len(unsent) > 0; {
-		next := slices.DeleteFunc(unsent, func(p *plan) bool {
-			cause := cmp.Or(heldUp, stopped[string(p.record.Key)], publishing.Err())
-			if cause != nil {
-				end(p, cause, nil)
-			}
-			return cause != nil
-		})
-		unsent = nil
+	stopped := map[string]bool{} // by key
+	for next := unsent(plans); len(next) > 0; next = unsent(next) {
 		for i, err := range s.send(publishing, next) {
+			p, key := next[i], string(next[i].record.Key)
 			if errors.Is(err, broker.ErrNotSent) {
-				unsent = append(unsent, next[i])
-			} else {
-				end(next[i], err, err)
+				if stopped[key] || publishing.Err() != nil {
+					p.conclude(err)
+				}
+				continue
+			}
+			if p.conclude(err); err != nil {
+				s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
+			}
+			if err != nil && !errors.Is(err, broker.ErrTooLarge) {
+				stopped[key] = true
 			}
 		}
 	}
-	if err := s.db.EndResends(ctx, ended); err != nil { // RSD-11
+}
+
+// unsent returns the plans that are audited and have yet to be published.
+func unsent(plans []*plan) []*plan {
+	return slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat || p.concluded })
+}
+
+func (p *plan) conclude(err error) {
+	conclude(&p.resend, err)
+	if p.concluded = true; err != nil {
+		p.err = publishFailure(p.resend, err)
+	}
+}
+
+// endResends says in the audit rows what became of the publishes, in one
+// transaction, even if ctx ends.
+func (s *Service) endResends(ctx context.Context, plans []*plan) {
+	var ended []*journal.Resend
+	for _, p := range plans {
+		if p.concluded {
+			ended = append(ended, &p.resend)
+		}
+	}
+	if err := s.db.EndResends(context.WithoutCancel(ctx), ended); err != nil { // RSD-11
 		s.log.WarnContext(ctx, "resends stay REQUESTED for now: their audit rows could not be updated", "count", len(ended), "error", err)
 	}
 }

@@ -71,7 +71,8 @@ func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Rec
 // The set's payloads are in memory at once, so callers keep it to hundreds.
 func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request) []Result {
 	plans := s.plan(ctx, actor, requests)
-	s.publish(ctx, plans, time.Now(), nil)
+	s.publish(ctx, plans, time.Now())
+	s.endResends(ctx, plans)
 
 	ctx, cancel := context.WithTimeout(ctx, abandonedAfter)
 	defer cancel()
@@ -88,7 +89,7 @@ func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request
 }
 
 // plan audits the requests as REQUESTED, even if ctx ends. The caller goes on to
-// [Service.publish].
+// [Service.publish] and [Service.endResends].
 func (s *Service) plan(ctx context.Context, actor Actor, requests []Request) []*plan {
 	plans := make([]*plan, len(requests))
 	for i, request := range requests {
@@ -108,7 +109,9 @@ type plan struct {
 	// repeat means that resend is an earlier, identical request's.
 	repeat     bool
 	supersedes []*journal.Resend
-	err        error
+	// concluded means that resend has the status that its audit row is to get.
+	concluded bool
+	err       error
 }
 
 func (s *Service) checkRequest(r *Request) error {

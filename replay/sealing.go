@@ -11,10 +11,14 @@ import (
 // on as it is, to an integration that has keys.
 func (s *Service) canSeal(payload []byte) error {
 	if s.config.Encrypted && s.config.Keys == nil && !contract.IsSealed(payload) {
-		return refuse(CodeNeedsKey, "The payloads of %q are encrypted, and this server does not have its keys. "+
-			"Send the request to the integration's own /admin, which encrypts the payload.", s.config.Integration)
+		return s.needsKey()
 	}
 	return nil
+}
+
+func (s *Service) needsKey() error {
+	return refuse(CodeNeedsKey, "The payloads of %q are encrypted, and this server does not have its keys. "+
+		"Send the request to the integration's own /admin, which encrypts the payload.", s.config.Integration)
 }
 
 // withCorrectionSealed returns the request with its corrected payload as that
@@ -38,7 +42,7 @@ func (s *Service) sealedIfRefused(messageID string, stored []byte) ([]byte, erro
 	case !s.config.Payloads.RefusesPlaintext(stored):
 		return stored, nil
 	case s.config.Keys == nil:
-		return nil, s.canSeal(stored)
+		return nil, s.needsKey()
 	}
 	return s.config.Keys.Seal(messageID, stored), nil
 }
