@@ -43,7 +43,9 @@ func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results [
 	case b = <-c.bulk:
 		defer func() { c.bulk <- b }()
 	case <-ctx.Done():
-		setAll(results, ctx.Err())
+	}
+	if ctx.Err() != nil {
+		setAll(results, unacknowledged(ctx))
 		return false
 	}
 	for len(records) > 0 {
