@@ -146,7 +146,7 @@ func TestJobsAndRolesOnAnotherAdaptersMessages(t *testing.T) {
 	reader.get("/integrations/orders/bulk?action=skip").is(http.StatusForbidden, "needs the role operator")
 	u.get("/audit?action=denied&identity=token:support").is(http.StatusOK, "start-job")
 
-	quick := u.await("/integrations/orders/bulk?action=skip", "at least <b>1</b> match").is(http.StatusOK, "Skip all that match")
+	quick := u.await("/integrations/orders/bulk?action=skip", "<b>1</b> or more match").is(http.StatusOK, "Skip all that match")
 	start := quick.find(postsTo)
 	assert.Equal(t, start, u.get(quick.find(`data-live-url="([^"]+)"`)).is(http.StatusOK, "<b>1</b> to skip").find(postsTo))
 	w.foreign("orders", "order-after-the-preview")
