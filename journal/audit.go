@@ -15,13 +15,16 @@ func actionDest(a *api.Action) []any {
 	return []any{&a.ID, &a.At, &a.Integration, &a.Action, &a.MessageID, &a.Attempt, &a.JobID, &a.Identity, &a.RequestedBy, &a.Reason}
 }
 
+// listedAction is all but what a job did to each message. Only these are indexed by integration.
+const listedAction = `(job_id IS NULL OR message_id IS NULL)`
+
 // auditStretch is how many entries a page looks through.
 const auditStretch = 20000
 
 // ReadAudit returns up to limit entries below the id before, or the newest for 0.
 // next is where to go on, or 0 at the end. Nil integrations stand for all.
 func (db *DB) ReadAudit(ctx context.Context, integrations []string, f api.AuditFilter, before int64, limit int) (actions []api.Action, next int64, err error) {
-	source := `(job_id IS NULL OR message_id IS NULL)`
+	source := listedAction
 	switch {
 	case f.MessageID != "":
 		source = `message_id = ANY(ARRAY(` + byID("message").query + `))`

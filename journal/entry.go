@@ -43,7 +43,8 @@ type Known struct {
 	// Waiting is where an earlier attempt waits for an operator or for its time.
 	Waiting *Slot
 
-	claimed bool // a polled id has its row in waybill_message
+	lastAttempt int32 // the log row's
+	claimed     bool  // a polled id has its row in waybill_message
 }
 
 // DeliveredStep is a ledger row in state DELIVERED.

@@ -19,8 +19,10 @@ const reasonDeleted = "payload was deleted"
 // upsertOutcomes writes a batch in one statement: the fence first, then attempt
 // rows, then log rows (JRN-4), and Waybill's own rows with them.
 func (w *Writer) upsertOutcomes(batch []*Outcome) error {
-	anyKnown := slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Known != nil })
-	return w.insertOrUpsert(!anyKnown, func(plain bool) error { return w.writeBatch(batch, plain) })
+	anyRepeat := slices.ContainsFunc(batch, func(o *Outcome) bool {
+		return o.Known != nil && (!o.Envelope.Replay || o.Slot != nil || o.Envelope.Attempt <= o.Known.lastAttempt)
+	})
+	return w.insertOrUpsert(!anyRepeat, func(plain bool) error { return w.writeBatch(batch, plain) })
 }
 
 func (w *Writer) writeBatch(batch []*Outcome, plain bool) error {
@@ -211,6 +213,8 @@ func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string
 		INSERT INTO bip_message_attempt AS t (%s, attempt, route_id, steps_json)
 		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s %s RETURNING 1`,
 		rowColumns, values, s.text(w.config.RouteID), after, unless(plain, attemptUpdate))
+	// A resend's attempt is new, but its log row is not.
+	plain = plain && !slices.ContainsFunc(rows, func(r *contractRow) bool { return r.Known != nil })
 	s.with("logs", `
 		INSERT INTO bip_message_log AS t (%s, last_attempt, updated_at)
 		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0 %s`,

@@ -56,7 +56,8 @@ func (db *DB) CountExpired(ctx context.Context, integration string, w Walk) (cou
 var oldRecords = []struct{ table, where string }{
 	{"waybill_job_item", `job_id IN (SELECT job_id FROM waybill_job WHERE integration = $1 AND NOT active AND ended_at < $2)`},
 	{"waybill_job", `integration = $1 AND NOT active AND ended_at < $2`},
-	{"waybill_action", `integration = $1 AND acted_at < $2 AND (message_id IS NULL AND action <> 'erase' OR action = 'denied')`},
+	{"waybill_action", `integration = $1 AND ` + listedAction + ` AND acted_at < $2
+		AND (message_id IS NULL AND action <> 'erase' OR action = 'denied')`},
 }
 
 // PruneRecords removes ended jobs, denials and the audit of changes to the whole

@@ -123,12 +123,11 @@ func (all histories) readClaims(b *pgx.Batch, ids []string) {
 
 func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 	var id, owner string
-	var completed int32
-	var deleted bool
+	var last int32
+	var completed, deleted bool
 	var first *time.Time
 	scanRows(b.Queue(`
-		SELECT message_id, integration, CASE status WHEN 'COMPLETED' THEN last_attempt ELSE 0 END,
-			payload_deleted_at IS NOT NULL,
+		SELECT message_id, integration, last_attempt, status = 'COMPLETED', payload_deleted_at IS NOT NULL,
 			CASE WHEN last_attempt = 1 AND updated_at = occurred_at THEN occurred_at -- written once, with its one attempt
 			ELSE (SELECT min(occurred_at) FILTER (WHERE a.integration = $2) FROM bip_message_attempt a
 				WHERE a.message_id = l.message_id) END
@@ -136,11 +135,14 @@ func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 		func() {
 			h := all[id]
 			h.logged = true
-			h.owner, h.CompletedAttempt, h.PayloadDeleted = owner, completed, h.PayloadDeleted || deleted
+			h.owner, h.lastAttempt, h.PayloadDeleted = owner, last, h.PayloadDeleted || deleted
+			if completed {
+				h.CompletedAttempt = last
+			}
 			if first != nil {
 				h.FirstReceipt = *first
 			}
-		}, &id, &owner, &completed, &deleted, &first)
+		}, &id, &owner, &last, &completed, &deleted, &first)
 }
 
 func (all histories) readSteps(b *pgx.Batch, ids []string, withResults bool) {

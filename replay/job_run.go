@@ -32,7 +32,7 @@ const (
 func (s *Service) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	s.repeat(ctx, s.db.OwnTables, "claim bulk jobs", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
+	s.repeat(ctx, s.db.OwnTables, "claim bulk jobs", 250*time.Millisecond, func(ctx context.Context) (bool, error) {
 		runner := uuid.New() // a new one fences this process's earlier run of a job too
 		jobs, err := s.db.ClaimJobs(ctx, s.config.Integration, runner, s.config.Keys != nil)
 		for _, job := range jobs {
@@ -55,7 +55,8 @@ func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLeas
 		return // the lease lapses, and the job is claimed again
 	}
 	fenced := *current
-	fenced.lease = &lease
+	fenced.lease, fenced.logging = &lease, new(sync.WaitGroup)
+	defer fenced.logging.Wait()
 	r := &jobRun{&fenced, job}
 
 	ctx, stop := context.WithCancel(ctx)

@@ -6,10 +6,10 @@ import (
 	"github.com/google/uuid"
 )
 
-// newReplayID returns a random version 4 UUID whose last four bytes are a
-// checksum of the rest. The contract's audit table has no other place to say
-// that a row is ours to finish.
-func newReplayID() uuid.UUID { return signed(uuid.New()) }
+// newReplayID returns a version 7 UUID, so that a job's audit rows lie together in
+// their index. Its last four bytes are a checksum of the rest: the contract's
+// audit table has no other place to say that a row is ours to finish.
+func newReplayID() uuid.UUID { return signed(uuid.Must(uuid.NewV7())) }
 
 func isOurs(id uuid.UUID) bool { return id == signed(id) }
 

@@ -17,6 +17,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
@@ -64,6 +65,8 @@ type Service struct {
 	all *Service
 	// lease is set in a bulk job, whose changes are made only while it holds.
 	lease *journal.JobLease
+	// logging is set in a bulk job too, which does not wait for its log lines.
+	logging *sync.WaitGroup
 }
 
 // New makes a Service. It refuses every call until [journal.DB.Check] has passed.
@@ -149,6 +152,16 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 	if err != nil {
 		return err
 	}
+	if s.logging != nil {
+		s.logging.Wait() // for those of the batch before
+		s.logging.Go(func() { s.logActions(ctx, actions) })
+	} else {
+		s.logActions(ctx, actions)
+	}
+	return nil
+}
+
+func (s *Service) logActions(ctx context.Context, actions []journal.Action) {
 	for _, a := range actions {
 		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
 		if a.MessageID != "" {
@@ -162,7 +175,6 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 		}
 		s.log.InfoContext(ctx, "operator action", attrs...)
 	}
-	return nil
 }
 
 // journalIDs returns every id that the messages may be journalled under.

@@ -20,7 +20,6 @@ CREATE TABLE waybill_action (
     acted_at        timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 CREATE INDEX waybill_action_message_id_idx ON waybill_action (message_id) WHERE message_id IS NOT NULL;
-CREATE INDEX waybill_action_integration_idx ON waybill_action (integration, action_id);
 
 -- A corrected payload between its audit row and its publish, so that a crash in
 -- between loses nothing. Written only where the payload policy allows it.
