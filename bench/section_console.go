@@ -36,7 +36,7 @@ func measureConsole(ctx context.Context, r *rig, row *row) error {
 		if err != nil {
 			return err
 		}
-		r.race(ctx, r.timed(closed, waybill, load{topic: t}), entry{open, perSecond, func(ctx context.Context) (result sample, err error) {
+		pair := []entry{r.timed(closed, waybill, load{topic: t}), {open, perSecond, func(ctx context.Context) (result sample, err error) {
 			if err := r.store.reset(ctx, t); err != nil {
 				return result, err
 			}
@@ -46,7 +46,8 @@ func measureConsole(ctx context.Context, r *rig, row *row) error {
 				return errors.Join(err, stop())
 			})
 			return result, err
-		}})
+		}}}
+		r.duel(ctx, 3, pair)
 		row.atMost("Rate lost to an open console, %", 100*(1-row.median(open)/row.median(closed)), 5)
 		return nil
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -71,13 +70,16 @@ func measureOperator(ctx context.Context, r *rig, row *row) error {
 			err := await(ctx, "the failure groups", func() (bool, error) {
 				return c.ask(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current, alive(c.pid)
 			})
-			if err != nil || len(groups.Groups) == 0 {
-				return errors.Join(err, errors.New("the journal has no failure groups"))
+			if err != nil || len(groups.Groups) < 2 {
+				return errors.Join(err, errors.New("the journal lacks its failure groups"))
 			}
 			if err := c.timeLists(ctx, row, groups.Groups[0], messages, max(20, r.scaled(100))); err != nil {
 				return err
 			}
-			return c.timeBulkResends(ctx, row, groups.Groups[0])
+			if err := c.timeBulkResends(ctx, row, groups.Groups[0], false); err != nil {
+				return err
+			}
+			return c.timeBulkResends(ctx, row, groups.Groups[1], true)
 		})
 		return errors.Join(err, s.undoResends(context.WithoutCancel(ctx), t))
 	})
@@ -141,76 +143,4 @@ func (c *running) timeLists(ctx context.Context, row *row, group api.Group, mess
 		row.atMost(question.name+", ms at p95", percentile(took, 95), 200)
 	}
 	return nil
-}
-
-const bulkPublished = "Bulk resend, published"
-
-// timeBulkResends resends a group in three jobs, while the same process consumes
-// the resends. The first meets a Postgres that has just started.
-func (c *running) timeBulkResends(ctx context.Context, row *row, group api.Group) error {
-	const jobs = 3
-	part := group.LastAt.Add(time.Second).Sub(group.FirstAt) / jobs
-	for i := range time.Duration(jobs) {
-		since := group.FirstAt.Add(i * part)
-		if err := c.timeBulkResend(ctx, row, api.Filter{Group: group.ID, Since: since, Until: since.Add(part)}); err != nil {
-			return err
-		}
-	}
-	row.atLeast("Bulk resend, published a second", row.median(bulkPublished), 5000)
-	return nil
-}
-
-func (c *running) timeBulkResend(ctx context.Context, row *row, filter api.Filter) error {
-	body, err := json.Marshal(api.BulkRequest{Action: api.BulkResend, Unthrottled: true, Filter: filter})
-	if err != nil {
-		return err
-	}
-	request := string(body)
-	var preview api.Preview
-	began := time.Now()
-	if err := c.ask(ctx, integrationPath+"/jobs/preview", request, &preview); err != nil {
-		return err
-	}
-	row.add("Preview of the bulk resend", "ms", sample{Value: milliseconds(time.Since(began))})
-
-	var job api.Job
-	if err := c.ask(ctx, integrationPath+"/jobs", request, &job); err != nil {
-		return err
-	}
-	until := func(what string, done func() bool) error {
-		return await(ctx, what, func() (bool, error) {
-			err := errors.Join(sleep(ctx, 100*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", &job))
-			return done(), err
-		})
-	}
-	began = time.Now()
-	if err := until("the job to publish", func() bool { return job.State != api.JobPreparing && job.Pending == 0 }); err != nil {
-		return err
-	}
-	row.add(bulkPublished, perSecond, sample{Value: float64(job.Published) / time.Since(began).Seconds()})
-	if err := until("the job to end", func() bool { return job.State.Ended() }); err != nil {
-		return err
-	}
-	if job.Completed != preview.Eligible || job.Completed == 0 {
-		return fmt.Errorf("the job completed %d messages, and its preview promised %d", job.Completed, preview.Eligible)
-	}
-	row.add("Bulk resend, completed", perSecond, sample{Value: float64(job.Completed) / time.Since(began).Seconds()})
-	return nil
-}
-
-// undoResends gives the journal its failures back.
-func (s *store) undoResends(ctx context.Context, t *topic) error {
-	_, err := s.pool.Exec(ctx, `
-		WITH resent AS (DELETE FROM bip_message_replay_audit WHERE target_topic = $1 RETURNING message_id),
-		attempts AS (DELETE FROM bip_message_attempt WHERE message_id IN (TABLE resent) AND attempt > 1),
-		actions AS (DELETE FROM waybill_action WHERE message_id IN (TABLE resent)),
-		jobs AS (DELETE FROM waybill_job), items AS (DELETE FROM waybill_job_item),
-		recount AS (UPDATE waybill_tally SET check_due_at = now())
-		UPDATE bip_message_log l SET (status, error, last_attempt, updated_at) =
-			(SELECT status, error, 1, occurred_at FROM bip_message_attempt a WHERE (a.message_id, attempt) = (l.message_id, 1))
-		WHERE message_id IN (TABLE resent)`, t.name)
-	if err == nil {
-		_, err = s.pool.Exec(ctx, `VACUUM bip_message_log, bip_message_attempt, bip_message_replay_audit, waybill_action, waybill_job_item`)
-	}
-	return err
 }

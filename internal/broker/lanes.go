@@ -30,6 +30,15 @@ type window struct {
 	bytes   int
 }
 
+// spareWindows saves a large call most of its allocations.
+var spareWindows = sync.Pool{New: func() any { return new(window) }}
+
+func (w *window) release() {
+	clear(w.records)
+	*w = window{records: w.records[:0], places: w.places[:0]}
+	spareWindows.Put(w)
+}
+
 // PublishAll sends count records, and returns the result of each. It asks for them
 // in order. It stops soon after a failure, and never sends a record after one of
 // its key has failed. Calls take turns, a window at a time.
@@ -38,9 +47,9 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 	setAll(results, ErrNotSent)
 	var failed atomic.Bool
 	var sending sync.WaitGroup
-	var queues [lanes]chan window
+	var queues [lanes]chan *window
 	for lane := range queues {
-		queues[lane] = make(chan window, 1)
+		queues[lane] = make(chan *window, 1)
 		sending.Go(func() {
 			for w := range queues[lane] {
 				if failed.Load() {
@@ -53,6 +62,7 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 				for i, place := range w.places {
 					results[place] = errs[i]
 				}
+				w.release()
 			}
 		})
 	}
@@ -61,9 +71,9 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 	return results
 }
 
-func fillWindows(count int, record func(int) contract.Record, queues [lanes]chan window, failed *atomic.Bool) {
-	var filling [lanes]window
-	var filled [lanes]int
+func fillWindows(count int, record func(int) contract.Record, queues [lanes]chan *window, failed *atomic.Bool) {
+	var filling [lanes]*window
+	var sent [lanes]int
 	seed := maphash.MakeSeed()
 	for i := 0; i < count && !failed.Load(); i++ {
 		r, lane := record(i), 0
@@ -74,19 +84,18 @@ func fillWindows(count int, record func(int) contract.Record, queues [lanes]chan
 		default:
 			lane = int(maphash.Bytes(seed, r.Key) % lanes)
 		}
-		w := &filling[lane]
-		if w.records == nil {
-			room := min(count-i, max(filled[lane], firstWindowRecords), windowRecords)
-			*w = window{records: make([]kgo.Record, 0, room), places: make([]int, 0, room)}
+		if filling[lane] == nil {
+			filling[lane] = spareWindows.Get().(*window)
 		}
+		w := filling[lane]
 		w.records, w.places, w.bytes = append(w.records, toKafka(r)), append(w.places, i), w.bytes+r.Size()
-		if filled[lane]++; len(w.records) == cap(w.records) || w.bytes >= windowBytes {
-			queues[lane] <- *w
-			*w = window{}
+		if len(w.records) == min(max(sent[lane], firstWindowRecords), windowRecords) || w.bytes >= windowBytes {
+			sent[lane], filling[lane] = sent[lane]+len(w.records), nil
+			queues[lane] <- w
 		}
 	}
 	for lane, w := range filling {
-		if w.records != nil {
+		if w != nil {
 			queues[lane] <- w
 		}
 		close(queues[lane])
