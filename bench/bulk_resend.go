@@ -44,49 +44,44 @@ type jobTimes struct {
 
 func (c *running) timeJob(ctx context.Context, request api.BulkRequest, paused bool) (times jobTimes, err error) {
 	body, err := json.Marshal(request)
+	if err == nil && paused {
+		err = c.ask(ctx, integrationPath+"/pause", "{}", new(api.PauseState))
+	}
 	if err != nil {
 		return times, err
 	}
 	var preview api.Preview
+	began := time.Now()
+	if err := c.ask(ctx, integrationPath+"/jobs/preview", string(body), &preview); err != nil {
+		return times, err
+	}
+	times.preview, began = time.Since(began), time.Now()
+
 	var job api.Job
-	var began time.Time
-	post := func(path, body string, answer any) func() error {
-		return func() error { began = time.Now(); return c.ask(ctx, integrationPath+path, body, answer) }
+	if err := c.ask(ctx, integrationPath+"/jobs", string(body), &job); err != nil {
+		return times, err
 	}
-	ifPaused := func(path string) func() error {
-		return func() error {
-			if !paused {
-				return nil
-			}
-			return c.ask(ctx, integrationPath+path, "{}", new(api.PauseState))
-		}
+	err = c.awaitJob(ctx, "to publish", &job, func() bool { return job.State != api.JobPreparing && job.Pending == 0 })
+	if times.published = time.Since(began); err == nil && paused {
+		err = c.ask(ctx, integrationPath+"/resume", "{}", new(api.PauseState))
 	}
-	until := func(what string, took *time.Duration, done func() bool) func() error {
-		return func() error {
-			return await(ctx, what, func() (bool, error) {
-				err := errors.Join(sleep(ctx, 80*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", &job))
-				*took = time.Since(began)
-				return done(), err
-			})
-		}
+	if err == nil {
+		err = c.awaitJob(ctx, "to end", &job, func() bool { return job.State.Ended() })
 	}
-	for _, step := range []func() error{
-		ifPaused("/pause"),
-		post("/jobs/preview", string(body), &preview),
-		func() error { times.preview = time.Since(began); return nil },
-		post("/jobs", string(body), &job),
-		until("the job to publish", &times.published, func() bool { return job.State != api.JobPreparing && job.Pending == 0 }),
-		ifPaused("/resume"),
-		until("the job to end", &times.completed, func() bool { return job.State.Ended() }),
-	} {
-		if err := step(); err != nil {
-			return times, err
-		}
+	if times.completed = time.Since(began); err != nil {
+		return times, err
 	}
 	if times.messages = float64(job.Completed); job.Completed != preview.Eligible || job.Completed == 0 {
 		return times, fmt.Errorf("the job completed %d messages, and its preview promised %d", job.Completed, preview.Eligible)
 	}
 	return times, nil
+}
+
+func (c *running) awaitJob(ctx context.Context, what string, job *api.Job, done func() bool) error {
+	return await(ctx, "the job "+what, func() (bool, error) {
+		err := errors.Join(sleep(ctx, 80*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", job))
+		return done(), err
+	})
 }
 
 // undoResends gives the journal its failures back.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -14,11 +15,11 @@ import (
 
 const (
 	// A lane sends the records of its keys a window at a time, and waits for each.
-	// While one lane waits, the other keeps the broker busy.
-	lanes = 2
+	// While one lane waits, the others keep the broker busy.
+	lanes = 3
 	// A window is what is buffered before any of it is sent. Nothing is sent while
 	// the first ones fill, so they start small.
-	windowBytes, windowRecords, firstWindowRecords = 16 << 20, 16 << 10, 1 << 10
+	windowBytes, windowRecords, firstWindowRecords = 8 << 20, 8 << 10, 1 << 10
 )
 
 // ErrNotSent is the result of a record that was held back because another had failed.
@@ -85,7 +86,8 @@ func fillWindows(count int, record func(int) contract.Record, queues [lanes]chan
 			lane = int(maphash.Bytes(seed, r.Key) % lanes)
 		}
 		if filling[lane] == nil {
-			filling[lane] = spareWindows.Get().(*window)
+			w, room := spareWindows.Get().(*window), min(count-i, windowRecords)
+			w.records, w.places, filling[lane] = slices.Grow(w.records, room), slices.Grow(w.places, room), w
 		}
 		w := filling[lane]
 		w.records, w.places, w.bytes = append(w.records, toKafka(r)), append(w.places, i), w.bytes+r.Size()
