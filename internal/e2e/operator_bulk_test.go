@@ -31,13 +31,13 @@ func TestBulkAndSingleResendsThatRaceMakeOneAttempt(t *testing.T) {
 	w, a, c := failedWorld(t, count)
 	b := w.start(c.of(refuseFirstAttempt))
 	w.waitMembers(2)
-	job := ask[api.Job](&a.observed, "I/jobs", `{"action": "resend", "rate": 10}`)
-	a.waitJob(job.ID, "to start", func(j api.Job) bool { return j.Published > 0 })
 
 	// With the engines paused, each single resend meets the job's either before or after its publish.
 	ask[api.PauseState](&a.observed, "I/pause", "{}")
 	a.waitLog("paused")
 	b.waitLog("paused")
+	job := ask[api.Job](&a.observed, "I/jobs", `{"action": "resend", "rate": 10}`)
+	a.waitJob(job.ID, "to start", func(j api.Job) bool { return j.Published > 0 })
 	var singles sync.WaitGroup
 	for _, id := range query(w, pgx.RowTo[string], `SELECT message_id FROM bip_message_log WHERE status = 'DLQ' AND message_id >= 'm2'`) {
 		singles.Go(func() {
