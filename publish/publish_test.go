@@ -124,7 +124,8 @@ func TestAKeyKeepsItsOrderAndTheReceiptsAreExact(t *testing.T) {
 			} else {
 				require.ErrorIs(t, err, publish.ErrTooLarge)
 				assert.ErrorIs(t, receipts[large].Err, publish.ErrTooLarge)
-				assert.ErrorIs(t, receipts[c.count-1].Err, publish.ErrNotSent)
+				lastOfItsKey := large + (c.count-1-large)/7*7
+				assert.ErrorIs(t, receipts[lastOfItsKey].Err, publish.ErrNotSent)
 			}
 			acknowledged, written, stopped := map[string][]string{}, map[string][]string{}, map[string]bool{}
 			for i, r := range receipts {
