@@ -63,10 +63,3 @@ func isVisibleASCII(text string) bool {
 	}
 	return true
 }
-
-// isTopicName runs for each event, where a regular expression would cost as much as all the rest.
-func isTopicName(name string) bool {
-	return name != "." && name != ".." && len(name) <= 249 && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
-	})
-}

@@ -96,7 +96,7 @@ func (c *Composer) PlanWith(newID func() string, copies []Copy, e *Event) ([]Cop
 		if topic == "" {
 			topic = c.topicOf(e.To)
 		}
-		if !isTopicName(topic) {
+		if !topicname.Valid(topic) {
 			return copies, fmt.Errorf("%.260q cannot be a topic, which has up to 249 letters, digits, dots, _ and -", topic)
 		}
 		return append(copies, Copy{id, e.To, topic, id}), nil

@@ -1,7 +1,7 @@
 // Package topicname holds the default names of topics, and Kafka's rule for a name.
 package topicname
 
-import "regexp"
+import "strings"
 
 // DLQ is the topic that all integrations dead-letter to by default.
 const DLQ = "bip.message.dlq"
@@ -9,12 +9,13 @@ const DLQ = "bip.message.dlq"
 // Rule is [Valid] in words.
 const Rule = "a topic has up to 249 letters, digits, dots, _ and -"
 
-var legal = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
-
 // Input returns an integration's default input topic.
 func Input(integration string) string { return "bip." + integration + ".in" }
 
-// Valid reports whether Kafka takes the name.
+// Valid reports whether Kafka takes the name. It runs for each published event,
+// where a regular expression would cost as much as all the rest.
 func Valid(name string) bool {
-	return len(name) <= 249 && legal.MatchString(name) && name != "." && name != ".."
+	return name != "" && name != "." && name != ".." && len(name) <= 249 && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+	})
 }
