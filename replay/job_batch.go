@@ -56,10 +56,8 @@ func (r *jobRun) finish(ctx context.Context, b batch) error {
 // then recorded together: alone, the later one's rows would count as interrupted,
 // and be published.
 func (b *batch) holdBack(later batch) {
-	for _, p := range later.plans {
-		if p.err == nil && p.resend.Status == contract.ResendRequested {
-			p.conclude(broker.ErrNotSent)
-		}
+	for _, p := range unsent(later.plans) {
+		p.conclude(broker.ErrNotSent)
 	}
 	b.items, b.plans = slices.Concat(b.items, later.items), slices.Concat(b.plans, later.plans)
 }

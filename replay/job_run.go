@@ -103,7 +103,7 @@ func (r *jobRun) act(ctx context.Context) {
 				limit = size
 			}
 			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, limit)
-			if more = err != nil || len(items) > 0; err != nil || !more {
+			if more = len(items) > 0; err != nil || !more {
 				return err
 			}
 			if err := r.runAll(ctx, items, size, limiter); err != nil {

@@ -47,12 +47,14 @@ func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Tim
 
 // unsent returns the plans that are audited and have yet to be published.
 func unsent(plans []*plan) []*plan {
-	return slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || p.repeat || p.concluded })
+	return slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || !p.is(contract.ResendRequested) })
 }
 
+// is reports whether the plan has a resend of its own with that status.
+func (p *plan) is(status contract.ResendStatus) bool { return !p.repeat && p.resend.Status == status }
+
 func (p *plan) conclude(err error) {
-	conclude(&p.resend, err)
-	if p.concluded = true; err != nil {
+	if conclude(&p.resend, err); err != nil {
 		p.err = publishFailure(p.resend, err)
 	}
 }
@@ -62,7 +64,7 @@ func (p *plan) conclude(err error) {
 func (s *Service) endResends(ctx context.Context, plans []*plan) {
 	var ended []*journal.Resend
 	for _, p := range plans {
-		if p.concluded {
+		if p.is(contract.ResendPublished) || p.is(contract.ResendFailed) {
 			ended = append(ended, &p.resend)
 		}
 	}

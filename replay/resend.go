@@ -109,9 +109,7 @@ type plan struct {
 	// repeat means that resend is an earlier, identical request's.
 	repeat     bool
 	supersedes []*journal.Resend
-	// concluded means that resend has the status that its audit row is to get.
-	concluded bool
-	err       error
+	err        error
 }
 
 func (s *Service) checkRequest(r *Request) error {
