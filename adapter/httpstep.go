@@ -91,7 +91,7 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 		request.Header.Set(h.Key, headerValue(string(h.Value)))
 	}
 	request.Header.Set("Idempotency-Key", headerValue(s.IdempotencyKey))
-	request.Header.Set(contract.HeaderIdempotencyKey, headerValue(s.IdempotencyKey))
+	request.Header.Set(contract.HeaderIdempotencyKey, headerValue(s.call.Key))
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
 
 	response, err := s.message.adapter.client.Do(request)

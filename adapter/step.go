@@ -11,9 +11,13 @@ import (
 
 // Step is one call that a handler makes to the outside.
 type Step struct {
-	// IdempotencyKey is the same on every try, redelivery and resend of this step.
+	// IdempotencyKey is the same on every try, redelivery and plain resend of this
+	// step. It changes when the request is a new one: after a corrected payload, and
+	// in a redo that the operator marks as a new request.
 	// Pass it to the target: a crash between the call and its record repeats the call.
 	IdempotencyKey string
+	// Redo means that the step was delivered before, and an operator has asked for it again.
+	Redo bool
 
 	message *Message
 	call    *delivery.Call

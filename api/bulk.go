@@ -38,8 +38,13 @@ type BulkRequest struct {
 	Filter         Filter     `json:"filter" required:"false" doc:"Unless it asks for others, it selects failed messages."`
 	Rate           int        `json:"rate,omitempty" doc:"Messages per second. The default is 100."`
 	Unthrottled    bool       `json:"unthrottled,omitempty" doc:"Go as fast as the store and the broker allow."`
-	LeaveOvertaken bool       `json:"leaveOvertaken,omitempty" doc:"Do not resend a message if a newer one of its key has completed."`
+	LeaveOvertaken *bool      `json:"leaveOvertaken,omitempty" doc:"By default a resend leaves a message if a newer one of its key has completed. Set false to send those too."`
 	AsOf           time.Time  `json:"asOf,omitzero" required:"false" doc:"Leave messages that changed later. Pass the preview's; the default is now."`
+}
+
+// LeavesOvertaken reports whether the job leaves a message whose key has a newer completed one.
+func (r BulkRequest) LeavesOvertaken() bool {
+	return r.Action == BulkResend && (r.LeaveOvertaken == nil || *r.LeaveOvertaken)
 }
 
 // Preview says what a job would do.
@@ -57,6 +62,7 @@ type Preview struct {
 	Examples      []string    `json:"examples" nullable:"false" doc:"The journalIds of the first 10 eligible messages."`
 	Seconds       int64       `json:"seconds" doc:"How long it would take at its rate; 0 if unthrottled."`
 	Topic         string      `json:"topic,omitempty" doc:"Where resends would go."`
+	Through       Way         `json:"through,omitempty" enum:"kafka,journal" doc:"With journal, nothing would be written to the topic."`
 }
 
 // Overtaken is a message whose resend could undo the work of a newer one.

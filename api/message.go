@@ -87,6 +87,9 @@ type MessageDetail struct {
 	Timeline     []Event     `json:"timeline" nullable:"false" doc:"Oldest first; the latest 200 of each kind."`
 	Steps        []Step      `json:"steps" nullable:"false" doc:"The ledger. A resend passes over those that are DELIVERED, unless it names them."`
 	Queue        *Queue      `json:"queue,omitempty" doc:"Set while it is parked."`
+	OvertakenBy  string      `json:"overtakenBy,omitempty" doc:"The journalId of the newest completed message of its key, if that is newer. A resend may undo its work."`
+	ReusedID     string      `json:"reusedId,omitempty" doc:"Set on a conflict: the producer's id, under which another payload was journalled first."`
+	Conflicts    []string    `json:"conflicts,omitempty" doc:"The journalIds of up to 100 records that came under this message's id with another payload."`
 }
 
 // Position is a record's place in Kafka.
@@ -103,6 +106,7 @@ type PayloadInfo struct {
 	Available   bool       `json:"available"`
 	Unavailable string     `json:"unavailable,omitempty" doc:"Why it is not available."`
 	ExpiresAt   *time.Time `json:"expiresAt,omitempty"`
+	FromKafka   bool       `json:"fromKafka,omitempty" doc:"It is not available, but a resend reads it from Kafka for as long as Kafka has it."`
 }
 
 // Payload is a stored payload.
@@ -135,7 +139,7 @@ type Attempt struct {
 	Status  contract.Status `json:"status" enum:"COMPLETED,DLQ,FAILED,RECEIVED"`
 	Error   string          `json:"error,omitempty"`
 	Retries int             `json:"retries"`
-	Marks   []string        `json:"marks,omitempty" doc:"unsupported, discarded, duplicate, superseded, gone or skipped."`
+	Marks   []string        `json:"marks,omitempty" doc:"unsupported, discarded, duplicate, superseded, gone, overtaken or skipped."`
 	Steps   []Step          `json:"steps,omitempty" doc:"One entry for each try of a step."`
 	// A resend skips every delivered step, so the lists would otherwise grow with attempts times steps.
 	SkippedSteps int `json:"skippedSteps,omitempty" doc:"Where more than 10 steps were skipped, they are counted here and not listed."`
@@ -150,6 +154,28 @@ type Step struct {
 	TargetRef      string              `json:"targetRef,omitempty"`
 	Error          string              `json:"error,omitempty"`
 	OccurredAt     time.Time           `json:"occurredAt"`
+	KeyChanged     bool                `json:"keyChanged,omitempty" doc:"In the ledger: its idempotency key has changed since it was delivered, as after a corrected payload, so even a plain redo is a new request."`
+}
+
+// Way is how a resend reaches its integration.
+type Way string
+
+// The ways.
+const (
+	// ThroughKafka publishes a record to the resend topic.
+	ThroughKafka Way = "kafka"
+	// ThroughJournal writes to no topic: the partition's owner takes the resend from Postgres.
+	ThroughJournal Way = "journal"
+)
+
+// ResendRequest is the optional body of a resend.
+type ResendRequest struct {
+	Requester
+	RedoSteps              []string `json:"redoSteps,omitempty" doc:"Delivered steps to run again, by step id or idempotency key."`
+	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
+	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
+	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
+	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitzero" doc:"Bytes to send in place of the stored payload."`
 }
 
 // Resend is a row of the contract's resend audit.
@@ -163,6 +189,9 @@ type Resend struct {
 	Reason      string                `json:"reason,omitempty"`
 	RedoSteps   []string              `json:"redoSteps,omitempty"`
 	Corrected   bool                  `json:"corrected,omitempty"`
+	NewRequest  bool                  `json:"newRequest,omitempty" doc:"Its redone steps got a new idempotency key."`
+	Through     Way                   `json:"through" enum:"kafka,journal"`
+	LostHeaders []string              `json:"lostHeaders,omitempty" doc:"Credential-like headers that it went without, because Kafka no longer had them."`
 	JobID       int64                 `json:"jobId,omitempty"`
 	Error       string                `json:"error,omitempty"`
 }
@@ -187,6 +216,8 @@ type ResendReceipt struct {
 	Topic       string                `json:"topic" doc:"The same as targetTopic."`
 	Attempt     int32                 `json:"attempt"`
 	ReplayID    string                `json:"replayId" format:"uuid"`
+	Through     Way                   `json:"through" enum:"kafka,journal" doc:"With journal, nothing was written to the topic."`
+	LostHeaders []string              `json:"lostHeaders,omitempty" doc:"Credential-like headers that it goes without, because Kafka no longer has them."`
 	Error       *string               `json:"error" doc:"Always null."`
 	ErrorCode   *string               `json:"errorCode" doc:"Always null."`
 }

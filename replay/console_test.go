@@ -144,7 +144,7 @@ func TestOvertakenMessagesCanBeLeft(t *testing.T) {
 	c.w.End(c.w.Produce(replaytest.Record("completed", "k")), contract.StatusCompleted)
 	c.w.Fail(replaytest.Record("newer", "k"))
 	c.w.Kafka.CreateTopic(c.prefix+"orders", 1)
-	job, err := c.w.Service.StartJob(ctx, replay.Actor{}, api.BulkRequest{Action: api.BulkResend, LeaveOvertaken: true})
+	job, err := c.w.Service.StartJob(ctx, replay.Actor{}, api.BulkRequest{Action: api.BulkResend})
 	require.NoError(t, err)
 	testenv.Eventually(t, "the job to publish", func() bool {
 		job, err = c.w.Service.Job(ctx, job.ID)

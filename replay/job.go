@@ -41,10 +41,13 @@ func (s *Service) checkBulk(ctx context.Context, r *api.BulkRequest) (selection 
 		return selection, refuse(CodeBadRequest, "Give rate or unthrottled, not both.")
 	case r.Action == api.BulkSkip && (r.Filter.State == api.StateCompleted || r.Filter.Status == contract.StatusCompleted):
 		return selection, refuse(CodeBadRequest, "Completed messages cannot be skipped.")
-	case r.Action == api.BulkSkip && r.LeaveOvertaken:
+	case r.Action == api.BulkSkip && r.LeaveOvertaken != nil && *r.LeaveOvertaken:
 		return selection, refuse(CodeBadRequest, "leaveOvertaken is for a resend.")
 	case !r.Unthrottled:
 		r.Rate = cmp.Or(r.Rate, api.DefaultRate)
+	}
+	if r.Action == api.BulkResend {
+		r.LeaveOvertaken = new(r.LeavesOvertaken())
 	}
 	// A later time would have the job take what fails after it was started.
 	now, err := s.db.Now(ctx)
@@ -101,7 +104,11 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 }
 
 func sameWork(a, b api.BulkRequest) bool {
+	if a.LeavesOvertaken() != b.LeavesOvertaken() {
+		return false
+	}
 	for _, r := range []*api.BulkRequest{&a, &b} {
+		r.LeaveOvertaken = nil
 		r.AsOf, r.Filter.Since, r.Filter.Until = time.Time{}, r.Filter.Since.UTC(), r.Filter.Until.UTC()
 	}
 	return a == b

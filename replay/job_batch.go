@@ -106,7 +106,7 @@ func idsOf(items []journal.Item) []string {
 
 func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.Item) []*plan {
 	var newer map[string]string
-	if r.Request.LeaveOvertaken {
+	if r.Request.LeavesOvertaken() {
 		overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
 		if err != nil {
 			return slices.Repeat([]*plan{{err: err}}, len(items))

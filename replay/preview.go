@@ -38,7 +38,7 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 	if request.Action == api.BulkResend {
 		p.Topic = s.config.Topic
 	}
-	if request.LeaveOvertaken {
+	if request.LeavesOvertaken() {
 		newer := newerIDs(p.Newer)
 		p.Eligible, p.First = p.Eligible-p.Overtaken, slices.DeleteFunc(p.First, func(id string) bool { return newer[id] != "" })
 	}

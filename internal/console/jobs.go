@@ -12,7 +12,7 @@ import (
 )
 
 func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
-	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(v.r.FormValue("action"))), LeaveOvertaken: v.r.FormValue("overtaken") == "leave"}
+	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(v.r.FormValue("action"))), LeaveOvertaken: new(v.r.FormValue("overtaken") == "leave")}
 	if r.Filter, err = filterOf(v.r.Form); err != nil {
 		return r, err
 	}

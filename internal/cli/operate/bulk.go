@@ -50,7 +50,7 @@ func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []strin
 	flags.BoolVar(&many.Unthrottled, "unthrottled", false, "go as fast as Postgres and Kafka allow")
 	flags.BoolVar(&many.detach, "detach", false, "start the job, and do not watch it")
 	if action == api.BulkResend {
-		flags.BoolVar(&many.LeaveOvertaken, "leave-overtaken", false, "leave a message if a newer one of its key has completed")
+		many.LeaveOvertaken = flags.Bool("leave-overtaken", false, "leave a message if a newer one of its key has completed")
 	}
 	return s.confirmed(s.filtered(command, &many.Filter))
 }
@@ -112,7 +112,7 @@ func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Previ
 	table(out, "MESSAGE|KEY|NEWER MESSAGE", p.Overtakers[:min(len(p.Overtakers), 5)], func(o api.Overtaken) []any {
 		return []any{o.MessageID, o.Key, o.NewerID}
 	})
-	if request.LeaveOvertaken {
+	if request.LeavesOvertaken() {
 		out.printf("Those are left alone.\n")
 	} else {
 		out.printf("Resending those can undo newer work. --leave-overtaken leaves them alone.\n")
