@@ -66,5 +66,7 @@ func newRoot() *cobra.Command {
 		newVersion(),
 	)
 	operate.AddTo(root, os.Environ())
+	refuseRepeats(root)
+	root.SetFlagErrorFunc(namingRepeats(root.FlagErrorFunc()))
 	return root
 }

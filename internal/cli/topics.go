@@ -64,7 +64,11 @@ func (f *topicFlags) spec(name string) (topics.Spec, error) {
 		if key = strings.ToLower(strings.TrimSpace(key)); !ok || key == "" {
 			return spec, fmt.Errorf("the topic setting %q is not name=value", config)
 		}
-		spec.Configs[key] = strings.TrimSpace(value)
+		value = strings.TrimSpace(value)
+		if earlier, given := spec.Configs[key]; given && earlier != value {
+			return spec, fmt.Errorf("the topic setting %s is given two values", key)
+		}
+		spec.Configs[key] = value
 	}
 	return spec, nil
 }
