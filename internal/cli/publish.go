@@ -37,7 +37,8 @@ The payload is the argument, a file or standard input. It must be JSON unless --
 says otherwise. The command succeeds only if the broker has acknowledged every message.
 
 A JSON Lines file is checked whole before anything is sent; a pipe is sent as it comes, up to
-its first bad line. Lines with the same key keep their order.
+its first bad line. A line is bad if it has an earlier line's id and another payload.
+Lines with the same key keep their order.
 
 It reads KAFKA_BOOTSTRAP_SERVERS and the other Kafka variables, and encrypts payloads if
 WAYBILL_ENCRYPTION_KEYS is set.`,

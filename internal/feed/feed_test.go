@@ -129,3 +129,32 @@ func TestOnePayloadIsJSONUnlessItSaysOtherwise(t *testing.T) {
 	require.NoError(t, one("\uFEFFa;b\r\n"))
 	assert.Equal(t, []string{"m  {}", "m  \uFEFFa;b\r\n"}, s.written())
 }
+
+func TestAnIDWithTwoPayloadsIsNamedBeforeItIsSent(t *testing.T) {
+	const insert, other, update = `{"id": 7, "op": "insert"}`, `{"id": 8}`, `{"id": "7", "op": "update"}`
+	const text, cause = insert + "\n\n" + other + "\n" + update + "\n{\"id\": 9}\n", `line 4 has the id "7", as line 1 does, but another payload`
+	s := newShell(t)
+	s.IDField = "id"
+	assert.ErrorContains(t, s.file(text), "nothing was published: "+cause)
+	assert.Empty(t, s.written())
+
+	err := s.pipe(text)
+	assert.ErrorContains(t, err, cause)
+	assert.ErrorContains(t, err, "Every line up to 3 was acknowledged")
+	s.FromLine = 4
+	assert.ErrorContains(t, s.pipe(text), cause, "the lines that are passed over were sent before")
+	assert.ErrorContains(t, s.file(text), cause)
+	s.FromLine = 5
+	require.NoError(t, s.file(text))
+	assert.Equal(t, []string{"7  " + insert, "8  " + other, `9  {"id": 9}`}, s.written())
+}
+
+func TestAnExactRepeatIsSentAndCounted(t *testing.T) {
+	for _, send := range []func(*shell, string) error{(*shell).file, (*shell).pipe} {
+		s := newShell(t)
+		s.IDField = "id"
+		require.NoError(t, send(s, "{\"id\": 1}\n{\"id\": 2}\n{\"id\": 2} \r\n{\"id\": 1}\n"))
+		assert.Len(t, s.written(), 4)
+		assert.Contains(t, s.out.String(), "Exact repeats, which count as redeliveries and not as new messages: 2 (line 3 repeats line 2)\n")
+	}
+}

@@ -25,12 +25,13 @@ var errInterrupted = errors.New("interrupted")
 // whole first. When ctx ends, what is on its way is still seen through, so that
 // the report is exact.
 func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) error {
-	if err := o.checkWhole(ctx, input, publisher.Check); err != nil {
+	r := reader{Options: o, check: publisher.Check, ids: newIDs(pipeIDs)}
+	if err := r.checkWhole(ctx, input); err != nil {
 		return fmt.Errorf("nothing was published: %w", err)
 	}
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	ahead := o.readAhead(reading, input, publisher.Check)
+	ahead := r.readAhead(reading, input)
 	buffered := bufio.NewWriter(out)
 	t := tally{out: buffered, json: o.JSON}
 	var batch batch
@@ -39,7 +40,7 @@ func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o
 		if err = ahead.take(ctx, &batch); err == nil {
 			var receipts []publish.Receipt
 			receipts, err = publisher.Publish(context.WithoutCancel(ctx), batch.events...)
-			t.add(batch.numbers, receipts)
+			t.add(batch.lines, receipts)
 			err = errors.Join(err, buffered.Flush())
 		}
 	}
@@ -49,7 +50,7 @@ func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o
 	return errors.Join(t.conclude(err), buffered.Flush())
 }
 
-func (o *Options) checkWhole(ctx context.Context, input io.Reader, check func(publish.Event) error) error {
+func (r *reader) checkWhole(ctx context.Context, input io.Reader) error {
 	file, ok := input.(io.Seeker)
 	if !ok {
 		return nil
@@ -58,7 +59,8 @@ func (o *Options) checkWhole(ctx context.Context, input io.Reader, check func(pu
 	if err != nil || isTerminal(input) {
 		return nil // a pipe
 	}
-	if err := o.eachLine(ctx, input, check, func(line) {}); err != nil {
+	r.ids = newIDs(0)
+	if err := r.eachLine(ctx, input, func(line) {}); err != nil {
 		return err
 	}
 	_, err = file.Seek(start, io.SeekStart)
@@ -80,20 +82,20 @@ type queue struct {
 
 // batch is the lines of one Publish.
 type batch struct {
-	events  []publish.Event
-	numbers []int
-	weight  int64
+	events []publish.Event
+	lines  []place
+	weight int64
 }
 
 func weigh(l line) int64 { return int64(min(len(l.event.Payload), aheadBytes)) }
 
 // readAhead reads until ctx ends. Nobody waits for it, since a read from a pipe
 // cannot be interrupted.
-func (o *Options) readAhead(ctx context.Context, input io.Reader, check func(publish.Event) error) *queue {
+func (r *reader) readAhead(ctx context.Context, input io.Reader) *queue {
 	q := &queue{lines: make(chan line, aheadLines), room: semaphore.NewWeighted(aheadBytes)}
 	go func() {
 		defer close(q.lines)
-		q.err = o.eachLine(ctx, input, check, func(l line) {
+		q.err = r.eachLine(ctx, input, func(l line) {
 			if q.room.Acquire(ctx, weigh(l)) != nil {
 				return
 			}
@@ -112,9 +114,9 @@ func (o *Options) readAhead(ctx context.Context, input io.Reader, check func(pub
 func (q *queue) take(ctx context.Context, b *batch) error {
 	q.room.Release(b.weight)
 	clear(b.events)
-	*b = batch{events: b.events[:0], numbers: b.numbers[:0]}
+	*b = batch{events: b.events[:0], lines: b.lines[:0]}
 	add := func(l line) {
-		b.events, b.numbers, b.weight = append(b.events, l.event), append(b.numbers, l.number), b.weight+weigh(l)
+		b.events, b.lines, b.weight = append(b.events, l.event), append(b.lines, l.place), b.weight+weigh(l)
 	}
 	select {
 	case <-ctx.Done():

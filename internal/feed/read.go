@@ -18,13 +18,26 @@ import (
 
 // line is an event and where it stands in the input.
 type line struct {
+	place
+	event publish.Event
+}
+
+type place struct {
 	number int
-	event  publish.Event
+	// repeats is an earlier line with the same id and payload, or 0.
+	repeats int
+}
+
+// reader turns the input into lines that can be sent.
+type reader struct {
+	Options
+	check func(publish.Event) error
+	ids   *ids
 }
 
 // eachLine visits the lines that are not blank, up to the first bad one. The
 // event's payload is good only until visit returns.
-func (o *Options) eachLine(ctx context.Context, input io.Reader, check func(publish.Event) error, visit func(line)) error {
+func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)) error {
 	scanner := bufio.NewScanner(asUTF8(input))
 	scanner.Buffer(make([]byte, 256<<10), maxPayload)
 	number, ordinal := 1, 0
@@ -34,22 +47,43 @@ func (o *Options) eachLine(ctx context.Context, input io.Reader, check func(publ
 		if len(text) == 0 {
 			continue
 		}
-		if ordinal++; number < o.FromLine {
+		ordinal++
+		if number < r.FromLine {
+			r.passOver(text, number, ordinal)
 			continue
 		}
-		event, err := o.eventOf(text, ordinal)
+		l, err := r.lineOf(text, number, ordinal)
 		if err != nil {
-			return fmt.Errorf("line %d %w", number, err)
+			return err
 		}
-		if err := check(event); err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		visit(line{number, event})
+		visit(l)
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("line %d %w", number, errPayloadSize)
 	}
 	return cmp.Or(scanner.Err(), ctx.Err())
+}
+
+// passOver notes the id of a line that an earlier run may have sent.
+func (r *reader) passOver(text []byte, number, ordinal int) {
+	if r.IDField != "" {
+		_, _ = r.lineOf(text, number, ordinal) // it may be the bad line that is being avoided
+	}
+}
+
+func (r *reader) lineOf(text []byte, number, ordinal int) (l line, err error) {
+	l.number = number
+	l.event, err = r.eventOf(text, ordinal)
+	if err != nil {
+		return l, fmt.Errorf("line %d %w", number, err)
+	}
+	if err := r.check(l.event); err != nil {
+		return l, fmt.Errorf("line %d: %w", number, err)
+	}
+	if r.IDField != "" { // any other id is random, or has the line's ordinal
+		l.repeats, err = r.ids.add(number, l.event.ID, text)
+	}
+	return l, err
 }
 
 func (o *Options) eventOf(text []byte, ordinal int) (publish.Event, error) {

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,17 +26,26 @@ type tally struct {
 	// lines from there on that were acknowledged all the same, by topic.
 	failed int
 	beyond map[string][]int
+	// repeats counts the lines that were an earlier one over again.
+	repeats     int
+	firstRepeat place
 }
 
-func (t *tally) add(numbers []int, receipts []publish.Receipt) {
+func (t *tally) add(lines []place, receipts []publish.Receipt) {
 	if t.byTopic == nil {
 		t.byTopic, t.beyond = map[string]int{}, map[string][]int{}
 	}
 	if at := slices.IndexFunc(receipts, func(r publish.Receipt) bool { return r.Err != nil }); at >= 0 {
-		t.failed = numbers[receipts[at].Event]
+		t.failed = lines[receipts[at].Event].number
+	}
+	for _, l := range lines {
+		if l.repeats != 0 {
+			t.repeats++
+			t.firstRepeat = cmp.Or(t.firstRepeat, l)
+		}
 	}
 	for _, r := range receipts {
-		number := numbers[r.Event]
+		number := lines[r.Event].number
 		if t.json {
 			printReceipt(t.out, r, number)
 		}
@@ -55,6 +65,10 @@ func (t *tally) conclude(err error) error {
 	if !t.json {
 		for _, topic := range slices.Sorted(maps.Keys(t.byTopic)) {
 			fmt.Fprintf(t.out, "Acknowledged: %s on %s\n", plain.Count(t.byTopic[topic]), topic)
+		}
+		if t.repeats > 0 {
+			fmt.Fprintf(t.out, "Exact repeats, which count as redeliveries and not as new messages: %s (line %d repeats line %d)\n",
+				plain.Count(t.repeats), t.firstRepeat.number, t.firstRepeat.repeats)
 		}
 		for _, topic := range slices.Sorted(maps.Keys(t.beyond)) {
 			fmt.Fprintf(t.out, "Of line %d and later, only these were acknowledged on %s: %s\n", t.failed, topic, ranges(t.beyond[topic]))
