@@ -41,11 +41,17 @@ linters:
       rules:
         contract:
           list-mode: lax
-          files: ["${base-path}/api/**", "${base-path}/contract/**", "!${base-path}/contract/certify/**", "!$test"]
+          files: ["${base-path}/api/**", "${base-path}/contract/**", "!${base-path}/api/client/**", "!${base-path}/contract/certify/**", "!$test"]
           allow:
             - github.com/waybill-go/waybill/contract$
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        client:
+          list-mode: strict
+          files: ["${base-path}/api/client/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/waybill-go/waybill/api$
         certify:
           list-mode: lax
           files: ["${base-path}/contract/certify/**", "!$test"]

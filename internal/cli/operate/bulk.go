@@ -8,17 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 )
 
 type bulkFlags struct {
 	api.BulkRequest
 	all, detach bool
-}
-
-type jobRequest struct {
-	api.BulkRequest
-	api.Requester
 }
 
 // oneOrMany makes a command that acts on the message it names, or else on those
@@ -60,7 +55,7 @@ func (s *session) runJob(flags bulkFlags) error {
 	if request.Unthrottled {
 		request.Rate = 0
 	}
-	preview, err := client.Post[api.Preview](s.ctx, s.api, s.under("jobs", "preview"), request)
+	preview, err := s.api.Preview(s.ctx, s.integration, request)
 	if err != nil || s.dryRun {
 		return result(s, preview, err, func() { s.printPreview(s.out, request, preview) })
 	}
@@ -72,8 +67,8 @@ func (s *session) runJob(flags bulkFlags) error {
 		return err
 	}
 	request.AsOf = preview.AsOf // what has failed since was not agreed to
-	job, err := client.Post[api.Job](s.ctx, s.api, s.under("jobs"), jobRequest{request, s.requester})
-	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Passing() {
+	job, err := s.api.StartJob(s.ctx, s.integration, request, s.requester)
+	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Temporary() {
 		s.next("The job may have started all the same. Look before you repeat this", "jobs", "-i", s.integration)
 	}
 	if err != nil || flags.detach {
@@ -83,7 +78,7 @@ func (s *session) runJob(flags bulkFlags) error {
 		})
 	}
 	s.err.printf("Started job %s. It runs on the server: Ctrl-C stops only the watching.\n", id(job.ID))
-	return s.watch(id(job.ID))
+	return s.watch(job.ID)
 }
 
 func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Preview) {

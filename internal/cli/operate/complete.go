@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
@@ -57,8 +56,8 @@ func (s *session) completeArgument(list func() ([]string, error)) cobra.Completi
 }
 
 func (s *session) integrationNames() (names []string, _ error) {
-	all, err := client.Get[api.Integrations](s.ctx, s.api, client.At("integrations"))
-	for _, integration := range all.Integrations {
+	all, err := s.api.Integrations(s.ctx)
+	for _, integration := range all {
 		names = append(names, integration.Name)
 	}
 	return names, err
@@ -75,7 +74,7 @@ func (s *session) groupIDs() (offers []string, _ error) {
 }
 
 func (s *session) jobIDs() (offers []string, _ error) {
-	page, err := client.Get[api.JobPage](s.ctx, s.api, client.At("jobs").With("integration", s.integration))
+	page, err := s.api.Jobs(s.ctx, s.integration, api.Page{})
 	for _, job := range page.Jobs {
 		offers = append(offers, described(id(job.ID), join(" ", job.Integration, string(job.Request.Action), string(job.State))))
 	}

@@ -6,19 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
 )
-
-type eraseRequest struct {
-	api.EraseRequest
-	api.Requester
-}
 
 func (s *session) erase() *cobra.Command {
 	var request api.EraseRequest
 	post := func(dryRun bool) (api.Erasure, error) {
 		request.DryRun = dryRun
-		return client.Post[api.Erasure](s.ctx, s.api, s.under("erase"), eraseRequest{request, s.requester})
+		return s.api.Erase(s.ctx, s.integration, request, s.requester)
 	}
 	command := s.newCommand("erase [INTEGRATION]", "Erase the content of messages for good, by id, key or correlation id", s.onOne(func([]string) error {
 		if request == (api.EraseRequest{}) {

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 

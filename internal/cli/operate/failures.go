@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
 )
 
 // failing is one integration's failure groups.
@@ -26,8 +25,7 @@ func (s *session) readFailures() ([]failing, error) {
 	}
 	all := []failing{}
 	for _, i := range integrations {
-		page, err := client.List(s.ctx, s.api, client.At("integrations", i.Name, "groups"), s.page,
-			func(p *api.GroupPage) (*[]api.Group, string) { return &p.Groups, p.NextCursor })
+		page, err := s.api.Groups(s.ctx, i.Name, s.rows())
 		if err != nil {
 			return nil, err
 		}

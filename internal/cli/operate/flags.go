@@ -1,7 +1,7 @@
 package operate
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/client"
 	"github.com/waybill-go/waybill/internal/setting"
 )
 
@@ -58,6 +58,11 @@ func (s *session) paged(command *cobra.Command) *cobra.Command {
 	command.Flags().IntVar(&s.page.Limit, "limit", 50, "the most rows to list; 0 for all")
 	command.Flags().StringVar(&s.page.Cursor, "cursor", "", "continue a list from here")
 	return command
+}
+
+// rows is the page that --limit and --cursor ask for.
+func (s *session) rows() api.Page {
+	return api.Page{Limit: cmp.Or(s.page.Limit, client.All), Cursor: s.page.Cursor}
 }
 
 func (s *session) more(cursor string) {
@@ -135,17 +140,4 @@ func identifyingFlags(flags *pflag.FlagSet, messageID, correlationID, key, keyBa
 	flags.StringVar(correlationID, "correlation-id", "", "only this correlation id")
 	flags.StringVar(key, "key", "", "only this record key")
 	flags.StringVar(keyBase64, "key-base64", "", "only this record key, where it is not text")
-}
-
-// withFilter puts a filter in a query, where its members have the same names as in JSON.
-func withFilter(route client.Route, filter api.Filter) (client.Route, error) {
-	var members map[string]string
-	data, err := json.Marshal(filter)
-	if err == nil {
-		err = json.Unmarshal(data, &members)
-	}
-	for name, value := range members {
-		route = route.With(name, value)
-	}
-	return route, err
 }

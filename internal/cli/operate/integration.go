@@ -1,15 +1,17 @@
 package operate
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 )
 
-func (s *session) pause(verb, short string) *cobra.Command {
+func (s *session) pause(verb, short string, call func(*client.Client, context.Context, string, api.Requester) (api.PauseState, error)) *cobra.Command {
 	return s.audited(s.newCommand(verb+" [INTEGRATION]", short, s.onOne(func([]string) error {
-		state, err := client.Post[api.PauseState](s.ctx, s.api, s.under(verb), s.requester)
+		state, err := call(s.api, s.ctx, s.integration, s.requester)
 		return result(s, state, err, func() {
 			s.out.printf("%s is %sd.\n", state.Integration, verb)
 			if state.Paused {
@@ -19,29 +21,24 @@ func (s *session) pause(verb, short string) *cobra.Command {
 	})))
 }
 
-type drainRequest struct {
-	api.Requester
-	Holders string `json:"holders"`
-}
-
 func (s *session) drain() *cobra.Command {
-	holders := "keep"
+	holders := client.KeepHolders
 	command := s.newCommand("drain [INTEGRATION]", "Make every retry due now, and release or skip what holds a key", s.onOne(func([]string) error {
-		before, err := client.Get[api.SwitchBack](s.ctx, s.api, s.under("switch-back"))
+		before, err := s.api.SwitchBack(s.ctx, s.integration)
 		if err != nil || s.dryRun {
 			return result(s, before, err, func() { printWaiting(s.out, before.Waiting) })
 		}
 		printWaiting(s.err, before.Waiting)
-		if err := s.confirm("Make the retries due now, and " + holders + " the holders?"); err != nil {
+		if err := s.confirm("Make the retries due now, and " + string(holders) + " the holders?"); err != nil {
 			return err
 		}
-		d, err := client.Post[api.Drained](s.ctx, s.api, s.under("drain"), drainRequest{s.requester, holders})
+		d, err := s.api.Drain(s.ctx, s.integration, holders, s.requester)
 		return result(s, d, err, func() {
 			s.out.printf("Made due: %s. Released: %s. Skipped: %s. Busy, and left alone: %s.\n", d.RetriesDue, d.Released, d.Skipped, d.Busy)
 			s.next("See what remains", "switch-back", "--", s.integration)
 		})
 	}))
-	choiceFlag(command, &holders, "holders", "what to do with messages that hold their key", "keep", "release", "skip")
+	choiceFlag(command, &holders, "holders", "what to do with messages that hold their key", client.KeepHolders, client.ReleaseHolders, client.SkipHolders)
 	return s.confirmed(command)
 }
 
@@ -51,7 +48,7 @@ func printWaiting(out *screen, w api.WaitingCounts) {
 
 func (s *session) switchBack() *cobra.Command {
 	return s.newCommand("switch-back [INTEGRATION]", "Say whether another adapter can safely take over", s.onOne(func([]string) error {
-		check, err := client.Get[api.SwitchBack](s.ctx, s.api, s.under("switch-back"))
+		check, err := s.api.SwitchBack(s.ctx, s.integration)
 		err = result(s, check, err, func() {
 			if check.Safe {
 				s.out.printf("Another adapter can take over %s.\n", s.integration)

@@ -6,13 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
 )
 
 func (s *session) jobs() *cobra.Command {
 	command := s.paged(s.newCommand("jobs", "List, watch and cancel bulk jobs", func([]string) error {
-		page, err := client.List(s.ctx, s.api, client.At("jobs").With("integration", s.integration), s.page,
-			func(p *api.JobPage) (*[]api.Job, string) { return &p.Jobs, p.NextCursor })
+		page, err := s.api.Jobs(s.ctx, s.integration, s.rows())
 		return result(s, page, err, func() {
 			if len(page.Jobs) == 0 {
 				s.out.printf("No jobs.\n")
@@ -26,25 +24,26 @@ func (s *session) jobs() *cobra.Command {
 		})
 	}))
 	command.AddCommand(
-		s.aboutJob("show", "Show a job as it is now", func(jobID string) error {
-			job, err := client.Get[api.Job](s.ctx, s.api, s.under("jobs", jobID))
+		s.aboutJob("show", "Show a job as it is now", func(jobID int64) error {
+			job, err := s.api.Job(s.ctx, s.integration, jobID)
 			return result(s, job, err, func() { s.printJob(job) })
 		}),
 		s.aboutJob("watch", "Follow a job until each of its messages has an outcome", s.watch),
-		s.audited(s.aboutJob("cancel", "Stop a job; what it has published is still processed", func(jobID string) error {
-			job, err := client.Post[api.Job](s.ctx, s.api, s.under("jobs", jobID, "cancel"), s.requester)
+		s.audited(s.aboutJob("cancel", "Stop a job; what it has published is still processed", func(jobID int64) error {
+			job, err := s.api.CancelJob(s.ctx, s.integration, jobID, s.requester)
 			return result(s, job, err, func() { s.printJob(job) })
 		})),
 		s.jobItems())
 	return command
 }
 
-func (s *session) aboutJob(verb, short string, run func(jobID string) error) *cobra.Command {
+func (s *session) aboutJob(verb, short string, run func(jobID int64) error) *cobra.Command {
 	command := s.newCommand(verb+" JOB", short, s.onOne(func(args []string) error {
-		if _, err := strconv.ParseUint(args[0], 10, 63); err != nil {
+		jobID, err := strconv.ParseUint(args[0], 10, 63)
+		if err != nil {
 			return Usage("a job's id is a number, which waybill jobs lists")
 		}
-		return run(args[0])
+		return run(int64(jobID))
 	}))
 	command.ValidArgsFunction = s.completeArgument(s.jobIDs)
 	return command
@@ -52,9 +51,8 @@ func (s *session) aboutJob(verb, short string, run func(jobID string) error) *co
 
 func (s *session) jobItems() *cobra.Command {
 	var state api.ItemState
-	command := s.aboutJob("items", "List a job's messages, with what became of each", func(jobID string) error {
-		page, err := client.List(s.ctx, s.api, s.under("jobs", jobID, "items").With("state", string(state)), s.page,
-			func(p *api.JobItemPage) (*[]api.JobItem, string) { return &p.Items, p.NextCursor })
+	command := s.aboutJob("items", "List a job's messages, with what became of each", func(jobID int64) error {
+		page, err := s.api.JobItems(s.ctx, s.integration, jobID, state, s.rows())
 		return result(s, page, err, func() {
 			table(s.out, "MESSAGE|STATE|NOTE", page.Items, func(i api.JobItem) []any { return []any{i.JournalID, i.State, i.Note} })
 			s.more(page.NextCursor)

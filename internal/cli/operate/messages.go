@@ -2,13 +2,14 @@ package operate
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
@@ -16,11 +17,7 @@ func (s *session) search() *cobra.Command {
 	var filter api.Filter
 	return s.paged(s.filtered(s.newCommand("search [TEXT]", "Find messages by id, correlation id, key or filter, newest first", func(args []string) error {
 		filter.Any = strings.Join(args, "")
-		route, err := withFilter(client.At("messages").With("integration", s.integration), filter)
-		if err != nil {
-			return err
-		}
-		page, err := client.List(s.ctx, s.api, route, s.page, func(p *api.MessagePage) (*[]api.Message, string) { return &p.Messages, p.NextCursor })
+		page, err := s.api.Search(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
 			s.warnIfBehind(s.integration, page.Current)
 			if len(page.Messages) == 0 {
@@ -38,7 +35,7 @@ func (s *session) search() *cobra.Command {
 
 func (s *session) show() *cobra.Command {
 	return s.newCommand("show MESSAGE", "Show a message's timeline, its steps and what waits behind it", func(args []string) error {
-		m, err := client.Get[api.MessageDetail](s.ctx, s.api, s.message(args[0]))
+		m, err := s.api.Message(s.ctx, s.integration, args[0])
 		return result(s, m, err, func() {
 			s.printFacts(m)
 			s.out.printf("\n")
@@ -134,11 +131,7 @@ func (s *session) payload() *cobra.Command {
 	var attempt int32
 	var headers bool
 	command := s.newCommand("payload MESSAGE", "Print a message's payload; the read is audited", func(args []string) error {
-		route := s.message(args[0], "payload")
-		if attempt != 0 {
-			route = route.With("attempt", id(attempt))
-		}
-		p, err := client.Get[api.Payload](s.ctx, s.api, route)
+		p, err := s.api.Payload(s.ctx, s.integration, args[0], attempt)
 		return result(s, p, err, func() {
 			switch {
 			case headers:
@@ -158,28 +151,31 @@ func (s *session) payload() *cobra.Command {
 	return command
 }
 
-// change posts a request about one message, and says what came of it.
-func change[Request any](s *session, messageID string, request Request, done string, segments ...string) error {
-	receipt, err := client.Post[api.MessageReceipt](s.ctx, s.api, s.message(messageID, segments...), request)
+// messageChange is a method of the client that changes one message.
+type messageChange[Request any] func(c *client.Client, ctx context.Context, integration, id string, request Request) (api.MessageReceipt, error)
+
+// change makes a change to one message, and says what came of it.
+func change[Request any](s *session, call messageChange[Request], messageID string, request Request, done string) error {
+	receipt, err := call(s.api, s.ctx, s.integration, messageID, request)
 	return result(s, receipt, err, func() { s.out.printf(done+"\n", receipt.MessageID) })
 }
 
 func (s *session) comment() *cobra.Command {
 	return s.attributed(s.newCommand("comment MESSAGE TEXT", "Add a note to a message's timeline", func(args []string) error {
-		return change(s, args[0], api.CommentRequest{RequestedBy: s.requester.RequestedBy, Text: args[1]}, "Noted on %s.", "comments")
+		return change(s, (*client.Client).Comment, args[0], api.CommentRequest{RequestedBy: s.requester.RequestedBy, Text: args[1]}, "Noted on %s.")
 	}))
 }
 
 func (s *session) handoff() *cobra.Command {
-	settle := func(verb, short, done string) *cobra.Command {
+	settle := func(verb, short, done string, call messageChange[api.Requester]) *cobra.Command {
 		return s.audited(s.newCommand(verb+" MESSAGE", short, func(args []string) error {
-			return change(s, args[0], s.requester, done, "handoff", verb)
+			return change(s, call, args[0], s.requester, done)
 		}))
 	}
 	command := &cobra.Command{Use: "handoff", Short: "Settle a message that was handed to an outside job"}
 	command.RunE = func(*cobra.Command, []string) error { return Usage("usage: waybill handoff complete|fail MESSAGE") }
 	command.AddCommand(
-		settle("complete", "Record that the outside job has done the work", "Completed %s, and freed its key."),
-		settle("fail", "Dead-letter the message, with --reason as its failure", "%s will be dead-lettered."))
+		settle("complete", "Record that the outside job has done the work", "Completed %s, and freed its key.", (*client.Client).CompleteHandoff),
+		settle("fail", "Dead-letter the message, with --reason as its failure", "%s will be dead-lettered.", (*client.Client).FailHandoff))
 	return command
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/internal/access"
-	"github.com/waybill-go/waybill/internal/client"
 	"github.com/waybill-go/waybill/internal/plain"
 	"github.com/waybill-go/waybill/internal/setting"
 )
@@ -63,7 +63,8 @@ func AddTo(root *cobra.Command, environ []string) {
 	add("look", "Find out what is wrong (start with status):",
 		s.status(), s.failures(), s.holds(), s.search(), s.show(), s.payload(), s.history(), s.audit(), s.switchBack(), s.whoami())
 	add("mend", "Mend it:",
-		s.resend(), s.skip(), s.jobs(), s.pause("pause", "Stop every replica from starting messages"), s.pause("resume", "End a pause"),
+		s.resend(), s.skip(), s.jobs(),
+		s.pause("pause", "Stop every replica from starting messages", (*client.Client).Pause), s.pause("resume", "End a pause", (*client.Client).Resume),
 		s.drain(), s.handoff(), s.comment(), s.erase())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		if err.Error() == "unknown flag: --token" {
@@ -130,7 +131,7 @@ func (s *session) connect(command *cobra.Command) error {
 		return &exit{ExitDenied, "no token: set WAYBILL_TOKEN, or name a file with --token-file"}
 	}
 	var err error
-	if s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), strings.TrimPrefix(token, "Bearer ")); err != nil {
+	if s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), token); err != nil {
 		return Usage("%v", err)
 	}
 	return nil
@@ -139,11 +140,10 @@ func (s *session) connect(command *cobra.Command) error {
 // integrations returns the one that was named, or all that the caller may see.
 func (s *session) integrations() ([]api.Integration, error) {
 	if s.integration != "" {
-		one, err := client.Get[api.Integration](s.ctx, s.api, client.At("integrations", s.integration))
+		one, err := s.api.Integration(s.ctx, s.integration)
 		return []api.Integration{one}, err
 	}
-	all, err := client.Get[api.Integrations](s.ctx, s.api, client.At("integrations"))
-	return all.Integrations, err
+	return s.api.Integrations(s.ctx)
 }
 
 // onOne wraps the work of a command that needs an integration. It need not be
@@ -165,14 +165,6 @@ func (s *session) onOne(run func(args []string) error) func([]string) error {
 		s.integration = names[0]
 		return run(args)
 	}
-}
-
-func (s *session) under(segments ...string) client.Route {
-	return client.At(append([]string{"integrations", s.integration}, segments...)...)
-}
-
-func (s *session) message(id string, segments ...string) client.Route {
-	return client.At(append([]string{"messages", id}, segments...)...).With("integration", s.integration)
 }
 
 // line returns a command that can be pasted, for the same server.

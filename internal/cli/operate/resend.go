@@ -7,19 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 )
 
-type resendRequest struct {
-	api.Requester
-	RedoSteps []string `json:"redoSteps,omitempty"`
-	Supersede bool     `json:"supersede,omitempty"`
-	// Payload is not nil for an empty file, which is a correction too.
-	Payload []byte `json:"correctedPayloadBase64,omitzero"`
-}
-
 type resendFlags struct {
-	resendRequest
+	api.ResendRequest
 	payloadFile string
 	wait        bool
 }
@@ -39,18 +31,18 @@ func (s *session) resend() *cobra.Command {
 
 func (s *session) skip() *cobra.Command {
 	return s.oneOrMany(api.BulkSkip, "Give up on one message, or on many as a job", nil, func(messageID string) error {
-		return change(s, messageID, s.requester, "Skipped %s.", "skip")
+		return change(s, (*client.Client).Skip, messageID, s.requester, "Skipped %s.")
 	})
 }
 
 func (s *session) resendOne(messageID string, flags resendFlags) (err error) {
 	flags.Requester = s.requester
 	if flags.payloadFile != "" {
-		if flags.Payload, err = os.ReadFile(flags.payloadFile); err != nil {
+		if flags.CorrectedPayloadBase64, err = os.ReadFile(flags.payloadFile); err != nil {
 			return Usage("%v", err)
 		}
 	}
-	receipt, err := client.Post[api.ResendReceipt](s.ctx, s.api, s.message(messageID, "resend"), flags.resendRequest)
+	receipt, err := s.api.Resend(s.ctx, s.integration, messageID, flags.ResendRequest)
 	if err != nil || !flags.wait {
 		return result(s, receipt, err, func() {
 			s.out.printf("Published %s to %s as attempt %s.\n", receipt.MessageID, receipt.Topic, receipt.Attempt)
@@ -58,7 +50,8 @@ func (s *session) resendOne(messageID string, flags resendFlags) (err error) {
 		})
 	}
 	s.err.printf("Published as attempt %s. Waiting for the outcome; Ctrl-C stops only the waiting.\n", receipt.Attempt)
-	m, err := poll(s, s.message(messageID), func(m api.MessageDetail) bool {
+	read := func() (api.MessageDetail, error) { return s.api.Message(s.ctx, s.integration, messageID) }
+	m, err := poll(s, read, func(m api.MessageDetail) bool {
 		return m.Attempt >= receipt.Attempt && m.State != api.StateWaiting
 	})
 	err = result(s, m, err, func() { s.out.printf("%s: %s\n", m.MessageID, join(": ", string(m.State), m.Error)) })

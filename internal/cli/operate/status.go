@@ -3,12 +3,12 @@ package operate
 import (
 	"cmp"
 	"slices"
-	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/client"
+	"github.com/waybill-go/waybill/api/client"
 )
 
 // standing is an integration with the reasons why it is stuck, if it is.
@@ -31,7 +31,8 @@ func (s *session) status() *cobra.Command {
 		for _, i := range integrations {
 			one := standing{Integration: i}
 			if err == nil && (unwell(i) || i.HeldKeys > 0) {
-				one.Diagnosis, err = client.Get[*api.Diagnosis](s.ctx, s.api, client.At("integrations", i.Name, "stuck"))
+				one.Diagnosis = new(api.Diagnosis)
+				*one.Diagnosis, err = s.api.Diagnose(s.ctx, i.Name)
 			}
 			all.Integrations = append(all.Integrations, one)
 		}
@@ -105,23 +106,21 @@ func (s *session) warnIfBehind(integration string, current bool) {
 }
 
 func (s *session) history() *cobra.Command {
-	var window string
+	var window time.Duration
 	command := s.newCommand("history [INTEGRATION]", "Show throughput, failures and lag over time", s.onOne(func([]string) error {
-		series, err := client.Get[api.Series](s.ctx, s.api, s.under("series").With("window", window))
+		series, err := s.api.Series(s.ctx, s.integration, window)
 		return result(s, series, err, func() {
 			table(s.out, "FROM|COMPLETED|FAILED|LAG", series.Points, func(p api.Point) []any { return []any{p.At, p.Completed, p.Failed, p.Lag} })
 		})
 	}))
-	command.Flags().StringVar(&window, "window", "1h", "how far back to go")
+	command.Flags().DurationVar(&window, "window", time.Hour, "how far back to go")
 	return command
 }
 
 func (s *session) holds() *cobra.Command {
-	var state string
-	var overdue bool
+	var filter client.HoldFilter
 	command := s.newCommand("holds [INTEGRATION]", "List held keys and handoffs", s.onOne(func([]string) error {
-		route := s.under("holds").With("state", state).With("overdue", strconv.FormatBool(overdue))
-		page, err := client.List(s.ctx, s.api, route, s.page, func(p *api.HoldPage) (*[]api.Hold, string) { return &p.Holds, p.NextCursor })
+		page, err := s.api.Holds(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
 			if len(page.Holds) == 0 {
 				s.out.printf("No such key is held.\n")
@@ -137,7 +136,7 @@ func (s *session) holds() *cobra.Command {
 			s.next("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)
 		})
 	}))
-	choiceFlag(command, &state, "state", "only keys whose first message is in this state", "failed", "retrying", "handoff", "queued")
-	command.Flags().BoolVar(&overdue, "overdue", false, "only handoffs past their deadline")
+	choiceFlag(command, &filter.State, "state", "only keys whose first message is in this state", "failed", "retrying", "handoff", "queued")
+	command.Flags().BoolVar(&filter.Overdue, "overdue", false, "only handoffs past their deadline")
 	return s.paged(command)
 }

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/internal/backoff"
-	"github.com/waybill-go/waybill/internal/client"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
@@ -24,18 +24,18 @@ const (
 	barWidth = 20
 )
 
-// poll reads a route until its answer is the last one wanted.
-func poll[T any](s *session, route client.Route, last func(T) bool) (T, error) {
+// poll reads until the answer is the last one wanted.
+func poll[T any](s *session, read func() (T, error), last func(T) bool) (T, error) {
 	answered, failing := time.Now(), false
 	for pause := pollFirst; ; pause = min(2*pause, pollEvery) {
-		answer, err := client.Get[T](s.ctx, s.api, route)
+		answer, err := read()
 		failure, _ := errors.AsType[*client.Error](err)
 		switch {
 		case err == nil && last(answer):
 			return answer, nil
 		case err == nil:
 			answered, failing = time.Now(), false
-		case failure == nil || !failure.Passing() || time.Since(answered) > pollPatience:
+		case failure == nil || !failure.Temporary() || time.Since(answered) > pollPatience:
 			return answer, err
 		case !failing:
 			failing = true
@@ -48,10 +48,11 @@ func poll[T any](s *session, route client.Route, last func(T) bool) (T, error) {
 }
 
 // watch follows a job to its end. It succeeds only if every message came out well.
-func (s *session) watch(jobID string) error {
+func (s *session) watch(jobID int64) error {
 	lines := rate.Sometimes{Interval: logEvery}
 	var trouble string
-	job, err := poll(s, s.under("jobs", jobID), func(job api.Job) bool {
+	read := func() (api.Job, error) { return s.api.Job(s.ctx, s.integration, jobID) }
+	job, err := poll(s, read, func(job api.Job) bool {
 		if job.Trouble != trouble && job.Trouble != "" {
 			s.err.printf("\nThe job is held up, and keeps trying: %s\n", job.Trouble)
 		}
@@ -67,12 +68,12 @@ func (s *session) watch(jobID string) error {
 		s.err.printf("\n")
 	}
 	if s.ctx.Err() != nil {
-		s.next("The job goes on. Watch it again", "jobs", "watch", jobID, "-i", s.integration)
-		s.next("Or stop it", "jobs", "cancel", jobID, "-i", s.integration)
+		s.next("The job goes on. Watch it again", "jobs", "watch", id(jobID), "-i", s.integration)
+		s.next("Or stop it", "jobs", "cancel", id(jobID), "-i", s.integration)
 	}
 	err = result(s, job, err, func() { s.printJob(job) })
 	if missed := job.Total - job.Completed - job.Skipped; err == nil && (missed > 0 || job.State == api.JobCancelled) {
-		return &exit{ExitAttention, fmt.Sprintf("job %s ended with %s unresolved", jobID, counted(missed, "message"))}
+		return &exit{ExitAttention, fmt.Sprintf("job %d ended with %s unresolved", jobID, counted(missed, "message"))}
 	}
 	return err
 }
