@@ -9,10 +9,14 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/jobnotes"
 )
 
 func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
-	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(v.r.FormValue("action"))), LeaveOvertaken: new(v.r.FormValue("overtaken") == "leave")}
+	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(v.r.FormValue("action")))}
+	if v.r.PostFormValue("overtaken") == "send" { // only a button chooses that, never a link
+		r.LeaveOvertaken = new(false)
+	}
 	if r.Filter, err = filterOf(v.r.Form); err != nil {
 		return r, err
 	}
@@ -34,6 +38,17 @@ type previewPage struct {
 	Request           api.BulkRequest
 	// Newest are a few of the messages, to show what the filter means.
 	Newest []api.Message
+}
+
+// Resends reports whether the job would resend, and not skip.
+func (p previewPage) Resends() bool { return p.Request.Action == api.BulkResend }
+
+// WithOvertaken is how many would be resent if the overtaken ones were too.
+func (p previewPage) WithOvertaken() int64 { return p.Eligible + p.Overtaken }
+
+// Unchecked reports whether more may be overtaken than were found.
+func (p previewPage) Unchecked() bool {
+	return p.Resends() && (p.Partial || p.Checked < p.WithOvertaken())
 }
 
 // Search lists all that the filter selects.
@@ -116,6 +131,9 @@ type jobPage struct {
 	frame
 	api.JobItemPage
 	Job api.Job
+	// Reasons say why the first Sampled of the messages that were left were left.
+	Reasons []jobnotes.Reason
+	Sampled int64
 }
 
 func (v *visit) ownJobPath() string {
@@ -133,6 +151,13 @@ func (v *visit) job() error {
 	}
 	if page.JobItemPage, err = get[api.JobItemPage](v, v.ownJobPath()+"/items", append(v.passOn("state", "cursor"), "limit", "25")...); err != nil {
 		return err
+	}
+	if job.Left > 0 {
+		left, err := get[api.JobItemPage](v, v.ownJobPath()+"/items", "state", string(api.ItemLeft), "limit", strconv.Itoa(jobnotes.Sample))
+		if err != nil {
+			return err
+		}
+		page.Reasons, page.Sampled = jobnotes.Reasons(left.Items), int64(len(left.Items))
 	}
 	return v.render("job", page)
 }

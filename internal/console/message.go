@@ -45,6 +45,16 @@ func (p messagePage) InFlight() bool {
 	return p.Trouble != nil && p.Trouble.Code == string(replay.CodeResendInFlight)
 }
 
+// LostHeaders are those that the latest resend went without.
+func (p messagePage) LostHeaders() []string {
+	for _, event := range p.M.Timeline {
+		if event.Resend != nil {
+			return event.Resend.LostHeaders
+		}
+	}
+	return nil
+}
+
 // Waits reports whether the message is parked in that state.
 func (p messagePage) Waits(state string) bool { return p.M.Queue != nil && p.M.Queue.State == state }
 
@@ -55,7 +65,7 @@ func (v *visit) showMessage(refused error) error {
 	if v.r.URL.Query().Get("id") == "" {
 		return badInput("The address has no message id.")
 	}
-	m, err := call[api.MessageDetail](v, http.MethodGet, v.messageRoute(""), nil)
+	m, err := v.detail()
 	if err != nil {
 		return cmp.Or(refused, err)
 	}
@@ -72,6 +82,10 @@ func (v *visit) showMessage(refused error) error {
 	}
 	page.Trouble = v.explain(refused)
 	return v.render("message", page)
+}
+
+func (v *visit) detail() (api.MessageDetail, error) {
+	return call[api.MessageDetail](v, http.MethodGet, v.messageRoute(""), nil)
 }
 
 func (v *visit) payload() (api.Payload, error) {
@@ -92,9 +106,10 @@ func (v *visit) download() error {
 
 func (v *visit) changeMessage() (err error) {
 	action := v.r.PostFormValue("do")
+	notice := action
 	switch route := v.messageRoute("/" + action); action {
 	case "resend":
-		err = v.resend(route)
+		notice, err = v.resend()
 	case "comments":
 		_, err = post[api.MessageReceipt](v, route, api.CommentRequest{Text: v.r.PostFormValue("comment")})
 	case "skip", "handoff/complete", "handoff/fail":
@@ -106,21 +121,5 @@ func (v *visit) changeMessage() (err error) {
 		return v.showMessage(err)
 	}
 	query := v.r.URL.Query()
-	return v.redirect(messageLink(query.Get("integration"), query.Get("id"), "done", action))
-}
-
-func (v *visit) resend(route string) (err error) {
-	body := struct {
-		api.Requester
-		RedoSteps []string `json:"redoSteps"`
-		Supersede bool     `json:"supersede"`
-		Payload   []byte   `json:"correctedPayloadBase64"`
-	}{Requester: v.requester(), RedoSteps: v.r.PostForm["redo"], Supersede: v.r.PostForm.Has("supersede")}
-	if d := draftOf(v.r.PostForm); d != nil {
-		if body.Payload, err = d.bytes(); err != nil {
-			return err
-		}
-	}
-	_, err = post[api.ResendReceipt](v, route, body)
-	return err
+	return v.redirect(messageLink(query.Get("integration"), query.Get("id"), "done", notice))
 }

@@ -158,7 +158,7 @@ func TestJobsAndRolesOnAnotherAdaptersMessages(t *testing.T) {
 
 	job = u.post(u.await("/integrations/invoices/bulk?action=resend&count=now", "<b>1</b> to resend").find(postsTo)).at.Path
 	assert.Equal(t, "<invoice><no>7</no></invoice>", string(w.kafka.Read("bip.invoices.in", 1)[0].Value))
-	u.await(job, "All are published")
+	u.await(job, "All are resent")
 	u.post(job+"/cancel").is(http.StatusOK, "badge cancelled")
 	u.get("/jobs").is(http.StatusOK, "#1 skip 1", "#2 resend 1")
 }

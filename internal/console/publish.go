@@ -18,6 +18,9 @@ type publishPage struct {
 	Sent api.Message
 }
 
+// Foreign reports whether the event was refused because the input topic is not the integration's own.
+func (p publishPage) Foreign() bool { return p.Trouble != nil && p.Trouble.Code == "FOREIGN_TOPIC" }
+
 func (v *visit) publishForm() error { return v.showPublish(nil) }
 
 func (v *visit) showPublish(refused error) error {

@@ -114,6 +114,7 @@ var notices = map[string]string{
 	"pause":            "Paused. Running handlers finish, and no message starts.",
 	"resume":           "Resumed.",
 	"resend":           "The resend is published. Its outcome appears in the timeline.",
+	"resend/journal":   "The resend is queued in the journal, and nothing was written to Kafka. Its outcome appears in the timeline.",
 	"publish":          "Kafka has acknowledged the event.",
 	"skip":             "Skipped.",
 	"comments":         "Your comment is in the timeline.",

@@ -57,6 +57,8 @@ type world struct {
 	// payloads has each message's latest, and booked counts the runs of the step erp.
 	payloads sync.Map
 	booked   atomic.Int64
+	// keys has the idempotency key of each message's latest run of the step erp.
+	keys sync.Map
 }
 
 func newWorld(t *testing.T) *world {
@@ -111,8 +113,14 @@ func (w *world) replica(env ...string) (*Server, string) {
 	return server, address
 }
 
+// integration runs one on a topic of its own.
 func (w *world) integration(name string, env ...string) {
-	w.topics[name] = w.kafka.Topic(2)
+	w.integrationOn("bip."+name+".in", name, env...)
+}
+
+func (w *world) integrationOn(topic, name string, env ...string) {
+	w.kafka.CreateTopic(topic, 2)
+	w.topics[name] = topic
 	var config adapter.Config
 	require.NoError(w.t, setting.Parse(&config, append(append([]string{
 		"APP_NAME=" + name, "APP_KAFKA_INPUT_TOPIC=" + w.topics[name], "APP_KAFKA_DLQ_TOPIC=" + w.kafka.Topic(1),
@@ -127,7 +135,11 @@ func (w *world) integration(name string, env ...string) {
 func (w *world) handle(ctx context.Context, m *adapter.Message) error {
 	payload := string(m.Payload)
 	w.payloads.Store(m.ID, payload)
-	err := m.Step(ctx, "erp", "https://erp.example/orders", func(context.Context, adapter.Step) error { w.booked.Add(1); return nil })
+	err := m.Step(ctx, "erp", "https://erp.example/orders", func(_ context.Context, step adapter.Step) error {
+		w.booked.Add(1)
+		w.keys.Store(m.ID, step.IdempotencyKey)
+		return nil
+	})
 	switch {
 	case err != nil:
 		return err

@@ -36,6 +36,8 @@ func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []strin
 			return Usage("name a message, give a filter such as --group, or use --all for every failed message")
 		case many.Rate < 1 || many.Unthrottled && s.given("rate") != "":
 			return Usage("give a --rate of at least 1, or --unthrottled")
+		case s.sendOvertaken && s.leaveOvertaken && s.given("leave-overtaken") != "":
+			return Usage("give --send-overtaken or --leave-overtaken, not both")
 		}
 		return s.onOne(func([]string) error { return s.runJob(many) })(nil)
 	})
@@ -44,9 +46,6 @@ func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []strin
 	flags.IntVar(&many.Rate, "rate", api.DefaultRate, "messages per second")
 	flags.BoolVar(&many.Unthrottled, "unthrottled", false, "go as fast as Postgres and Kafka allow")
 	flags.BoolVar(&many.detach, "detach", false, "start the job, and do not watch it")
-	if action == api.BulkResend {
-		many.LeaveOvertaken = flags.Bool("leave-overtaken", false, "leave a message if a newer one of its key has completed")
-	}
 	return s.confirmed(s.filtered(command, &many.Filter))
 }
 
@@ -54,6 +53,9 @@ func (s *session) runJob(flags bulkFlags) error {
 	request := flags.BulkRequest
 	if request.Unthrottled {
 		request.Rate = 0
+	}
+	if request.Action == api.BulkResend {
+		request.LeaveOvertaken = new(s.leaveOvertaken && !s.sendOvertaken)
 	}
 	preview, err := s.api.Preview(s.ctx, s.integration, request)
 	if err != nil || s.dryRun {
@@ -90,26 +92,39 @@ func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Previ
 	if p.InFlight > 0 {
 		out.field("Left", cell(p.InFlight)+" with a resend that has not been processed")
 	}
-	if p.Eligible == 0 {
-		return
+	if p.Overtaken > 0 && request.LeavesOvertaken() {
+		out.field("Left", cell(p.Overtaken)+" overtaken")
 	}
+	if p.Eligible > 0 {
+		printPlan(out, request, p)
+	}
+	if p.Overtaken > 0 && request.Action == api.BulkResend {
+		printOvertaken(out, request, p)
+	}
+}
+
+func printPlan(out *screen, request api.BulkRequest, p api.Preview) {
 	out.field("Such as", join(", ", p.Examples[:min(len(p.Examples), 3)]...))
-	out.field("Topic", p.Topic)
+	if p.Through == api.ThroughJournal {
+		out.field("Through", "the journal; nothing is written to Kafka")
+	} else {
+		out.field("Topic", p.Topic)
+	}
 	if request.Unthrottled {
 		out.field("Rate", "unthrottled")
 	} else {
 		out.field("Rate", fmt.Sprintf("%s a second, which takes %s (--rate changes it)", cell(request.Rate), time.Duration(max(p.Seconds, 1))*time.Second))
 	}
-	if p.Overtaken == 0 || request.Action != api.BulkResend {
-		return
-	}
+}
+
+func printOvertaken(out *screen, request api.BulkRequest, p api.Preview) {
 	out.printf("\nA newer message of the same key has completed since %s of them failed:\n", p.Overtaken)
 	table(out, "MESSAGE|KEY|NEWER MESSAGE", p.Overtakers[:min(len(p.Overtakers), 5)], func(o api.Overtaken) []any {
 		return []any{o.MessageID, o.Key, o.NewerID}
 	})
 	if request.LeavesOvertaken() {
-		out.printf("Those are left alone.\n")
+		out.printf("Those are left alone, as is any that is overtaken before its turn. --send-overtaken sends them too.\n")
 	} else {
-		out.printf("Resending those can undo newer work. --leave-overtaken leaves them alone.\n")
+		out.printf("Those are sent too, which can undo newer work.\n")
 	}
 }

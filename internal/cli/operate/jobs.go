@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/jobnotes"
 )
 
 func (s *session) jobs() *cobra.Command {
@@ -29,7 +30,7 @@ func (s *session) jobs() *cobra.Command {
 			return result(s, job, err, func() { s.printJob(job) })
 		}),
 		s.aboutJob("watch", "Follow a job until each of its messages has an outcome", s.watch),
-		s.audited(s.aboutJob("cancel", "Stop a job; what it has published is still processed", func(jobID int64) error {
+		s.audited(s.aboutJob("cancel", "Stop a job; what it has resent is still processed", func(jobID int64) error {
 			job, err := s.api.CancelJob(s.ctx, s.integration, jobID, s.requester)
 			return result(s, job, err, func() { s.printJob(job) })
 		})),
@@ -70,7 +71,24 @@ func (s *session) printJob(job api.Job) {
 		s.next("See why some failed again", "failures", "--", job.Integration)
 	}
 	if job.Left > 0 {
-		s.next("See why some were left", "jobs", "items", id(job.ID), "-i", job.Integration, "--state", string(api.ItemLeft))
+		s.printLeft(job)
+		s.next("List those that were left", "jobs", "items", id(job.ID), "-i", job.Integration, "--state", string(api.ItemLeft))
+	}
+}
+
+func (s *session) printLeft(job api.Job) {
+	left, err := s.api.JobItems(s.ctx, job.Integration, job.ID, api.ItemLeft, api.Page{Limit: jobnotes.Sample})
+	if err != nil {
+		s.err.printf("Why they were left could not be read: %s\n", err)
+		return
+	}
+	var which string
+	if left.NextCursor != "" {
+		which = ", for the first " + cell(len(left.Items))
+	}
+	s.out.printf("\nIt left %s alone. Why%s:\n", counted(job.Left, "message"), which)
+	for _, reason := range jobnotes.Reasons(left.Items) {
+		s.out.printf("%7s  %s\n", reason.Count, reason.Text)
 	}
 }
 

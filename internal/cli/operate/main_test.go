@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http/httptest"
 	"os/exec"
@@ -37,15 +38,23 @@ type desk struct {
 	server  *httptest.Server
 	kafka   *testenv.Broker
 	topic   string
+	stdin   io.Reader
 	// mended ends the failures of payloads that start with "busy".
 	mended atomic.Bool
+	// booked has the idempotency key of each run of the step erp.
+	booked chan string
 }
 
-// handle completes "ok", hands off "job", and fails with any other payload as the error.
-func (d *desk) handle(_ context.Context, m *adapter.Message) error {
+// handle completes "ok", hands off "job", runs a step for "book", and fails with any other payload as the error.
+func (d *desk) handle(ctx context.Context, m *adapter.Message) error {
 	switch payload := string(m.Payload); {
 	case payload == "ok" || d.mended.Load() && strings.HasPrefix(payload, "busy"):
 		return nil
+	case strings.HasPrefix(payload, "book"):
+		return m.Step(ctx, "erp", "https://erp.example", func(_ context.Context, step adapter.Step) error {
+			d.booked <- step.IdempotencyKey
+			return nil
+		})
 	case payload == "job":
 		return adapter.Handoff(adapter.Job{Reason: "export"})
 	default:
@@ -53,19 +62,21 @@ func (d *desk) handle(_ context.Context, m *adapter.Message) error {
 	}
 }
 
-func newDesk(t *testing.T) *desk {
+func newDesk(t *testing.T) *desk { return newDeskOn(t, "bip.orders.in", migrations.Options{}) }
+
+func newDeskOn(t *testing.T, topic string, tables migrations.Options, env ...string) *desk {
 	t.Parallel()
-	d := &desk{t: t, kafka: testenv.Kafka(t)}
-	d.topic = d.kafka.Topic(1)
+	d := &desk{t: t, kafka: testenv.Kafka(t), topic: topic, booked: make(chan string, 100), stdin: strings.NewReader("y\n")}
+	d.kafka.CreateTopic(topic, 1)
 	db := testenv.Database(t)
-	require.NoError(t, migrations.Up(t.Context(), db.Pool.Config().ConnConfig, migrations.Options{}))
+	require.NoError(t, migrations.Up(t.Context(), db.Pool.Config().ConnConfig, tables))
 	var config adapter.Config
-	require.NoError(t, setting.Parse(&config, []string{
+	require.NoError(t, setting.Parse(&config, append([]string{
 		"APP_NAME=orders", "APP_KAFKA_INPUT_TOPIC=" + d.topic, "APP_KAFKA_DLQ_TOPIC=" + d.kafka.Topic(1),
 		"KAFKA_BOOTSTRAP_SERVERS=" + d.kafka.Bootstrap(), "POSTGRES_CONNECTION_STRING=" + db.Restricted(t).URL,
 		"WAYBILL_GROUP_ID=" + d.topic, "WAYBILL_HTTP_ADDR=off",
 		"WAYBILL_ADMIN_TOKEN=" + rootToken, "WAYBILL_ADMIN_TOKENS=viewer " + readerToken + " reader:orders",
-	}))
+	}, env...)))
 	a, err := adapter.New(config, adapter.HandlerFunc(d.handle), adapter.WithLogger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
 	var running sync.WaitGroup
@@ -94,7 +105,7 @@ func (d *desk) try(args ...string) outcome {
 	root := &cobra.Command{Use: "waybill", SilenceUsage: true, SilenceErrors: true}
 	operate.AddTo(root, d.environ)
 	root.SetArgs(args)
-	root.SetIn(strings.NewReader("y\n"))
+	root.SetIn(d.stdin)
 	root.SetOut(&out)
 	root.SetErr(&errs)
 	ctx, cancel := context.WithTimeout(d.t.Context(), testenv.Patience)

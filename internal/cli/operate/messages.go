@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
+	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/plain"
 )
 
@@ -38,19 +39,48 @@ func (s *session) show() *cobra.Command {
 		m, err := s.api.Message(s.ctx, s.integration, args[0])
 		return result(s, m, err, func() {
 			s.printFacts(m)
+			s.printRelatives(m)
 			s.out.printf("\n")
 			for _, event := range m.Timeline {
 				s.printEvent(event)
 			}
 			if len(m.Steps) > 0 {
 				s.out.printf("\n")
-				table(s.out, "STEP|STATUS|AT|ENDPOINT|RESULT", m.Steps, func(step api.Step) []any {
-					return []any{step.Step, step.Status, step.OccurredAt, step.EndpointURI, cmp.Or(step.Error, step.TargetRef)}
-				})
+				s.printLedger(m.Steps)
 			}
 			s.suggestForMessage(m)
 		})
 	})
+}
+
+func (s *session) printLedger(steps []api.Step) {
+	table(s.out, "STEP|STATUS|A REDO IS|AT|ENDPOINT|RESULT", steps, func(step api.Step) []any {
+		var redo string
+		switch {
+		case step.Status != contract.StepDelivered:
+		case step.KeyChanged:
+			redo = "a new request"
+		default:
+			redo = "the same request"
+		}
+		return []any{step.Step, step.Status, redo, step.OccurredAt, step.EndpointURI, cmp.Or(step.Error, step.TargetRef)}
+	})
+}
+
+// printRelatives names the other messages that bear on a resend of this one.
+func (s *session) printRelatives(m api.MessageDetail) {
+	if m.OvertakenBy != "" {
+		s.out.field("Overtaken by", m.OvertakenBy+", a newer message of its key that has completed. A resend can undo that one's work.")
+	}
+	if m.ReusedID != "" {
+		s.out.field("Reused id", m.ReusedID+", which came first with another payload. A resend runs this one as a new message, and leaves the first as it is.")
+	}
+	if len(m.Conflicts) > 0 {
+		s.out.field("Conflicts", "Other payloads came under this id. Each is a message of its own, which a resend runs as a new one:")
+	}
+	for _, conflict := range m.Conflicts {
+		s.out.printf("%14s%s\n", "", s.line("show", "--", conflict))
+	}
 }
 
 func (s *session) printFacts(m api.MessageDetail) {
@@ -71,6 +101,9 @@ func (s *session) printFacts(m api.MessageDetail) {
 		field("Record", fmt.Sprintf("%s, partition %d, offset %d", p.Topic, p.Partition, p.Offset))
 	}
 	field("Payload", join(", ", counted(m.Payload.Size, "byte"), m.Payload.ContentType, m.Payload.Unavailable))
+	if m.Payload.FromKafka {
+		field("Resend", "reads the payload from Kafka, for as long as Kafka has it")
+	}
 	if m.Payload.Available {
 		field("Expires", m.Payload.ExpiresAt)
 	}
@@ -97,15 +130,39 @@ func (s *session) printEvent(e api.Event) {
 		}
 	case e.Resend != nil:
 		r := e.Resend
-		var redo string
-		if len(r.RedoSteps) > 0 {
-			redo = "redoing " + strings.Join(r.RedoSteps, " and ")
-		}
 		s.out.printf("%s  resend as attempt %s: %s\n", e.At, r.Attempt,
-			join(", ", string(r.Status), who(r.Identity, r.RequestedBy), redo, r.Reason, r.Error))
+			join(", ", resendStatus(r), who(r.Identity, r.RequestedBy), resendChanges(r), r.Reason, r.Error))
 	case e.Action != nil:
 		s.out.printf("%s  %s: %s\n", e.At, e.Action.Action, join(", ", who(e.Action.Identity, e.Action.RequestedBy), e.Action.Reason))
 	}
+}
+
+func resendStatus(r *api.Resend) string {
+	switch {
+	case r.Through != api.ThroughJournal:
+		return string(r.Status)
+	case r.Status == contract.ResendPublished:
+		return "through the journal"
+	}
+	return string(r.Status) + ", through the journal"
+}
+
+// resendChanges says how a resend differs from the attempt before it.
+func resendChanges(r *api.Resend) string {
+	var changes []string
+	if r.Corrected {
+		changes = append(changes, "with a corrected payload")
+	}
+	if len(r.RedoSteps) > 0 {
+		changes = append(changes, "redoing "+strings.Join(r.RedoSteps, " and "))
+	}
+	if r.NewRequest {
+		changes = append(changes, "as a new request")
+	}
+	if len(r.LostHeaders) > 0 {
+		changes = append(changes, "without the lost headers "+strings.Join(r.LostHeaders, " and "))
+	}
+	return strings.Join(changes, ", ")
 }
 
 func who(identity, requestedBy string) string {
@@ -120,7 +177,13 @@ func (s *session) suggestForMessage(m api.MessageDetail) {
 		s.next("Once the outside job is done (or use fail)", "handoff", "complete", "--", m.JournalID)
 	case q != nil && q.State == "retrying":
 		s.next("It will be tried again. To give up on it", "skip", "--", m.JournalID)
-	case m.State == api.StateFailed && (m.Payload.Available || q != nil):
+	case m.State == api.StateFailed && m.ReusedID != "":
+		s.next("See the first message with its id", "show", "-i", m.Integration, "--", m.ReusedID)
+		s.next("If this one is to run too", "resend", "--wait", "--", m.JournalID)
+	case m.State == api.StateFailed && m.OvertakenBy != "":
+		s.next("See the newer message", "show", "--", m.OvertakenBy)
+		s.next("If that makes this one needless", "skip", "--", m.JournalID)
+	case m.State == api.StateFailed && (m.Payload.Available || m.Payload.FromKafka || q != nil):
 		s.next("Once the cause is mended", "resend", "--wait", "--", m.JournalID)
 	case m.State == api.StateFailed:
 		s.next("It has no payload to resend. To give up on it", "skip", "--", m.JournalID)

@@ -39,10 +39,11 @@ type session struct {
 	environ []string
 
 	// The flags that several commands share.
-	url, tokenFile, integration string
-	json, yes, dryRun           bool
-	requester                   api.Requester
-	page                        api.Page
+	url, tokenFile, integration   string
+	json, yes, dryRun             bool
+	sendOvertaken, leaveOvertaken bool
+	requester                     api.Requester
+	page                          api.Page
 
 	ctx      context.Context
 	command  *cobra.Command
@@ -217,9 +218,14 @@ func (s *session) confirm(question string) error {
 	if s.yes {
 		return nil
 	}
+	return s.ask(question, Usage("there is no terminal to ask: add --yes to go ahead, or --dry-run to look only"))
+}
+
+// ask returns nil for a yes, and unasked where there is no terminal.
+func (s *session) ask(question string, unasked error) error {
 	input, ok := s.command.InOrStdin().(*os.File)
 	if !ok || !isTerminal(input) {
-		return Usage("there is no terminal to ask: add --yes to go ahead, or --dry-run to look only")
+		return unasked
 	}
 	s.err.printf("\n%s [y/N] ", question)
 	answered := make(chan string, 1)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,7 @@ func TestThreeInTheMorning(t *testing.T) {
 	unasked := d.run(operate.ExitUsage, resend...)
 	assert.Contains(t, unasked.err, "add --yes")
 	assert.Regexp(t, `m0 +k0 +newer`, unasked.err)
+	resend = slices.Concat(resend[:1], []string{"--send-overtaken"}, resend[1:])
 	assert.EqualValues(t, 6, decode[api.Preview](d, append(resend, "--dry-run")...).Eligible)
 	assert.Equal(t, "No jobs.\n", d.run(0, "jobs").out)
 
@@ -127,11 +129,13 @@ func TestExitStatusesAndTokens(t *testing.T) {
 		"resend m --key k":                   "not both",
 		"resend --all --redo erp":            "--redo is for one message",
 		"resend --all --rate 0":              "at least 1",
-		"search --since 01/02/2027":          "with its zone",
-		"search --state lost":                "must be one of failed",
-		"jobs watch x":                       "is a number",
-		"erase -y":                           "say what to erase",
-		"erase --id m --key k -y":            "BAD_REQUEST",
+		"resend m --new-request":             "the steps that --redo names",
+		"resend --all --send-overtaken --leave-overtaken": "not both",
+		"search --since 01/02/2027":                       "with its zone",
+		"search --state lost":                             "must be one of failed",
+		"jobs watch x":                                    "is a number",
+		"erase -y":                                        "say what to erase",
+		"erase --id m --key k -y":                         "BAD_REQUEST",
 	} {
 		assert.Contains(t, d.run(operate.ExitUsage, strings.Fields(line)...).err, want)
 	}

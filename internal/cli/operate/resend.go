@@ -1,8 +1,11 @@
 package operate
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,13 +22,16 @@ type resendFlags struct {
 func (s *session) resend() *cobra.Command {
 	var one resendFlags
 	command := s.oneOrMany(api.BulkResend, "Resend one message, or many as a job",
-		[]string{"redo", "supersede", "payload-file", "wait"}, func(messageID string) error { return s.resendOne(messageID, one) })
+		[]string{"redo", "new-request", "supersede", "payload-file", "wait"}, func(messageID string) error { return s.resendOne(messageID, one) })
 	command.Example = "  waybill resend order-17 --wait\n  waybill resend -i orders --group GROUP --rate 20\n  waybill resend -i orders --error timeout --since 2h"
 	flags := command.Flags()
-	flags.StringArrayVar(&one.RedoSteps, "redo", nil, "one message: run this delivered `step` again; may be repeated")
+	flags.StringArrayVar(&one.RedoSteps, "redo", nil, "one message: run this delivered `step` again, with the same idempotency key; may be repeated")
+	flags.BoolVar(&one.NewRequest, "new-request", false, "one message: give the steps of --redo a new idempotency key, so that their targets act again")
 	flags.BoolVar(&one.Supersede, "supersede", false, "one message: replace a resend that is still in flight")
-	flags.StringVar(&one.payloadFile, "payload-file", "", "one message: send this `file` in place of the stored payload")
+	flags.StringVar(&one.payloadFile, "payload-file", "", "one message: send this `file` in place of the stored payload, as a new request")
 	flags.BoolVar(&one.wait, "wait", false, "one message: wait for its outcome")
+	flags.BoolVar(&s.sendOvertaken, "send-overtaken", false, "also send a message whose key has a newer completed one, which can undo that one's work")
+	flags.BoolVar(&s.leaveOvertaken, "leave-overtaken", true, "a job: leave a message whose key has a newer completed one")
 	return command
 }
 
@@ -35,25 +41,98 @@ func (s *session) skip() *cobra.Command {
 	})
 }
 
-func (s *session) resendOne(messageID string, flags resendFlags) (err error) {
-	flags.Requester = s.requester
-	if flags.payloadFile != "" {
-		if flags.CorrectedPayloadBase64, err = os.ReadFile(flags.payloadFile); err != nil {
-			return Usage("%v", err)
-		}
+func (s *session) resendOne(messageID string, flags resendFlags) error {
+	request, err := s.resendRequest(flags)
+	if err != nil {
+		return err
 	}
-	receipt, err := s.api.Resend(s.ctx, s.integration, messageID, flags.ResendRequest)
+	before, err := s.lookBeforeResend(messageID)
+	if err != nil {
+		return err
+	}
+	receipt, err := s.api.Resend(s.ctx, s.integration, messageID, request)
 	if err != nil || !flags.wait {
 		return result(s, receipt, err, func() {
-			s.out.printf("Published %s to %s as attempt %s.\n", receipt.MessageID, receipt.Topic, receipt.Attempt)
+			printReceipt(s.out, receipt)
+			printKeys(s.out, request, before.Steps)
 			s.next("See whether it has completed", "show", "-i", receipt.Integration, "--", messageID)
 		})
 	}
-	s.err.printf("Published as attempt %s. Waiting for the outcome; Ctrl-C stops only the waiting.\n", receipt.Attempt)
+	printReceipt(s.err, receipt)
+	printKeys(s.err, request, before.Steps)
+	return s.awaitAttempt(messageID, receipt.Attempt)
+}
+
+func (s *session) resendRequest(flags resendFlags) (request api.ResendRequest, err error) {
+	request = flags.ResendRequest
+	request.Requester = s.requester
+	if request.NewRequest && len(request.RedoSteps) == 0 {
+		return request, Usage("--new-request is for the steps that --redo names")
+	}
+	if flags.payloadFile == "" {
+		return request, nil
+	}
+	request.CorrectedPayloadBase64, err = os.ReadFile(flags.payloadFile)
+	if err != nil {
+		return request, Usage("%v", err)
+	}
+	return request, nil
+}
+
+// lookBeforeResend asks about a message that is overtaken. --yes is no answer to
+// that, since a script has it for every message.
+func (s *session) lookBeforeResend(messageID string) (api.MessageDetail, error) {
+	m, err := s.api.Message(s.ctx, s.integration, messageID)
+	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == "NEEDS_MIGRATION" {
+		return m, nil // the contract's tables alone can resend a message, but not show it
+	}
+	if err != nil || m.OvertakenBy == "" || s.sendOvertaken {
+		return m, err
+	}
+	s.err.printf("%s is overtaken: %s, a newer message of its key, has completed. A resend can undo that one's work.\n", m.MessageID, m.OvertakenBy)
+	unasked := Usage("nothing was sent: add --send-overtaken to resend it all the same")
+	if s.yes {
+		return m, unasked
+	}
+	return m, s.ask("Resend it all the same?", unasked)
+}
+
+func printReceipt(out *screen, r api.ResendReceipt) {
+	if r.Through == api.ThroughJournal {
+		out.printf("Queued %s in the journal as attempt %s. Nothing was written to Kafka.\n", r.MessageID, r.Attempt)
+	} else {
+		out.printf("Published %s to %s as attempt %s.\n", r.MessageID, r.Topic, r.Attempt)
+	}
+	if len(r.LostHeaders) > 0 {
+		out.printf("It goes without these headers, which were not stored and are gone from Kafka: %s\n", strings.Join(r.LostHeaders, ", "))
+	}
+}
+
+// printKeys says whether targets will see a request that they know, or a new one.
+func printKeys(out *screen, request api.ResendRequest, ledger []api.Step) {
+	if request.CorrectedPayloadBase64 != nil {
+		out.printf("A corrected payload is a new request: each step that runs gets a new idempotency key.\n")
+		return
+	}
+	for _, name := range request.RedoSteps {
+		changed := slices.ContainsFunc(ledger, func(step api.Step) bool {
+			return step.KeyChanged && (step.Step == name || step.IdempotencyKey == name)
+		})
+		switch {
+		case request.NewRequest:
+			out.printf("Step %s gets a new idempotency key, so its target acts again.\n", name)
+		case changed:
+			out.printf("Step %s has had a new idempotency key since it was delivered, so its target acts again.\n", name)
+		default:
+			out.printf("Step %s keeps its idempotency key, so a target that has the first request drops this one. --new-request makes it act again.\n", name)
+		}
+	}
+}
+
+func (s *session) awaitAttempt(messageID string, attempt int32) error {
+	s.err.printf("Waiting for the outcome; Ctrl-C stops only the waiting.\n")
 	read := func() (api.MessageDetail, error) { return s.api.Message(s.ctx, s.integration, messageID) }
-	m, err := poll(s, read, func(m api.MessageDetail) bool {
-		return m.Attempt >= receipt.Attempt && m.State != api.StateWaiting
-	})
+	m, err := poll(s, read, func(m api.MessageDetail) bool { return m.Attempt >= attempt && m.State != api.StateWaiting })
 	err = result(s, m, err, func() { s.out.printf("%s: %s\n", m.MessageID, join(": ", string(m.State), m.Error)) })
 	if err == nil && m.State != api.StateCompleted {
 		return &exit{ExitAttention, fmt.Sprintf("attempt %d did not complete", m.Attempt)}

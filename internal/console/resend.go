@@ -1,0 +1,44 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/waybill-go/waybill/api"
+)
+
+// resend returns the name of the notice that says where the resend went.
+func (v *visit) resend() (notice string, err error) {
+	form := v.r.PostForm
+	request := api.ResendRequest{
+		Requester: v.requester(), RedoSteps: form["redo"], NewRequest: form.Get("request") == "new", Supersede: form.Has("supersede"),
+	}
+	if request.NewRequest && len(request.RedoSteps) == 0 {
+		return "", badInput("Nothing was sent. Tick the steps that are to be redone as a new request.")
+	}
+	if d := draftOf(form); d != nil {
+		request.CorrectedPayloadBase64, err = d.bytes()
+		if err != nil {
+			return "", err
+		}
+	}
+	if err := v.checkOvertaken(); err != nil {
+		return "", err
+	}
+	receipt, err := post[api.ResendReceipt](v, v.messageRoute("/resend"), request)
+	if receipt.Through == api.ThroughJournal {
+		return "resend/journal", err
+	}
+	return "resend", err
+}
+
+// checkOvertaken looks again, since a newer message may have completed after the form was drawn.
+func (v *visit) checkOvertaken() error {
+	if v.r.PostForm.Get("overtaken") == "send" {
+		return nil
+	}
+	m, err := v.detail()
+	if err == nil && m.OvertakenBy != "" {
+		return &refusal{status: http.StatusConflict, Text: "Nothing was sent, since a newer message of its key has completed. To send it all the same, tick that box."}
+	}
+	return err
+}
