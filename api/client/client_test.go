@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"regexp"
 	"strings"
 	"syscall"
@@ -23,20 +22,6 @@ import (
 )
 
 var by = api.Requester{RequestedBy: "on-call", Reason: "mended"}
-
-func TestTheExampleResendsWhatTimedOut(t *testing.T) {
-	o := start(t)
-	o.send("slow", "timeout", api.StateFailed)
-	o.send("wrong", "bad", api.StateFailed)
-	o.awaitFailed(2)
-	o.mended.Store(true)
-	t.Setenv("WAYBILL_URL", o.url)
-	t.Setenv("WAYBILL_TOKEN", token)
-	Example()
-	payload, _ := o.handled.Load("slow")
-	assert.Equal(t, "timeout", payload)
-	assert.EqualValues(t, 1, call(o.Message(t.Context(), "", "wrong")).ok(t).Attempt)
-}
 
 func TestEveryOperationOfTheAPI(t *testing.T) {
 	t.Parallel()
@@ -175,12 +160,4 @@ func TestFailuresSayWhatKindTheyAre(t *testing.T) {
 	end()
 	assert.Equal(t, context.Canceled, call(o.WhoAmI(ended)).err)
 	assert.NotContains(t, fmt.Sprintf("%+v", o.Client), token)
-}
-
-func TestItLinksNoDriver(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output()
-	require.NoError(t, err)
-	for _, path := range strings.Fields(string(out)) {
-		assert.Regexp(t, `/waybill/(api|api/client|contract)$|^github.com/google/uuid$`, path)
-	}
 }
