@@ -2,7 +2,6 @@ package operate
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -60,7 +59,7 @@ func (s *session) resendOne(messageID string, flags resendFlags) error {
 	}
 	printReceipt(s.err, receipt)
 	printKeys(s.err, request, before.Steps)
-	return s.awaitAttempt(messageID, receipt.Attempt)
+	return s.awaitResend(messageID, receipt)
 }
 
 func (s *session) resendRequest(flags resendFlags) (request api.ResendRequest, err error) {
@@ -127,15 +126,4 @@ func printKeys(out *screen, request api.ResendRequest, ledger []api.Step) {
 			out.printf("Step %s keeps its idempotency key, so a target that has the first request drops this one. --new-request makes it act again.\n", name)
 		}
 	}
-}
-
-func (s *session) awaitAttempt(messageID string, attempt int32) error {
-	s.err.printf("Waiting for the outcome; Ctrl-C stops only the waiting.\n")
-	read := func() (api.MessageDetail, error) { return s.api.Message(s.ctx, s.integration, messageID) }
-	m, err := poll(s, read, func(m api.MessageDetail) bool { return m.Attempt >= attempt && m.State != api.StateWaiting })
-	err = result(s, m, err, func() { s.out.printf("%s: %s\n", m.MessageID, join(": ", string(m.State), m.Error)) })
-	if err == nil && m.State != api.StateCompleted {
-		return &exit{ExitAttention, fmt.Sprintf("attempt %d did not complete", m.Attempt)}
-	}
-	return err
 }
