@@ -15,7 +15,8 @@ func newDev() *cobra.Command {
 
 Without DIR, two sample integrations get a little traffic, some of which fails.
 With DIR, the Go program in that folder is built and run in their place, with the
-variables that connect it. Either way, each outcome is printed as it is journalled.`,
+variables that connect it and an input topic of its own, bip.<name>.in, which takes
+the console's test events. Either way, each outcome is printed as it is journalled.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 {

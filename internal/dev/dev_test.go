@@ -32,6 +32,8 @@ type terminal struct {
 	text  strings.Builder
 	ended chan error
 	stop  func()
+	// browser is signed in once the console has been opened.
+	browser *http.Client
 }
 
 func (term *terminal) Write(p []byte) (int, error) {
@@ -89,7 +91,13 @@ func (term *terminal) openConsole() string {
 	link := term.expect(`Console +(\S+)#(\w+)`)
 	jar, err := cookiejar.New(nil)
 	require.NoError(term.t, err)
-	response, err := (&http.Client{Jar: jar}).PostForm(link[0], url.Values{"ticket": {link[1]}})
+	term.browser = &http.Client{Jar: jar}
+	return term.submit(link[0], url.Values{"ticket": {link[1]}})
+}
+
+// submit returns the page that a form leads to.
+func (term *terminal) submit(address string, form url.Values) string {
+	response, err := term.browser.PostForm(address, form)
 	require.NoError(term.t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
@@ -172,6 +180,7 @@ func TestOwnProgram(t *testing.T) {
 	t.Setenv("MAIL_URL", gateway.URL)
 	t.Setenv("SMS_URL", gateway.URL)
 	t.Setenv("BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL", "SASL_SSL") // meant for some other broker
+	t.Setenv("APP_KAFKA_INPUT_TOPIC", "db.public.users")                // another's topic, which would take no test event
 	term := start(t, config)
 	variables, err := os.ReadFile(term.expect(`  \. (\S+)\n  waybill publish --to notify `)[0])
 	require.NoError(t, err)
@@ -183,6 +192,10 @@ func TestOwnProgram(t *testing.T) {
 	})
 	term.resend()
 	term.expect(`it's/ 1 +2 +COMPLETED +mail\n`)
+	term.openConsole()
+	event := url.Values{"type": {"user.registered"}, "payload": {`{"email": "c8@example.com"}`}}
+	assert.Contains(t, term.submit(term.expect(`Console +(\S+)/sign-in`)[0]+"/integrations/notify/publish", event), "Kafka has acknowledged the event")
+	term.expect(`notify +[0-9a-f-]{36} +1 +DLQ`)
 	term.stop()
 	assert.NotContains(t, term.String(), "\x1b")
 	term.assertNothingListens()
