@@ -85,6 +85,8 @@ const (
 // followed. Network errors, 3xx, 401, 403, 404, 408, 409, 425, 429 and 5xx are
 // failures to retry, after Retry-After (up to a day) if the answer has that.
 // Other 4xx are permanent. An answer's failure wraps a [*StatusError].
+//
+// A request whose connection turns out to be stale is repeated at once, but only once.
 func (s Step) Do(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	for _, h := range s.message.delivery.Envelope.Headers() {
@@ -94,7 +96,7 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set(contract.HeaderIdempotencyKey, headerValue(s.call.Key))
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
 
-	response, err := s.message.adapter.client.Do(request)
+	response, err := send(s.message.adapter.client, request)
 	if err == nil && response.StatusCode/100 == 2 {
 		return response, nil
 	}
