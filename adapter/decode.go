@@ -46,9 +46,9 @@ func validate[T any](event *T) error {
 // decodeJSON names the field at fault. Unlike the decoder's own errors, it never
 // quotes a value.
 func decodeJSON(data []byte, target any) error {
-	err := json.Unmarshal(data, target)
+	err := unmarshal(data, target)
 	if err == nil {
-		return nil
+		return checkMembers(data, reflect.ValueOf(target))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && !json.Valid(data) {
 		return fmt.Errorf("it is not valid JSON at byte %d", syntax.Offset)
@@ -114,7 +114,7 @@ func (s faultSearch) within(value []byte, before, after string, depth int) strin
 
 // decode returns the text of the failure, or "".
 func (s faultSearch) decode(before string, value []byte, after string) string {
-	if err := json.Unmarshal(slices.Concat([]byte(before), value, []byte(after)), reflect.New(s.target).Interface()); err != nil {
+	if err := unmarshal(slices.Concat([]byte(before), value, []byte(after)), reflect.New(s.target).Interface()); err != nil {
 		return err.Error()
 	}
 	return ""

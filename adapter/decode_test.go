@@ -132,7 +132,7 @@ func FuzzDecodeQuotesNoValue(f *testing.F) {
 	f.Add("seen", `{"`, `": 1}`)
 	f.Add("boxes", `[{"due": "`, `"}]`)
 	f.Fuzz(func(t *testing.T, field, before, after string) {
-		_, result := decode[shipment](t, `{"`+field+`": `+before+"PRIVATE"+after+`}`)
+		_, result := decode[shipment](t, `{"name": "a", "`+field+`": `+before+"PRIVATE"+after+`}`)
 		assert.NotContains(t, result.Reason, "PRIVATE")
 		assert.Equal(t, 1, result.Tries, "a panic would be tried again")
 	})

@@ -55,7 +55,9 @@ type Route struct {
 // other characters.
 //
 // The payload is decoded as JSON. If T has a method Validate() error, that is
-// called next. A failure of either is permanent.
+// called next. A failure of either is permanent, and so is an object that has
+// members, none of which T has. A number in an any is a float64, or a
+// [encoding/json.Number] where a float64 would lose digits.
 func On[T any](r *Router, pattern string, handle func(ctx context.Context, m *Message, event T) error) *Route {
 	var route *Route
 	route = r.Add(pattern, HandlerFunc(func(ctx context.Context, m *Message) error {
