@@ -85,6 +85,7 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	if a.logger == nil {
 		a.logger = a.config.newLogger()
 	}
+	setting.WarnUnknown[Config](a.logger, os.Environ())
 	if a.registry == nil {
 		a.registry = prometheus.NewRegistry()
 		a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -1,6 +1,7 @@
 package adapter_test
 
 import (
+	"fmt"
 	"log/slog"
 	"math"
 	"strings"
@@ -103,6 +104,47 @@ func TestEveryBadSettingIsListedInOneMessage(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(err.Error(), "\n  "+name+" "), "%s in %v", name, err)
 	}
 	assert.NotContains(t, err.Error(), "private")
+}
+
+func TestQuotesThatAnEnvFileKeptAreRefused(t *testing.T) {
+	for _, name := range setting.Names[adapter.Config]() {
+		for _, value := range []string{`"private"`, "'private'\r", `"private" # the group`, `""`} {
+			_, err := resolve(name + "=" + value)
+			if strings.HasSuffix(name, "_PASSWORD") {
+				assert.NotContains(t, fmt.Sprint(err), "quotes", "a password may have any character")
+			} else {
+				assert.ErrorContains(t, err, name+" has quotes around it")
+			}
+		}
+	}
+	c, err := resolve(`WAYBILL_GROUP_ID=ann's "orders"`)
+	require.NoError(t, err)
+	assert.Equal(t, `ann's "orders"`, c.Group)
+}
+
+func TestAMisspeltVariableIsLoggedAtStartup(t *testing.T) {
+	t.Setenv("WAYBILL_CONCURENCY", "private")
+	var log strings.Builder
+	_, err := adapter.New(minimalConfig(), returning(nil), adapter.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	require.NoError(t, err)
+	assert.Regexp(t, "level=WARN .* variable=WAYBILL_CONCURENCY nearest=WAYBILL_CONCURRENCY\n", log.String())
+	assert.NotContains(t, log.String(), "private")
+}
+
+func TestUnknownVariablesAndTheirNearestNames(t *testing.T) {
+	for name, nearest := range map[string]string{
+		"waybill_concurrency": "WAYBILL_CONCURRENCY", "WAYBILL_CONCURRENCY ": "WAYBILL_CONCURRENCY", "WAYBILL_GROUPID": "WAYBILL_GROUP_ID",
+		"WAYBILL_TARGET_URI": "WAYBILL_TARGET_URL", "WAYBILL_PAYLOAD_MODE": "…PAYLOAD_MODE", "…ORDERING": "WAYBILL_ORDERING",
+		"…PAYLAOD_MODE": "…PAYLOAD_MODE", "…MAX_ATTEMPTS": "…MAX_HANDLER_ATTEMPTS", "WAYBILL_HTTP_PORT": "", "WAYBILL_FOO": "",
+	} {
+		want := []setting.UnknownVariable{{Name: inFull(name), Nearest: inFull(nearest)}}
+		assert.Equal(t, want, setting.Unknown[adapter.Config]([]string{inFull(name) + "=8080"}))
+	}
+	assert.Empty(t, setting.Unknown[adapter.Config](strings.Fields(inFull(`
+		HOME=/ WAYBILL_CONCURRENCY=5 WAYBILL_URL=x
+		WAYBILL_PORT=tcp://10.0.0.1:8080 WAYBILL_SERVICE_HOST=10.0.0.1 WAYBILL_SERVICE_PORT=8080 WAYBILL_CONSOLE_SERVICE_PORT_HTTP=80
+		WAYBILL_X_PORT_8080_TCP=tcp://10.0.0.1:8080 WAYBILL_PORT_8080_TCP_ADDR=10.0.0.1 WAYBILL_PORT_53_UDP_PROTO=udp WAYBILL_PORT_80_TCP_PORT=80
+		…DLQ_URI=kafka:dlq …STATUS_TOPIC=status …PAYLOAD_INLINE_THRESHOLD_BYTES=1 …PAYLOAD_S3_BUCKET=b …ENABLED=true`))))
 }
 
 func TestSettingsThatContradictEachOther(t *testing.T) {

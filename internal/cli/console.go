@@ -30,7 +30,9 @@ It needs the Kafka and Postgres variables of an integration, a way to sign in
 			if settings.LogFormat == "text" {
 				handler = slog.NewTextHandler(command.ErrOrStderr(), options)
 			}
-			server, err := console.New(settings, slog.New(handler))
+			logger := slog.New(handler)
+			setting.WarnUnknown[runSettings](logger, os.Environ()) // a console may share an integration's variables
+			server, err := console.New(settings, logger)
 			if err != nil {
 				return err
 			}

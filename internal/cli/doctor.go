@@ -56,7 +56,8 @@ func doctorsEnvironment(environ []string) doctor.Environment {
 	}
 	c := run.Adapter
 	env := doctor.Environment{
-		Invalid: invalid, Kafka: c.Kafka, Postgres: c.Postgres, AdminToken: c.Admin.Token,
+		Invalid: invalid, Unknown: setting.Unknown[runSettings](environ),
+		Kafka: c.Kafka, Postgres: c.Postgres, AdminToken: c.Admin.Token,
 		Ledger: setting.Fold(c.StepStore) != "noop", PayloadMaxBytes: *cmp.Or(c.PayloadMaxBytes, new(int64(1<<20))),
 	}
 	if c.Name != "" {

@@ -1,12 +1,18 @@
 package cli
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/internal/console"
+	"github.com/waybill-go/waybill/internal/doctor"
+	"github.com/waybill-go/waybill/internal/setting"
 	"github.com/waybill-go/waybill/internal/testenv"
 )
 
@@ -21,6 +27,50 @@ func TestDoctorReadsTheEnvironmentAsAnIntegrationDoes(t *testing.T) {
 	assert.ErrorContains(t, env.Invalid, "WAYBILL_TARGET_URL")
 	assert.Len(t, env.OwnTables, 1)
 	assert.Negative(t, env.PayloadMaxBytes)
+}
+
+func TestDoctorNamesMisnamedVariablesAndConnectsToNothing(t *testing.T) {
+	found := doctor.Examine(t.Context(), doctorsEnvironment([]string{
+		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=" + testenv.Kafka(t).Bootstrap(), "POSTGRES_CONNECTION_STRING=Host=127.0.0.1:1;Username=orders",
+		"KAFKA_SECURITY_PROTOCOL=SASL_SSL", "PGSSLMODE=require", `WAYBILL_GROUP_ID="orders"`, "WAYBILL_CONCURENCY=5",
+	}), testenv.Patience)
+	require.Len(t, found, 4)
+	for i, want := range []string{
+		"problem WAYBILL_GROUP_ID has quotes", "problem BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL is not set",
+		"problem POSTGRES_CONNECTION_STRING names no SSL mode", "warning WAYBILL_CONCURENCY .* WAYBILL_CONCURRENCY",
+	} {
+		assert.Regexp(t, want, string(found[i].Level)+" "+found[i].Detail+" "+found[i].Fix)
+	}
+}
+
+func TestEveryCommandThatConnectsRefusesAMisnamedProtocol(t *testing.T) {
+	t.Setenv("KAFKA_BOOTSTRAP_SERVERS", testenv.Kafka(t).Bootstrap())
+	t.Setenv("KAFKA_SECURITY_PROTOCOL", "SASL_SSL")
+	t.Setenv("WAYBILL_CATALOG", "../../examples/catalog.yaml")
+	for _, line := range []string{"run", "console", "topics create", "topology plan", "publish --to orders {}"} {
+		root := newRoot()
+		root.SetArgs(strings.Fields(line))
+		assert.ErrorContains(t, root.ExecuteContext(t.Context()), "BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL is not set", line)
+	}
+}
+
+func TestNoVariableOfTheManualOrTheChartIsUnknown(t *testing.T) {
+	variable := regexp.MustCompile(`\b(WAYBILL|BASIS_MESSAGE_STORE)_[A-Z0-9_]*[A-Z0-9]\b`)
+	environ := setting.Names[console.Settings]()
+	for _, pattern := range []string{"../../docs/*.md", "../../charts/waybill/files/*.yaml", "../../charts/waybill/templates/*.*"} {
+		paths, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		require.NotEmpty(t, paths)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			environ = append(environ, variable.FindAllString(string(text), -1)...)
+		}
+	}
+	for i := range environ {
+		environ[i] += "=1"
+	}
+	assert.Empty(t, doctorsEnvironment(environ).Unknown, "a command's own variable belongs in internal/setting/unknown.go")
 }
 
 func TestTopicsCreate(t *testing.T) {

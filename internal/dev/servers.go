@@ -130,6 +130,7 @@ func (s *servers) ensureTopic(ctx context.Context, topic string) error {
 func (s *servers) variables() []string {
 	return []string{
 		"KAFKA_BOOTSTRAP_SERVERS=" + s.broker.Addr(),
+		"BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL=PLAINTEXT",
 		"POSTGRES_CONNECTION_STRING=" + s.journalURL,
 		"WAYBILL_ADMIN_TOKEN=" + s.data.Token,
 	}

@@ -4,6 +4,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,7 @@ type Finding struct {
 type Environment struct {
 	// Invalid is the error from reading the settings. What is valid among them is checked anyway.
 	Invalid error
+	Unknown []setting.UnknownVariable
 
 	Kafka                     kafkaconn.Settings
 	Input, DLQ, Resend, Group string
@@ -98,6 +100,31 @@ func (r *report) settings(_ context.Context, env Environment) {
 	if len(problems) == 0 {
 		r.ok("settings", "all are valid")
 	}
+	for _, variable := range env.Unknown {
+		fix := "Remove it, or find its name in docs/configuration.md."
+		if variable.Nearest != "" {
+			fix = "Did you mean " + variable.Nearest + "?"
+		}
+		r.add("settings", Warning, variable.Name+" is not a setting, and is ignored", fix)
+	}
+}
+
+// faulty reports whether a variable of T is invalid. A connection would then be
+// tried with less protection than was meant.
+func faulty[T any](env Environment) bool {
+	problems, _ := errors.AsType[setting.Problems](env.Invalid)
+	return slices.ContainsFunc(problems, func(p setting.Problem) bool { return slices.Contains(setting.Names[T](), p.Variable) })
+}
+
+// passwordHint names what is often in a password by mistake.
+func passwordHint(password string) string {
+	if strings.HasSuffix(password, "\n") {
+		return " The password ends in a line break, as a Secret made with echo does."
+	}
+	if _, quoted := setting.Unquote(password); quoted {
+		return " The password has quotes around it, as an env file may keep them."
+	}
+	return ""
 }
 
 func count(n int, noun string) string {

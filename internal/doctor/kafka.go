@@ -7,20 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/internal/kafkaconn"
 )
 
 const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
 
 func (r *report) kafka(ctx context.Context, env Environment) {
 	options, err := env.Kafka.Options()
-	if err != nil {
+	if err != nil || faulty[kafkaconn.Settings](env) {
 		return // the settings' check has said why
 	}
 	// The first failure says more than the timeout that retries would end in.
@@ -53,21 +54,14 @@ func brokerFix(err error, env Environment) string {
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return "Set " + kafkaVariable + "SASL_MECHANISM to one that the broker offers."
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return login + lineBreakHint(env.Kafka.SASLPassword.Reveal())
+		return login + passwordHint(env.Kafka.SASLPassword.Reveal())
 	case errors.Is(err, kerr.IllegalSaslState), is[tls.RecordHeaderError](err):
 		return "This port does not speak " + protocol + "'s protocol: change one of them."
 	case env.Kafka.SASLPassword != "" || env.Kafka.SASLJAASConfig != "":
 		// Some brokers refuse a login by hanging up.
-		return "Check that " + protocol + " is this port's. " + login + lineBreakHint(env.Kafka.SASLPassword.Reveal())
+		return "Check that " + protocol + " is this port's. " + login + passwordHint(env.Kafka.SASLPassword.Reveal())
 	}
 	return "Check that this is a Kafka port, and that " + protocol + " is its protocol: it may need TLS or a login."
-}
-
-func lineBreakHint(password string) string {
-	if strings.HasSuffix(password, "\n") {
-		return " The password ends in a line break, as a Secret made with echo does."
-	}
-	return ""
 }
 
 // brokers reports whether every broker answers at the address that it advertises.

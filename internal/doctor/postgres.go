@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/pgconf"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/migrations"
 )
@@ -37,7 +38,7 @@ SELECT current_user::text, current_database()::text, current_setting('server_ver
 
 func (r *report) postgres(ctx context.Context, env Environment) {
 	config, err := env.Postgres.PoolConfig()
-	if err != nil {
+	if err != nil || faulty[pgconf.Settings](env) {
 		return // the settings' check has said why
 	}
 	s, status, err := inspect(ctx, config.ConnConfig, env.Postgres.Schema())
@@ -84,7 +85,7 @@ func inspect(ctx context.Context, config *pgx.ConnConfig, schema string) (s sess
 func postgresFix(err error, password string) string {
 	_, code := journal.Classify(err)
 	return cmp.Or(map[string]string{
-		"28P01": "Check the user name and the password." + lineBreakHint(password),
+		"28P01": "Check the user name and the password." + passwordHint(password),
 		"28000": "Check that the role exists and may log in, and that pg_hba.conf admits it from here with this TLS mode.",
 		"3D000": "Create the database, or correct its name in " + postgresURL + ".",
 		"42501": "Grant the role CONNECT on the database.",

@@ -48,6 +48,27 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestProtectionUnderAnotherNameIsNotIgnored(t *testing.T) {
+	parse := func(environ ...string) error {
+		var nested struct{ Kafka Settings }
+		return setting.Parse(&nested, append(environ, varServers+"=a:1"))
+	}
+	for _, variable := range []string{
+		"KAFKA_SECURITY_PROTOCOL=SASL_SSL", "KAFKA_SECURITY_PROTOCOL=ssl\r", "KAFKA_SASL_PASSWORD=hush", "KAFKA_SASL_JAAS_CONFIG=hush",
+		"KAFKA_SSL_CA_LOCATION=ca.pem", "WAYBILL_KAFKA_SECURITY_PROTOCOL=SSL", "BASIS_MESSAGE_STORE_SECURITY_PROTOCOL=SSL",
+		"SPRING_KAFKA_PROPERTIES_SECURITY_PROTOCOL=SASL_PLAINTEXT", "CAMEL_COMPONENT_KAFKA_SECURITY_PROTOCOL=SSL",
+	} {
+		name, _, _ := strings.Cut(variable, "=")
+		err := parse(variable, varProtocol+"= ")
+		require.ErrorContains(t, err, varProtocol+" is not set")
+		assert.Contains(t, err.Error(), "but "+name+" asks")
+		assert.NotContains(t, err.Error(), "hush")
+		assert.NoError(t, parse(variable, varProtocol+"=PLAINTEXT"), "it is for another client")
+	}
+	assert.NoError(t, parse(`KAFKA_SECURITY_PROTOCOL="plaintext"`, "KAFKA_SASL_USERNAME=unused"))
+	assert.NoError(t, parse("KAFKA_SECURITY_PROTOCOL=", "KAFKA_SASL_MECHANISM=PLAIN", "KAFKA_SSL_PORT=tcp://10.0.0.1:9093"))
+}
+
 func TestParseJAAS(t *testing.T) {
 	for options, want := range map[string]login{
 		`required username="ann" password="a;b c=\"d\\";`:         {username: "ann", password: `a;b c="d\`},

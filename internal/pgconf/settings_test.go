@@ -53,6 +53,20 @@ func TestSyntaxes(t *testing.T) {
 	}
 }
 
+func TestTLSUnderAnotherNameIsNotIgnored(t *testing.T) {
+	for _, variable := range []string{"PGSSLMODE=require", "POSTGRES_SSL_MODE=VerifyFull", "POSTGRES_ROOT_CERTIFICATE=ca.pem", "PGSSLROOTCERT=system"} {
+		name, _, _ := strings.Cut(variable, "=")
+		for ours, connection := range map[string]string{varConnectionString: npgsql, varJDBCURL: jdbc} {
+			err := setting.Parse(new(Settings), []string{connection, variable})
+			require.ErrorContains(t, err, ours+" names no SSL mode")
+			assert.ErrorContains(t, err, "but "+name+" asks")
+			assert.Contains(t, describe(t, connection+"sslmode=prefer", variable), "plain", "it is for another client")
+		}
+		assert.Contains(t, describe(t, jdbc+"ssl=true", variable), "verified")
+	}
+	assert.Contains(t, describe(t, npgsql, "PGSSLMODE=disable", "POSTGRES_SSL_MODE="), "plain")
+}
+
 func TestRefusals(t *testing.T) {
 	for want, environ := range map[string][]string{
 		"or " + varConnectionString + " is required": {},

@@ -26,6 +26,7 @@ type target struct {
 	connectTimeout        time.Duration
 	sslMode               sslMode
 	ssl                   bool // JDBC's ssl=true, which makes verify-full the default
+	uncheckedByDefault    bool // sslMode is prefer because no setting chose one
 	rootCert              string
 	clientCert, clientKey string
 	clientKeyPassword     setting.Secret

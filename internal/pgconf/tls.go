@@ -32,6 +32,7 @@ func (t *target) settleTLS(problems *setting.Problems, variable string) {
 		if t.ssl || t.rootCert != "" {
 			t.sslMode = sslVerifyFull
 		}
+		t.uncheckedByDefault = t.sslMode == sslPrefer
 	}
 	switch {
 	case t.sslMode == sslDisable:

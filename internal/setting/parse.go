@@ -1,9 +1,10 @@
 // Package setting reads settings from environment variables into structs tagged for caarlos0/env,
 // and reports every bad one in a single error that quotes no secret.
 //
-// Values are trimmed, and a blank value counts as unset. A `setting` tag changes that:
+// Values are trimmed, a blank value counts as unset, and one in quotes is refused. A `setting` tag
+// changes that:
 //
-//	setting:"verbatim"  the value is not trimmed, as befits a password
+//	setting:"verbatim"  the value keeps its spaces and quotes, as befits a password
 //	setting:"notblank"  set but blank is an error
 //	setting:"blank=X"   set but blank means X
 //
@@ -27,6 +28,18 @@ import (
 // Go code filled in, and returns [Problems.Err].
 type Validator interface{ Validate() error }
 
+// Environment holds variables by name.
+type Environment map[string]string
+
+// Value returns a variable's value without the spaces and quotes around it.
+func (e Environment) Value(name string) string {
+	value, _ := Unquote(e[name])
+	return strings.TrimSpace(value)
+}
+
+// EnvironmentChecker is a settings struct, at any depth, that also minds variables which it does not read.
+type EnvironmentChecker interface{ CheckEnvironment(Environment) error }
+
 // Parse fills the struct that target points to from environ, which has the form of os.Environ.
 // If target is a [Validator] it is then validated; it calls Validate on its own parts.
 // The error is a [Problems] with every bad setting.
@@ -40,6 +53,11 @@ func Parse[T any](target *T, environ []string) error {
 		if !isSet {
 			continue
 		}
+		// What is within the quotes goes on, so that the other settings are judged against what was meant.
+		if within, quoted := Unquote(raw); quoted && field.Tag.Get("setting") != "verbatim" {
+			problems.Add(name, errQuoted.Error())
+			raw = within
+		}
 		value, err := clean(field, raw)
 		if err != nil {
 			problems.Add(name, err.Error())
@@ -50,10 +68,22 @@ func Parse[T any](target *T, environ []string) error {
 	if err := env.ParseWithOptions(target, env.Options{Environment: values}); err != nil {
 		problems.Merge(err)
 	}
+	checkEnvironment(&problems, reflect.ValueOf(target).Elem(), given)
 	if validator, ok := any(target).(Validator); ok {
 		problems.Merge(validator.Validate())
 	}
 	return problems.Err()
+}
+
+func checkEnvironment(problems *Problems, settings reflect.Value, given Environment) {
+	if checker, ok := reflect.TypeAssert[EnvironmentChecker](settings); ok {
+		problems.Merge(checker.CheckEnvironment(given))
+	}
+	for field, value := range settings.Fields() {
+		if field.IsExported() && field.Tag.Get("env") == "" && value.Kind() == reflect.Struct {
+			checkEnvironment(problems, value, given)
+		}
+	}
 }
 
 // Names lists the variables that [Parse] reads into a T.
