@@ -69,12 +69,15 @@ func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) int {
 func (b *browser) open(path string) int { return b.load(chromedp.Navigate(b.url + path)) }
 
 // click presses the mouse where the element is, since a live update may replace the element itself.
+// It aims at the first line: the middle of a link that wraps can be outside it.
 func (b *browser) click(selector string) int {
 	b.t.Helper()
 	b.clicks++
 	at := evaluate[[2]float64](b, fmt.Sprintf(`{
 		const e = document.querySelector(%q); e.scrollIntoView({block: "center"});
-		const r = e.getBoundingClientRect(); [r.x + r.width/2, r.y + r.height/2] }`, selector))
+		const r = e.getClientRects()[0], at = [r.x + r.width/2, r.y + r.height/2];
+		if (!e.contains(document.elementFromPoint(...at))) throw "the click would miss";
+		at }`, selector))
 	return b.load(chromedp.MouseClickXY(at[0], at[1]))
 }
 
