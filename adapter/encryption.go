@@ -33,9 +33,11 @@ var errPlaintext = errors.New("the payload is not encrypted, so it was neither h
 	"a key and publish it again, or set WAYBILL_ENCRYPTION_PLAINTEXT=accept while producers move over")
 
 // open returns the payload as the application's code may see it, or nil and why
-// it may not.
-func (a *Adapter) open(messageID string, value []byte) ([]byte, error) {
+// it may not. vouched means that the id is one that we gave the record.
+func (a *Adapter) open(messageID string, value []byte, vouched bool) ([]byte, error) {
 	switch {
+	case contract.IsSealed(value) && vouched:
+		return a.composer.Keys.OpenResent(messageID, value)
 	case contract.IsSealed(value):
 		return a.composer.Keys.Open(messageID, value)
 	case a.config.sealedOnly():
@@ -53,7 +55,7 @@ func (a *Adapter) openedForRouting(record *contract.Record) *contract.Record {
 	envelope, err := contract.ReadEnvelope(a.config.Name, record)
 	opened := *record
 	if err == nil {
-		opened.Value, err = a.open(envelope.MessageID, record.Value)
+		opened.Value, err = a.open(envelope.MessageID, record.Value, envelope.Replay) // a try goes by the audit row
 	}
 	if err != nil {
 		return nil

@@ -80,7 +80,7 @@ func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) (*Message,
 		m.Try++
 	}
 	own := d.Record.Clone()
-	payload, err := a.open(e.MessageID, own.Value)
+	payload, err := a.open(e.MessageID, own.Value, d.Resend() != nil || d.Conflict != nil)
 	m.Key, m.Payload, m.Headers = own.Key, payload, own.Headers
 	return m, err
 }

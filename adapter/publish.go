@@ -14,7 +14,7 @@ import (
 
 // Publish is a step that publishes an event, and returns once the broker has
 // acknowledged it. Unless the event has its own, its id is derived from this
-// message's and the step's, so it is the same on every try and resend, and its
+// message's and the step's, and changes only when [Step.IdempotencyKey] does, and its
 // correlation id is this message's. The trace is carried on, and the payload is
 // encrypted if the integration has keys.
 //
@@ -29,7 +29,11 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 		return errNoTry
 	}
 	e, envelope := (*outbound.Event)(&event), &m.delivery.Envelope
-	e.ID = cmp.Or(e.ID, contract.PublishedID(m.adapter.config.Name, envelope.MessageID, id))
+	givenID := e.ID
+	idFor := func(requestAttempt int32) string {
+		return cmp.Or(givenID, contract.PublishedID(m.adapter.config.Name, envelope.MessageID, contract.RequestKey(id, requestAttempt)))
+	}
+	e.ID = idFor(0)
 	if len(envelope.CorrelationID) <= contract.MaxEnvelopeValueBytes { // stray bytes grow as they become text
 		e.CorrelationID = cmp.Or(e.CorrelationID, envelope.CorrelationID)
 	}
@@ -38,12 +42,19 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 		return Permanent(fmt.Errorf("step %s cannot publish: %w", id, err))
 	}
 	var failures []error
-	for _, c := range copies {
+	for i, c := range copies {
 		step := id
 		if e.ByType() {
 			step += "/" + c.To
 		}
 		failures = append(failures, m.Step(ctx, step, "kafka:"+c.Topic, func(ctx context.Context, s Step) error {
+			if requestID := idFor(s.call.RequestAttempt); requestID != e.ID {
+				e.ID = requestID
+				if copies, err = m.adapter.composer.Plan(nil, e); err != nil {
+					return Permanent(err)
+				}
+			}
+			c := copies[i]
 			s.SetTargetRef(c.ID)
 			record := m.adapter.composer.Record(e, c, outbound.Trace(ctx))
 			return m.try.Publish(record.Clone()) // a record that timed out can outlive the call

@@ -115,7 +115,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 	running.replay = replay.New(replay.Config{
 		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), InputTopic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
-		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys,
+		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys, TopicNamed: c.ResendTopicPattern != "", Inbox: true,
 	})
 	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {
 		running.broker.Close()
@@ -131,6 +131,7 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 		Plan: plan, DB: running.db, Broker: running.broker, Connection: running.connection,
 		Journal: journal.WriterConfig{
 			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
+			Keys: a.composer.Keys,
 		},
 		Topic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
 		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,

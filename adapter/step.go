@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/delivery"
 )
 
@@ -16,7 +17,7 @@ type Step struct {
 	// in a redo that the operator marks as a new request.
 	// Pass it to the target: a crash between the call and its record repeats the call.
 	IdempotencyKey string
-	// Redo means that the step was delivered before, and an operator has asked for it again.
+	// Redo means that an operator has asked for this step to run again.
 	Redo bool
 
 	message *Message
@@ -44,7 +45,7 @@ func (m *Message) step(ctx context.Context, call *delivery.Call, do func(context
 		return errNoTry
 	}
 	call.Do = func(ctx context.Context, call *delivery.Call) error {
-		return do(ctx, Step{IdempotencyKey: call.Key, message: m, call: call})
+		return do(ctx, Step{IdempotencyKey: contract.RequestKey(call.Key, call.RequestAttempt), Redo: call.Redo, message: m, call: call})
 	}
 	return m.try.Step(ctx, call)
 }

@@ -68,7 +68,7 @@ func TestPublishingOverAMessageIsACorrection(t *testing.T) {
 		assert.Contains(t, operator.post(publishToOrders, other).is(http.StatusForbidden, "FORBIDDEN").body, "needs the role payloads", mode)
 		assert.EqualValues(t, 2, w.Kafka.Count(w.Config.Topic), mode)
 		assert.Equal(t, http.StatusAccepted, holding(t, w, "operator:orders payloads:orders").post(publishToOrders, other).status, mode)
-		assert.Equal(t, []string{"publish|m|64", "publish|m|64", "denied|m|-", "publish-correction|m|64"},
+		assert.Equal(t, []string{"publish|m|64", "publish|m|64", "denied|m|-", "publish-correction|m|64", "resend|m|64"},
 			w.Rows(`SELECT action, message_id, length(payload_sha256) FROM waybill_action ORDER BY action_id`), mode)
 	}
 }

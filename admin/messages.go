@@ -26,7 +26,7 @@ const (
 func (s *server) addMessageRoutes() {
 	register(s, access.Operate, huma.Operation{
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
-		Summary: "Publish a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
+		Summary: "Send a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.resend)
 	s.addMessageAction("skip-message", "/skip", "Give up on a failed or waiting message, and free its key", "SKIPPED", (*replay.Service).Skip)
 }
@@ -81,9 +81,10 @@ type resendBody struct {
 	Requester
 	RedoSteps              stepList `json:"redoSteps,omitempty" doc:"Delivered steps to run again, by step id or idempotency key."`
 	RedoStepsSnake         stepList `json:"redo_steps,omitempty" hidden:"true"`
+	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
-	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to publish in place of the stored payload."`
-	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to publish in place of the stored payload."`
+	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
+	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to send in place of the stored payload."`
 }
 
 // stepList also takes one string as a list of one, and a boolean as none (RSD-4).
@@ -124,7 +125,7 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if err != nil {
 		return nil, err
 	}
-	request := replay.Request{MessageID: in.MessageID, RedoSteps: body.RedoSteps, Supersede: body.Supersede}
+	request := replay.Request{MessageID: in.MessageID, RedoSteps: body.RedoSteps, NewRequest: body.NewRequest, Supersede: body.Supersede}
 	if len(request.RedoSteps) == 0 {
 		request.RedoSteps = body.RedoStepsSnake
 	}
@@ -148,6 +149,7 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 		Body: api.ResendReceipt{
 			Status: contract.ResendPublished, MessageID: receipt.MessageID, Integration: receipt.Integration,
 			TargetTopic: receipt.Topic, Topic: receipt.Topic, Attempt: receipt.Attempt, ReplayID: receipt.ReplayID.String(),
+			Through: receipt.Through, LostHeaders: receipt.LostHeaders,
 		},
 	}, nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -21,20 +23,26 @@ const publishToOrders = "/admin/integrations/orders/publish"
 func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 	t.Parallel()
 	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-	w := replaytest.New(t, replaytest.Options{})
-	w.Config.InputTopic = w.Kafka.Topic(1, "max.message.bytes=2000")
-	api := serve(t, replay.New(w.Config), admin.Settings{Token: token})
+	w := replaytest.New(t, replaytest.Options{}).Neighbour(testenv.Name("orders-"))
+	publishToOrders := "/admin/integrations/" + w.Config.Integration + "/publish"
+	w.Config.InputTopic = w.Kafka.Topic(1)
+	refusal := serve(t, replay.New(w.Config), admin.Settings{Token: token}).post(publishToOrders, `{"payload": 1}`)
+	assert.Contains(t, refusal.is(http.StatusConflict, "FOREIGN_TOPIC").body, "INPUT_TOPIC_PATTERN")
+	assert.Zero(t, w.Kafka.Count(w.Config.InputTopic))
 
+	w.Config.InputTopic = topicname.Input(w.Config.Integration)
+	w.Kafka.CreateTopic(w.Config.InputTopic, 1, "max.message.bytes=2000")
+	api := serve(t, replay.New(w.Config), admin.Settings{Token: token})
 	got := api.post(publishToOrders, `{"id": "m", "type": "order.placed", "key": "k", "headers": {"tenant": "a"},
 		"topic": "`+w.Config.Topic+`", "payload": {"n": 12345678901234567890}, "reason": "a test"}`, "traceparent", parent)
 	require.Equal(t, http.StatusAccepted, got.status, got.body)
-	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "orders", "sealed": false,
+	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "`+w.Config.Integration+`", "sealed": false,
 		"topic": "`+w.Config.InputTopic+`"}`, got.body)
 	record := broker.Own(w.Kafka.Read(w.Config.InputTopic, 1)[0], [16]byte{})
 	envelope, err := contract.ReadEnvelope("", &record)
 	require.NoError(t, err)
 	assert.Equal(t, contract.Envelope{
-		MessageID: "m", CorrelationID: "k", ContentType: "application/json", SourceSystem: "admin-api", TargetSystem: "orders",
+		MessageID: "m", CorrelationID: "k", ContentType: "application/json", SourceSystem: "admin-api", TargetSystem: w.Config.Integration,
 		Attempt: 1, SchemaVersion: 1,
 	}, envelope)
 	assert.Equal(t, []string{`{"n": 12345678901234567890}`, "order.placed", "a", parent},

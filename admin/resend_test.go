@@ -27,7 +27,7 @@ func TestResendAnswersAsTheContractSays(t *testing.T) {
 			assert.Equal(t, path, got.header.Get("Location"))
 			replayID := w.Rows(`SELECT replay_id FROM bip_message_replay_audit WHERE message_id = $1 AND status = 'PUBLISHED'`, id)[0]
 			assert.JSONEq(t, `{"status":"PUBLISHED","messageId":"`+id+`","integration":"orders","targetTopic":"`+w.Config.Topic+
-				`","topic":"`+w.Config.Topic+`","attempt":2,"replayId":"`+replayID+`","error":null,"errorCode":null}`, got.body)
+				`","topic":"`+w.Config.Topic+`","attempt":2,"through":"kafka","replayId":"`+replayID+`","error":null,"errorCode":null}`, got.body)
 			assert.Equal(t, "payload of "+id, string(w.Published(id, 2).Value))
 		}
 		for _, id := range []string{"unknown", "%00", "%FF"} {

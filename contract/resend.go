@@ -17,14 +17,31 @@ func ProducerHeaders(h Headers) Headers {
 // with a credential-like name (MSK-1) or a credential in a URL, unless exempt
 // names them.
 func WithoutCredentials(h Headers, exempt []string) Headers {
-	secret := func(header Header) bool {
-		text := string(header.Value)
-		return (CredentialName(header.Key) || MaskText(text) != text) && !hasName(exempt, header.Key)
-	}
+	secret := func(header Header) bool { return isCredential(header, exempt) }
 	if !slices.ContainsFunc(h, secret) {
 		return h
 	}
 	return slices.DeleteFunc(slices.Clone(h), secret)
+}
+
+// CredentialNames names the headers that [WithoutCredentials] leaves out: up to
+// 50, as text that can be stored.
+func CredentialNames(h Headers, exempt []string) (names []string) {
+	const mostNames, longestName = 50, 200
+	for _, header := range h {
+		if len(names) == mostNames || !isCredential(header, exempt) {
+			continue
+		}
+		if name := StorableText(header.Key, longestName); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func isCredential(h Header, exempt []string) bool {
+	text := string(h.Value)
+	return (CredentialName(h.Key) || MaskText(text) != text) && !hasName(exempt, h.Key)
 }
 
 // ResendHeaders returns the headers of a resend (RSD-13): the producer's own,

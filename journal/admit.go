@@ -3,8 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/waybill-go/waybill/contract"
 )
@@ -13,21 +11,23 @@ var errForeignID = errors.New("another integration has journalled this message i
 	"its own ids, or run `waybill migrate` so that both can keep a history")
 
 // Admit claims the entries' ids for the integration and fills in what the store
-// knows of them, so that a step needs no read of its own. A batch of new ids
-// takes one round trip. It fails only when ctx ends.
+// knows of them, so that a step needs no read of its own. An entry whose id is
+// another integration's, or is known with another payload, gets an id of its own.
+// A batch of new ids takes one round trip. It fails only when ctx ends.
 func (w *Writer) Admit(ctx context.Context, entries []*Entry) error {
-	var foreign []*Entry
+	taken := takenIDs{}
 	// An id of our own making can be neither rejected nor taken.
 	mendable := func(err error) bool {
 		return isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
 	}
 	err := w.persist(ctx, StageAdmit, mendable, func() error {
-		seen, err := w.unclaimed(ctx, entries)
+		clear(taken)
+		seen, err := w.unclaimed(ctx, entries, taken)
 		if err == nil && len(seen) > 0 {
 			seen, err = w.claim(ctx, seen)
 		}
 		if err == nil && len(seen) > 0 {
-			foreign, err = w.recall(ctx, seen, true)
+			err = w.examine(ctx, seen, taken)
 		}
 		return err
 	})
@@ -40,131 +40,93 @@ func (w *Writer) Admit(ctx context.Context, entries []*Entry) error {
 		e.ID, e.EventType = contract.PositionID(w.config.Integration, e.Record.Position), ""
 		e.Envelope.MessageID = e.ID
 		return w.Admit(ctx, entries)
-	case err != nil || len(foreign) == 0:
+	case err != nil || len(taken) == 0:
 		return err
 	}
-	for _, e := range foreign {
+	again := filter(entries, func(e *Entry) bool { return taken[e] != 0 })
+	for _, e := range again {
+		if taken[e] == byAnotherPayload {
+			w.becomeConflict(e)
+			continue
+		}
 		e.ID, e.Known = contract.ScopedID(w.config.Integration, e.ID), nil
 		if !w.db.OwnTables() && e.Refusal == nil {
 			e.Refusal = errForeignID
 		}
 	}
-	return w.Admit(ctx, foreign)
+	return w.Admit(ctx, again)
 }
 
-// Readmit fills in what the store knows of entries that were admitted before
-// they waited.
-func (w *Writer) Readmit(ctx context.Context, entries []*Entry) error {
-	return w.persist(ctx, StageAdmit, nil, func() error {
-		_, err := w.recall(ctx, entries, false)
-		return err
-	})
+// takenIDs has the entries that cannot keep their id, and what has taken it.
+type takenIDs map[*Entry]taker
+
+type taker int
+
+const (
+	byAnotherIntegration taker = iota + 1
+	byAnotherPayload
+)
+
+func (w *Writer) becomeConflict(e *Entry) {
+	e.Conflict = &Conflict{ReusedID: e.Envelope.MessageID, FirstID: e.ID, FirstCompleted: e.Known.CompletedAttempt}
+	e.ID = contract.ConflictID(w.config.Integration, e.Envelope.MessageID, &e.Record)
+	e.Envelope.MessageID, e.Known, e.FirstInMemory = e.ID, nil, Digest{}
 }
 
 // unclaimed admits the resends that have their claim, as nearly all do, and
 // returns the other entries.
-func (w *Writer) unclaimed(ctx context.Context, entries []*Entry) ([]*Entry, error) {
+func (w *Writer) unclaimed(ctx context.Context, entries []*Entry, taken takenIDs) ([]*Entry, error) {
 	resent := filter(entries, func(e *Entry) bool { return e.Envelope.Replay })
 	if len(resent) == 0 || !w.db.OwnTables() {
 		return entries, nil
 	}
-	_, err := w.recall(ctx, resent, true)
-	return filter(entries, func(e *Entry) bool { return !e.Envelope.Replay || e.Known == nil || !e.Known.claimed }), err
+	err := w.examine(ctx, resent, taken)
+	return filter(entries, func(e *Entry) bool {
+		return !e.Envelope.Replay || taken[e] == 0 && (e.Known == nil || !e.Known.claimed)
+	}), err
 }
 
-var entryID = textColumn("message_id", func(e *Entry) string { return e.ID })
-
-// claim inserts the claims, and returns the entries whose history has to be read.
-func (w *Writer) claim(ctx context.Context, entries []*Entry) ([]*Entry, error) {
-	rows := lastOfEachID(entries)
-	var seenIDs []string
-	anyResent := slices.ContainsFunc(rows, func(e *Entry) bool { return e.Envelope.Replay })
-	err := w.insertOrUpsert(!anyResent, func(plain bool) (err error) {
-		seenIDs, err = w.insertClaims(ctx, rows, plain)
+// examine reads the history of entries whose id the store may have seen, and notes
+// those that cannot keep it. The claims of the others then describe them.
+func (w *Writer) examine(ctx context.Context, entries []*Entry, taken takenIDs) error {
+	all, err := w.recall(ctx, entries, entries)
+	if err == nil {
+		err = w.findHiddenOwners(ctx, all)
+	}
+	if err != nil {
 		return err
-	})
-	slices.Sort(seenIDs)
-	var seen []*Entry
+	}
+	var ours []*Entry
 	for _, e := range entries {
-		if _, found := slices.BinarySearch(seenIDs, e.ID); found || e.Envelope.Replay || strings.Contains(e.ID, ":") {
-			seen = append(seen, e)
+		if h := all[e.ID]; h.owner != "" && h.owner != w.config.Integration {
+			e.Known, taken[e] = nil, byAnotherIntegration
+		} else {
+			e.Known, ours = h.knownTo(e), append(ours, e)
 		}
 	}
-	return seen, err
-}
-
-// insertClaims returns the ids that some table has already.
-func (w *Writer) insertClaims(ctx context.Context, rows []*Entry, plain bool) ([]string, error) {
-	s := newStatement()
-	s.keepPlan = true
-	ids := array(s, rows, entryID)
-	s.with("logged", `SELECT message_id, integration FROM bip_message_log WHERE message_id = ANY(%s)`, ids)
-	query := `SELECT message_id FROM logged`
-	if w.config.Needs.Ledger {
-		query += ` UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY(` + ids + `)`
+	conflicts, err := w.findConflicts(ctx, ours, all)
+	if err != nil {
+		return err
 	}
-	if w.db.OwnTables() {
-		s.with("claimed", `
-			INSERT INTO waybill_message (integration, message_id, original_id, %[1]s)
-			SELECT %[2]s, message_id, nullif(original_id, ''), %[3]s FROM %[4]s
-			WHERE message_id NOT IN (SELECT message_id FROM logged WHERE integration <> %[2]s) %[5]s`,
-			originColumns, s.text(w.config.Integration), originValues, w.originRows(s, rows),
-			unless(plain, `ON CONFLICT DO NOTHING RETURNING message_id`))
-		query += unless(plain, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
+	var described []*Entry
+	for _, e := range ours {
+		if conflicts[e] {
+			taken[e] = byAnotherPayload
+		} else if w.db.OwnTables() && w.shouldDescribe(e, all[e.ID]) {
+			e.Known.claimed, described = true, append(described, e)
+		}
 	}
-	return w.db.run(ctx, s, query)
+	if len(described) == 0 {
+		return nil
+	}
+	return w.upsertClaims(ctx, described)
 }
 
-// refreshOrigins makes the claims of ids that came again describe their latest
-// record, whose payload the log row is about to hold.
-func (w *Writer) refreshOrigins(ctx context.Context, entries []*Entry) error {
-	s := newStatement()
-	rows := lastOfEachID(entries)
-	s.with("locked", `SELECT message_id FROM waybill_message WHERE message_id = ANY(%s) ORDER BY 1 FOR NO KEY UPDATE`,
-		array(s, rows, entryID))
-	s.with("fresh (message_id, "+originColumns+")", `SELECT message_id, %s FROM %s`, originValues, w.originRows(s, rows))
-	_, err := w.db.run(ctx, s, `
-		UPDATE waybill_message m SET (`+originColumns+`) = ROW(`+qualify("fresh", originColumns)+`)
-		FROM fresh JOIN locked USING (message_id)
-		WHERE m.message_id = fresh.message_id AND m.erased_at IS NULL`)
-	return err
-}
-
-const (
-	originColumns = `event_type, topic, kafka_partition, kafka_offset, record_key, key_hash, headers, value_is_null`
-	originValues  = `nullif(event_type, ''), topic, kafka_partition, kafka_offset, record_key,
-		CASE WHEN record_key IS NOT NULL THEN key_hash END, headers, value_is_null`
-)
-
-func (w *Writer) originRows(s *statement, rows []*Entry) string {
-	return table(s, rows, []column[*Entry]{
-		entryID,
-		textColumn("original_id", func(e *Entry) string {
-			if e.ID == e.Envelope.MessageID {
-				return ""
-			}
-			return e.Envelope.MessageID
-		}),
-		textColumn("event_type", func(e *Entry) string { return e.EventType }),
-		textColumn("topic", func(e *Entry) string { return e.Record.Topic }),
-		intColumn("kafka_partition", func(e *Entry) int32 { return e.Record.Partition }),
-		intColumn("kafka_offset", func(e *Entry) int64 { return e.Record.Offset }),
-		bytesColumn("record_key", func(e *Entry) []byte { return e.Record.Key }),
-		intColumn("key_hash", func(e *Entry) int64 { return keyHash(e.Record.Key) }),
-		boolColumn("value_is_null", func(e *Entry) bool { return e.Record.Value == nil }),
-		bytesColumn("headers", func(e *Entry) []byte {
-			if w.config.Payloads.Withholds(0) != "" {
-				return nil
-			}
-			return encodeHeaders(contract.WithoutCredentials(contract.ProducerHeaders(e.Record.Headers), w.config.KeepHeaders))
-		}),
-	})
-}
-
-// lastOfEachID sorts by id, so that all writers lock rows in one order.
-func lastOfEachID(entries []*Entry) []*Entry {
-	rows := slices.Clone(entries)
-	slices.Reverse(rows)
-	slices.SortStableFunc(rows, func(a, b *Entry) int { return strings.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(rows, func(a, b *Entry) bool { return a.ID == b.ID })
+// shouldDescribe reports whether an id's claim is to describe this entry's record,
+// whose payload the log row is about to hold.
+func (w *Writer) shouldDescribe(e *Entry, h *history) bool {
+	if e.Envelope.Replay { // another adapter's resend has lost the key that the claim still has
+		return !h.claimed && h.logged
+	}
+	return h.position != e.Record.Position || e.Digest.Readable && w.keyOf(h.fingerprint) == nil
 }

@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -80,7 +82,8 @@ type Action struct {
 	JobID     int64
 	// Identity was authenticated; RequestedBy was only claimed.
 	Identity, RequestedBy, Reason string
-	PayloadSHA256                 string
+	// A publish has only the PayloadSHA256 of these.
+	ResendDetail
 }
 
 var actionColumns = []column[Action]{
@@ -93,6 +96,12 @@ var actionColumns = []column[Action]{
 	textColumn("requested_by", func(a Action) string { return a.RequestedBy }),
 	textColumn("reason", func(a Action) string { return a.Reason }),
 	textColumn("payload_sha256", func(a Action) string { return a.PayloadSHA256 }),
+	boolColumn("through_journal", func(a Action) bool { return a.ThroughJournal }),
+	boolColumn("new_payload", func(a Action) bool { return a.NewPayload }),
+	boolColumn("new_request", func(a Action) bool { return a.NewRequest }),
+	boolColumn("unless_overtaken", func(a Action) bool { return a.UnlessOvertaken }),
+	timeColumn("payload_since", func(a Action) time.Time { return *cmp.Or(a.PayloadSince, &time.Time{}) }),
+	textColumn("lost_headers", func(a Action) string { return namesJSON(a.LostHeaders) }),
 }
 
 // Audit records the actions. On the contract's tables alone there is nowhere to
@@ -104,8 +113,10 @@ func (c *Change) Audit(actions []Action) error {
 	s := newStatement()
 	s.with("given", `SELECT * FROM %s`, table(s, actions, actionColumns))
 	return c.run(s, `
-		INSERT INTO waybill_action (integration, action, message_id, attempt, replay_id, identity, requested_by, reason, payload_sha256, job_id)
+		INSERT INTO waybill_action (integration, action, message_id, attempt, replay_id, identity, requested_by, reason, payload_sha256, job_id,
+			through_journal, new_payload, new_request, unless_overtaken, payload_since, lost_headers)
 		SELECT `+s.text(c.integration)+`, action, nullif(message_id, ''), nullif(attempt, 0), nullif(replay_id, '`+uuid.Nil.String()+`'),
-			identity, nullif(requested_by, ''), nullif(reason, ''), nullif(payload_sha256, ''), nullif(job_id, 0)
+			identity, nullif(requested_by, ''), nullif(reason, ''), nullif(payload_sha256, ''), nullif(job_id, 0),
+			through_journal, new_payload, new_request, unless_overtaken, payload_since, nullif(lost_headers, '')::jsonb
 		FROM given`)
 }

@@ -47,8 +47,15 @@ var (
 		"waybill_message", "waybill_step_result", "waybill_mark", "waybill_integration", "waybill_partition",
 		"waybill_progress", "waybill_suspect", "waybill_hold", "waybill_waiting", "waybill_action", "waybill_correction",
 		"waybill_replica", "waybill_tally", "waybill_changed", "waybill_failure", "waybill_group", "waybill_series",
-		"waybill_job", "waybill_job_item", "waybill_sign_out",
+		"waybill_job", "waybill_job_item", "waybill_sign_out", "waybill_inbox", "waybill_conflict", versionTable,
 	}
+)
+
+const (
+	versionTable = "waybill_schema_version"
+	// schemaVersion is the newest migration that this release needs. Migrations only
+	// add, so a later one will do too.
+	schemaVersion = 5
 )
 
 // Check reads the contract major and the catalog (CHK-1 to CHK-4), and finds
@@ -67,12 +74,25 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	var major *int
-	if catalog["bip_contract"] != nil {
-		err := db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT max(contract_major) FROM bip_contract`), &major) })
-		if err != nil {
-			return Findings{}, err
+	var major, version *int
+	if catalog[versionTable] != nil {
+		err = db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT max(version_id) FROM `+versionTable), &version) })
+	}
+	// A login that may not read the version has the list of tables to go by.
+	if class, _ := Classify(err); err != nil && class != ClassPrivilege {
+		return Findings{}, err
+	}
+	err = db.batch(ctx, func(b *pgx.Batch) {
+		if catalog["bip_contract"] != nil {
+			scanRow(b.Queue(`SELECT max(contract_major) FROM bip_contract`), &major)
 		}
+	})
+	if err != nil {
+		return Findings{}, err
+	}
+	if version != nil && *version < schemaVersion {
+		return Findings{}, &MismatchError{fmt.Sprintf(
+			"the store's schema is at version %d, and this release needs %d: run `waybill migrate`", *version, schemaVersion)}
 	}
 	if major != nil && *major != contract.Major {
 		return Findings{}, &MismatchError{fmt.Sprintf(
@@ -88,8 +108,25 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 		return Findings{}, &MismatchError{"the store lacks " + strings.Join(missing, ", ") + ": run `waybill migrate`"}
 	}
 	db.setFeatures(len(absent) == 0, lz4)
+	db.noteHashColumns(catalog)
 	db.checked.Store(true)
 	return Findings{Unversioned: major == nil}, nil
+}
+
+// recheck follows what has been added to the store since [DB.Check], and reports
+// whether that is Waybill's own tables. Only another Check starts to use those.
+func (db *DB) recheck(ctx context.Context) (migrated bool, _ error) {
+	catalog, _, err := db.readCatalog(ctx, []string{logTable.name, attemptTable.name, "waybill_partition"})
+	if err != nil {
+		return false, err
+	}
+	db.noteHashColumns(catalog)
+	return !db.OwnTables() && catalog["waybill_partition"] != nil, nil
+}
+
+func (db *DB) noteHashColumns(catalog map[string][]string) {
+	const columns = "payload_ref payload_sha256"
+	db.hashesPayloads.Store(missingColumns(catalog, []tableSpec{{logTable.name, columns}, {attemptTable.name, columns}}) == nil)
 }
 
 // readCatalog returns the columns of those tables that exist.

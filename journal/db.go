@@ -30,6 +30,8 @@ type DB struct {
 	options  Options
 	features atomic.Pointer[features]
 	checked  atomic.Bool
+	// hashesPayloads means that the log and attempt tables have payload_ref and payload_sha256.
+	hashesPayloads atomic.Bool
 	// slowTurns limits the connections that long statements hold.
 	slowTurns *semaphore.Weighted
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -19,18 +20,57 @@ type Entry struct {
 	Envelope  contract.Envelope
 	Record    contract.Record
 	EventType string
-	// Known is what the store knew at admission. It is nil for a new id.
+	// Digest is that of its payload, from [Writer.DigestOf]. FirstInMemory is that of
+	// the earliest delivery of its id that this process still has, or zero.
+	Digest, FirstInMemory Digest
+	// Inbox is set on a resend that came through the journal. Its record's position
+	// is that of the record which it repeats.
+	Inbox *InboxRow
+	// Known is what the store knew at admission, or at the latest [Writer.Refresh].
+	// It is nil for a new id.
 	Known *Known
+	// Conflict is set on a record that reused an id, and has been given one of its own.
+	Conflict *Conflict
+	// ResendWaits means that the inbox had a single resend for the integration at its
+	// admission. That may have been asked for before this record was produced.
+	ResendWaits bool
 	// Refusal is set when the message must be dead-lettered without being run.
 	Refusal error
+}
+
+// Resume gives an entry that was read from a queue the id and attempt that it parked under.
+func (e *Entry) Resume(integration, id string, attempt int32) {
+	if producerID := e.Envelope.MessageID; id != producerID && id == contract.ConflictID(integration, producerID, &e.Record) {
+		e.Conflict, e.Envelope.MessageID = &Conflict{ReusedID: producerID, FirstID: producerID}, id
+	}
+	e.ID, e.Envelope.Attempt = id, attempt
+}
+
+// Resend returns the audit row behind the entry, or nil if it is no audited resend.
+func (e *Entry) Resend() *AuditedResend {
+	if e.Known == nil {
+		return nil
+	}
+	return e.Known.Resend
+}
+
+// Conflict describes the message whose id a record came with.
+type Conflict struct {
+	// ReusedID is the producer's id, and FirstID the one that its first message is journalled under.
+	ReusedID, FirstID string
+	// FirstCompleted is the first message's attempt if that had completed at admission, or else 0.
+	FirstCompleted int32
 }
 
 // Known is the history of an id.
 type Known struct {
 	// FirstReceipt is zero if no attempt is journalled (PAY-4).
 	FirstReceipt time.Time
-	// CompletedAttempt is the log row's attempt if that completed, or else 0.
-	CompletedAttempt int32
+	// Arrival is zero unless the id has its claim.
+	Arrival Arrival
+	// LastAttempt is the log row's, or 0 without one. CompletedAttempt is the same if
+	// that attempt completed, or else 0.
+	LastAttempt, CompletedAttempt int32
 	// PayloadDeleted forbids storing the payload again.
 	PayloadDeleted bool
 	// Steps holds the delivered steps by step id.
@@ -42,9 +82,53 @@ type Known struct {
 	Resend *AuditedResend
 	// Waiting is where an earlier attempt waits for an operator or for its time.
 	Waiting *Slot
+	// Corrected means that a later attempt has been journalled with another payload.
+	Corrected bool
+	// NewRequests are the resends up to this attempt that changed idempotency keys.
+	NewRequests []NewRequest
+	// OtherPayload is when another payload than this attempt's could be delivered,
+	// although an operator had asked for this one.
+	OtherPayload Period
 
-	lastAttempt int32 // the log row's
-	claimed     bool  // a polled id has its row in waybill_message
+	claimed bool // a polled id has its row in waybill_message
+}
+
+// Arrival orders the messages of a key.
+type Arrival struct {
+	At     time.Time
+	Offset int64
+}
+
+// Before reports whether a is the earlier of the two.
+func (a Arrival) Before(b Arrival) bool {
+	return a.At.Before(b.At) || a.At.Equal(b.At) && a.Offset < b.Offset
+}
+
+// Period runs from Since up to Until. Its zero value is empty.
+type Period struct{ Since, Until time.Time }
+
+// Contains reports whether the time is within the period.
+func (p Period) Contains(t time.Time) bool { return !t.Before(p.Since) && t.Before(p.Until) }
+
+// NewRequest is a resend that gave steps new idempotency keys.
+type NewRequest struct {
+	Attempt int32
+	// Steps has step ids or ledger keys. Nil stands for all steps.
+	Steps []string
+}
+
+// RequestAttempt returns the attempt that last made a step's request a new one,
+// or 0. It works on a nil Known too.
+func (k *Known) RequestAttempt(stepID, key string) (attempt int32) {
+	if k == nil {
+		return 0
+	}
+	for _, r := range k.NewRequests {
+		if r.Steps == nil || slices.Contains(r.Steps, stepID) || slices.Contains(r.Steps, key) {
+			attempt = max(attempt, r.Attempt)
+		}
+	}
+	return attempt
 }
 
 // DeliveredStep is a ledger row in state DELIVERED.
@@ -57,15 +141,28 @@ type DeliveredStep struct {
 
 // AuditedResend is the audit row behind a resent record.
 type AuditedResend struct {
+	ReplayID    uuid.UUID
 	RequestedAt time.Time
 	// Redo means that the record's redo list is to be obeyed (STP-8).
 	Redo bool
-	// Superseded means that an operator replaced this resend with a later one.
-	Superseded bool
+	// Withdrawn says why the resend must not run, or is empty.
+	Withdrawn string
+	// UnlessOvertaken means that it must not run once a newer message of its key has completed.
+	UnlessOvertaken bool
+
+	needsStart bool // its start is to be noted, and has not been
 }
 
-// SupersededResend is the error of an audit row that a later resend replaced.
-const SupersededResend = "Superseded by a later resend."
+// A resend is withdrawn by failing its audit row with one of these errors. They
+// hold nothing but ids, so they outlast an erasure.
+const (
+	// SupersededResend is the error of an audit row that a later resend replaced.
+	SupersededResend = "Superseded by a later resend."
+	// NotRun starts the error of a resend that was withdrawn for any other reason.
+	NotRun = "Not run: "
+
+	isWithdrawal = `(error = '` + SupersededResend + `' OR starts_with(error, '` + NotRun + `'))`
+)
 
 // Slot is a place in the queue of a held key.
 type Slot struct {

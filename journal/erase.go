@@ -1,12 +1,16 @@
 package journal
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/backoff"
 )
 
 // Erasable is a message that an erasure is about, with where Kafka has it.
@@ -31,7 +35,7 @@ func (db *DB) FindErasable(ctx context.Context, s Selection) (all []Erasable, er
 			SELECT c.message_id,
 				EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id AND `+ownsWaiting("ANY(@integrations)")+` OFFSET 0),
 				coalesce(a.dead_lettered, false),
-				CASE WHEN m.topic <> '' THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
+				CASE WHEN m.kafka_offset >= 0 THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
 				coalesce(r.topics, '{}'), coalesce(a.external, false)
 			FROM (SELECT DISTINCT message_id FROM (`+found.query+`) found) c
 			LEFT JOIN LATERAL (SELECT * FROM waybill_message`+own+` OFFSET 0) m ON true
@@ -41,7 +45,8 @@ func (db *DB) FindErasable(ctx context.Context, s Selection) (all []Erasable, er
 			CROSS JOIN LATERAL (
 				SELECT bool_or(status = 'DLQ') AS dead_lettered, bool_or(payload_storage = 's3_object') AS external
 				FROM bip_message_attempt`+own+`) a
-			CROSS JOIN LATERAL (SELECT array_agg(DISTINCT target_topic) AS topics FROM bip_message_replay_audit`+own+`) r
+			CROSS JOIN LATERAL (
+				SELECT array_agg(DISTINCT target_topic) AS topics FROM `+resendRows(true)+own+` AND a.through_journal IS NOT TRUE) r
 			WHERE (l.integration = ANY(@integrations) OR num_nonnulls(m.message_id, a.dead_lettered, r.topics) > 0) AND `+found.condition+`
 			ORDER BY c.message_id COLLATE "C"`, s.args()) // CollectRows returns its error
 		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Erasable])
@@ -64,12 +69,17 @@ var erasures = []string{
 	`UPDATE bip_step_outcome SET endpoint_uri = NULL, target_ref = NULL, error = NULL WHERE idempotency_key = ANY(ARRAY(` + ledgerKeys + `))`,
 	`UPDATE bip_message_attempt SET ` + erasedRow + `, steps_json = '[]'` + these,
 	`UPDATE bip_message_log SET ` + erasedRow + these,
-	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN error = '` + SupersededResend + `' THEN error END` + these,
+	// A resend that has yet to leave the store does not run, since its payload goes.
+	`WITH queued AS (DELETE FROM waybill_inbox WHERE message_id = ANY($1) AND integration = $2 RETURNING message_id, attempt)
+		UPDATE bip_message_replay_audit r SET status = 'FAILED', error = '` + NotRun + `the message was erased.'` + these + `
+			AND ((message_id, replay_attempt) IN (TABLE queued) AND status = 'PUBLISHED' OR status = 'REQUESTED' AND EXISTS (
+				SELECT FROM waybill_action a WHERE (a.message_id, a.replay_id) = (r.message_id, r.replay_id) AND through_journal))`,
+	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN ` + isWithdrawal + ` THEN error END` + these,
 	`UPDATE waybill_waiting w SET by_position = true, record_key = NULL, headers = NULL, record_value = NULL, reason = NULL,
 		steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The outside job failed.' END
 		WHERE message_id = ANY($1) AND ` + ownsWaiting("$2"),
 	`UPDATE waybill_mark SET reason = NULL` + these,
-	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL` + actionsOn + ` AND action NOT IN ('erase', 'denied')`,
+	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL, lost_headers = NULL` + actionsOn + ` AND action NOT IN ('erase', 'denied')`,
 	`DELETE FROM waybill_step_result t WHERE message_id = ANY($1) AND NOT ` + claimedByAnother("t.message_id", "$2"),
 	`DELETE FROM waybill_correction t WHERE message_id = ANY($1)
 		AND NOT EXISTS (SELECT FROM bip_message_replay_audit r WHERE r.replay_id = t.replay_id AND r.integration <> $2 OFFSET 0)`,
@@ -81,7 +91,8 @@ const markErased = `
 	SELECT id, $2::text, '', -1, -1, false, now() FROM unnest($1::text[]) id
 	WHERE coalesce((SELECT integration FROM waybill_message WHERE message_id = id),
 		(SELECT integration FROM bip_message_log WHERE message_id = id), $2::text) = $2::text ORDER BY id COLLATE "C"
-	ON CONFLICT (message_id) DO UPDATE SET record_key = NULL, key_hash = NULL, headers = NULL, erased_at = coalesce(t.erased_at, now())
+	ON CONFLICT (message_id) DO UPDATE SET record_key = NULL, key_hash = NULL, headers = NULL, withheld_headers = NULL, fingerprint = NULL,
+		erased_at = coalesce(t.erased_at, now())
 	WHERE t.integration = EXCLUDED.integration`
 
 // extensionErasures are for the columns that Camel 0.4 adds (TBL-8), each with
@@ -141,20 +152,30 @@ const eraseFromJobs = `
 		SELECT FROM jsonb_each_text(request->'filter') f WHERE f.key IN ('q', 'key', 'keyBase64', 'correlationId')
 			AND CASE f.key WHEN 'keyBase64' THEN decode(f.value, 'base64') ELSE convert_to(f.value, 'UTF8') END IN (TABLE names))`
 
-// AwaitWrites returns once the integration's outcome writes that are under way
-// have ended. They may have begun too early to see an erasure.
-func (db *DB) AwaitWrites(ctx context.Context, integration string) error {
-	var partitions []int32
-	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
-		scanRow(b.Queue(`SELECT array_agg(partition_id) FROM waybill_partition WHERE integration = $1`, integration), &partitions)
-	})
-	for _, id := range partitions { // one at a time, so that this cannot deadlock with a writer
-		if err == nil {
-			err = db.keyedBatch(ctx, func(b *pgx.Batch) { b.Queue(`SELECT FROM waybill_partition WHERE partition_id = $1 FOR SHARE`, id) })
+// AwaitWrites returns once the writes that are under way have ended, whoever makes
+// them. They may have begun too early to see an erasure. A statement locks its
+// tables before it takes its view of them, so the locks show them all.
+func (db *DB) AwaitWrites(ctx context.Context) error {
+	const writers = `
+		SELECT array_agg(DISTINCT virtualtransaction) FROM pg_locks
+		WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+			AND relation = ANY('{bip_message_attempt,bip_step_outcome,waybill_message,waybill_partition,waybill_inbox}'::regclass[])
+			AND ($1::text[] IS NULL OR virtualtransaction = ANY($1))`
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errWriteStuck)
+	defer cancel()
+	var open []string
+	for {
+		err := db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(writers, open), &open) })
+		if err != nil || open == nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if backoff.Sleep(ctx, 10*time.Millisecond) != nil {
+			return context.Cause(ctx)
 		}
 	}
-	return err
 }
+
+var errWriteStuck = errors.New("a transaction has been writing to the journal for a minute, and may store the content again")
 
 // FindRestored returns erased messages that have content again, as after a
 // redelivery to another adapter. Where an id's claim is another integration's,
@@ -169,6 +190,8 @@ func (db *DB) FindRestored(ctx context.Context, integration string) (ids []strin
 				WHERE integration = $1 AND job_id IS NULL AND action = 'erase' AND `+claimedByAnother("e.message_id", "$1")+`) m
 			WHERE EXISTS (SELECT FROM bip_message_log t WHERE `+restored+` OFFSET 0)
 				OR EXISTS (SELECT FROM bip_message_attempt t WHERE `+restored+` OFFSET 0)
+				OR EXISTS (SELECT FROM waybill_message t WHERE t.message_id = m.message_id AND t.integration = $1
+					AND num_nonnulls(fingerprint, withheld_headers) > 0 OFFSET 0)
 				OR EXISTS (SELECT FROM bip_step_outcome s WHERE s.message_id = m.message_id AND num_nonnulls(target_ref, error) > 0
 					AND `+ownsStep("m.message_id", "$1")+` OFFSET 0)
 				OR EXISTS (SELECT FROM waybill_step_result t WHERE t.message_id = m.message_id OFFSET 0)

@@ -12,6 +12,11 @@ var (
 	// ErrFenced means that the lease is over: it was closed, or the partition has
 	// a newer owner.
 	ErrFenced = errors.New("the partition's lease has ended")
+	// ErrWentBack ends a lease whose durable writes the store no longer has.
+	ErrWentBack = errors.New("the store has lost writes that it had confirmed")
+	// ErrMigrated refuses a lease to a process that runs on the contract's tables
+	// alone, since other replicas may have parked messages. Call [DB.Check] again.
+	ErrMigrated = errors.New("the store has been given Waybill's own tables")
 	// ErrClosed means that the Writer stopped before the write was durable.
 	ErrClosed = errors.New("the journal writer is closed")
 	// ErrNeedsOwnTables refuses a feature in a store that has only the contract's

@@ -20,6 +20,10 @@ func (db *DB) RemoveExpired(ctx context.Context, integration string, retention t
 		return 0, next, err
 	}
 	stretch := db.expiryStretch()
+	removal := `payload_bytes = NULL`
+	if db.hashesPayloads.Load() {
+		removal += `, payload_sha256 = NULL`
+	}
 	var attempts, logs, headers int
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		update := func(count *int, query string, more ...any) {
@@ -27,12 +31,12 @@ func (db *DB) RemoveExpired(ctx context.Context, integration string, retention t
 			scanRow(b.Queue(`WITH changed AS (`+query+` RETURNING 1) SELECT count(*) FROM changed`, args...), count)
 		}
 		update(&attempts, `
-			UPDATE bip_message_attempt SET payload_bytes = NULL WHERE (message_id, attempt) IN (
+			UPDATE bip_message_attempt SET `+removal+` WHERE (message_id, attempt) IN (
 				SELECT a.message_id, a.attempt FROM bip_message_log l JOIN bip_message_attempt a USING (message_id)
 				WHERE `+stretch+` AND a.integration || '' = $1 AND a.payload_bytes IS NOT NULL AND a.payload_expires_at <= now()
 				LIMIT $4 FOR NO KEY UPDATE OF a SKIP LOCKED)`)
 		update(&logs, `
-			UPDATE bip_message_log SET payload_bytes = NULL WHERE message_id = ANY(ARRAY(
+			UPDATE bip_message_log SET `+removal+` WHERE message_id = ANY(ARRAY(
 				SELECT message_id FROM bip_message_log l
 				WHERE `+stretch+` AND payload_bytes IS NOT NULL AND payload_expires_at <= now()
 				LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED))`)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -34,10 +35,13 @@ const (
 // rows that meet it, and may yield others.
 type lookup struct{ query, condition string }
 
+// byID also finds the conflicts that came under the id.
 func byID(name string) lookup {
+	conflicts := `SELECT message_id FROM waybill_conflict WHERE reused_id = @` + name
 	return lookup{
-		`SELECT @` + name + `::text AS message_id UNION ALL SELECT message_id FROM waybill_message WHERE original_id = @` + name,
-		`@` + name + ` IN (l.message_id, m.original_id)`,
+		`SELECT @` + name + `::text AS message_id UNION ALL SELECT message_id FROM waybill_message WHERE original_id = @` + name +
+			` UNION ALL ` + conflicts,
+		`(@` + name + ` IN (l.message_id, m.original_id) OR l.message_id IN (` + conflicts + `))`,
 	}
 }
 
@@ -73,6 +77,27 @@ func (s Selection) lookups() (lookups []lookup) {
 	return lookups
 }
 
+// errorMatches looks for text in the log row's error. Another adapter may have
+// stored credentials there, and a match must not confirm a guess at one. So what
+// could be a URL's password or a parameter's value counts as masked.
+const errorMatches = `CASE WHEN strpos(l.error, '://') = 0 THEN strpos(lower(l.error), lower(@error)) > 0
+	ELSE strpos(lower(` + withoutURLSecrets + `), lower(@maskedError)) > 0 END`
+
+const withoutURLSecrets = `regexp_replace(regexp_replace(l.error, '` + userInfoPattern + `', '://` + contract.Mask + `@', 'g'),
+	'` + parameterPattern + `', '\1` + contract.Mask + `', 'g')`
+
+const (
+	userInfoPattern  = `://\S*@`
+	parameterPattern = `([?&;#][^=\s]*=)(RAW[({]\S*|[^&\s]*)`
+)
+
+var userInfo, parameter = regexp.MustCompile(userInfoPattern), regexp.MustCompile(parameterPattern)
+
+// maskedLikeErrors does to the text that is looked for what [withoutURLSecrets] does to the error.
+func maskedLikeErrors(text string) string {
+	return parameter.ReplaceAllString(userInfo.ReplaceAllLiteralString(text, "://"+contract.Mask+"@"), "${1}"+contract.Mask)
+}
+
 // where gives the whole condition on [messageRows]. The tally only ever proposes
 // rows: the log decides.
 func (s Selection) where() string {
@@ -88,7 +113,7 @@ func (s Selection) where() string {
 	add(s.State != "", stateOfLog+` = @state`)
 	add(s.Status != "", `l.status || '' = @status`)
 	add(s.Type != "", `m.event_type = @type`)
-	add(s.Error != "", `strpos(lower(l.error), lower(@error)) > 0`)
+	add(s.Error != "", errorMatches)
 	add(s.Group != "", `(SELECT group_id FROM waybill_failure f WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)) = @group`)
 	return strings.Join(conditions, " AND ") + s.period("l.")
 }
@@ -128,7 +153,7 @@ func (s Selection) args() pgx.NamedArgs {
 		"integrations": s.Integrations, "id": s.MessageID, "correlation": s.CorrelationID,
 		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": keyHash(s.KeyBytes),
 		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": keyHash([]byte(s.Any)),
-		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
+		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "maskedError": maskedLikeErrors(s.Error), "group": s.Group,
 		"since": s.Since, "until": s.Until, "among": s.among,
 	}
 }

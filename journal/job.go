@@ -15,7 +15,13 @@ const jobFields = `job_id, integration, request, state, coalesce(trouble, ''),
 // scanJobs appends the jobs of a query for jobFields.
 func scanJobs(query *pgx.QueuedQuery, jobs *[]api.Job) {
 	var j api.Job
-	scanRows(query, func() { *jobs, j = append(*jobs, j), api.Job{} },
+	add := func() {
+		if j.Request.Action == api.BulkResend && j.Request.LeaveOvertaken == nil { // format 1 leaves out false
+			j.Request.LeaveOvertaken = new(false)
+		}
+		*jobs, j = append(*jobs, j), api.Job{}
+	}
+	scanRows(query, add,
 		&j.ID, &j.Integration, &j.Request, &j.State, &j.Trouble, &j.Total, &j.Pending, &j.Published, &j.Completed, &j.FailedAgain,
 		&j.Skipped, &j.Left, &j.Identity, &j.RequestedBy, &j.Reason, &j.CreatedAt, &j.EndedAt)
 }
@@ -90,7 +96,7 @@ func (db *DB) ReadItems(ctx context.Context, job int64, states []api.ItemState, 
 			FROM (SELECT i.* FROM unnest($2::text[]) wanted, LATERAL (
 				SELECT * FROM waybill_job_item WHERE job_id = $1 AND state = wanted AND seq > $3 ORDER BY seq LIMIT $4) i
 				ORDER BY seq LIMIT $4) i`, job, names, after, limit),
-			func() { items = append(items, i) }, &i.Seq, &i.JournalID, &i.Attempt, &i.Was, &i.PayloadSize, &i.State, &i.Note)
+			func() { items = append(items, i) }, &i.Seq, &i.JournalID, &i.Attempt, &i.Was, &i.PayloadSize, &i.State, masked(&i.Note))
 	})
 	return items, err
 }

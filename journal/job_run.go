@@ -147,11 +147,16 @@ func (db *DB) TrackItems(ctx context.Context, job, after int64, limit int) (next
 		scanRow(b.Queue(`SELECT seq `+stretch+` OFFSET $3 - 1 LIMIT 1`, job, after, limit), &next)
 		scanRow(b.Queue(`
 			WITH given AS MATERIALIZED (
-				SELECT place, CASE WHEN status IS NULL THEN 'left' WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
-					CASE WHEN status IS NULL THEN 'It was pruned before its outcome was known.' END AS note
+				SELECT place, CASE WHEN status IS NULL OR withdrawal IS NOT NULL THEN 'left'
+						WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
+					CASE WHEN status IS NULL THEN 'It was pruned before its outcome was known.' ELSE withdrawal END AS note
 				FROM (SELECT ctid AS place, * `+stretch+` LIMIT $3) i
 				LEFT JOIN LATERAL (SELECT status, last_attempt FROM bip_message_log WHERE message_id = i.message_id OFFSET 0) l ON true
-				WHERE status IS NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published")+`
+				LEFT JOIN LATERAL (
+					SELECT CASE WHEN starts_with(error, '`+NotRun+`') THEN error END AS withdrawal FROM bip_message_replay_audit r
+					WHERE r.message_id = i.message_id AND replay_attempt > i.attempt AND (l.status <> 'COMPLETED' OR l.last_attempt = i.attempt)
+					ORDER BY replay_attempt DESC LIMIT 1) r ON true
+				WHERE status IS NULL OR withdrawal IS NOT NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published")+`
 			RETURNING (SELECT count(*) FROM moved)`, job, after, limit), &ended)
 	})
 	return next, ended, err

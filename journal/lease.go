@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -19,6 +20,8 @@ type Partition struct {
 	Ordering string
 	// Committed is the group's offset.
 	Committed int64
+	// Stamp is that of the commit.
+	Stamp offsets.Stamp
 	// Reset means that Waybill did not commit that offset, so nothing beyond it
 	// counts as done.
 	Reset bool
@@ -28,13 +31,19 @@ type Partition struct {
 type Inheritance struct {
 	// Journalled offsets must not run again.
 	Journalled offsets.Set
-	Held       []uuid.UUID
+	// Held gives the last seq in each queue.
+	Held map[uuid.UUID]int64
 	// Uncommitted lists, by offset, what waits by position beyond the commit.
 	Uncommitted map[int64]Slot
 	// Crashes counts the owners in a row that died before they had got going.
 	Crashes int
 	// Suspects are the offsets that were running alone when an owner died.
 	Suspects []int64
+	// WentBack means that the store lacks writes which the commit relies on. It has
+	// every record before RereadFrom, which is -1 for the partition's start. Where it
+	// cannot tell, RereadFrom is the committed offset.
+	WentBack   bool
+	RereadFrom int64
 }
 
 // Lease is the ownership of one partition. Taking it fences every earlier
@@ -45,22 +54,32 @@ type Lease struct {
 	ctx      context.Context
 	end      context.CancelCauseFunc
 
-	id             int32
-	epoch, seqBase int64
-	partition      Partition
+	id        int32
+	epoch     int64
+	partition Partition
+	// seqBase is added to an offset to give its place in a queue.
+	seqBase atomic.Int64
 
-	// serial numbers the outcomes, and written is the last one known to be
-	// durable after a write that seemed to fail. aside is set once an outcome has
-	// been held back. The shared queue's goroutine owns all three, but leaves
-	// written to aside's.
-	serial, written int64
-	aside           *queue[*Outcome]
-	rejections      atomic.Int32
+	// serial numbers the outcomes, and aside is set once one has been held back.
+	// Both belong to the shared queue's goroutine.
+	serial int64
+	aside  *queue[*Outcome]
+	// written is the serial of the last outcome that is known to be durable.
+	written    atomic.Int64
+	rejections atomic.Int32
 }
 
 // Acquire takes the lease on a partition. The lease ends when ctx does. It
-// fails only then, or with a [*MismatchError].
+// fails only then, with [ErrMigrated], or with a [*MismatchError].
 func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance, error) {
+	var migrated bool
+	err := w.persist(ctx, StageWaiting, nil, func() (err error) {
+		migrated, err = w.db.recheck(ctx)
+		return err
+	})
+	if err != nil || migrated {
+		return nil, Inheritance{}, cmp.Or(err, ErrMigrated)
+	}
 	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[int(p.Number)%len(w.outcomes)]}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	var left Inheritance
@@ -68,8 +87,8 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 		return l, left, nil
 	}
 	var ordering string
-	err := w.persist(ctx, StageWaiting, nil, func() error {
-		return w.db.keyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &left.Crashes, &ordering) })
+	err = w.persist(ctx, StageWaiting, nil, func() error {
+		return w.db.keyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &left, &ordering) })
 	})
 	if err == nil && ordering != p.Ordering {
 		l.Release(ctx)
@@ -86,51 +105,80 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 	return l, left, nil
 }
 
-func (l *Lease) raiseEpoch(b *pgx.Batch, crashes *int, ordering *string) {
+func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
+	const (
+		ours = `(integration, topic, kafka_partition) = (@integration, @topic, @number)`
+		// A zero id is unknown. A partition that was first read without an id keeps
+		// none, since the ids of its records are derived from it.
+		recreated = `(p.topic_id <> @topicID AND @noID NOT IN (p.topic_id, @topicID::uuid))`
+		wentBack  = `(@epoch::bigint > 0 AND ((@epoch, @serial::bigint) > (p.epoch, p.write_serial) OR @epoch < p.reread_epoch))`
+		nextEpoch = `greatest(p.epoch, @epoch) + 1`
+	)
 	p := l.partition
-	const ours = `(integration, topic, kafka_partition) = ($1, $2, $3)`
+	args := pgx.NamedArgs{
+		"integration": l.writer.config.Integration, "topic": p.Topic, "number": p.Number, "topicID": p.TopicID, "noID": uuid.Nil,
+		"ordering": p.Ordering, "reset": p.Reset, "committed": p.Committed, "epoch": p.Stamp.Epoch, "serial": p.Stamp.Serial,
+	}
 	// Locking first gives the next statements a view of the old owner's last write.
-	b.Queue(`SELECT FROM waybill_partition WHERE `+ours+` FOR NO KEY UPDATE`, l.writer.config.Integration, p.Topic, p.Number)
+	b.Queue(`SELECT FROM waybill_partition WHERE `+ours+` FOR NO KEY UPDATE`, args)
 	b.Queue(`
 		WITH reset AS (
 			UPDATE waybill_partition p
 			SET seq_base = (SELECT coalesce(max(seq) + 1, 0) FROM waybill_waiting w WHERE w.partition_id = p.partition_id)
-			WHERE `+ours+` AND ($4 OR topic_id <> $5) RETURNING partition_id),
+			WHERE `+ours+` AND (@reset OR `+recreated+`) RETURNING partition_id),
 		suspects AS (DELETE FROM waybill_suspect WHERE partition_id IN (TABLE reset))
-		DELETE FROM waybill_progress WHERE partition_id IN (TABLE reset)`,
-		l.writer.config.Integration, p.Topic, p.Number, p.Reset, p.TopicID)
-	scanRow(b.Queue(`
-		INSERT INTO waybill_partition AS p (integration, topic, kafka_partition, topic_id, ordering)
-		VALUES ($1, $2, $3, $4, $5)
+		DELETE FROM waybill_progress WHERE partition_id IN (TABLE reset)`, args)
+	var seqBase int64
+	scanRows(b.Queue(`
+		INSERT INTO waybill_partition AS p (integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset)
+		VALUES (@integration, @topic, @number, @topicID, @ordering, @epoch::bigint + 1, CASE WHEN @epoch > 0 THEN @epoch + 1 ELSE 0 END, @committed)
 		ON CONFLICT (integration, topic, kafka_partition) DO UPDATE
-		SET epoch = p.epoch + 1, write_serial = 0, topic_id = EXCLUDED.topic_id, released = false,
-			crashes = p.crashes + (NOT p.released)::int,
+		SET epoch = `+nextEpoch+`, write_serial = 0, released = false, crashes = p.crashes + (NOT p.released)::int,
+			topic_id = CASE WHEN `+recreated+` THEN EXCLUDED.topic_id ELSE p.topic_id END,
+			reread_epoch = CASE WHEN `+wentBack+` THEN `+nextEpoch+` ELSE p.reread_epoch END,
+			committed_offset = coalesce(CASE WHEN `+wentBack+` THEN p.committed_offset END, EXCLUDED.committed_offset),
 			ordering = CASE WHEN EXISTS (SELECT FROM waybill_hold h WHERE h.partition_id = p.partition_id)
 				THEN p.ordering ELSE EXCLUDED.ordering END
-		RETURNING partition_id, epoch, seq_base, crashes, ordering`,
-		l.writer.config.Integration, p.Topic, p.Number, p.TopicID, p.Ordering),
-		&l.id, &l.epoch, &l.seqBase, crashes, ordering)
+		RETURNING partition_id, epoch, seq_base, topic_id, crashes, ordering, reread_epoch = epoch, least(committed_offset, @committed)`, args),
+		func() { l.seqBase.Store(seqBase) },
+		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &left.Crashes, ordering, &left.WentBack, &left.RereadFrom)
 }
 
 func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
-	*left = Inheritance{Crashes: left.Crashes, Uncommitted: map[int64]Slot{}}
+	left.Journalled, left.Suspects, left.Held, left.Uncommitted = nil, nil, map[uuid.UUID]int64{}, map[int64]Slot{}
 	var r offsets.Range
 	scanRows(b.Queue(`
 		SELECT lower(r), upper(r) FROM unnest((
 			SELECT range_agg(offsets) FROM waybill_progress WHERE partition_id = $1 AND upper(offsets) > $2)) r`,
-		l.id, l.partition.Committed),
+		l.id, left.RereadFrom),
 		func() { left.Journalled = append(left.Journalled, r) }, &r.First, &r.End)
 	slot := Slot{PartitionID: l.id}
-	scanRows(b.Queue(`SELECT lane FROM waybill_hold WHERE partition_id = $1`, l.id),
-		func() { left.Held = append(left.Held, slot.Lane) }, &slot.Lane)
+	scanRows(b.Queue(`
+		SELECT lane, (SELECT coalesce(max(seq), 0) FROM waybill_waiting w WHERE (w.partition_id, w.lane) = (h.partition_id, h.lane))
+		FROM waybill_hold h WHERE partition_id = $1`, l.id),
+		func() { left.Held[slot.Lane] = slot.Seq }, &slot.Lane, &slot.Seq)
 	var offset int64
 	scanRows(b.Queue(`
 		SELECT kafka_offset, lane, seq FROM waybill_waiting
-		WHERE partition_id = $1 AND seq >= $2 AND kafka_offset >= $3 AND by_position`, l.id, l.seqBase, l.partition.Committed),
+		WHERE partition_id = $1 AND seq >= $2 AND kafka_offset >= greatest($3::bigint, 0) AND by_position`, l.id, l.seqBase.Load(), left.RereadFrom),
 		func() { left.Uncommitted[offset] = slot }, &offset, &slot.Lane, &slot.Seq)
 	scanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
 		func() { left.Suspects = append(left.Suspects, offset) }, &offset)
 	l.handBack(b)
+}
+
+// stands ends the lease, and reports false, unless the partition's row has the
+// lease's epoch and at least the serial that was written before the row was read.
+func (l *Lease) stands(epoch, serial, written int64) bool {
+	switch {
+	case epoch > l.epoch:
+		l.end(ErrFenced)
+	case epoch < l.epoch || serial < written:
+		l.end(ErrWentBack)
+	default:
+		return true
+	}
+	return false
 }
 
 // handBack lets operators change the waiting messages that an owner had taken.
@@ -144,12 +192,31 @@ func (l *Lease) batch(queue func(*pgx.Batch)) error {
 	return l.writer.persist(l.ctx, StageWaiting, nil, func() error { return l.writer.db.keyedBatch(l.ctx, queue) })
 }
 
-// Context ends with the lease. Its cause is [ErrFenced] if the store ended it.
+// Context ends with the lease. Its cause is [ErrFenced] or [ErrWentBack] if the store ended it.
 func (l *Lease) Context() context.Context { return l.ctx }
 
-// SlotFor returns the place that a record takes when it parks in a lane.
-func (l *Lease) SlotFor(lane uuid.UUID, offset int64) Slot {
-	return Slot{l.id, lane, l.seqBase + offset}
+// TopicID is the id that the partition's records carry.
+func (l *Lease) TopicID() uuid.UUID { return l.partition.TopicID }
+
+// Stamp names the last durable write, for a commit that relies on it.
+func (l *Lease) Stamp() offsets.Stamp {
+	if l.epoch == 0 {
+		return offsets.Stamp{}
+	}
+	return offsets.Stamp{Epoch: l.epoch, Serial: l.written.Load()}
+}
+
+// Slot returns a place in a lane of this lease's partition.
+func (l *Lease) Slot(lane uuid.UUID, seq int64) Slot { return Slot{l.id, lane, seq} }
+
+// SeqOf returns the place that a polled record takes if it parks now.
+func (l *Lease) SeqOf(offset int64) int64 { return l.seqBase.Load() + offset }
+
+// SeqAfter returns the place behind last, for a resend that has no offset. It moves
+// the places of all later records up by one, so that none of them takes the same.
+func (l *Lease) SeqAfter(last int64) int64 {
+	l.seqBase.Add(1)
+	return last + 1
 }
 
 // Owns reports whether the slot is in this lease's partition.
@@ -171,11 +238,14 @@ func (l *Lease) Release(ctx context.Context) {
 // and merges the rest, which pile up behind a stuck record. It tries once.
 func (l *Lease) Forget(ctx context.Context, committed int64) error {
 	return l.writer.db.keyedBatch(ctx, func(b *pgx.Batch) {
+		// A store that has gone back must keep its own word on what it has.
 		b.Queue(`
-			WITH noted AS (DELETE FROM waybill_progress WHERE partition_id = $1 AND `+stillOwned+` RETURNING offsets)
+			WITH intact AS (
+				UPDATE waybill_partition SET committed_offset = $3 WHERE partition_id = $1 AND epoch = $2 AND write_serial >= $4 RETURNING 1),
+			noted AS (DELETE FROM waybill_progress WHERE partition_id = $1 AND EXISTS (TABLE intact) RETURNING offsets)
 			INSERT INTO waybill_progress (partition_id, offsets)
 			SELECT $1, range_agg(offsets) * int8multirange(int8range($3, NULL)) FROM noted
-			WHERE upper(offsets) > $3 HAVING count(*) > 0`, l.id, l.epoch, committed)
+			WHERE upper(offsets) > $3 HAVING count(*) > 0`, l.id, l.epoch, committed, l.written.Load())
 	})
 }
 

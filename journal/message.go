@@ -2,7 +2,9 @@ package journal
 
 import (
 	"cmp"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-go/waybill/contract"
@@ -21,7 +23,14 @@ type Message struct {
 	Payload  StoredPayload
 	// Origin has the key, position and headers of the consumed record. It is nil
 	// where Waybill did not keep them.
-	Origin *contract.Record
+	Origin    *contract.Record
+	EventType string
+	// WithheldHeaders names the credential-like headers that Origin lacks.
+	WithheldHeaders []string
+	// Correction is the PayloadSHA256 of the latest journalled attempt that an operator gave a payload, or "".
+	Correction string
+	// ReadAt is the store's time when the message was locked.
+	ReadAt time.Time
 	// NullValue means that the consumed record's value was null.
 	NullValue bool
 	// Waiting has more than one element when the id was produced more than once.
@@ -38,6 +47,7 @@ type Message struct {
 type StoredPayload struct {
 	// Bytes is nil when there are none, or they were not asked for.
 	Bytes                        []byte
+	Size                         int64
 	Deleted, Expired, Replayable bool
 	DisabledReason               string
 }
@@ -52,9 +62,7 @@ type Waiting struct {
 	// Taken means that the partition's owner has it, so that it cannot be changed.
 	// Only [Change.LockWithQueues] finds that out.
 	Taken bool
-	// Record has only its position when ByPosition is set.
-	Record     contract.Record
-	ByPosition bool
+	Stored
 }
 
 // Messages are keyed by the id that they are journalled under.
@@ -124,12 +132,12 @@ func (all Messages) lockLogs(b *pgx.Batch, ids []string, integration string, pay
 			coalesce(content_type, ''), coalesce(source_system, ''), coalesce(target_system, ''),
 			CASE WHEN $3 AND integration = $2 AND payload_storage = 'postgres_inline' THEN payload_bytes END,
 			payload_deleted_at IS NOT NULL, coalesce(payload_expires_at <= now(), false), replayable,
-			coalesce(replay_disabled_reason, '')
+			coalesce(replay_disabled_reason, ''), coalesce(payload_size_bytes, 0), clock_timestamp()
 		FROM (TABLE own UNION ALL SELECT * FROM bip_message_log WHERE integration || '' <> $2
 			AND message_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM own))) l`, ids, integration, payloads),
 		func() { e.MessageID = m.ID; all[m.ID] = new(m) },
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
-		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason)
+		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.ReadAt)
 }
 
 // storedHeaders scans a headers column.
@@ -142,16 +150,21 @@ func (h *storedHeaders) ScanBytes(data []byte) error {
 }
 
 func (all Messages) readOrigins(b *pgx.Batch, ids []string, integration string) {
-	var id, originalID string
+	var id, originalID, eventType string
 	var r contract.Record
+	var withheld []string
 	var null bool
 	scanRows(b.Queue(`
-		SELECT message_id, coalesce(original_id, message_id), topic, kafka_partition, kafka_offset, record_key, headers, value_is_null
-		FROM waybill_message WHERE message_id = ANY($1) AND integration = $2`, ids, integration),
+		SELECT message_id, coalesce(original_id, message_id), coalesce(event_type, ''), topic, kafka_partition, kafka_offset,
+			coalesce(p.topic_id, $3), record_key, headers, nullif(ARRAY(SELECT jsonb_array_elements_text(withheld_headers)), '{}'), value_is_null
+		FROM waybill_message LEFT JOIN waybill_partition p USING (integration, topic, kafka_partition)
+		WHERE message_id = ANY($1) AND integration = $2`, ids, integration, uuid.Nil),
 		func() {
 			m := all.of(id)
-			m.Envelope.MessageID, m.Origin, m.NullValue = originalID, new(r), null
-		}, &id, &originalID, &r.Topic, &r.Partition, &r.Offset, &r.Key, (*storedHeaders)(&r.Headers), &null)
+			m.Envelope.MessageID, m.EventType = originalID, eventType
+			m.Origin, m.WithheldHeaders, m.NullValue = new(r), withheld, null
+		}, &id, &originalID, &eventType, &r.Topic, &r.Partition, &r.Offset, (*[16]byte)(&r.TopicID), &r.Key,
+		(*storedHeaders)(&r.Headers), &withheld, &null)
 }
 
 func (all Messages) readQueues(b *pgx.Batch, ids []string, integration string, payloads bool) {
@@ -161,34 +174,48 @@ func (all Messages) readQueues(b *pgx.Batch, ids []string, integration string, p
 	scanRows(b.Queue(`
 		SELECT message_id, partition_id, lane, seq, attempt, state,
 			(SELECT message_id FROM waybill_waiting h WHERE (h.partition_id, h.lane) = (w.partition_id, w.lane) ORDER BY seq LIMIT 1),
-			topic, kafka_partition, kafka_offset, w.topic_id, by_position, record_key, headers, CASE WHEN $2 THEN record_value END
+			topic, kafka_partition, kafka_offset, w.topic_id, record_timestamp, by_position, lacks_headers,
+			record_key, headers, CASE WHEN $2 THEN record_value END
 		FROM waybill_waiting w JOIN waybill_partition USING (partition_id)
 		WHERE message_id = ANY($1) AND integration || '' = $3 ORDER BY state = 'queued', seq`, ids, payloads, integration),
 		func() { all.of(id).Waiting = append(all.of(id).Waiting, w) },
 		&id, &w.Slot.PartitionID, &w.Slot.Lane, &w.Slot.Seq, &w.Attempt, &w.State, &w.Head, &r.Topic, &r.Partition, &r.Offset,
-		(*[16]byte)(&r.TopicID), &w.ByPosition, &r.Key, (*storedHeaders)(&r.Headers), &r.Value)
+		(*[16]byte)(&r.TopicID), &r.Timestamp, &w.ByPosition, &w.LacksHeaders, &r.Key, (*storedHeaders)(&r.Headers), &r.Value)
 }
 
 func (all Messages) readActions(b *pgx.Batch, ids []string, integration string) {
 	var id string
 	var attempt int32
 	var kind ActionKind
+	var correction string
 	scanRows(b.Queue(`
-		SELECT message_id, attempt, action FROM waybill_action
-		WHERE message_id = ANY($1) AND integration || '' = $2 AND attempt IS NOT NULL`, ids, integration),
+		SELECT message_id, attempt, action, coalesce(CASE WHEN payload_sha256 IS NOT NULL AND EXISTS (
+			SELECT FROM bip_message_attempt t WHERE (t.message_id, t.attempt) = (a.message_id, a.attempt)) THEN payload_sha256 END, '')
+		FROM waybill_action a WHERE message_id = ANY($1) AND integration || '' = $2 AND attempt IS NOT NULL ORDER BY attempt`, ids, integration),
 		func() {
-			if m := all.of(id); attempt == m.Envelope.Attempt {
+			m := all.of(id)
+			m.Correction = cmp.Or(correction, m.Correction)
+			if attempt == m.Envelope.Attempt {
 				m.Actions = append(m.Actions, kind)
 			}
-		}, &id, &attempt, &kind)
+		}, &id, &attempt, &kind, &correction)
 }
 
 func (all Messages) readResends(b *pgx.Batch, ids []string, ownTables bool) {
 	var r Resend
 	scanRows(b.Queue(`
-		SELECT `+resendColumns(ownTables)+` FROM bip_message_replay_audit r
+		SELECT `+resendColumns+` FROM `+resendRows(ownTables)+`
 		WHERE message_id = ANY($1) AND replay_attempt > (
 			SELECT last_attempt FROM bip_message_log l WHERE l.message_id = r.message_id AND l.integration || '' = r.integration)
 		ORDER BY replay_attempt, requested_at`, ids),
 		func() { all.of(r.MessageID).Resends = append(all.of(r.MessageID).Resends, r) }, r.fields()...)
+}
+
+// HasDeliveredStep reports whether a resend of the message would skip a step.
+func (c *Change) HasDeliveredStep(id string) (has bool, err error) {
+	err = c.batch(func(b *pgx.Batch) {
+		scanRow(b.Queue(`SELECT EXISTS (SELECT FROM bip_step_outcome WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) AND status || '' = 'DELIVERED')`,
+			[]string{id}, c.integration), &has)
+	})
+	return has, err
 }

@@ -26,6 +26,8 @@ const (
 	MarkDuplicate Mark = "duplicate"
 	// MarkSuperseded is on an attempt that a later resend replaced.
 	MarkSuperseded Mark = "superseded"
+	// MarkOvertaken is on a job's resend that a newer message of its key has made stale.
+	MarkOvertaken Mark = "overtaken"
 	// MarkGone is on a FAILED attempt whose record left Kafka while it waited.
 	MarkGone Mark = "gone"
 	// MarkSkipped is on an attempt that an operator skipped.
@@ -49,7 +51,9 @@ const (
 
 // Wait parks a message in the queue of a lane.
 type Wait struct {
-	Lane  uuid.UUID
+	Lane uuid.UUID
+	// Seq is its place, unless it has one: see [Lease.SeqOf] and [Lease.SeqAfter].
+	Seq   int64
 	State WaitState
 	// Due is the time to the next try, or to a handoff's deadline (0 for none).
 	Due    time.Duration
@@ -78,6 +82,10 @@ type Outcome struct {
 	// unless Wait is set.
 	Slot *Slot
 	Wait *Wait
+	// Revived means that the message was taken from its queue, not polled.
+	Revived bool
+	// Withdraw, if set, fails the audit row of the entry's resend with this text.
+	Withdraw string
 
 	// Done is called once, with nil when the outcome is durable, or with
 	// [ErrFenced] or [ErrClosed]. It must not block.
@@ -159,6 +167,9 @@ func (w *Writer) commitOutcomes(batch []*Outcome) {
 		w.commitOutcomes(batch[half:])
 	default:
 		for _, o := range batch {
+			if err == nil {
+				o.lease.written.Store(o.serial)
+			}
 			if err == nil && !o.Reduced {
 				o.lease.rejections.Store(0)
 			}
@@ -176,7 +187,7 @@ func (w *Writer) tryOutcomes(batch []*Outcome) ([]*Outcome, error) {
 				return true
 			}
 			err := context.Cause(o.lease.ctx)
-			if err != nil || o.serial <= o.lease.written {
+			if err != nil || o.serial <= o.lease.written.Load() {
 				o.Done(err)
 				return true
 			}
@@ -196,7 +207,8 @@ func (w *Writer) tryOutcomes(batch []*Outcome) ([]*Outcome, error) {
 }
 
 // readFences finds out why the fence refused a write: a partition has a newer
-// owner, or an earlier try of this write was committed although we saw it fail.
+// owner, the store has lost earlier writes, or an earlier try of this write was
+// committed although we saw it fail.
 // It rewrites the rows, since only a clean commit of a write shows that the
 // earlier one has reached a synchronous standby (DB-6).
 func (w *Writer) readFences(batch []*Outcome) error {
@@ -212,10 +224,9 @@ func (w *Writer) readFences(batch []*Outcome) error {
 		scanRows(b.Queue(`UPDATE waybill_partition SET write_serial = write_serial
 			WHERE partition_id = ANY($1) RETURNING partition_id, epoch, write_serial`, ids),
 			func() {
-				if l := leases[id]; epoch == l.epoch {
+				l := leases[id]
+				if l.stands(epoch, serial, l.written.Load()) {
 					written[l] = serial
-				} else {
-					l.end(ErrFenced)
 				}
 			}, &id, &epoch, &serial)
 	})
@@ -223,7 +234,7 @@ func (w *Writer) readFences(batch []*Outcome) error {
 		return err
 	}
 	for l, serial := range written {
-		l.written = serial
+		l.written.Store(serial)
 	}
 	return nil
 }

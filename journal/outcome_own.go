@@ -23,6 +23,8 @@ var progressColumns = []column[*progress]{
 	intColumn("partition_id", func(p *progress) int32 { return p.lease.id }),
 	intColumn("epoch", func(p *progress) int64 { return p.lease.epoch }),
 	intColumn("serial", func(p *progress) int64 { return p.serial }),
+	intColumn("written", func(p *progress) int64 { return p.lease.written.Load() }),
+	intColumn("seq_base", func(p *progress) int64 { return p.lease.seqBase.Load() }),
 	textColumn("offsets", func(p *progress) string {
 		text := []byte("{")
 		for i, r := range p.finished {
@@ -35,9 +37,9 @@ var progressColumns = []column[*progress]{
 	}),
 }
 
-// addFence refuses the write unless every lease is still the newest and has not
-// made this write before. It also notes the offsets, so that an owner who takes
-// over after a crash does not run them again.
+// addFence refuses the write unless every lease is still the newest, the store has
+// its earlier writes, and it has not made this one before. It also notes the offsets,
+// so that an owner who takes over after a crash does not run them again.
 func addFence(s *statement, batch []*Outcome) {
 	var shares []*progress
 	for _, o := range batch {
@@ -47,7 +49,7 @@ func addFence(s *statement, batch []*Outcome) {
 		}
 		shares[i].serial = o.serial
 		// A message that leaves a queue was noted when it joined, under offsets that may since have been reset.
-		if o.Slot == nil || o.Known != nil && o.Slot == o.Known.Waiting {
+		if !o.Revived && o.Inbox == nil {
 			shares[i].finished = append(shares[i].finished, offsets.Range{First: o.Record.Offset, End: o.Record.Offset + 1})
 		}
 	}
@@ -57,7 +59,8 @@ func addFence(s *statement, batch []*Outcome) {
 	s.with("share", `SELECT * FROM %s`, table(s, shares, progressColumns))
 	s.with("fence", `
 		UPDATE waybill_partition p
-		SET write_serial = CASE WHEN p.epoch = share.epoch AND p.write_serial < share.serial THEN share.serial END
+		SET write_serial = CASE WHEN p.epoch = share.epoch AND p.write_serial BETWEEN share.written AND share.serial - 1 THEN share.serial END,
+			seq_base = share.seq_base
 		FROM share WHERE p.partition_id = share.partition_id RETURNING 1`)
 	s.with("progress", `
 		INSERT INTO waybill_progress (partition_id, offsets)
@@ -121,6 +124,21 @@ func addGone(s *statement, batch []*Outcome, after string) {
 			AND (SELECT count(*) FROM gone_attempts) >= 0`)
 }
 
+var withdrawalColumns = []column[*Outcome]{
+	uuidColumn("replay_id", func(o *Outcome) uuid.UUID { return o.Known.Resend.ReplayID }),
+	textColumn("error", func(o *Outcome) string { return o.Withdraw }),
+}
+
+// addWithdrawals ends the resends that were not run, so that they are no longer in flight.
+func addWithdrawals(s *statement, batch []*Outcome, after string) {
+	if rows := filter(batch, func(o *Outcome) bool { return o.Withdraw != "" }); len(rows) > 0 {
+		s.with("withdrawal", `SELECT * FROM %s WHERE %s`, table(s, rows, withdrawalColumns), after)
+		s.with("withdrawn", `
+			UPDATE bip_message_replay_audit t SET status = 'FAILED', error = withdrawal.error FROM withdrawal
+			WHERE t.replay_id = withdrawal.replay_id AND t.replay_id = ANY(ARRAY(SELECT replay_id FROM withdrawal))`)
+	}
+}
+
 func slotColumns(slot func(*Outcome) Slot) []column[*Outcome] {
 	return []column[*Outcome]{
 		intColumn("partition_id", func(o *Outcome) int32 { return slot(o).PartitionID }),
@@ -134,7 +152,7 @@ func ownSlot(o *Outcome) Slot {
 	if o.Slot != nil {
 		return *o.Slot
 	}
-	return o.lease.SlotFor(o.Wait.Lane, o.Record.Offset)
+	return o.lease.Slot(o.Wait.Lane, o.Wait.Seq)
 }
 
 // releasesElsewhere reports a resend that completed in another partition than
@@ -166,8 +184,25 @@ func (w *Writer) addWaiting(s *statement, batch []*Outcome, after string) {
 // ParksByPosition reports whether policy forbids storing the record, so that it
 // would have to be read from Kafka again.
 func (w *Writer) ParksByPosition(o *Outcome) bool {
-	return o.Reduced || w.withholds(o) != "" ||
-		len(contract.WithoutCredentials(o.Record.Headers, w.config.KeepHeaders)) < len(o.Record.Headers)
+	if o.Inbox != nil { // Kafka may never have had its value
+		return o.Inbox.ByPosition
+	}
+	return o.Reduced || w.withholds(o) != "" || w.hasCredentials(o)
+}
+
+func (w *Writer) hasCredentials(o *Outcome) bool {
+	return len(contract.WithoutCredentials(o.Record.Headers, w.config.KeepHeaders)) < len(o.Record.Headers)
+}
+
+// parkedHeaders keeps the envelope of a resend from the inbox, which no record in Kafka has.
+func (w *Writer) parkedHeaders(o *Outcome) []byte {
+	switch {
+	case !o.byPosition:
+		return encodeHeaders(contract.WithoutCredentials(o.Record.Headers, w.config.KeepHeaders))
+	case o.Inbox != nil:
+		return encodeHeaders(contract.ResendHeaders(o.Envelope, nil))
+	}
+	return nil
 }
 
 func (w *Writer) parkedColumns() []column[*Outcome] {
@@ -192,15 +227,16 @@ func (w *Writer) parkedColumns() []column[*Outcome] {
 		intColumn("record_size", func(o *Outcome) int { return o.Record.Size() }),
 		boolColumn("by_position", func(o *Outcome) bool { return o.byPosition }),
 		stored("record_key", func(r *contract.Record) []byte { return r.Key }),
-		stored("headers", func(r *contract.Record) []byte { return encodeHeaders(r.Headers) }),
+		boolColumn("lacks_headers", func(o *Outcome) bool { return !o.byPosition && w.hasCredentials(o) }),
+		bytesColumn("headers", w.parkedHeaders),
 		stored("record_value", func(r *contract.Record) []byte { return r.Value }),
 	)
 }
 
 func (w *Writer) addParked(s *statement, rows []*Outcome, after string) {
 	const (
-		stateColumns  = `attempt, state, due_at, reason, job_id, verdict, tries, steps_json`
-		recordColumns = `topic_id, kafka_offset, record_timestamp, record_size, by_position, record_key, headers, record_value`
+		stateColumns = `attempt, state, due_at, reason, job_id, verdict, tries, steps_json`
+		copyColumns  = `topic_id, kafka_offset, record_timestamp, record_size, by_position, lacks_headers, record_key, headers, record_value`
 	)
 	for _, o := range rows {
 		o.byPosition = w.ParksByPosition(o)
@@ -212,14 +248,14 @@ func (w *Writer) addParked(s *statement, rows []*Outcome, after string) {
 			CASE WHEN state = 'retrying' OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
 			CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
 			CASE WHEN erased THEN '[]' ELSE steps END::jsonb,
-			topic_id, kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased,
+			topic_id, kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
 			CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
 			CASE WHEN NOT erased THEN record_value END
 		FROM (SELECT *, %[3]s AS erased FROM %[4]s) given WHERE %[5]s
 		ON CONFLICT (partition_id, lane, seq) DO UPDATE SET message_id = EXCLUDED.message_id, (%[1]s) = (%[6]s), %[7]s
 		RETURNING partition_id, lane, seq, state, due_at`,
-		stateColumns, recordColumns, erasedTest(w, s, rows, outcomeID), table(s, rows, w.parkedColumns()), after,
-		qualify("EXCLUDED", stateColumns), replaceWhen("t.attempt <> EXCLUDED.attempt", recordColumns))
+		stateColumns, copyColumns, erasedTest(w, s, rows, outcomeID), table(s, rows, w.parkedColumns()), after,
+		qualify("EXCLUDED", stateColumns), replaceWhen("t.attempt <> EXCLUDED.attempt", copyColumns))
 	s.with("held", `
 		INSERT INTO waybill_hold (partition_id, lane, due_at)
 		SELECT DISTINCT ON (partition_id, lane) partition_id, lane,

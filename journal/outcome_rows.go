@@ -20,20 +20,22 @@ const reasonDeleted = "payload was deleted"
 // rows, then log rows (JRN-4), and Waybill's own rows with them.
 func (w *Writer) upsertOutcomes(batch []*Outcome) error {
 	anyRepeat := slices.ContainsFunc(batch, func(o *Outcome) bool {
-		return o.Known != nil && (!o.Envelope.Replay || o.Slot != nil || o.Envelope.Attempt <= o.Known.lastAttempt)
+		return o.Known != nil && (!o.Envelope.Replay || o.Slot != nil || o.Envelope.Attempt <= o.Known.LastAttempt)
 	})
 	return w.insertOrUpsert(!anyRepeat, func(plain bool) error { return w.writeBatch(batch, plain) })
 }
 
 func (w *Writer) writeBatch(batch []*Outcome, plain bool) error {
 	s := newStatement()
-	s.keepPlan = !slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Mark == MarkGone || releasesElsewhere(o) })
+	s.keepPlan = !slices.ContainsFunc(batch, func(o *Outcome) bool { return o.Mark == MarkGone || o.Withdraw != "" || releasesElsewhere(o) })
 	after := "true"
 	if w.db.OwnTables() {
 		addFence(s, batch)
 		after = "(SELECT count(*) FROM fence) >= 0"
 		w.addMarks(s, batch)
 		w.addWaiting(s, batch, after)
+		addInbox(s, batch, after)
+		addWithdrawals(s, batch, after)
 		addGone(s, batch, after)
 		w.addChanged(s, batch)
 	}
@@ -98,6 +100,8 @@ func (w *Writer) withholds(o *Outcome) string {
 		return reasonDeleted
 	case o.unstorable:
 		return contract.ReasonUnstorable
+	case o.Record.Headers.IsReference():
+		return cmp.Or(w.config.Payloads.Withholds(0), contract.ReasonReference)
 	}
 	return w.config.Payloads.WithholdsPayload(o.Record.Value)
 }
@@ -156,24 +160,32 @@ const (
 	replacesStatus = `(EXCLUDED.status IN ('COMPLETED', 'DLQ') OR t.status NOT IN ('COMPLETED', 'DLQ'))`
 )
 
-// rowUpdate is the SET list that both rows share. A row of another integration
-// trips the guard, and a deleted payload is never restored.
-var rowUpdate = `integration = CASE WHEN t.integration = EXCLUDED.integration THEN t.integration END,
-	(` + outcomeColumns + `) = (` + qualify("EXCLUDED", outcomeColumns) + `), ` +
-	replaceWhen("t.payload_deleted_at IS NULL", payloadColumns)
-
 const attemptColumns = `route_id, steps_json, correlation_id, content_type, occurred_at`
 
-var (
-	attemptUpdate = `
-		ON CONFLICT (message_id, attempt) DO UPDATE
-		SET ` + rowUpdate + `, (` + attemptColumns + `) = (` + qualify("EXCLUDED", attemptColumns) + `)
-		WHERE t.integration <> EXCLUDED.integration OR ` + replacesStatus
-	logUpdate = `
-		ON CONFLICT (message_id) DO UPDATE SET ` + rowUpdate + `, last_attempt = EXCLUDED.last_attempt, updated_at = now()
-		WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
-			OR EXCLUDED.last_attempt = t.last_attempt AND ` + replacesStatus
-)
+// rowShape is what the writes of log and attempt rows name, on one kind of tables.
+type rowShape struct{ columns, attemptUpdate, logUpdate string }
+
+// The second shape is for tables with Camel 0.4's columns, which it compares
+// between the two rows before a resend (TBL-8, RSD-7).
+var baseRows, hashedRows = newRowShape(""), newRowShape(", payload_ref, payload_sha256")
+
+func newRowShape(morePayloadColumns string) rowShape {
+	// A row of another integration trips the guard, and a deleted payload is never restored.
+	both := `integration = CASE WHEN t.integration = EXCLUDED.integration THEN t.integration END,
+		(` + outcomeColumns + `) = (` + qualify("EXCLUDED", outcomeColumns) + `), ` +
+		replaceWhen("t.payload_deleted_at IS NULL", payloadColumns+morePayloadColumns)
+	return rowShape{
+		columns: rowColumns + morePayloadColumns,
+		attemptUpdate: `
+			ON CONFLICT (message_id, attempt) DO UPDATE
+			SET ` + both + `, (` + attemptColumns + `) = (` + qualify("EXCLUDED", attemptColumns) + `)
+			WHERE t.integration <> EXCLUDED.integration OR ` + replacesStatus,
+		logUpdate: `
+			ON CONFLICT (message_id) DO UPDATE SET ` + both + `, last_attempt = EXCLUDED.last_attempt, updated_at = now()
+			WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
+				OR EXCLUDED.last_attempt = t.last_attempt AND ` + replacesStatus,
+	}
+}
 
 // replaceWhen gives a SET list that replaces the columns only if a condition holds.
 func replaceWhen(condition, columns string) string {
@@ -202,21 +214,25 @@ func (w *Writer) addContractRows(s *statement, rows []*contractRow, after string
 			CASE WHEN NOT erased THEN nullif(error, '') END AS error, CASE WHEN erased THEN '[]' ELSE steps END AS steps,
 			CASE WHEN erased THEN '%s' ELSE nullif(withheld, '') END AS withheld, expiry, payload_at, payload_size
 		FROM given`, reasonDeleted)
+	payload := `CASE WHEN withheld IS NULL THEN substr(` + payloads + `, payload_at::int, payload_size::int) END`
 	values := `message_id, ` + s.text(w.config.Integration) + `, correlation_id, content_type, source_system, target_system, now(),
 		CASE WHEN withheld = '` + reasonDeleted + `' THEN now() END,
 		status, error, schema_version, retries > 0, nullif(retries, 0), nullif(max_retries, 0), payload_size,
 		CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
-		CASE WHEN withheld IS NULL THEN substr(` + payloads + `, payload_at::int, payload_size::int) END,
-		CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld`
+		` + payload + `, CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld`
+	shape := baseRows
+	if w.db.hashesPayloads.Load() {
+		shape, values = hashedRows, values+`, NULL::text, encode(sha256(`+payload+`), 'hex')`
+	}
 
 	s.with("attempts", `
 		INSERT INTO bip_message_attempt AS t (%s, attempt, route_id, steps_json)
 		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s %s RETURNING 1`,
-		rowColumns, values, s.text(w.config.RouteID), after, unless(plain, attemptUpdate))
+		shape.columns, values, s.text(w.config.RouteID), after, unless(plain, shape.attemptUpdate))
 	// A resend's attempt is new, but its log row is not.
 	plain = plain && !slices.ContainsFunc(rows, func(r *contractRow) bool { return r.Known != nil })
 	s.with("logs", `
 		INSERT INTO bip_message_log AS t (%s, last_attempt, updated_at)
 		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0 %s`,
-		rowColumns, values, unless(plain, logUpdate))
+		shape.columns, values, unless(plain, shape.logUpdate))
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // ReadOvertaken returns, in the order given, those of the messages whose key has
-// a newer message that is completed.
+// a newer message that is completed. It reads each key once, however many of its
+// messages are given.
 func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []string) (all []api.Overtaken, err error) {
 	err = db.slowly(ctx, func(tx pgx.Tx) error {
 		all, err = readOvertaken(ctx, tx, integration, ids)
@@ -18,12 +19,30 @@ func (db *DB) ReadOvertaken(ctx context.Context, integration string, ids []strin
 	return all, err
 }
 
-// readOvertaken reads each key from its newest message back, in the index's own
+// NewerIDs maps each overtaken message's id to that of the newer one.
+func NewerIDs(overtaken []api.Overtaken) map[string]string {
+	newer := make(map[string]string, len(overtaken))
+	for _, o := range overtaken {
+		newer[o.MessageID] = o.NewerID
+	}
+	return newer
+}
+
+func readOvertaken(ctx context.Context, tx pgx.Tx, integration string, ids []string) ([]api.Overtaken, error) {
+	var b pgx.Batch
+	var found overtakenMessages
+	found.read(&b, integration, ids)
+	err := tx.SendBatch(ctx, &b).Close()
+	return found, err
+}
+
+type overtakenMessages []api.Overtaken
+
+// read goes through each key from its newest message back, in the index's own
 // order: to sort by offset as well would read dozens of rows ahead.
-func readOvertaken(ctx context.Context, tx pgx.Tx, integration string, ids []string) (all []api.Overtaken, err error) {
+func (all *overtakenMessages) read(b *pgx.Batch, integration string, ids []string) {
 	const completedOfKey = ` FROM waybill_message m WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1
 		AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'`
-	var b pgx.Batch
 	var o api.Overtaken
 	var key []byte
 	b.Queue(inIndexOrder)
@@ -48,7 +67,5 @@ func readOvertaken(ctx context.Context, tx pgx.Tx, integration string, ids []str
 		SELECT g.message_id, key, newest.message_id FROM given g JOIN newest USING (key)
 		WHERE (newest.arrived, newest.kafka_offset) > (g.arrived, g.kafka_offset) AND newest.message_id <> g.message_id ORDER BY n`,
 		integration, ids),
-		func() { o.Key = api.KeyOf(key); all = append(all, o) }, &o.MessageID, &key, &o.NewerID)
-	err = tx.SendBatch(ctx, &b).Close()
-	return all, err
+		func() { o.Key = api.KeyOf(key); *all = append(*all, o) }, &o.MessageID, &key, &o.NewerID)
 }

@@ -102,7 +102,7 @@ func (db *DB) ReadGroups(ctx context.Context, integration string, after GroupCur
 				ORDER BY messages DESC, group_id DESC LIMIT $4) g,
 				LATERAL (SELECT message_id, occurred_at `+members+` ORDER BY occurred_at DESC LIMIT 1) newest
 			ORDER BY messages DESC, group_id DESC`, integration, after.Count, after.ID, limit),
-			func() { page.Groups = append(page.Groups, g) }, &g.ID, &g.Cause, &g.Count, &g.FirstAt, &g.LastAt, &g.ExampleID, &g.Example)
+			func() { page.Groups = append(page.Groups, g) }, &g.ID, masked(&g.Cause), &g.Count, &g.FirstAt, &g.LastAt, &g.ExampleID, masked(&g.Example))
 		scanRow(b.Queue(`SELECT `+freshness+` FROM waybill_tally t WHERE integration = $1`, integration), &page.Freshness)
 	})
 	return page, err

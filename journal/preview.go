@@ -13,7 +13,7 @@ func members(s Selection) string {
 	return `SELECT l.message_id, l.last_attempt, ` + stateOfLog + ` AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
 		` + resendInFlight + ` AS in_flight, ` + arrival + ` AS arrived, m.kafka_offset,
 		coalesce((SELECT bool_and(state <> 'queued') FROM waybill_waiting w WHERE w.message_id = l.message_id),
-			l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true))
+			l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true) OR ` + payloadFromKafka + `)
 			AND l.payload_deleted_at IS NULL AS replayable` + s.all() + ` AND l.updated_at <= @asOf`
 }
 

@@ -8,11 +8,14 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// Prior is what a new record would replace, because it has a known message's id.
+// Prior is what is known under the id of a record that is about to be published.
 type Prior struct {
 	// JournalID is empty if the integration has neither journalled nor admitted the id.
 	JournalID string
-	Erased    bool
+	// Logged is false while it is only admitted.
+	Logged, Erased bool
+	// Corrected means that an operator has resent it with a payload.
+	Corrected bool
 	// Payload is that of the first attempt, or nil if it is not stored.
 	Payload []byte
 	// Digest is that of the latest audited publish of the id, if any.
@@ -24,7 +27,8 @@ func (db *DB) ReadPrior(ctx context.Context, integration, id string) (p Prior, e
 	const own = ` WHERE message_id IN ($2, $3) AND integration || '' = $1`
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanRow(b.Queue(`
-			SELECT known.message_id, EXISTS (SELECT FROM waybill_message`+own+` AND erased_at IS NOT NULL),
+			SELECT known.message_id, logged, EXISTS (SELECT FROM waybill_message`+own+` AND erased_at IS NOT NULL),
+				EXISTS (SELECT FROM waybill_action`+own+` AND action = 'resend' AND payload_sha256 IS NOT NULL),
 				(SELECT payload_bytes FROM bip_message_attempt a
 					WHERE (a.message_id, a.attempt) = (known.message_id, 1) AND a.integration || '' = $1),
 				coalesce((SELECT payload_sha256 FROM waybill_action`+own+` AND action IN ('publish', 'publish-correction')
@@ -32,7 +36,7 @@ func (db *DB) ReadPrior(ctx context.Context, integration, id string) (p Prior, e
 			FROM (SELECT message_id, true AS logged FROM bip_message_log`+own+`
 				UNION ALL SELECT message_id, false FROM waybill_message`+own+`) known
 			ORDER BY logged DESC, known.message_id = $2 DESC LIMIT 1`, integration, id, contract.ScopedID(integration, id)),
-			&p.JournalID, &p.Erased, &p.Payload, &p.Digest)
+			&p.JournalID, &p.Logged, &p.Erased, &p.Corrected, &p.Payload, &p.Digest)
 	})
 	return p, err
 }

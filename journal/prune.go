@@ -175,7 +175,7 @@ func (c *Change) remove(p Pruning, ids []string) error {
 		if c.ownTables {
 			b.Queue(`DELETE FROM waybill_correction WHERE replay_id = ANY(ARRAY(
 				SELECT replay_id FROM bip_message_replay_audit WHERE message_id = ANY($1)))`, ids)
-			from("waybill_message", "waybill_step_result", "waybill_mark", "waybill_action")
+			from("waybill_message", "waybill_conflict", "waybill_step_result", "waybill_mark", "waybill_action")
 			// The tally finds what is gone by comparing itself with the log.
 			b.Queue(`UPDATE waybill_tally SET prunes = prunes + 1, checked_at = NULL, check_due_at = least(check_due_at, now() + '10 seconds')
 				WHERE integration = $1`, p.Integration)

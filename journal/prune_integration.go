@@ -114,7 +114,7 @@ func (db *DB) Forget(ctx context.Context, integration string) (forgotten bool, e
 			}
 			for _, table := range []string{
 				"waybill_tally", "waybill_changed", "waybill_failure", "waybill_group", "waybill_series",
-				"waybill_partition", "waybill_integration", "waybill_replica",
+				"waybill_partition", "waybill_integration", "waybill_replica", "waybill_inbox",
 			} {
 				b.Queue(`DELETE FROM `+table+` WHERE integration = $1`, integration)
 			}

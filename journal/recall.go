@@ -15,90 +15,88 @@ import (
 // history gathers what the store holds on one id.
 type history struct {
 	Known
-	owner     string
-	logged    bool           // it has a log row that we can see
-	waitingAt int32          // the attempt that Waiting belongs to
-	resends   []resendRecord // audit rows
-	position  contract.Position
+	owner       string
+	logged      bool           // it has a log row that we can see
+	waitingAt   int32          // the attempt that Waiting belongs to
+	resends     []resendRecord // audit rows, by rising attempt
+	position    contract.Position
+	fingerprint int64 // 0 for none
 }
 
 type resendRecord struct {
-	attempt     int32
-	topic       string
-	redo        []string
-	requestedAt time.Time
-	open        bool // REQUESTED or PUBLISHED
-	superseded  bool
-	settled     bool // it has steps to redo, and its attempt is COMPLETED or DLQ
+	AuditedResend
+	attempt int32
+	topic   string
+	redo    []string
+	open    bool // REQUESTED or PUBLISHED
+	settled bool // it has steps to redo, and its attempt is COMPLETED or DLQ
+
+	// These are from waybill_action, which the migration describes. corrected is
+	// newPayload, and holds for an older release's corrections too.
+	corrected, newPayload, newRequest bool
+	payloadSince, startedAt           *time.Time
 }
 
 type histories map[string]*history
 
-// recall reads the history of the entries' ids, and returns those entries whose
-// id belongs to another integration. Entries that were not polled have their claim.
-func (w *Writer) recall(ctx context.Context, entries []*Entry, polled bool) (foreign []*Entry, err error) {
+// recall reads the history of the entries' ids, and the claims of some of them.
+func (w *Writer) recall(ctx context.Context, entries, withClaims []*Entry) (histories, error) {
 	all := histories{}
-	var resent []string
 	for _, e := range entries {
 		all[e.ID] = &history{}
-		if e.Envelope.Replay {
-			resent = append(resent, e.ID)
-		}
 	}
 	ids := slices.Collect(maps.Keys(all))
-	err = w.db.keyedBatch(ctx, func(b *pgx.Batch) {
-		if w.db.OwnTables() && polled {
-			all.readClaims(b, ids)
+	resent := filter(entries, func(e *Entry) bool { return e.Envelope.Replay })
+	err := w.db.keyedBatch(ctx, func(b *pgx.Batch) {
+		if len(withClaims) > 0 && w.db.OwnTables() {
+			all.readClaims(b, idsOf(withClaims), w.config.Integration)
 		}
 		all.readLog(b, ids, w.config.Integration)
 		if w.config.Needs.Ledger {
 			all.readSteps(b, ids, w.db.OwnTables())
 		}
 		if len(resent) > 0 && w.db.OwnTables() {
-			all.readWaiting(b, resent)
+			all.readWaiting(b, idsOf(resent))
 		}
 	})
-	if err == nil && len(resent) > 0 {
-		err = w.db.keyedBatch(ctx, func(b *pgx.Batch) { all.readResends(b, resent, w.config.Integration) })
-		if class, _ := Classify(err); class == ClassPrivilege { // STP-8: no redo, and no stall
-			err = nil
-		}
+	resent = filter(entries, func(e *Entry) bool { return e.Envelope.Replay || all[e.ID].LastAttempt > e.Envelope.Attempt })
+	if err != nil || len(resent) == 0 {
+		return all, err
 	}
-	if err == nil && polled {
-		err = w.findHiddenOwners(ctx, all)
+	err = w.db.keyedBatch(ctx, func(b *pgx.Batch) { all.readResends(b, idsOf(resent), w.config.Integration, w.db.OwnTables()) })
+	if class, _ := Classify(err); class == ClassPrivilege { // STP-8: no redo, and no stall
+		err = nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	var moved []*Entry
-	for _, e := range entries {
-		h := all[e.ID]
-		if h.owner != "" && h.owner != w.config.Integration {
-			e.Known, foreign = nil, append(foreign, e)
-			continue
-		}
-		e.Known = h.knownTo(e)
-		// A resend by another adapter has lost the key that the claim still has.
-		if polled && w.db.OwnTables() && !e.Envelope.Replay && h.position != e.Record.Position {
-			moved = append(moved, e)
-		}
-	}
-	if len(moved) > 0 {
-		err = w.refreshOrigins(ctx, moved)
-	}
-	return foreign, err
+	return all, err
 }
 
+func idsOf(entries []*Entry) []string {
+	ids := make([]string, len(entries))
+	for i, e := range entries {
+		ids[i] = e.ID
+	}
+	return ids
+}
+
+// knownTo returns what the history means for one delivery of its id.
 func (h *history) knownTo(e *Entry) *Known {
 	known := h.Known
 	for _, r := range h.resends {
-		if !e.Envelope.Replay || r.attempt != e.Envelope.Attempt || r.topic != e.Record.Topic {
-			continue
+		isThis := e.Envelope.Replay && r.attempt == e.Envelope.Attempt && r.topic == e.Record.Topic
+		if isThis {
+			resend := r.AuditedResend
+			resend.Redo = r.open && !r.settled && slices.Equal(r.redo, e.Envelope.RedoSteps)
+			resend.needsStart = r.startedAt == nil && (r.payloadSince != nil || r.newRequest)
+			// A row that says FAILED counts too: its record has arrived after all.
+			if known.Resend == nil || known.Resend.Withdrawn == "" && (r.open || resend.Withdrawn != "") {
+				known.Resend = &resend
+			}
 		}
-		redo := r.open && !r.settled && slices.Equal(r.redo, e.Envelope.RedoSteps)
-		// A row that says FAILED counts too: its record has arrived after all.
-		if redo || r.superseded || known.Resend == nil {
-			known.Resend = &AuditedResend{RequestedAt: r.requestedAt, Redo: redo, Superseded: r.superseded}
+		switch {
+		case r.attempt > e.Envelope.Attempt:
+			known.Corrected = known.Corrected || r.corrected && r.attempt <= h.LastAttempt && r.Withdrawn == ""
+		case isThis || r.startedAt != nil:
+			known.follow(r)
 		}
 	}
 	if known.Resend == nil || h.waitingAt >= e.Envelope.Attempt {
@@ -107,18 +105,34 @@ func (h *history) knownTo(e *Entry) *Known {
 	return &known
 }
 
-func (all histories) readClaims(b *pgx.Batch, ids []string) {
+// follow takes over what a resend has changed for the attempts from its own on.
+func (k *Known) follow(r resendRecord) {
+	if r.newPayload {
+		k.NewRequests = append(k.NewRequests, NewRequest{Attempt: r.attempt})
+	} else if r.newRequest {
+		k.NewRequests = append(k.NewRequests, NewRequest{r.attempt, r.redo})
+	}
+	if r.payloadSince != nil && r.startedAt != nil {
+		k.OtherPayload = Period{*r.payloadSince, *r.startedAt}
+	}
+}
+
+func (all histories) readClaims(b *pgx.Batch, ids []string, integration string) {
 	var id, owner string
 	var at contract.Position
+	var received time.Time
 	var erased bool
+	var fingerprint int64
 	scanRows(b.Queue(`
-		SELECT message_id, integration, topic, kafka_partition, kafka_offset, erased_at IS NOT NULL
-		FROM waybill_message WHERE message_id = ANY($1)`, ids),
+		SELECT message_id, integration, topic, kafka_partition, kafka_offset, received_at, erased_at IS NOT NULL,
+			coalesce(CASE WHEN integration = $2 AND erased_at IS NULL THEN fingerprint END, 0)
+		FROM waybill_message WHERE message_id = ANY($1)`, ids, integration),
 		func() {
 			h := all[id]
 			h.claimed, h.owner, h.position, h.PayloadDeleted = true, owner, at, erased
+			h.Arrival, h.fingerprint = Arrival{received, at.Offset}, fingerprint
 		},
-		&id, &owner, &at.Topic, &at.Partition, &at.Offset, &erased)
+		&id, &owner, &at.Topic, &at.Partition, &at.Offset, &received, &erased, &fingerprint)
 }
 
 func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
@@ -135,7 +149,7 @@ func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 		func() {
 			h := all[id]
 			h.logged = true
-			h.owner, h.lastAttempt, h.PayloadDeleted = owner, last, h.PayloadDeleted || deleted
+			h.owner, h.LastAttempt, h.PayloadDeleted = owner, last, h.PayloadDeleted || deleted
 			if completed {
 				h.CompletedAttempt = last
 			}
@@ -190,18 +204,19 @@ func (all histories) readWaiting(b *pgx.Batch, ids []string) {
 		&id, &attempt, &slot.PartitionID, &slot.Lane, &slot.Seq)
 }
 
-func (all histories) readResends(b *pgx.Batch, ids []string, integration string) {
+func (all histories) readResends(b *pgx.Batch, ids []string, integration string, ownTables bool) {
 	var id string
 	var r resendRecord
 	scanRows(b.Queue(`
-		SELECT message_id, replay_attempt, target_topic, requested_at,
-			ARRAY(SELECT coalesce(step, '') FROM jsonb_array_elements_text(
-				CASE jsonb_typeof(redo_steps) WHEN 'array' THEN redo_steps END) step),
-			status <> 'FAILED', status = 'FAILED' AND error IS NOT DISTINCT FROM $3,
+		SELECT r.message_id, r.replay_id, replay_attempt, target_topic, requested_at, `+redoList+`,
+			status <> 'FAILED', CASE WHEN status = 'FAILED' AND `+isWithdrawal+` THEN error ELSE '' END,
 			redo_steps <> '[]' AND coalesce((SELECT a.status IN ('COMPLETED', 'DLQ') FROM bip_message_attempt a
-				WHERE a.message_id = r.message_id AND a.attempt = r.replay_attempt), false)
-		FROM bip_message_replay_audit r WHERE message_id = ANY($1) AND integration || '' = $2`,
-		ids, integration, SupersededResend),
+				WHERE a.message_id = r.message_id AND a.attempt = r.replay_attempt), false),
+			coalesce(a.new_payload, a.payload_sha256 IS NOT NULL), a.new_payload IS TRUE, a.new_request IS TRUE,
+			a.unless_overtaken IS TRUE, a.payload_since, a.started_at
+		FROM `+resendRows(ownTables)+` WHERE r.message_id = ANY($1) AND r.integration || '' = $2
+		ORDER BY replay_attempt, requested_at`, ids, integration),
 		func() { all[id].resends = append(all[id].resends, r) },
-		&id, &r.attempt, &r.topic, &r.requestedAt, &r.redo, &r.open, &r.superseded, &r.settled)
+		&id, (*[16]byte)(&r.ReplayID), &r.attempt, &r.topic, &r.RequestedAt, &r.redo, &r.open, &r.Withdrawn, &r.settled,
+		&r.corrected, &r.newPayload, &r.newRequest, &r.UnlessOvertaken, &r.payloadSince, &r.startedAt)
 }

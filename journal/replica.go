@@ -30,6 +30,9 @@ type Profile struct {
 	KeepHeaders []string               `json:"keepHeaders"`
 	Ledger      bool                   `json:"ledger"`
 	InputTopic  string                 `json:"inputTopic"`
+	// TopicNamed says that the resend pattern is set, and Inbox that the replica takes resends from the inbox.
+	TopicNamed bool `json:"topicNamed"`
+	Inbox      bool `json:"inbox"`
 	// Encrypted says that the integration has keys. They are never stored.
 	Encrypted bool `json:"encrypted"`
 }

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 )
 
@@ -22,30 +24,65 @@ type Resend struct {
 	Topic               string
 	Status              contract.ResendStatus
 	Error               string
-	// PayloadSHA256 is set when the payload was corrected. It is kept in the
-	// resend's [Action].
-	PayloadSHA256 string
+	// Withdrawn means that it is FAILED, and its record does not run even if it arrives.
+	Withdrawn   bool
+	RequestedAt time.Time
+	ResendDetail
 	// Correction is the corrected payload, where it may be stored until it is
 	// published.
 	Correction []byte
 }
 
-func resendColumns(ownTables bool) string {
-	digest := `''`
-	if ownTables {
-		digest = `coalesce((SELECT max(payload_sha256) FROM waybill_action a
-			WHERE a.message_id = r.message_id AND a.replay_id = r.replay_id), '')`
-	}
-	return `replay_id, message_id, replay_attempt, coalesce(requested_by, ''), coalesce(reason, ''),
-		ARRAY(SELECT coalesce(step, '') FROM jsonb_array_elements_text(
-			CASE jsonb_typeof(redo_steps) WHEN 'array' THEN redo_steps END) step),
-		target_topic, status, coalesce(error, ''), ` + digest
+// ResendDetail is what a resend's [Action] keeps, since the contract's row cannot.
+type ResendDetail struct {
+	// PayloadSHA256 is set when the operator gave a payload.
+	PayloadSHA256  string
+	ThroughJournal bool
+	// NewPayload gives all steps new idempotency keys, and NewRequest those that are redone.
+	NewPayload, NewRequest bool
+	UnlessOvertaken        bool
+	// PayloadSince, if set, is from when on a step that another attempt delivers has had the wrong payload.
+	PayloadSince *time.Time
+	LostHeaders  []string
 }
+
+// Way says how the resend reaches its integration.
+func (d ResendDetail) Way() api.Way {
+	if d.ThroughJournal {
+		return api.ThroughJournal
+	}
+	return api.ThroughKafka
+}
+
+// resendRows gives a FROM item of audit rows r, each with its action a. That is a
+// row of NULLs for another adapter's resend, and on the contract's tables alone.
+func resendRows(ownTables bool) string {
+	action := `
+		SELECT NULL::text AS payload_sha256, false AS through_journal, false AS new_payload, false AS new_request,
+			false AS unless_overtaken, NULL::timestamptz AS payload_since, NULL::timestamptz AS started_at, NULL::jsonb AS lost_headers`
+	if ownTables {
+		action = `
+			SELECT payload_sha256, through_journal, new_payload, new_request, unless_overtaken, payload_since, started_at, lost_headers,
+				identity, job_id
+			FROM waybill_action WHERE message_id = r.message_id AND replay_id = r.replay_id AND action = 'resend' LIMIT 1`
+	}
+	return `bip_message_replay_audit r LEFT JOIN LATERAL (` + action + `) a ON true`
+}
+
+const (
+	redoList = `ARRAY(SELECT coalesce(step, '') FROM jsonb_array_elements_text(
+		CASE jsonb_typeof(redo_steps) WHEN 'array' THEN redo_steps END) step)`
+	resendColumns = `replay_id, message_id, replay_attempt, coalesce(requested_by, ''), coalesce(reason, ''), ` + redoList + `,
+		target_topic, status, coalesce(error, ''), status = 'FAILED' AND ` + isWithdrawal + ` IS TRUE, requested_at,
+		coalesce(a.payload_sha256, ''), a.through_journal IS TRUE, a.new_payload IS TRUE, a.new_request IS TRUE,
+		a.unless_overtaken IS TRUE, a.payload_since, nullif(ARRAY(SELECT jsonb_array_elements_text(a.lost_headers)), '{}')`
+)
 
 func (r *Resend) fields() []any {
 	return []any{
 		(*[16]byte)(&r.ReplayID), &r.MessageID, &r.Attempt, &r.RequestedBy, &r.Reason, &r.RedoSteps, &r.Topic, &r.Status,
-		&r.Error, &r.PayloadSHA256,
+		masked(&r.Error), &r.Withdrawn, &r.RequestedAt, &r.PayloadSHA256, &r.ThroughJournal, &r.NewPayload, &r.NewRequest,
+		&r.UnlessOvertaken, &r.PayloadSince, &r.LostHeaders,
 	}
 }
 
@@ -113,15 +150,16 @@ func (db *DB) EndResends(ctx context.Context, resends []*Resend) error {
 	if len(resends) == 0 {
 		return nil
 	}
-	const requested = ` AND CASE t.status WHEN 'REQUESTED' THEN true END`
 	s := givenResends(resends, db.OwnTables())
 	s.with("failed", `
 		UPDATE bip_message_replay_audit t SET status = 'FAILED', error = given.error
-		FROM given WHERE t.replay_id = given.replay_id AND %s`, givenWhere(`status = 'FAILED'`)+requested)
+		FROM given WHERE t.replay_id = given.replay_id AND %s`, givenWhere(`status = 'FAILED'`)+stillRequested)
 	_, err := db.run(ctx, s, `
-		UPDATE bip_message_replay_audit t SET status = 'PUBLISHED', published_at = now() WHERE `+givenWhere(`status = 'PUBLISHED'`)+requested)
+		UPDATE bip_message_replay_audit t SET status = 'PUBLISHED', published_at = now() WHERE `+givenWhere(`status = 'PUBLISHED'`)+stillRequested)
 	return err
 }
+
+const stillRequested = ` AND CASE t.status WHEN 'REQUESTED' THEN true END`
 
 // givenWhere picks audit rows by their index. The table grows faster than its
 // statistics in a bulk job, and a plain join would read all of it for each batch.
@@ -144,9 +182,9 @@ func givenResends(resends []*Resend, ownTables bool) *statement {
 func (db *DB) ReadResend(ctx context.Context, id uuid.UUID) (r Resend, journalled bool, err error) {
 	err = db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanRow(b.Queue(`
-			SELECT `+resendColumns(db.OwnTables())+`,
-				EXISTS (SELECT FROM bip_message_attempt a WHERE (a.message_id, a.attempt) = (r.message_id, r.replay_attempt))
-			FROM bip_message_replay_audit r WHERE replay_id = $1`, id), append(r.fields(), &journalled)...)
+			SELECT `+resendColumns+`,
+				EXISTS (SELECT FROM bip_message_attempt t WHERE (t.message_id, t.attempt) = (r.message_id, r.replay_attempt))
+			FROM `+resendRows(db.OwnTables())+` WHERE replay_id = $1`, id), append(r.fields(), &journalled)...)
 		if db.OwnTables() {
 			scanRow(b.Queue(`SELECT payload FROM waybill_correction WHERE replay_id = $1`, id), &r.Correction)
 		}

@@ -171,7 +171,7 @@ type messageRow struct {
 
 func (m *messageRow) fields() []any {
 	return []any{
-		&m.MessageID, &m.JournalID, &m.Integration, &m.CorrelationID, &m.key, &m.Type, &m.State, &m.Status, &m.Attempt, &m.Error,
+		&m.MessageID, &m.JournalID, &m.Integration, &m.CorrelationID, &m.key, &m.Type, &m.State, &m.Status, &m.Attempt, masked(&m.Error),
 		&m.OccurredAt, &m.UpdatedAt, &m.Erased,
 	}
 }

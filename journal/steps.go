@@ -135,17 +135,23 @@ func erasedTest[T any](w *Writer, s *statement, rows []T, id column[T]) string {
 		SELECT message_id FROM waybill_message WHERE erased_at IS NOT NULL AND message_id = ANY(` + array(s, rows, id) + `)))`
 }
 
-// rekeySteps records an outcome's delivered steps under its new id.
+// rekeySteps records an outcome's delivered steps, with their results, under its new id.
 func (w *Writer) rekeySteps(o *Outcome) error {
 	var writes []*stepWrite
 	for i := range o.Steps {
 		step := &o.Steps[i]
+		oldKey := step.IdempotencyKey
 		step.IdempotencyKey = contract.StepKey(o.ID, step.Step)
-		if step.Status == contract.StepDelivered {
-			writes = append(writes, &stepWrite{StepOutcome: StepOutcome{Entry: o.Entry, StepEntry: *step}})
+		if step.Status != contract.StepDelivered || !w.config.Needs.Ledger {
+			continue
 		}
+		recorded, _, err := w.LookUpStep(o.lease.ctx, oldKey)
+		if err != nil {
+			return err
+		}
+		writes = append(writes, &stepWrite{StepOutcome: StepOutcome{Entry: o.Entry, StepEntry: *step, Result: recorded.Result}})
 	}
-	if len(writes) == 0 || !w.config.Needs.Ledger {
+	if len(writes) == 0 {
 		return nil
 	}
 	return w.persist(o.lease.ctx, StageStep, isRecordData, func() error { return w.upsertSteps(writes) })

@@ -13,6 +13,8 @@ type Agenda struct {
 	Paused bool
 	// Due lists the lanes whose queue wants a look, longest due first.
 	Due []DueLane
+	// Inbox lists the leases whose partition has resends in the inbox.
+	Inbox []*Lease
 }
 
 // DueLane is a held key whose time has come, or that an operator has changed.
@@ -30,26 +32,35 @@ func leaseIDs(leases []*Lease) (ids []int32, byID map[int32]*Lease) {
 }
 
 // ReadAgenda returns the pause switch and up to limit due lanes. It also ends
-// each of the leases that has a newer owner. It tries once, and doubles as the
-// check that the store answers.
+// each of the leases that has a newer owner, or whose writes the store has lost. It
+// tries once, and doubles as the check that the store answers.
 func (w *Writer) ReadAgenda(ctx context.Context, leases []*Lease, limit int) (Agenda, error) {
 	ids, byID := leaseIDs(leases)
 	var agenda Agenda
 	var id int32
-	var epoch int64
+	var epoch, serial int64
+	var inbox bool
 	var lane uuid.UUID
+	written := map[int32]int64{}
+	for _, l := range leases {
+		written[l.id] = l.written.Load()
+	}
 	err := w.db.keyedBatch(ctx, func(b *pgx.Batch) {
 		if !w.db.OwnTables() {
 			return
 		}
+		b.Queue(inIndexOrder)
 		scanRow(b.Queue(`SELECT paused_at IS NOT NULL FROM waybill_integration WHERE integration = $1`, w.config.Integration),
 			&agenda.Paused)
-		scanRows(b.Queue(`SELECT partition_id, epoch FROM waybill_partition WHERE partition_id = ANY($1)`, ids),
+		scanRows(b.Queue(`
+			SELECT id, coalesce(epoch, 0), coalesce(write_serial, 0), EXISTS (SELECT FROM waybill_inbox i
+				WHERE (i.integration, i.topic, i.kafka_partition) = (p.integration, p.topic, p.kafka_partition) OFFSET 0)
+			FROM unnest($1::int[]) id LEFT JOIN waybill_partition p ON p.partition_id = id`, ids),
 			func() {
-				if epoch != byID[id].epoch {
-					byID[id].end(ErrFenced)
+				if byID[id].stands(epoch, serial, written[id]) && inbox {
+					agenda.Inbox = append(agenda.Inbox, byID[id])
 				}
-			}, &id, &epoch)
+			}, &id, &epoch, &serial, &inbox)
 		scanRows(b.Queue(`
 			SELECT id, lane FROM unnest($1::int[]) id, LATERAL (
 				SELECT lane, due_at FROM waybill_hold WHERE partition_id = id AND due_at <= now() ORDER BY due_at LIMIT $2) h

@@ -199,13 +199,13 @@ func (c *Change) reread(ids []string) error {
 				coalesce(error, '')
 			FROM (SELECT DISTINCT unnest($2::text[]) AS id) ids LEFT JOIN LATERAL (
 				SELECT `+stateOfLog+` AS state, last_attempt, occurred_at, updated_at,
-					coalesce(left(error, 1000), CASE WHEN payload_deleted_at IS NOT NULL THEN 'The error was erased.' END) AS error
+					coalesce(left(error, 4096), CASE WHEN payload_deleted_at IS NOT NULL THEN 'The error was erased.' END) AS error
 				FROM bip_message_log l WHERE message_id = id AND integration || '' = $1 OFFSET 0) l ON true`, c.integration, ids),
 			func() {
 				t.cause = cmp.Or(Cause(text), "No error was recorded.")
 				t.group = groupID(c.integration, t.cause)
 				rows = append(rows, t)
-			}, &t.id, &t.state, &t.attempt, &t.occurredAt, &t.updatedAt, &text)
+			}, &t.id, &t.state, &t.attempt, &t.occurredAt, &t.updatedAt, masked(&text))
 	})
 	if err != nil {
 		return err

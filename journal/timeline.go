@@ -20,6 +20,12 @@ const payloadRefusal = `CASE
 	WHEN l.payload_bytes IS NULL OR NOT l.replayable THEN coalesce(l.replay_disabled_reason, 'Payload bytes are missing.')
 	ELSE '' END`
 
+// payloadFromKafka holds if a resend may read the payload of the log row l, whose
+// claim is m, from Kafka: it was too large to store, or it waits by position.
+const payloadFromKafka = `(l.payload_deleted_at IS NULL AND l.replay_disabled_reason IS DISTINCT FROM '` + contract.ReasonReplayDisabled + `' AND (
+	l.replay_disabled_reason = '` + contract.ReasonTooLarge + `' AND m.kafka_offset >= 0
+	OR EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0))) IS TRUE`
+
 // JournalID returns the id under which the integration has journalled a message,
 // or "" if it has not.
 func (db *DB) JournalID(ctx context.Context, integration, id string) (journalID string, err error) {
@@ -36,21 +42,29 @@ func (db *DB) JournalID(ctx context.Context, integration, id string) (journalID 
 func (db *DB) ReadDetail(ctx context.Context, integration, id string) (api.MessageDetail, error) {
 	d := api.MessageDetail{Timeline: []api.Event{}, Steps: []api.Step{}}
 	var m messageRow
+	var overtaken overtakenMessages
 	p := &d.Payload
 	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
 		scanRow(b.Queue(`
 			SELECT `+messageColumns+`, coalesce(l.source_system, ''), coalesce(l.target_system, ''),
 				coalesce((SELECT group_id FROM waybill_failure f WHERE f.message_id = $1 AND f.integration || '' = $2
 					AND state <> 'waiting' AND l.status <> 'COMPLETED'), ''),
-				CASE WHEN m.topic <> '' THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
-				coalesce(l.content_type, ''), coalesce(l.payload_size_bytes, 0), l.payload_expires_at, `+payloadRefusal+`
+				CASE WHEN m.kafka_offset >= 0 THEN jsonb_build_object('topic', m.topic, 'partition', m.kafka_partition, 'offset', m.kafka_offset) END,
+				coalesce(l.content_type, ''), coalesce(l.payload_size_bytes, 0), l.payload_expires_at, `+payloadRefusal+`,
+				`+payloadFromKafka+`, coalesce((SELECT reused_id FROM waybill_conflict c WHERE c.message_id = $1), ''),
+				ARRAY(SELECT message_id FROM waybill_conflict c WHERE reused_id = coalesce(m.original_id, $1) AND c.integration || '' = $2
+					AND EXISTS (SELECT FROM bip_message_log own WHERE own.message_id = c.message_id OFFSET 0) LIMIT 100)
 			FROM `+messageRows+` WHERE l.message_id = $1 AND l.integration || '' = $2`, id, integration),
-			append(m.fields(), &d.SourceSystem, &d.TargetSystem, &d.Group, &d.Position, &p.ContentType, &p.Size, &p.ExpiresAt, &p.Unavailable)...)
+			append(m.fields(), &d.SourceSystem, &d.TargetSystem, &d.Group, &d.Position, &p.ContentType, &p.Size, &p.ExpiresAt, &p.Unavailable,
+				&p.FromKafka, &d.ReusedID, &d.Conflicts)...)
 		for _, read := range []func(*pgx.Batch, string, string, *api.MessageDetail){readAttempts, readResendEvents, readLedger, readQueue, readActionEvents} {
 			read(b, integration, id, &d)
 		}
+		overtaken.read(b, integration, []string{id})
 	})
-	d.Message, p.Available = m.message(), p.Unavailable == ""
+	d.Message, d.OvertakenBy = m.message(), NewerIDs(overtaken)[id]
+	p.Available = p.Unavailable == ""
+	p.FromKafka = p.FromKafka && !p.Available
 	slices.Reverse(d.Timeline)
 	slices.SortStableFunc(d.Timeline, func(a, b api.Event) int { return a.At.Compare(b.At) })
 	return d, err
@@ -73,27 +87,27 @@ func readAttempts(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 		func() {
 			attempt := a
 			_ = json.Unmarshal(steps, &attempt.Steps) // another adapter's odd list must not hide the rest
+			for i, step := range attempt.Steps {
+				attempt.Steps[i] = maskedStep(step)
+			}
 			d.Timeline = append(d.Timeline, api.Event{At: at, Attempt: &attempt})
-		}, &at, &a.Number, &a.Status, &a.Error, &a.Retries, &steps, &a.SkippedSteps, &a.Marks)
+		}, &at, &a.Number, &a.Status, masked(&a.Error), &a.Retries, &steps, &a.SkippedSteps, &a.Marks)
 }
 
 func readResendEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	var r Resend
-	var at time.Time
 	var identity string
 	var job int64
 	scanRows(b.Queue(`
-		SELECT `+resendColumns(true)+`, requested_at, coalesce(who, ''), coalesce(job_id, 0)
-		FROM bip_message_replay_audit r LEFT JOIN LATERAL (
-			SELECT identity AS who, job_id FROM waybill_action a
-			WHERE a.message_id = $1 AND a.replay_id = r.replay_id AND action = 'resend' LIMIT 1) a ON true
+		SELECT `+resendColumns+`, coalesce(a.identity, ''), coalesce(a.job_id, 0) FROM `+resendRows(true)+`
 		WHERE message_id = $1 AND integration || '' = $2 ORDER BY requested_at DESC LIMIT 200`, id, integration),
 		func() {
-			d.Timeline = append(d.Timeline, api.Event{At: at, Resend: &api.Resend{
-				ReplayID: r.ReplayID.String(), Attempt: r.Attempt, Status: r.Status, Topic: r.Topic, Identity: identity,
-				RequestedBy: r.RequestedBy, Reason: r.Reason, RedoSteps: r.RedoSteps, Corrected: r.PayloadSHA256 != "", JobID: job, Error: r.Error,
+			d.Timeline = append(d.Timeline, api.Event{At: r.RequestedAt, Resend: &api.Resend{
+				ReplayID: r.ReplayID.String(), Attempt: r.Attempt, Status: r.Status, Topic: r.Topic, Through: r.Way(), Identity: identity,
+				RequestedBy: r.RequestedBy, Reason: r.Reason, RedoSteps: r.RedoSteps, NewRequest: r.NewRequest,
+				Corrected: r.PayloadSHA256 != "", LostHeaders: r.LostHeaders, JobID: job, Error: r.Error,
 			}})
-		}, append(r.fields(), &at, &identity, &job)...)
+		}, append(r.fields(), &identity, &job)...)
 }
 
 // readActionEvents limits payload reads apart, so that they crowd out no change.
@@ -110,9 +124,13 @@ func readActionEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail
 func readLedger(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 	var s api.Step
 	scanRows(b.Queue(`
-		SELECT step_id, status, idempotency_key, coalesce(endpoint_uri, ''), coalesce(target_ref, ''), coalesce(error, ''), occurred_at
-		FROM bip_step_outcome WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []string{id}, integration),
-		func() { d.Steps = append(d.Steps, s) }, &s.Step, &s.Status, &s.IdempotencyKey, &s.EndpointURI, &s.TargetRef, &s.Error, &s.OccurredAt)
+		SELECT step_id, status, idempotency_key, coalesce(endpoint_uri, ''), coalesce(target_ref, ''), coalesce(error, ''), occurred_at,
+			status = 'DELIVERED' AND EXISTS (
+				SELECT FROM waybill_action a WHERE a.message_id = ANY($1) AND a.started_at > o.updated_at AND (a.new_payload OR a.new_request AND (
+					SELECT redo_steps ?| ARRAY[o.step_id, o.idempotency_key] FROM bip_message_replay_audit r WHERE r.replay_id = a.replay_id)))
+		FROM bip_step_outcome o WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []string{id}, integration),
+		func() { d.Steps = append(d.Steps, maskedStep(s)) },
+		&s.Step, &s.Status, &s.IdempotencyKey, &s.EndpointURI, &s.TargetRef, &s.Error, &s.OccurredAt, &s.KeyChanged)
 }
 
 func readQueue(b *pgx.Batch, integration, id string, d *api.MessageDetail) {

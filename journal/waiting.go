@@ -15,11 +15,9 @@ type Parked struct {
 	Slot    Slot
 	ID      string
 	Attempt int32
-	// Record has only its position and time when ByPosition is set.
-	Record     contract.Record
-	ByPosition bool
-	Tries      int
-	Steps      []contract.StepEntry
+	Stored
+	Tries int
+	Steps []contract.StepEntry
 	// Verdict is the failure to dead-letter it with, in place of running it.
 	Verdict string
 }
@@ -94,7 +92,7 @@ func (l *Lease) take(lane uuid.UUID, after int64, count, bytes int) (Page, error
 	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(`
 			SELECT seq, message_id, attempt, tries, steps_json, coalesce(verdict, ''), topic_id, kafka_offset,
-				record_timestamp, by_position, record_key, headers, record_value
+				record_timestamp, by_position, lacks_headers, record_key, headers, record_value
 			FROM waybill_waiting WHERE partition_id = $1 AND lane = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq`,
 			l.id, lane, *first, *through).
 			Query(func(rows pgx.Rows) (err error) {
@@ -111,7 +109,7 @@ func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, erro
 	r.Topic, r.Partition = l.partition.Topic, l.partition.Number
 	var steps, headers []byte
 	err := row.Scan(&p.Slot.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.Verdict, (*[16]byte)(&r.TopicID), &r.Offset,
-		&r.Timestamp, &p.ByPosition, &r.Key, &headers, &r.Value)
+		&r.Timestamp, &p.ByPosition, &p.LacksHeaders, &r.Key, &headers, &r.Value)
 	if err != nil {
 		return p, err
 	}

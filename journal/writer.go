@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/seal"
 )
 
 // Stage names a kind of store call in a [Call].
@@ -36,7 +37,9 @@ type WriterConfig struct {
 	Payloads    contract.PayloadPolicy
 	// KeepHeaders exempts credential-like header names from being dropped.
 	KeepHeaders []string
-	Needs       Needs
+	// Keys opens payloads, to compare them. It is nil without encryption.
+	Keys  *seal.Ring
+	Needs Needs
 	// Observe is told of each try. It must not block.
 	Observe func(Call)
 }
@@ -48,8 +51,11 @@ type Writer struct {
 	config WriterConfig
 
 	// A partition always uses the same outcome queue, which keeps its order.
-	outcomes []*queue[*Outcome]
-	steps    *queue[*stepWrite]
+	outcomes  []*queue[*Outcome]
+	steps     *queue[*stepWrite]
+	refreshes *queue[*refresh]
+	// fingerprintKeys has the one that makes new fingerprints first.
+	fingerprintKeys atomic.Pointer[[]fingerprintKey]
 	// lastConflict is when a plain insert last met a row that was there.
 	lastConflict atomic.Pointer[time.Time]
 
@@ -61,7 +67,8 @@ type Writer struct {
 
 // NewWriter starts a Writer. The caller must close it.
 func (db *DB) NewWriter(config WriterConfig) *Writer {
-	w := &Writer{db: db, config: config, steps: newQueue((*stepWrite).size)}
+	w := &Writer{db: db, config: config, steps: newQueue((*stepWrite).size), refreshes: newQueue(func(*refresh) int { return 0 })}
+	w.UseCluster("")
 	w.ctx, w.stop = context.WithCancelCause(context.Background())
 	// One connection is left for admitting and for operators.
 	const mostWriters = 8
@@ -71,6 +78,7 @@ func (db *DB) NewWriter(config WriterConfig) *Writer {
 		w.writers.Go(func() { outcomes.serve(w.writeOutcomes) })
 	}
 	w.writers.Go(func() { w.steps.serve(w.writeSteps) })
+	w.writers.Go(func() { w.refreshes.serve(w.refreshAll) })
 	return w
 }
 
@@ -78,6 +86,7 @@ func (db *DB) NewWriter(config WriterConfig) *Writer {
 func (w *Writer) Close() {
 	w.stop(ErrClosed)
 	w.steps.close()
+	w.refreshes.close()
 	for _, outcomes := range w.outcomes {
 		outcomes.close()
 	}

@@ -102,7 +102,7 @@ func TestAnotherAdaptersIntegrationIsCountedAndResent(t *testing.T) {
 	c.w.Kafka.CreateTopic(c.prefix+"billing", 2)
 	c.waitCounts(billing, api.Counts{Completed: 80, Failed: 20}, "10 order # timed out", "10 no stock for #")
 
-	request := api.BulkRequest{Action: "Resend ", Filter: api.Filter{Error: "stock"}, Unthrottled: true}
+	request := api.BulkRequest{Action: "Resend ", Filter: api.Filter{Error: "stock"}, Unthrottled: true, LeaveOvertaken: new(false)}
 	c.w.Exec(`UPDATE bip_message_log SET payload_expires_at = now() WHERE message_id = 'billing-5'`)
 	preview, err := billing.Preview(ctx, request)
 	require.NoError(t, err)

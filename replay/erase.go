@@ -47,7 +47,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 			return api.Erasure{}, err
 		}
 		// A write that began before the erasure was committed may land after it.
-		if err := s.db.AwaitWrites(ctx, s.config.Integration); err != nil {
+		if err := s.db.AwaitWrites(ctx); err != nil {
 			return api.Erasure{}, err
 		}
 		if err := s.erase(ctx, ids, nil); err != nil {

@@ -28,6 +28,8 @@ const (
 	CodeTooLarge       Code = "TOO_LARGE"
 	// CodeNeedsKey means that a payload has to be encrypted, and only the integration can do that.
 	CodeNeedsKey Code = "NEEDS_KEY"
+	// CodeForeignTopic means that Waybill does not write to the integration's input topic.
+	CodeForeignTopic Code = "FOREIGN_TOPIC"
 	// CodeNotReady means that the store has not been checked or counted yet. Try again.
 	CodeNotReady Code = "NOT_READY"
 )

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -84,11 +85,23 @@ func (f *finisher) publishAgain(ctx context.Context, r *journal.Resend) error {
 	if m.Envelope.Attempt >= r.Attempt {
 		return refuse(CodeNotReplayable, "The resend was interrupted, and attempt %d has been processed since.", m.Envelope.Attempt)
 	}
+	p := &plan{route: f.route(ctx), resend: *r}
+	if r.Topic != f.config.Topic || r.Way() != p.route.way && !p.route.unconfirmed {
+		return refuse(CodeNotReplayable, "The resend was interrupted, and resends have gone another way since. Send it again.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
+	defer cancel()
+	if p.route.unconfirmed && r.ThroughJournal {
+		return errors.New("the input topic could not be described")
+	}
 	return f.withRereads(ctx, func(known rereads) error {
 		source, err := f.source(m, r.Correction, known)
+		if err == nil {
+			p.outgoing, err = f.outgoing(m, source, r, p.route)
+		}
 		if err != nil {
 			return err
 		}
-		return f.config.Broker.Publish(ctx, f.resendRecord(m, source, r))
+		return f.send(ctx, []*plan{p})[0]
 	})
 }

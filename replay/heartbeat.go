@@ -22,7 +22,7 @@ const (
 // Report writes this replica's heartbeat, with the Service's settings, until ctx
 // ends. It then marks the replica as stopped.
 func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
-	if s.needOne() != nil {
+	if s.servesAll() {
 		return
 	}
 	c := s.config
@@ -31,11 +31,11 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 		ReplicaID: uuid.New(), Integration: c.Integration, Host: contract.StorableText(host, 255), Version: version.String(),
 		Profile: journal.Profile{
 			ResendTopic: c.Topic, DLQTopic: c.DLQTopic, Group: c.Group, Payloads: c.Payloads, KeepHeaders: c.KeepHeaders, Ledger: c.Ledger,
-			InputTopic: c.InputTopic, Encrypted: c.Encrypted,
+			InputTopic: c.InputTopic, Encrypted: c.Encrypted, TopicNamed: c.TopicNamed, Inbox: c.Inbox,
 		},
 	}
 	var last time.Time
-	s.repeat(ctx, always, "write the heartbeat", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
+	s.repeat(ctx, s.db.OwnTables, "write the heartbeat", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
 		// A replica that has become ready, or is no longer so, says it at once.
 		now := status()
 		if time.Since(last) < beatEvery && (now.Trouble == "") == (beat.Status.Trouble == "") {
@@ -44,6 +44,9 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 		beat.Status, last = now, time.Now()
 		return true, s.db.Beat(ctx, beat)
 	})
+	if last.IsZero() {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	beat.Status, beat.Stopped = api.ReplicaStatus{}, true

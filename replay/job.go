@@ -77,6 +77,9 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 	if _, err = s.checkBulk(ctx, &request); err == nil {
 		err = s.checkGroup(ctx, request.Filter)
 	}
+	if err == nil && request.Action == api.BulkResend {
+		err = s.route(ctx).refusal
+	}
 	if err != nil {
 		return job, err
 	}

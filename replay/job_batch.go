@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -105,21 +106,56 @@ func idsOf(items []journal.Item) []string {
 }
 
 func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.Item) []*plan {
-	var newer map[string]string
-	if r.Request.LeavesOvertaken() {
-		overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
-		if err != nil {
-			return slices.Repeat([]*plan{{err: err}}, len(items))
-		}
-		newer = newerIDs(overtaken)
+	route := r.route(ctx)
+	err := r.lookForOvertaken(ctx, items)
+	if route.refusal != nil { // it says nothing about these messages, so they stay pending
+		err = errors.New(route.refusal.Error())
+	}
+	if err != nil {
+		return slices.Repeat([]*plan{{err: err}}, len(items))
 	}
 	requests := make([]Request, len(items))
 	for i, item := range items {
-		requests[i] = Request{MessageID: item.JournalID, guard: func(m *journal.Message) error {
-			return resendGuard(m, item, newer[item.JournalID])
+		requests[i] = Request{MessageID: item.JournalID, unlessOvertaken: r.Request.LeavesOvertaken(), guard: func(m *journal.Message) error {
+			return resendGuard(m, item, r.overtaken.newer[item.JournalID])
 		}}
 	}
-	return r.plan(ctx, actor, requests)
+	return r.plan(ctx, actor, route, requests)
+}
+
+// overtakenItems is the latest look for items whose key has a newer completed message.
+type overtakenItems struct {
+	newer map[string]string
+	// through is the seq of the last item that it covers, and until is when it lapses.
+	through int64
+	until   time.Time
+	took    time.Duration
+}
+
+// lookForOvertaken brings r.overtaken up to date for a batch. A look reads each key's
+// newer failures, which on one busy key is most of the job. So a slow one also covers
+// the batches of ten times as long as it takes, and the job's time stays linear. The
+// runtime looks again at each message's turn.
+func (r *jobRun) lookForOvertaken(ctx context.Context, items []journal.Item) error {
+	const slow, lasts, mostAhead = 25 * time.Millisecond, 10, 100_000
+	last := &r.overtaken
+	if !r.Request.LeavesOvertaken() || items[len(items)-1].Seq <= last.through && time.Now().Before(last.until) {
+		return nil
+	}
+	if last.took > slow {
+		ahead := min(int(lasts*last.took.Seconds()*float64(cmp.Or(r.Request.Rate, lasts*maxBatchItems))), mostAhead)
+		more, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, items[len(items)-1].Seq, max(ahead, 1))
+		if err != nil {
+			return err
+		}
+		items = slices.Concat(items, more)
+	}
+	start := time.Now()
+	overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
+	if took := time.Since(start); err == nil {
+		*last = overtakenItems{journal.NewerIDs(overtaken), items[len(items)-1].Seq, time.Now().Add(lasts * took), took}
+	}
+	return err
 }
 
 // isRefusal reports an answer about the message itself, which trying again would not change.

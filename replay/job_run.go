@@ -47,6 +47,7 @@ func (s *Service) runJobs(ctx context.Context) {
 type jobRun struct {
 	*Service
 	api.Job
+	overtaken overtakenItems
 }
 
 func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLease) {
@@ -57,7 +58,7 @@ func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLeas
 	fenced := *current
 	fenced.lease, fenced.logging = &lease, new(sync.WaitGroup)
 	defer fenced.logging.Wait()
-	r := &jobRun{&fenced, job}
+	r := &jobRun{Service: &fenced, Job: job}
 
 	ctx, stop := context.WithCancel(ctx)
 	var parts sync.WaitGroup

@@ -39,7 +39,7 @@ func leaveRequested(t *testing.T, w *replaytest.World, r journal.Resend) {
 	r.Attempt, r.Topic = 2, w.Config.Topic
 	require.NoError(t, w.Config.DB.Change(t.Context(), w.Config.Integration, func(c *journal.Change) error {
 		require.NoError(t, c.Audit([]journal.Action{{
-			Kind: journal.ActionResend, MessageID: r.MessageID, ReplayID: r.ReplayID, PayloadSHA256: r.PayloadSHA256,
+			Kind: journal.ActionResend, MessageID: r.MessageID, ReplayID: r.ReplayID, ResendDetail: journal.ResendDetail{PayloadSHA256: r.PayloadSHA256},
 		}}))
 		return c.RequestResends([]*journal.Resend{&r})
 	}))
@@ -85,7 +85,7 @@ func TestACrashWithACorrectedPayload(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	for id, kept := range map[string][]byte{"kept": []byte("mended"), "withheld": nil} {
 		w.Fail(record(id, "k"))
-		leaveRequested(t, w, journal.Resend{ReplayID: replay.NewReplayID(), MessageID: id, PayloadSHA256: "digest", Correction: kept})
+		leaveRequested(t, w, journal.Resend{ReplayID: replay.NewReplayID(), MessageID: id, ResendDetail: journal.ResendDetail{PayloadSHA256: "digest"}, Correction: kept})
 	}
 	w.Exec(ageResends)
 	maintain(t, w.Service, always, "the resends to end", gives(w, resendsStatus, "kept|PUBLISHED", "withheld|FAILED"))

@@ -21,8 +21,8 @@ import (
 // is sent unaudited; a failure gets a second entry. Once begun, it is seen
 // through even if ctx ends.
 //
-// A known message's id with another payload replaces the stored one. That is a
-// correction: it is audited as one, and mayCorrect, unless nil, can refuse it.
+// A known message's id with another payload is a correction, which mayCorrect, unless
+// nil, can refuse. It is resent with that payload, since one id has one payload.
 func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest, mayCorrect func() error) (api.PublishReceipt, error) {
 	if err := s.needOne(); err != nil {
 		return api.PublishReceipt{}, err
@@ -34,12 +34,24 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	// The id is the one that the consumer will read, and newRecord has checked the envelope.
 	envelope, _ := contract.ReadEnvelope(s.config.Integration, &record)
 	id := envelope.MessageID
-	action, err := s.publishAction(ctx, actor.storable(), id, request.ID == "", payload)
-	if err == nil && action.Kind == journal.ActionPublishCorrection && mayCorrect != nil {
+	var prior journal.Prior
+	if request.ID != "" { // nothing is known under an id that has just been made up
+		prior, err = s.db.ReadPrior(ctx, s.config.Integration, id)
+	}
+	action := s.publishAction(actor.storable(), id, prior, payload)
+	corrects := action.Kind == journal.ActionPublishCorrection
+	if err == nil && corrects && mayCorrect != nil {
 		err = mayCorrect()
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return api.PublishReceipt{}, err
+	case corrects && !prior.Erased:
+		return s.correct(ctx, actor, prior, request, payload)
+	case !s.ownsInput():
+		return api.PublishReceipt{}, refuse(CodeForeignTopic, "Nothing was published: topic %s is not the integration's own, so Waybill "+
+			"does not write to it. Send the message with that topic's producer; or, if no one else reads or owns it, name it in %s.",
+			record.Topic, patternVariable)
 	}
 	ctx = context.WithoutCancel(ctx)
 	audit := func(a journal.Action) error {
@@ -63,13 +75,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 
 // publishAction returns the audit entry for publishing a payload. A repeat is known
 // by the stored payload or, where there is none, by the latest publish's digest.
-func (s *Service) publishAction(ctx context.Context, actor Actor, id string, random bool, payload []byte) (_ journal.Action, err error) {
-	var prior journal.Prior
-	if !random { // nothing is known under an id that has just been made up
-		if prior, err = s.db.ReadPrior(ctx, s.config.Integration, id); err != nil {
-			return journal.Action{}, err
-		}
-	}
+func (s *Service) publishAction(actor Actor, id string, prior journal.Prior, payload []byte) journal.Action {
 	action, digest := actor.did(journal.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
 	if !prior.Erased {
 		action.PayloadSHA256 = digest
@@ -78,10 +84,32 @@ func (s *Service) publishAction(ctx context.Context, actor Actor, id string, ran
 	if prior.Payload != nil {
 		same = bytes.Equal(s.opened(id, prior.Payload), s.opened(id, payload))
 	}
-	if prior.JournalID != "" && !same {
+	if prior.JournalID != "" && (!same || prior.Corrected) {
 		action.Kind = journal.ActionPublishCorrection
 	}
-	return action, nil
+	return action
+}
+
+// correct resends a known message with the payload of a publish.
+func (s *Service) correct(ctx context.Context, actor Actor, prior journal.Prior, r api.PublishRequest, payload []byte) (api.PublishReceipt, error) {
+	if !prior.Logged {
+		return api.PublishReceipt{}, refuse(CodeRunning, "Nothing was published: a message with this id and another payload is being "+
+			"processed. Use a new id, or correct that message once it has ended.")
+	}
+	receipt, err := s.Resend(ctx, actor, Request{MessageID: prior.JournalID, Payload: payload, published: true, guard: func(m *journal.Message) error {
+		if m.Origin != nil && (r.Key != "" && r.Key != string(m.Origin.Key) || r.Type != "" && r.Type != m.EventType) {
+			return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key or type, "+
+				"and a correction changes only the payload. Use a new id.")
+		}
+		return nil
+	}})
+	if err != nil {
+		return api.PublishReceipt{}, err
+	}
+	return api.PublishReceipt{
+		Status: string(contract.ResendPublished), MessageID: receipt.MessageID, Integration: receipt.Integration,
+		Topic: receipt.Topic, Sealed: s.config.Keys != nil || contract.IsSealed(payload),
+	}, nil
 }
 
 func unacknowledged(id string, err error) error {
@@ -99,7 +127,7 @@ func unacknowledged(id string, err error) error {
 // newRecord also returns the payload as it was given, since the record's may be sealed.
 func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, payload []byte, err error) {
 	event := outbound.Event{
-		To: s.config.Integration, Topic: cmp.Or(s.config.InputTopic, s.config.Topic),
+		To: s.config.Integration, Topic: s.inputTopic(),
 		ID: r.ID, Type: r.Type, Key: r.Key, CorrelationID: r.CorrelationID, SchemaVersion: r.SchemaVersion,
 	}
 	if event.Payload, event.ContentType, err = payloadOf(r); err != nil {

@@ -36,10 +36,14 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 		return api.Preview{}, err
 	}
 	if request.Action == api.BulkResend {
-		p.Topic = s.config.Topic
+		route := s.route(ctx)
+		if route.refusal != nil {
+			return api.Preview{}, route.refusal
+		}
+		p.Topic, p.Through = s.config.Topic, route.way
 	}
 	if request.LeavesOvertaken() {
-		newer := newerIDs(p.Newer)
+		newer := journal.NewerIDs(p.Newer)
 		p.Eligible, p.First = p.Eligible-p.Overtaken, slices.DeleteFunc(p.First, func(id string) bool { return newer[id] != "" })
 	}
 	p.Examples = append([]string{}, p.First[:min(len(p.First), examples)]...)
@@ -48,12 +52,4 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate
 	}
 	return p.Preview, nil
-}
-
-func newerIDs(overtaken []api.Overtaken) map[string]string {
-	newer := make(map[string]string, len(overtaken))
-	for _, o := range overtaken {
-		newer[o.MessageID] = o.NewerID
-	}
-	return newer
 }

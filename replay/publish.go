@@ -64,7 +64,9 @@ func (p *plan) conclude(err error) {
 func (s *Service) endResends(ctx context.Context, plans []*plan) {
 	var ended []*journal.Resend
 	for _, p := range plans {
-		if p.is(contract.ResendPublished) || p.is(contract.ResendFailed) {
+		// The inbox has ended the row of a resend that it took. A correction's copy is still to be dropped.
+		queued := p.resend.ThroughJournal && p.resend.Correction == nil
+		if p.is(contract.ResendPublished) && !queued || p.is(contract.ResendFailed) {
 			ended = append(ended, &p.resend)
 		}
 	}
@@ -73,9 +75,19 @@ func (s *Service) endResends(ctx context.Context, plans []*plan) {
 	}
 }
 
-// send keeps a single resend from waiting its turn behind a job's batch.
+// send takes the plans, which have one route, on their way.
 func (s *Service) send(ctx context.Context, plans []*plan) []error {
-	if len(plans) == 1 {
+	if plans[0].resend.ThroughJournal {
+		queued := make([]journal.Queued, len(plans))
+		for i, p := range plans {
+			queued[i] = journal.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: s.lease == nil}
+		}
+		return slices.Repeat([]error{s.db.QueueResends(ctx, queued)}, len(plans))
+	}
+	if err := s.confirm(ctx, plans[0].route); err != nil {
+		return slices.Repeat([]error{err}, len(plans))
+	}
+	if len(plans) == 1 { // it does not wait its turn behind a job's batch
 		return []error{s.config.Broker.Publish(ctx, plans[0].record)}
 	}
 	return s.config.Broker.PublishAll(ctx, len(plans), func(i int) contract.Record { return plans[i].record })

@@ -4,15 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/journal"
 )
 
-// rereads holds records that were read from Kafka again; nil for one that is gone.
-type rereads map[contract.Position]*contract.Record
+// rereads holds what came of reading records from Kafka again.
+type rereads map[contract.Position]reread
+
+type reread struct {
+	// record is nil if it is gone, or if we may not read it. denied then says so.
+	record *contract.Record
+	denied error
+}
 
 // rereadNeeded lists records that have to be read from Kafka, which is never
 // done inside a transaction.
@@ -30,9 +38,13 @@ func (s *Service) withRereads(ctx context.Context, work func(rereads) error) err
 			return err
 		}
 		if err := s.reread(ctx, needed, known); err != nil {
-			return &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was resent: " + err.Error()), cause: err}
+			return nothingResent(err)
 		}
 	}
+}
+
+func nothingResent(cause error) error {
+	return &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was resent: " + cause.Error()), cause: cause}
 }
 
 func (s *Service) reread(ctx context.Context, needed rereadNeeded, known rereads) error {
@@ -44,50 +56,98 @@ func (s *Service) reread(ctx context.Context, needed rereadNeeded, known rereads
 		byPartition[partition] = append(byPartition[partition], r)
 	}
 	for _, wanted := range byPartition {
+		slices.SortFunc(wanted, func(a, b contract.Record) int { return cmp.Compare(a.Offset, b.Offset) }) // so that one fetch serves many
 		found, err := s.config.Broker.Reread(ctx, wanted)
-		if err != nil {
+		switch {
+		case errors.Is(err, kerr.UnknownTopicOrPartition):
+			found, err = make([]*contract.Record, len(wanted)), nil
+		case errors.Is(err, kerr.TopicAuthorizationFailed):
+			found = make([]*contract.Record, len(wanted))
+		case err != nil:
 			return err
 		}
 		for i, r := range wanted {
-			known[r.Position] = found[i]
+			known[r.Position] = reread{found[i], err}
 		}
 	}
 	return nil
 }
 
-// source returns the consumed record, as far as it can still be had, with
-// correction as its value unless that is nil.
-func (s *Service) source(m *journal.Message, correction []byte, known rereads) (contract.Record, error) {
-	record, err := storedRecord(m)
+// source is the consumed record, as far as it can still be had.
+type source struct {
+	// record's position is where Kafka has or had it.
+	record contract.Record
+	// valueFromKafka means that the journal does not have its value.
+	valueFromKafka bool
+	// partHeaders means that the journal lacks some of its headers, and headers says
+	// what came of reading those from Kafka.
+	partHeaders bool
+	headers     reread
+}
+
+// source finds the record, with correction as its value unless that is nil.
+func (s *Service) source(m *journal.Message, correction []byte, known rereads) (source, error) {
+	record, refusal := storedRecord(m)
 	if m.Payload.Deleted || m.Payload.DisabledReason == contract.ReasonReplayDisabled {
-		return record, err
+		return source{}, refusal
 	}
-	stored := true
+	src := source{record: record, partHeaders: len(m.WithheldHeaders) > 0}
+	src.valueFromKafka = m.Payload.DisabledReason == contract.ReasonTooLarge && m.Origin != nil && m.Correction == ""
+	isIt := func(r *contract.Record) bool {
+		return journal.IsRecordOf(m.Integration, m.ID, r) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
+	}
 	if len(m.Waiting) > 0 {
-		switch w := m.Waiting[0]; {
-		case !w.ByPosition:
-			record, err = w.Record, nil
-		case err == nil:
-			record.Position = w.Record.Position
-		default:
-			again, tried := known[w.Record.Position]
-			if !tried {
-				return record, rereadNeeded{w.Record}
-			}
-			err = refuse(CodeNotReplayable, "Payload was not stored, and Kafka no longer holds the record at %s. "+
-				"Skip the message, or resend it with a corrected payload.", w.Record.Position)
-			if again != nil {
-				record, stored, err = *again, false, nil
-			}
+		w := m.Waiting[0]
+		if src.valueFromKafka = w.ByPosition && refusal != nil; !w.ByPosition {
+			src.record.Key, src.record.Value, src.record.Headers, refusal = w.Record.Key, w.Record.Value, w.Record.Headers, nil
+		}
+		if w.Partial() || !src.partHeaders {
+			src.record.Position, src.record.TopicID, src.partHeaders = w.Record.Position, w.Record.TopicID, w.Partial()
+			isIt = func(r *contract.Record) bool { return new(w.Stored).Complete(m.Integration, m.ID, r) }
 		}
 	}
-	switch {
-	case correction != nil:
-		record.Value, err = correction, nil
-	case stored && err == nil:
-		record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, record.Value)
+	if correction != nil {
+		src.partHeaders = src.partHeaders || src.valueFromKafka && len(m.Waiting) > 0
+		src.record.Value, src.valueFromKafka, refusal = correction, false, nil
 	}
-	return record, err
+	if refusal != nil && !src.valueFromKafka {
+		return src, refusal
+	}
+	if src.valueFromKafka || src.partHeaders {
+		again, tried := known[src.record.Position]
+		if !tried {
+			return src, rereadNeeded{src.record}
+		}
+		if !isIt(again.record) {
+			again.record = nil
+		}
+		if err := src.take(again); err != nil {
+			return src, err
+		}
+	}
+	var err error
+	if correction == nil && !src.valueFromKafka {
+		src.record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, src.record.Value)
+	}
+	return src, err
+}
+
+// take fills in what Kafka has. Only a value is a must.
+func (src *source) take(again reread) error {
+	switch src.headers = again; {
+	case again.record != nil:
+		src.record.Key, src.record.Headers = again.record.Key, again.record.Headers
+		if src.valueFromKafka {
+			src.record.Value = again.record.Value
+		}
+	case !src.valueFromKafka:
+	case again.denied != nil:
+		return nothingResent(again.denied)
+	default:
+		return refuse(CodeNotReplayable, "Payload was not stored, and Kafka no longer holds the record at %s. "+
+			"Skip the message, or resend it with a corrected payload.", src.record.Position)
+	}
+	return nil
 }
 
 // storedRecord rebuilds the record from the journal. With a refusal (RSD-6),
@@ -114,36 +174,4 @@ func storedRecord(m *journal.Message) (contract.Record, error) {
 		return record, nil
 	}
 	return record, &Error{Code: CodeNotReplayable, Message: refusal}
-}
-
-// resendRecord makes the record that a resend publishes (RSD-12, RSD-13).
-func (s *Service) resendRecord(m *journal.Message, source contract.Record, r *journal.Resend) contract.Record {
-	e := m.Envelope
-	e.Attempt, e.RedoSteps = r.Attempt, r.RedoSteps
-	e.CorrelationID = cmp.Or(e.CorrelationID, e.MessageID)
-	e.ContentType = cmp.Or(e.ContentType, contract.DefaultContentType)
-	e.SourceSystem = cmp.Or(e.SourceSystem, contract.DefaultSourceSystem)
-	e.TargetSystem = cmp.Or(e.TargetSystem, m.Integration)
-	record := contract.Record{
-		Position: contract.Position{Topic: r.Topic, Partition: broker.ByKey},
-		Key:      source.Key,
-		Value:    source.Value,
-		Headers:  contract.ResendHeaders(e, contract.WithoutCredentials(source.Headers, s.config.KeepHeaders)),
-	}
-	if source.Topic == r.Topic { // a partition's number means nothing in another topic
-		record.Partition = source.Partition
-	}
-	return record
-}
-
-// queuedRefusal refuses to resend a message that has yet to have its turn.
-func queuedRefusal(m *journal.Message) error {
-	if len(m.Waiting) == 0 || m.Waiting[0].State != journal.WaitQueued {
-		return nil
-	}
-	place := "first in its key's queue"
-	if head := m.Waiting[0].Head; head != m.ID {
-		place = fmt.Sprintf("waiting behind message %q", head)
-	}
-	return refuse(CodeNotReplayable, "Message is %s, and will be processed without a resend.", place)
 }

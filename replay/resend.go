@@ -3,14 +3,13 @@ package replay
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -28,7 +27,9 @@ type Request struct {
 	// idempotency key. Blank entries are dropped. It may have 1,000 entries of
 	// up to 4 KiB, and 256 KiB in all.
 	RedoSteps []string
-	// Payload, unless nil, is published in place of the stored one. It is
+	// NewRequest gives those steps new idempotency keys.
+	NewRequest bool
+	// Payload, unless nil, is sent in place of the stored one. It is
 	// encrypted first if the integration has keys.
 	Payload []byte
 	// Supersede replaces a different resend that is still in flight.
@@ -38,6 +39,10 @@ type Request struct {
 	guard func(*journal.Message) error
 	// digest identifies Payload in the audit.
 	digest string
+	// unlessOvertaken is for a job that leaves what a newer message of its key has overtaken.
+	unlessOvertaken bool
+	// published means that the correction came as a publish under a known id.
+	published bool
 }
 
 // Receipt says that a resend was published, not that it was processed.
@@ -48,6 +53,9 @@ type Receipt struct {
 	Topic       string
 	Attempt     int32
 	ReplayID    uuid.UUID
+	Through     api.Way
+	// LostHeaders names the credential-like headers that it goes without.
+	LostHeaders []string
 }
 
 // Result is what became of one [Request].
@@ -56,7 +64,8 @@ type Result struct {
 	Err     error
 }
 
-// Resend publishes a message again as its next attempt (RSD-1 to RSD-13).
+// Resend sends a message again as its next attempt (RSD-1 to RSD-13), through Kafka
+// or through the journal.
 //
 // A message has one resend in flight at most. An identical repeat gets the same
 // receipt, and a different one is refused unless it supersedes. Once begun, a
@@ -70,7 +79,7 @@ func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Rec
 // result for each request, and publishes each key's records in the order given.
 // The set's payloads are in memory at once, so callers keep it to hundreds.
 func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request) []Result {
-	plans := s.plan(ctx, actor, requests)
+	plans := s.plan(ctx, actor, s.route(ctx), requests)
 	s.publish(ctx, plans, time.Now())
 	s.endResends(ctx, plans)
 
@@ -82,7 +91,8 @@ func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request
 			p.err = s.awaitPublish(ctx, p.resend)
 		}
 		if results[i].Err = p.err; p.err == nil {
-			results[i].Receipt = Receipt{p.messageID, s.config.Integration, p.resend.Topic, p.resend.Attempt, p.resend.ReplayID}
+			r := &p.resend
+			results[i].Receipt = Receipt{p.messageID, s.config.Integration, r.Topic, r.Attempt, r.ReplayID, r.Way(), r.LostHeaders}
 		}
 	}
 	return results
@@ -90,10 +100,10 @@ func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request
 
 // plan audits the requests as REQUESTED, even if ctx ends. The caller goes on to
 // [Service.publish] and [Service.endResends].
-func (s *Service) plan(ctx context.Context, actor Actor, requests []Request) []*plan {
+func (s *Service) plan(ctx context.Context, actor Actor, route route, requests []Request) []*plan {
 	plans := make([]*plan, len(requests))
 	for i, request := range requests {
-		plans[i] = &plan{request: request}
+		plans[i] = &plan{request: request, route: route}
 		plans[i].err = s.checkRequest(&plans[i].request)
 	}
 	s.request(context.WithoutCancel(ctx), actor.storable(), slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil }))
@@ -103,9 +113,10 @@ func (s *Service) plan(ctx context.Context, actor Actor, requests []Request) []*
 // plan is a request on its way.
 type plan struct {
 	request   Request
+	route     route
 	messageID string
 	resend    journal.Resend
-	record    contract.Record
+	outgoing
 	// repeat means that resend is an earlier, identical request's.
 	repeat     bool
 	supersedes []*journal.Resend
@@ -127,7 +138,9 @@ func (s *Service) checkRequest(r *Request) error {
 		return refuse(CodeBadRequest, "redoSteps has %d bytes in all, over the limit of %d.", total, maxRedoBytes)
 	case slices.ContainsFunc(r.RedoSteps, func(step string) bool { return !isStorable(step) }):
 		return refuse(CodeBadRequest, "A step to redo has a NUL or invalid UTF-8 in its name.")
-	case r.Payload != nil:
+	case r.NewRequest && len(r.RedoSteps) == 0:
+		return refuse(CodeBadRequest, "newRequest is for the steps in redoSteps, which names none.")
+	case r.Payload != nil || r.NewRequest:
 		return s.needOwnTables()
 	}
 	return s.Ready()
@@ -165,8 +178,8 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 	var missing rereadNeeded
 	heldUp := false
 	for _, p := range plans {
-		if *p = (plan{request: p.request, err: errUnpublished}); !heldUp {
-			p.err = s.decide(p, all, actor, known)
+		if *p = (plan{request: p.request, route: p.route, err: errUnpublished}); !heldUp {
+			p.err = s.decide(c, p, all, actor, known)
 			heldUp = errors.Is(p.err, errUnpublished)
 		}
 		if needed, ok := errors.AsType[rereadNeeded](p.err); ok {
@@ -181,7 +194,12 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 			actions = append(actions, action)
 		}
 		action := actor.did(journal.ActionResend, p.resend.MessageID, p.resend.Attempt)
-		action.ReplayID, action.PayloadSHA256 = p.resend.ReplayID, p.resend.PayloadSHA256
+		action.ReplayID, action.ResendDetail = p.resend.ReplayID, p.resend.ResendDetail
+		if p.request.published {
+			correction := actor.did(journal.ActionPublishCorrection, p.resend.MessageID, 0)
+			correction.PayloadSHA256 = p.resend.PayloadSHA256
+			actions = append(actions, correction)
+		}
 		actions, requested, superseded = append(actions, action), append(requested, &p.resend), append(superseded, p.supersedes...)
 	}
 	if len(missing) > 0 {
@@ -191,91 +209,4 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 		return nil, err
 	}
 	return actions, c.SupersedeResends(superseded)
-}
-
-// decide fills in the plan, or returns its refusal.
-func (s *Service) decide(p *plan, all journal.Messages, actor Actor, known rereads) error {
-	m, err := s.find(all, p.request.MessageID)
-	if err == nil && p.request.guard != nil {
-		err = p.request.guard(m)
-	}
-	if err != nil {
-		return err
-	}
-	request, err := s.withCorrectionSealed(p.request, m.Envelope.MessageID)
-	if err != nil {
-		return err
-	}
-	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request)
-	p.supersedes = inFlight(m)
-	for _, earlier := range p.supersedes {
-		if isRepeat(earlier, &p.resend) {
-			p.resend, p.repeat = *earlier, true
-			return nil
-		}
-	}
-	if err := queuedRefusal(m); err != nil {
-		return err
-	}
-	source, err := s.source(m, request.Payload, known)
-	switch {
-	case err != nil:
-		return err
-	case len(p.resend.RedoSteps) > 0 && !s.config.Ledger:
-		return refuse(CodeNotReplayable, "Steps cannot be redone: the step outcome store is noop, so every step runs anyway.")
-	case len(p.supersedes) > 0 && !p.request.Supersede:
-		return inFlightRefusal(p.supersedes[0], "Wait for it, or set supersede to replace it.")
-	case p.resend.Attempt <= m.Envelope.Attempt:
-		return refuse(CodeNotReplayable, "Message has reached attempt %d, the highest there is.", math.MaxInt32)
-	}
-	p.record = s.resendRecord(m, source, &p.resend)
-	m.Resends = append(m.Resends, p.resend) // the set may name the message again
-	return nil
-}
-
-func (s *Service) newResend(m *journal.Message, actor Actor, request Request) journal.Resend {
-	r := journal.Resend{
-		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
-		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested,
-	}
-	if request.Payload != nil {
-		r.PayloadSHA256 = request.digest
-		if s.config.Payloads.WithholdsPayload(request.Payload) == "" {
-			r.Correction = request.Payload
-		}
-	}
-	// A publish that failed may have arrived all the same, so its number is used
-	// again only for the same payload.
-	last := m.Envelope.Attempt
-	for _, earlier := range m.Resends {
-		if earlier.Status != contract.ResendFailed || earlier.Error == journal.SupersededResend || earlier.PayloadSHA256 != r.PayloadSHA256 {
-			last = max(last, earlier.Attempt)
-		}
-	}
-	r.Attempt = last + 1
-	return r
-}
-
-// inFlight returns the message's resends that may yet be processed.
-func inFlight(m *journal.Message) []*journal.Resend {
-	var open []*journal.Resend
-	for _, r := range m.Resends {
-		if r.Status != contract.ResendFailed {
-			open = append(open, &r)
-		}
-	}
-	return open
-}
-
-// isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
-func isRepeat(earlier, r *journal.Resend) bool {
-	return (earlier.Status == contract.ResendPublished || isOurs(earlier.ReplayID)) &&
-		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&
-		earlier.PayloadSHA256 == r.PayloadSHA256 && slices.Equal(earlier.RedoSteps, r.RedoSteps)
-}
-
-func inFlightRefusal(r *journal.Resend, advice string) error {
-	err := refuse(CodeResendInFlight, "A resend of this message (attempt %d) has not been processed yet. %s", r.Attempt, advice)
-	err.ReplayID = r.ReplayID
-	return err
 }

@@ -75,7 +75,7 @@ func TestResendKeepsKeyPartitionAndHeaders(t *testing.T) {
 	assert.Equal(t, original.Key, got.Key)
 	assert.EqualValues(t, replaytest.Partition, got.Partition)
 	assert.Equal(t, own, got.Headers[:3])
-	assert.NotContains(t, headers(got), "Authorization=dummy")
+	assert.Contains(t, headers(got), "Authorization=dummy")
 	assert.True(t, w.Admit(got).Known.Resend.Redo, "the runtime must accept the redo list")
 	assert.Equal(t, []string{"resend|m|2|token|night shift|mended"},
 		w.Rows(`SELECT action, message_id, attempt, identity, requested_by, reason FROM waybill_action`))
@@ -158,7 +158,7 @@ func TestOneResendInFlight(t *testing.T) {
 		second := resend(t, w, different)
 		assert.Equal(t, second, resend(t, w, different))
 		assert.EqualValues(t, 3, w.Kafka.Count(w.Config.Topic))
-		assert.True(t, w.Admit(w.Published("m", 2)).Known.Resend.Superseded)
+		assert.Equal(t, journal.SupersededResend, w.Admit(w.Published("m", 2)).Known.Resend.Withdrawn)
 
 		w.End(w.Admit(w.Published("m", 3)), contract.StatusDLQ)
 		assert.EqualValues(t, 4, resend(t, w, replay.Request{MessageID: "m"}).Attempt)

@@ -45,6 +45,7 @@ func (s *Service) For(ctx context.Context, integration string) (*Service, error)
 	config.Topic, config.DLQTopic, config.Group = p.ResendTopic, p.DLQTopic, p.Group
 	config.Payloads, config.KeepHeaders, config.Ledger = p.Payloads, p.KeepHeaders, p.Ledger
 	config.InputTopic, config.Encrypted, config.Keys = p.InputTopic, p.Encrypted, nil
+	config.TopicNamed, config.Inbox = p.TopicNamed, p.Inbox
 	one := New(config)
 	one.all = s
 	return one, nil
@@ -56,7 +57,7 @@ func (s *Service) assumedProfile(integration string) *journal.Profile {
 	return &journal.Profile{
 		ResendTopic: strings.ReplaceAll(cmp.Or(s.config.TopicPattern, topicname.Input("%s")), "%s", integration),
 		DLQTopic:    cmp.Or(s.config.DLQTopic, topicname.DLQ), Group: integration,
-		Payloads: contract.PayloadPolicy{Mode: contract.StorageMetadataOnly}, Ledger: true,
+		Payloads: contract.PayloadPolicy{Mode: contract.StorageMetadataOnly}, Ledger: true, TopicNamed: true,
 	}
 }
 

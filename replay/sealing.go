@@ -57,9 +57,9 @@ func (s *Service) digest(payload []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// opened returns the payload decrypted or, if that cannot be done, as it is.
+// opened returns a journalled or an operator's payload decrypted or, if that cannot be done, as it is.
 func (s *Service) opened(messageID string, payload []byte) []byte {
-	if plain, err := s.config.Keys.Open(messageID, payload); err == nil {
+	if plain, err := s.config.Keys.OpenResent(messageID, payload); err == nil {
 		return plain
 	}
 	return payload

@@ -1,7 +1,7 @@
 // Package replay holds the operators' operations: finding messages and the causes
 // of failures, resending and skipping one or many, settling handoffs, pausing,
-// draining and erasing. The HTTP API, the console and Go callers share this one
-// implementation, and the types of package api.
+// draining and erasing. The HTTP API and the console share this one implementation.
+// It is public for the runtime's sake: other programs use package api/client.
 //
 // A [Service] serves one integration, or every integration in a database. The
 // second kind answers lists itself, and [Service.For] and [Service.Owner] give the
@@ -32,8 +32,11 @@ type Config struct {
 	// Integration is empty for a Service of every integration in the database,
 	// which takes each one's settings from its heartbeat.
 	Integration string
-	// Topic is where resends are published.
-	Topic string
+	// Topic is where resends go, and TopicNamed says that the resend pattern names it.
+	Topic      string
+	TopicNamed bool
+	// Inbox says that the integration takes resends through the journal.
+	Inbox bool
 	// InputTopic is where new messages are published. It defaults to Topic.
 	InputTopic string
 	// TopicPattern gives the Topic of an integration without a heartbeat (CFG-7).
@@ -169,6 +172,9 @@ func (s *Service) logActions(ctx context.Context, actions []journal.Action) {
 		}
 		if a.JobID != 0 {
 			attrs = append(attrs, "job", a.JobID)
+		}
+		if a.Kind == journal.ActionResend {
+			attrs = append(attrs, "through", a.Way())
 		}
 		if a.PayloadSHA256 != "" {
 			attrs = append(attrs, "payload_sha256", a.PayloadSHA256)

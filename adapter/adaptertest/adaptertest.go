@@ -6,6 +6,7 @@
 package adaptertest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,7 +24,8 @@ import (
 
 // Message is a record to deliver.
 type Message struct {
-	// ID defaults to a new one. Deliver an id twice to test a redelivery.
+	// ID defaults to a new one. Deliver an id twice to test a redelivery. With
+	// another payload it is a conflict, and is dead-lettered under an id of its own.
 	ID   string
 	Type string
 	Key  string
@@ -74,12 +76,11 @@ func (r Result) Trail() []string {
 
 // Harness is an integration in memory. It is not safe for concurrent use.
 type Harness struct {
-	plan        *delivery.Plan
-	ledger      *ledger
-	outbox      outbox
-	messages    map[string]*history
-	offset      int64
-	keepHeaders []string
+	plan     *delivery.Plan
+	ledger   *ledger
+	outbox   outbox
+	messages map[string]*history
+	offset   int64
 }
 
 type history struct {
@@ -100,7 +101,7 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 		panic("adaptertest: " + err.Error())
 	}
 	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
-	h.plan.Intercept, h.keepHeaders = h.ledger.nextFault, config.KeepHeaders
+	h.plan.Intercept = h.ledger.nextFault
 	h.outbox.keys, _ = seal.Parse(config.EncryptionKeys) // adapter.New has checked them
 	h.plan.Publish = h.outbox.publish
 	return h
@@ -141,8 +142,15 @@ func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result 
 	}
 	envelope, record := earlier.envelope, earlier.record
 	envelope.Attempt, envelope.RedoSteps = envelope.Attempt+1, redo
-	record.Headers = contract.ResendHeaders(envelope, contract.WithoutCredentials(record.Headers, h.keepHeaders))
+	record.Headers = contract.ResendHeaders(envelope, record.Headers)
 	return h.handle(ctx, record, &journal.Known{Resend: &journal.AuditedResend{Redo: true}})
+}
+
+func (h *Harness) plaintext(id string, value []byte) []byte {
+	if payload, err := h.outbox.keys.OpenResent(id, value); err == nil {
+		return payload
+	}
+	return value
 }
 
 func (h *Harness) handle(ctx context.Context, record contract.Record, known *journal.Known) Result {
@@ -151,10 +159,15 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *jou
 	var d delivery.Delivery
 	d.Init(h.plan, record.Clone())
 	past := cmp.Or(h.messages[d.ID], &history{})
+	d.Shared = &past.shared
+	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(d.ID, past.record.Value), h.plaintext(d.ID, record.Value)) {
+		d.Resume(h.plan.Integration, contract.ConflictID(h.plan.Integration, d.ID, &d.Record), d.Envelope.Attempt)
+		past = &history{}
+	}
 	if d.Envelope.Attempt >= past.envelope.Attempt {
 		past.record, past.envelope = d.Record, d.Envelope
 	}
-	h.messages[d.ID], d.Shared, d.Store, d.Known = past, &past.shared, h.ledger, known
+	h.messages[d.ID], d.Store, d.Known = past, h.ledger, known
 	d.Notify(delivery.EventReceived, "")
 
 	result := Result{ID: d.ID, Attempt: int(d.Envelope.Attempt)}

@@ -55,7 +55,7 @@ func TestRedoHappensOnceInAnAttempt(t *testing.T) {
 		h.Resend(t.Context(), id, "book", "mail").Trail())
 }
 
-func TestResendKeepsTheRecordLessItsCredentials(t *testing.T) {
+func TestResendKeepsTheRecord(t *testing.T) {
 	var last *adapter.Message
 	h := adaptertest.New(adapter.Config{}, adapter.HandlerFunc(func(_ context.Context, m *adapter.Message) error {
 		last = m
@@ -64,7 +64,7 @@ func TestResendKeepsTheRecordLessItsCredentials(t *testing.T) {
 	headers := contract.Headers{}.With("region", "north").With("authorization", "private")
 	first := h.Deliver(t.Context(), adaptertest.Message{Type: "placed", Key: "k", Payload: []byte("p"), Headers: headers})
 	h.Resend(t.Context(), first.ID)
-	assert.Equal(t, []string{first.ID, "placed", "k", "p", "north", ""},
+	assert.Equal(t, []string{first.ID, "placed", "k", "p", "north", "private"},
 		[]string{last.ID, last.Type, string(last.Key), string(last.Payload), last.Headers.Text("region"), last.Headers.Text("authorization")})
 	assert.NotEqual(t, first.ID, h.Deliver(t.Context(), adaptertest.Message{}).ID)
 }
@@ -80,4 +80,14 @@ func TestEndedContextInterruptsTheDelivery(t *testing.T) {
 func TestMisuseOfTheHarnessPanics(t *testing.T) {
 	assert.Panics(t, func() { adaptertest.New(adapter.Config{Ordering: "random"}, bookAndMail) })
 	assert.Panics(t, func() { adaptertest.New(adapter.Config{}, bookAndMail).Resend(t.Context(), "unknown") })
+}
+
+func TestAnotherPayloadUnderAnIDIsAConflict(t *testing.T) {
+	h := adaptertest.New(adapter.Config{}, bookAndMail)
+	h.Deliver(t.Context(), adaptertest.Message{ID: "7", Payload: []byte("insert")})
+	conflict := h.Deliver(t.Context(), adaptertest.Message{ID: "7", Payload: []byte("update")})
+	assert.Equal(t, adaptertest.DeadLettered, conflict.Outcome)
+	assert.Contains(t, conflict.Reason, `message "7" came earlier`)
+	assert.Equal(t, []string{"book DELIVERED", "mail DELIVERED"}, h.Resend(t.Context(), conflict.ID).Trail())
+	assert.Equal(t, []string{"book SKIPPED", "mail SKIPPED"}, h.Deliver(t.Context(), adaptertest.Message{ID: "7", Payload: []byte("insert")}).Trail())
 }

@@ -134,6 +134,10 @@ func (t *trial) reader(topic string) *topicReader {
 // records returns the records with a message id among all that the broker has
 // acknowledged by now, so an empty result is proof and not impatience.
 func (t *trial) records(topic, id string) []*kgo.Record {
+	return slices.DeleteFunc(t.allRecords(topic), func(record *kgo.Record) bool { return headersOf(record)["x-bip-message-id"] != id })
+}
+
+func (t *trial) allRecords(topic string) []*kgo.Record {
 	var ends kadm.ListedOffsets
 	t.need("the broker gives the end offsets of "+topic, func() bool {
 		var err error
@@ -152,9 +156,7 @@ func (t *trial) records(topic, id string) []*kgo.Record {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.records), func(record *kgo.Record) bool {
-		return headersOf(record)["x-bip-message-id"] != id
-	})
+	return slices.Clone(r.records)
 }
 
 // headers maps each lower-cased name to its last value.

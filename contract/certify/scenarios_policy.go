@@ -2,6 +2,7 @@ package certify
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 )
@@ -38,7 +39,14 @@ var policyScenarios = []scenario{
 		for _, row := range t.rows(over.id) {
 			t.notCaptured(row, over.Value, "payload exceeds max inline size")
 		}
-		t.refused(over.id, "", "payload exceeds max inline size")
+		// Waybill knows the record's position, where it has its own tables, and reads it from there.
+		knowsPosition := t.site.opts.Tables == AllTables
+		if a := t.resend(over.id, ""); knowsPosition && (t.strict() || a.code != http.StatusConflict) {
+			t.equal("resend: HTTP status", http.StatusAccepted, a.code)
+			t.equal("value of the replay", over.Value, t.replay(over.id, 2).Value)
+		} else {
+			t.refused(over.id, "", "payload exceeds max inline size")
+		}
 	}},
 	{name: "payload/zero-retention", rules: "CFG-13 PAY-5", shared: tuned, run: func(t *trial) {
 		m := t.completed()

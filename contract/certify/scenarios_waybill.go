@@ -1,6 +1,7 @@
 package certify
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"slices"
@@ -106,7 +107,8 @@ var departureScenarios = []scenario{
 		t.lacks("error", "hunter2", show(t.log(m.id).Error))
 	}},
 	{name: "waybill/resend-as-consumed", rules: "BAD-2 RSD-12 RSD-13", strict: true, tables: AllTables, shared: standard, run: func(t *trial) {
-		m := t.messageWith(nil).also("tag", "one").also("tag", "\x00\xff").also("authorization", "hunter2")
+		secret := unique()
+		m := t.messageWith(nil).also("tag", "one").also("tag", "\x00\xff").also("authorization", secret)
 		m.Key, m.Partition = []byte{0x00, 0xff}, 1
 		t.deliver(m)
 		t.ends(m.id, "COMPLETED")
@@ -120,7 +122,8 @@ var departureScenarios = []scenario{
 			}
 		}
 		t.equal("the repeated header", []string{"one", "\x00\xff"}, tags)
-		t.equal("the credential", nil, headersOf(replay).get("authorization"))
+		t.equal("the credential", secret, headersOf(replay).get("authorization"))
+		t.equal("tables that hold the credential", []string{}, t.tablesWith(secret))
 	}},
 	{name: "waybill/resend-needs-credentials", rules: "RSD-2", strict: true, shared: standard, run: func(t *trial) {
 		m := t.completed()
@@ -170,8 +173,33 @@ var departureScenarios = []scenario{
 		})
 		t.equal("payload_deleted_at", nil, value[*string](t, "SELECT payload_deleted_at::text FROM bip_message_log WHERE message_id = $1", m.id))
 	}},
-	{name: "waybill/other-settings", rules: "CFG-7 CFG-11 CFG-29 CFG-30 DLQ-5 OBS-1 OBS-2 OBS-3", strict: true, run: func(t *trial) {
+	{name: "waybill/foreign-topic", rules: "CFG-7 RSD-12", strict: true, run: func(t *trial) {
 		t.moveInput()
+		t.start()
+		m := t.message()
+		m.failHandler(always, fail, refusal)
+		t.deliver(m)
+		t.ends(m.id, "DLQ")
+		m.mend()
+		if t.site.opts.Tables == AllTables {
+			t.resent(m.id, "")
+			t.expect("the resend completes", func() bool { return t.log(m.id).Status == "COMPLETED" })
+		} else {
+			t.equal("resend: HTTP status", http.StatusConflict, t.resend(m.id, "").code)
+		}
+		t.equal("replay records", 0, len(t.replays(t.input, m.id)))
+	}},
+	{name: "waybill/one-id-one-payload", rules: "JRN-11", strict: true, shared: standard, run: func(t *trial) {
+		m := t.completed()
+		first := m.Value
+		m.Value = []byte(`{"other": true}`)
+		t.deliver(m)
+		t.captured(t.log(m.id), first)
+		t.equal("dead letters with the other payload", true, slices.ContainsFunc(t.allRecords(t.dlq), func(r *kgo.Record) bool {
+			return bytes.Equal(r.Value, m.Value) && strings.Contains(headersOf(r)["x-bip-error"], m.id)
+		}))
+	}},
+	{name: "waybill/other-settings", rules: "CFG-11 CFG-29 CFG-30 DLQ-5 OBS-1 OBS-2 OBS-3", strict: true, run: func(t *trial) {
 		t.limitTopic(t.dlq, 4096)
 		t.start(storeSetting+"PAYLOAD_MODE= Postgres_Inline ",
 			"BASIS_TRAFFIC_SIGNALS=record_admitted,record_published", "BASIS_TRAFFIC_INPUT_TOPICS="+t.input)
@@ -188,7 +216,7 @@ var departureScenarios = []scenario{
 		t.equal("it says where the payload is", true, h["x-waybill-value-omitted"] != "")
 
 		m.mend()
-		t.redeliver(m.id, "") // With no pattern set, it goes to the input topic.
+		t.redeliver(m.id, "")
 		t.ends(m.id, "COMPLETED")
 		t.equal("HTTP status of /healthz", http.StatusOK, t.request(http.MethodGet, "/healthz", "").code)
 		t.expect("/readyz answers 200", func() bool { return t.request(http.MethodGet, "/readyz", "").code == http.StatusOK })

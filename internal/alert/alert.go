@@ -21,6 +21,8 @@ type Kind int
 const (
 	DeadLetter Kind = iota
 	HeldKey
+	// Rollback is about a partition whose writes the store has lost, and names no message.
+	Rollback
 	kinds
 )
 
@@ -123,7 +125,7 @@ func (n *Notifier) send(ctx context.Context, due func(*throttle) bool) {
 	}
 	var sending []paragraph
 	texts := []string{n.heading()}
-	for _, p := range []paragraph{n.aboutBrake(), n.about(DeadLetter), n.about(HeldKey), n.aboutOverdue()} {
+	for _, p := range []paragraph{n.aboutRollback(), n.aboutBrake(), n.about(DeadLetter), n.about(HeldKey), n.aboutOverdue()} {
 		if p.text != "" && due(p.throttle) {
 			sending, texts = append(sending, p), append(texts, p.text)
 		}

@@ -76,6 +76,16 @@ func (n *Notifier) about(kind Kind) paragraph {
 	return paragraph{&t.throttle, strings.Join(append(lines, n.next(command)), "\n"), func() { *t = tally{} }}
 }
 
+func (n *Notifier) aboutRollback() paragraph {
+	t := &n.tallies[Rollback]
+	if t.total == 0 {
+		return paragraph{}
+	}
+	return paragraph{&t.throttle, fmt.Sprintf("The journal has lost writes, as after a failover to a standby that lagged. "+
+		"Partitions affected since %s: %s\nTheir records are read from Kafka again, and steps may be repeated. "+
+		"Resends and skips from just before may have to be asked for again.", clock(t.since), plain.Count(t.total)), func() { *t = tally{} }}
+}
+
 func (n *Notifier) aboutBrake() paragraph {
 	b := &n.brake
 	engaged := !b.since.IsZero()

@@ -42,19 +42,21 @@ var decompressor = kgo.DefaultDecompressor()
 
 // Reread fetches records of one partition again. Each wanted record gives its
 // Position and TopicID; the result has nil for one that Kafka no longer holds.
+// Offsets are used again after a log was cut, so the caller must check that each
+// record is the one it wanted.
 func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contract.Record, error) {
 	found := make([]*contract.Record, len(wanted))
 	if len(wanted) == 0 {
 		return found, nil
 	}
-	topic, err := c.metadata(ctx, wanted[0].Topic)
+	topic, _, err := c.metadata(ctx, wanted[0].Topic)
 	if err != nil {
 		return nil, err
 	}
 	var fetched []*kgo.Record
 	var from, end int64 // what the last fetch covered
 	for i, want := range wanted {
-		if want.TopicID != topic.TopicID {
+		if Recreated(want.TopicID, topic.TopicID) || want.Offset < 0 || int(want.Partition) >= len(topic.Partitions) {
 			continue
 		}
 		if want.Offset < from || want.Offset >= end {
@@ -65,7 +67,7 @@ func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contr
 		}
 		at, there := slices.BinarySearchFunc(fetched, want.Offset, func(r *kgo.Record, offset int64) int { return int(r.Offset - offset) })
 		if there {
-			found[i] = new(Own(fetched[at], topic.TopicID))
+			found[i] = new(Own(fetched[at], want.TopicID))
 		}
 	}
 	return found, nil

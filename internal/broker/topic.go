@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,49 +12,79 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/waybill-go/waybill/contract"
 )
 
 // Admin gives the administrative calls on the client's connections.
 func (c *Client) Admin() *kadm.Client { return kadm.NewClient(c.batched) }
 
-// TopicID returns the id of a topic, or an error if there is no such topic.
-func (c *Client) TopicID(ctx context.Context, topic string) (uuid.UUID, error) {
-	metadata, err := c.metadata(ctx, topic)
-	return metadata.TopicID, err
+// Topic is what the cluster says of a topic.
+type Topic struct {
+	// ID is zero where the brokers give topics none.
+	ID         uuid.UUID
+	Partitions int
+	ClusterID  string
 }
 
-func (c *Client) metadata(ctx context.Context, topic string) (kmsg.MetadataResponseTopic, error) {
+// Topic describes a topic, or returns an error if there is no such topic.
+func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
+	metadata, clusterID, err := c.metadata(ctx, name)
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID}, err
+}
+
+// Recreated reports whether two ids of one topic name are those of different
+// topics. A zero id is unknown, and so tells nothing.
+func Recreated(before, now uuid.UUID) bool {
+	return before != now && before != uuid.Nil && now != uuid.Nil
+}
+
+// Place returns the partition that [Client.Publish] would choose for the record.
+func (t Topic) Place(r contract.Record) int32 {
+	return int32(partitioner(r.Topic)(&kgo.Record{Partition: r.Partition, Key: r.Key}, t.Partitions))
+}
+
+func (c *Client) metadata(ctx context.Context, topic string) (_ kmsg.MetadataResponseTopic, clusterID string, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	response, err := request.RequestWith(ctx, c.batched)
 	if err != nil {
-		return kmsg.MetadataResponseTopic{}, err
+		return kmsg.MetadataResponseTopic{}, "", err
 	}
 	metadata := kmsg.MetadataResponseTopic{ErrorCode: kerr.UnknownTopicOrPartition.Code}
 	if len(response.Topics) > 0 {
 		metadata = response.Topics[0]
 	}
 	if err := kerr.ErrorForCode(metadata.ErrorCode); err != nil {
-		return metadata, fmt.Errorf("topic %s: %w", topic, err)
+		return metadata, "", fmt.Errorf("topic %s: %w", topic, err)
 	}
-	return metadata, nil
+	if len(metadata.Partitions) == 0 {
+		return metadata, "", fmt.Errorf("topic %s: %w", topic, kerr.LeaderNotAvailable)
+	}
+	return metadata, *cmp.Or(response.ClusterID, new("")), nil
 }
 
 // Cleanup is how a topic removes records.
 type Cleanup struct {
-	Compacted bool
+	// Compacted is true also when Unknown is: the settings may not be read, which
+	// takes the DescribeConfigs right.
+	Compacted, Unknown bool
 	// Retention is zero when records are not removed by age.
 	Retention time.Duration
 }
 
-// Cleanup reads a topic's settings, which takes the DescribeConfigs right.
+// Cleanup reads a topic's settings.
 func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	described, err := c.Admin().DescribeTopicConfigs(ctx, topic)
-	if err != nil {
-		return Cleanup{}, err
+	var resource kadm.ResourceConfig
+	if err == nil {
+		resource, err = described.On(topic, func(r *kadm.ResourceConfig) error { return r.Err })
 	}
-	resource, err := described.On(topic, func(r *kadm.ResourceConfig) error { return r.Err })
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return Cleanup{Compacted: true, Unknown: true}, nil
+	}
 	var cleanup Cleanup
 	deletes := true
 	for _, config := range resource.Configs {
@@ -69,5 +101,8 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	if !deletes {
 		cleanup.Retention = 0
 	}
-	return cleanup, err
+	if err != nil {
+		return cleanup, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+	}
+	return cleanup, nil
 }

@@ -46,6 +46,8 @@ type Delivery struct {
 	// Spent counts the tries that were used up, and Steps is what they observed (STP-9).
 	Spent int
 	Steps []contract.StepEntry
+	// Revived means that it was taken from a queue, and so has its rows already.
+	Revived bool
 
 	plan     *Plan
 	span     trace.SpanContext // of the latest try
@@ -58,37 +60,6 @@ func (d *Delivery) Init(plan *Plan, record contract.Record) {
 	d.Envelope, d.Refusal = contract.ReadEnvelope(plan.Integration, &d.Record)
 	d.Route = plan.Route(&d.Record)
 	d.ID, d.EventType = d.Envelope.MessageID, contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
-}
-
-// Screen returns the verdict on a message that is not to be run.
-func (d *Delivery) Screen() (verdict Verdict, found bool) {
-	switch {
-	case d.Superseded():
-		return Verdict{Kind: Superseded, Text: journal.SupersededResend}, true
-	case d.Refusal != nil:
-		verdict = d.Condemn(d.Refusal)
-		verdict.Reduced = true
-		return verdict, true
-	case d.plan.FilterDuplicates && d.isDuplicate():
-		return Verdict{Kind: Duplicate}, true
-	case d.Route.Err != nil:
-		return d.Condemn(d.Route.Err), true
-	}
-	return Verdict{}, false
-}
-
-// Superseded reports a resend that an operator has replaced with a later one.
-func (d *Delivery) Superseded() bool {
-	return d.Known != nil && d.Known.Resend != nil && d.Known.Resend.Superseded
-}
-
-func (d *Delivery) isDuplicate() bool {
-	completed := d.Shared.completed.Load()
-	if d.Known != nil {
-		completed = max(completed, d.Known.CompletedAttempt)
-	}
-	isNewResend := d.Envelope.Replay && d.Envelope.Attempt > completed
-	return completed > 0 && !isNewResend
 }
 
 // Condemn returns the verdict that dead-letters the message without a try.
@@ -128,7 +99,7 @@ func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
 	o := &journal.Outcome{
-		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced,
+		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, Revived: d.Revived,
 		Retries: max(d.Spent-1, 0), MaxRetries: d.maxTries - 1,
 	}
 	switch v.Kind {
@@ -144,12 +115,26 @@ func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
 		o.Status, o.Error, o.Mark = contract.StatusFailed, v.Text, journal.MarkGone
 	case Duplicate:
 		o.Mark = journal.MarkDuplicate
+		if d.Conflict != nil && !d.Revived && d.completedAttempt() == 0 {
+			first := d.Entry
+			first.ID = d.Conflict.FirstID
+			o.Entry = &first
+		}
 	case Superseded:
 		o.Mark = journal.MarkSuperseded
+	case Overtaken:
+		o.Mark = journal.MarkOvertaken
 	case Retry:
 		o.Status, o.Error = contract.StatusReceived, v.Text
 	default:
 		o.Status = contract.StatusReceived
+	}
+	if d.Revived && (v.Kind == Superseded || v.Kind == Overtaken) {
+		o.Status, o.Error = contract.StatusFailed, v.Text
+	}
+	// A resend that gets no row would stay in flight for good.
+	if resend := d.Resend(); resend != nil && resend.Withdrawn == "" && (v.Kind == Overtaken || v.Kind == Gone && !d.Revived) {
+		o.Withdraw = v.Text
 	}
 	o.MarkReason = v.Text
 	return o

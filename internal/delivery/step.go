@@ -27,8 +27,13 @@ type Call struct {
 	WantsResult bool
 	Do          func(context.Context, *Call) error
 
-	// Key is set before Do runs. Do may set the other two.
-	Key       string
+	// These are set before Do runs. Key is the ledger's. RequestAttempt is the attempt
+	// that last made the request a new one, or 0.
+	Key            string
+	RequestAttempt int32
+	Redo           bool
+
+	// Do may set these.
 	TargetRef string
 	Result    []byte
 }
@@ -46,6 +51,7 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 	}
 	defer t.inFlight.Done()
 	c.Key = contract.StepKey(t.ID, c.ID)
+	c.RequestAttempt, c.Redo = t.Known.RequestAttempt(c.ID, c.Key), t.namedForRedo(c)
 	earlier, skip, err := t.recall(c)
 	switch {
 	case err != nil:
@@ -119,8 +125,12 @@ func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err err
 	live, isLive := t.Shared.steps[c.ID]
 	t.mu.Unlock()
 	switch {
+	case isLive && live.attempt == t.Envelope.Attempt:
+		return live.DeliveredStep, true, nil
+	case t.Known != nil && t.Known.OtherPayload.Contains(t.Known.Steps[c.ID].At):
+		return earlier, false, t.refuseUnlessRedo(c)
 	case isLive:
-		return live.DeliveredStep, !t.namedForRedo(c) || live.attempt == t.Envelope.Attempt, nil
+		return live.DeliveredStep, !c.Redo, nil
 	case t.Known == nil:
 		return earlier, false, nil
 	}
@@ -132,13 +142,26 @@ func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err err
 		})
 	}
 	// A step that was delivered after the redo was asked for has had its redo.
-	return earlier, skip && (!t.namedForRedo(c) || !earlier.At.Before(t.Known.Resend.RequestedAt)), err
+	return earlier, skip && (!c.Redo || !earlier.At.Before(t.Resend().RequestedAt)), err
+}
+
+// refuseUnlessRedo is for a step that took another payload after an operator had asked
+// for this one. To skip it would report this payload as delivered, and only an
+// operator may have it run again.
+func (t *Try) refuseUnlessRedo(c *Call) error {
+	if c.Redo {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fatal = cmp.Or(t.fatal, fmt.Errorf("step %s was delivered with the payload that this one was to replace: "+
+		"resend with that step in redoSteps to send this one too, or skip the message", c.ID))
+	return t.fatal
 }
 
 func (t *Try) namedForRedo(c *Call) bool {
-	redo := t.Envelope.RedoSteps
-	return t.plan.Redo && t.Known != nil && t.Known.Resend != nil && t.Known.Resend.Redo &&
-		(slices.Contains(redo, c.ID) || slices.Contains(redo, c.Key))
+	resend, redo := t.Resend(), t.Envelope.RedoSteps
+	return t.plan.Redo && resend != nil && resend.Redo && (slices.Contains(redo, c.ID) || slices.Contains(redo, c.Key))
 }
 
 func (t *Try) skip(c *Call, earlier journal.DeliveredStep) error {

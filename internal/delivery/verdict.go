@@ -18,6 +18,8 @@ const (
 	Unsupported  Kind = "unsupported"
 	Duplicate    Kind = "duplicate"
 	Superseded   Kind = "superseded"
+	// Overtaken is for a job's resend that a newer message of its key has made stale.
+	Overtaken Kind = "overtaken"
 	// Queued is for a message that arrives while its key is held.
 	Queued Kind = "queued"
 	// Gone is for a waiting message whose record has left Kafka.

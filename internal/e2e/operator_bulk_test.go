@@ -36,7 +36,7 @@ func TestBulkAndSingleResendsThatRaceMakeOneAttempt(t *testing.T) {
 	ask[api.PauseState](&a.observed, "I/pause", "{}")
 	a.waitLog("paused")
 	b.waitLog("paused")
-	job := ask[api.Job](&a.observed, "I/jobs", `{"action": "resend", "rate": 10}`)
+	job := ask[api.Job](&a.observed, "I/jobs", `{"action": "resend", "rate": 10, "leaveOvertaken": false}`)
 	a.waitJob(job.ID, "to start", func(j api.Job) bool { return j.Published > 0 })
 	var singles sync.WaitGroup
 	for _, id := range query(w, pgx.RowTo[string], `SELECT message_id FROM bip_message_log WHERE status = 'DLQ' AND message_id >= 'm2'`) {

@@ -19,9 +19,10 @@ func inBothModes(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Parallel()
 	for _, mode := range []string{"postgres-inline", "metadata-only"} {
 		t.Run(mode, func(t *testing.T) {
-			w := newWorld(t, layout{})
-			w.config.OnFailure, w.config.PayloadMode = "hold-key", mode
-			test(t, w)
+			onBothWays(t, layout{}, func(t *testing.T, w *world) {
+				w.config.OnFailure, w.config.PayloadMode = "hold-key", mode
+				test(t, w)
+			})
 		})
 	}
 }
@@ -118,20 +119,21 @@ func TestArrivalsCannotOvertakeALongQueue(t *testing.T) {
 }
 
 func TestCorrectedPayloadReleasesTheKeyAndKeepsTheOriginal(t *testing.T) {
-	w := newWorld(t, layout{})
-	w.config.OnFailure = "hold-key"
-	r := w.start(func(_ context.Context, m *adapter.Message) error {
-		if string(m.Payload) == "bad" {
-			return errRefused
-		}
-		return nil
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		w.config.OnFailure = "hold-key"
+		r := w.start(func(_ context.Context, m *adapter.Message) error {
+			if string(m.Payload) == "bad" {
+				return errRefused
+			}
+			return nil
+		})
+		w.produce(record("k", "bad"), record("k", "next"))
+		w.waitStatus("next", 1, contract.StatusReceived)
+		r.resend("bad", `{"correctedPayload": "mended"}`)
+		w.waitStatus("next", 1, contract.StatusCompleted)
+		attempts := w.attempts("bad")
+		require.Equal(t, []string{"bad", "mended"}, []string{string(attempts[0].Payload), string(attempts[1].Payload)})
 	})
-	w.produce(record("k", "bad"), record("k", "next"))
-	w.waitStatus("next", 1, contract.StatusReceived)
-	r.resend("bad", `{"correctedPayload": "mended"}`)
-	w.waitStatus("next", 1, contract.StatusCompleted)
-	attempts := w.attempts("bad")
-	require.Equal(t, []string{"bad", "mended"}, []string{string(attempts[0].Payload), string(attempts[1].Payload)})
 }
 
 func TestOnlyAnAuditedResendTakesTheHead(t *testing.T) {
@@ -161,16 +163,17 @@ func TestKeylessAndUnsupportedMessagesHoldNothing(t *testing.T) {
 }
 
 func TestCredentialsWaitInKafkaAndStillReachTheHandler(t *testing.T) {
-	w := newWorld(t, layout{})
-	w.config.OnFailure = "hold-key"
-	var c calls
-	r := w.start(c.of(refusing("first")))
-	w.produce(record("k", "first"), record("k", "second", "Authorization", "Bearer dummy"))
-	w.waitStatus("second", 1, contract.StatusReceived)
-	require.Zero(t, scalar[int](w, `SELECT count(headers) FROM waybill_waiting WHERE message_id = 'second'`))
-	r.operate("messages/first/skip", "")
-	w.waitStatus("second", 1, contract.StatusCompleted)
-	require.Equal(t, "Bearer dummy", c.all()[1].Headers.Text("authorization"))
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		w.config.OnFailure = "hold-key"
+		var c calls
+		r := w.start(c.of(refusing("first")))
+		w.produce(record("k", "first"), record("k", "second", "Authorization", "Bearer dummy"))
+		w.waitStatus("second", 1, contract.StatusReceived)
+		require.Zero(t, scalar[int](w, `SELECT count(headers) FROM waybill_waiting WHERE message_id = 'second'`))
+		r.operate("messages/first/skip", "")
+		w.waitStatus("second", 1, contract.StatusCompleted)
+		require.Equal(t, "Bearer dummy", c.all()[1].Headers.Text("authorization"))
+	})
 }
 
 // removeRecordsBelow does what retention or compaction would.

@@ -211,10 +211,16 @@ func (r *modelRun) settle() {
 func TestWaitingFollowsItsModel(t *testing.T) {
 	t.Parallel()
 	seed, _ := strconv.ParseUint(os.Getenv("MODEL_SEED"), 10, 64)
-	for i, c := range []struct{ onFailure, mode string }{{"hold-key", ""}, {"hold-key", "metadata-only"}, {"dead-letter", ""}} {
-		t.Run(c.onFailure+" "+c.mode, func(t *testing.T) {
+	for i, c := range []struct {
+		onFailure, mode string
+		foreign         bool
+	}{
+		{"hold-key", "", false}, {"hold-key", "metadata-only", false}, {"dead-letter", "", false},
+		{"hold-key", "", true}, {"hold-key", "metadata-only", true}, {"dead-letter", "", true},
+	} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			r := &modelRun{
-				world: newWorld(t, layout{partitions: 3}), random: rand.New(rand.NewPCG(seed, uint64(i))),
+				world: newWorld(t, layout{partitions: 3, foreign: c.foreign}), random: rand.New(rand.NewPCG(seed, uint64(i))),
 				scripts: map[string]script{}, calls: map[string][]string{},
 			}
 			r.config.OnFailure, r.config.PayloadMode, r.config.Brake = c.onFailure, c.mode, "off"

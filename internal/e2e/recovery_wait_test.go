@@ -108,20 +108,21 @@ func TestPauseReachesEveryReplicaAndOutlivesThem(t *testing.T) {
 }
 
 func TestDuplicateFilterPassesOverRepeatsButNotResends(t *testing.T) {
-	w := newWorld(t, layout{})
-	w.config.Duplicates = "skip"
-	var c calls
-	r := w.start(c.of(succeed))
-	w.produce(record("k", "order"), record("other", "order"))
-	w.waitCaughtUp()
-	w.produce(record("k", "order"))
-	w.waitCaughtUp()
-	require.Equal(t, 1, c.count("order"))
-	require.Equal(t, 2, scalar[int](w, `SELECT times FROM waybill_mark WHERE mark = 'duplicate'`))
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		w.config.Duplicates = "skip"
+		var c calls
+		r := w.start(c.of(succeed))
+		w.produce(record("k", "order"), record("other", "order"))
+		w.waitCaughtUp()
+		w.produce(record("k", "order"))
+		w.waitCaughtUp()
+		require.Equal(t, 1, c.count("order"))
+		require.Equal(t, 2, scalar[int](w, `SELECT times FROM waybill_mark WHERE mark = 'duplicate'`))
 
-	r.resend("order", "")
-	w.waitStatus("order", 2, contract.StatusCompleted)
-	require.Equal(t, 2, c.count("order"))
+		r.resend("order", "")
+		w.waitStatus("order", 2, contract.StatusCompleted)
+		require.Equal(t, 2, c.count("order"))
+	})
 }
 
 func TestDiscardCompletesAndAFailingCallbackChangesNothing(t *testing.T) {

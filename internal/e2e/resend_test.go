@@ -109,45 +109,47 @@ func TestSwitchingCapturePurgesNothingAndCapturesNothingLate(t *testing.T) {
 }
 
 func TestBinaryKeyAndHeadersSurviveAResend(t *testing.T) {
-	w := newWorld(t, layout{partitions: 3})
-	var c calls
-	r := w.start(c.of(refuseFirstAttempt))
-	original := record("\x00\xff", "order", "blob", "\x00\xff\xfe", "via", "one", "via", "two")
-	original.Headers = append(original.Headers, kgo.RecordHeader{Key: "null"}, kgo.RecordHeader{Key: "empty", Value: []byte{}})
-	w.produce(original)
-	require.Equal(t, "order", w.waitStatus("order", 1, contract.StatusDLQ).CorrelationID)
-	r.resend("order", "")
-	w.waitStatus("order", 2, contract.StatusCompleted)
+	onBothWays(t, layout{partitions: 3}, func(t *testing.T, w *world) {
+		var c calls
+		r := w.start(c.of(refuseFirstAttempt))
+		original := record("\x00\xff", "order", "blob", "\x00\xff\xfe", "via", "one", "via", "two")
+		original.Headers = append(original.Headers, kgo.RecordHeader{Key: "null"}, kgo.RecordHeader{Key: "empty", Value: []byte{}})
+		w.produce(original)
+		require.Equal(t, "order", w.waitStatus("order", 1, contract.StatusDLQ).CorrelationID)
+		r.resend("order", "")
+		w.waitStatus("order", 2, contract.StatusCompleted)
 
-	want := headersOf(original)[1:]
-	require.Equal(t, want, headersOf(w.deadLetters(1)[0])[:len(want)])
-	for _, m := range c.all() {
-		require.Equal(t, original.Key, m.Key)
-		require.Equal(t, want, m.Headers.Without(contract.HeaderMessageID)[:len(want)])
-	}
+		want := headersOf(original)[1:]
+		require.Equal(t, want, headersOf(w.deadLetters(1)[0])[:len(want)])
+		for _, m := range c.all() {
+			require.Equal(t, original.Key, m.Key)
+			require.Equal(t, want, m.Headers.Without(contract.HeaderMessageID)[:len(want)])
+		}
+	})
 }
 
 func TestNullAndEmptyValuesStayDistinct(t *testing.T) {
-	w := newWorld(t, layout{})
-	var c calls
-	r := w.start(c.of(refuseFirstAttempt))
-	values := map[string][]byte{"null": nil, "empty": {}}
-	for id, value := range values {
-		original := record("k", id)
-		original.Value = value
-		w.produce(original)
-		w.waitStatus(id, 1, contract.StatusDLQ)
-		r.resend(id, "")
-		w.waitStatus(id, 2, contract.StatusCompleted)
-	}
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		var c calls
+		r := w.start(c.of(refuseFirstAttempt))
+		values := map[string][]byte{"null": nil, "empty": {}}
+		for id, value := range values {
+			original := record("k", id)
+			original.Value = value
+			w.produce(original)
+			w.waitStatus(id, 1, contract.StatusDLQ)
+			r.resend(id, "")
+			w.waitStatus(id, 2, contract.StatusCompleted)
+		}
 
-	require.Len(t, c.all(), 4)
-	for _, m := range c.all() {
-		require.Equal(t, values[m.ID], m.Payload, "attempt %d of %s", m.Attempt, m.ID)
-	}
-	for _, letter := range w.deadLetters(2) {
-		require.Equal(t, values[string(letter.Key)], letter.Value, "dead letter of %s", letter.Key)
-	}
+		require.Len(t, c.all(), 4)
+		for _, m := range c.all() {
+			require.Equal(t, values[m.ID], m.Payload, "attempt %d of %s", m.Attempt, m.ID)
+		}
+		for _, letter := range w.deadLetters(2) {
+			require.Equal(t, values[string(letter.Key)], letter.Value, "dead letter of %s", letter.Key)
+		}
+	})
 }
 
 func TestRecordDoesNotGrowWithResends(t *testing.T) {

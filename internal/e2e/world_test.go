@@ -7,11 +7,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/topicname"
 	"github.com/waybill-go/waybill/migrations"
 )
 
@@ -22,6 +25,8 @@ const adminToken = "e2e-admin-token"
 type layout struct {
 	contractOnly bool
 	partitions   int
+	// foreign gives the input topic a name that is not the integration's.
+	foreign bool
 	// input and dlq are topic settings, each "name=value".
 	input, dlq []string
 	// kafka is a broker that the test started itself.
@@ -65,7 +70,11 @@ func buildWorld(t *testing.T, l layout) *world {
 func (w *world) neighbour(l layout) *world {
 	w.t.Helper()
 	n := *w
-	n.name, n.input = testenv.Name("e2e-"), w.kafka.Topic(max(1, l.partitions), l.input...)
+	n.name = testenv.Name("e2e-")
+	if n.input = topicname.Input(n.name); l.foreign {
+		n.input = testenv.Name("theirs-")
+	}
+	w.kafka.CreateTopic(n.input, max(1, l.partitions), l.input...)
 	n.config = adapter.Config{
 		Name: n.name, InputTopic: n.input, DLQTopic: n.dlq, HTTPAddr: "off",
 		Kafka:            adapter.KafkaConfig{BootstrapServers: w.kafka.Addrs},
@@ -97,6 +106,42 @@ func onBothStores(t *testing.T, l layout, test func(t *testing.T, w *world)) {
 			l.contractOnly = contractOnly
 			test(t, newWorld(t, l))
 		})
+	}
+}
+
+// onBothWays runs a test on a topic that takes resends, and on one where they go
+// through the journal. Nothing but the test may write to the second.
+func onBothWays(t *testing.T, l layout, test func(t *testing.T, w *world)) {
+	t.Helper()
+	t.Parallel()
+	for way, foreign := range map[api.Way]bool{api.ThroughKafka: false, api.ThroughJournal: true} {
+		t.Run("through "+string(way), func(t *testing.T) {
+			l := l
+			l.foreign = foreign
+			w := newWorld(t, l)
+			test(t, w)
+			if foreign {
+				w.requireNoResendInTopic()
+			}
+		})
+	}
+}
+
+func (w *world) way() api.Way {
+	if w.input == topicname.Input(w.name) {
+		return api.ThroughKafka
+	}
+	return api.ThroughJournal
+}
+
+func (w *world) requireNoResendInTopic() {
+	w.t.Helper()
+	starts, err := w.kafka.Admin.ListStartOffsets(w.t.Context(), w.input)
+	require.NoError(w.t, err)
+	count := w.kafka.Count(w.input)
+	starts.Each(func(start kadm.ListedOffset) { count -= start.Offset })
+	for _, r := range w.kafka.Read(w.input, int(count)) {
+		require.Nil(w.t, headersOf(r).Get(contract.HeaderReplay), "the record at offset %d is a resend", r.Offset)
 	}
 }
 

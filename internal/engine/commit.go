@@ -73,6 +73,9 @@ func (p *partition) uncommitted() (offsets.Checkpoint, bool) {
 	if !p.OwnTables() {
 		c = p.tracker.Checkpoint()
 	}
+	if p.lease != nil {
+		c.Stamp = p.lease.Stamp()
+	}
 	started := p.lease != nil && p.owned.Err() == nil && c.Offset >= 0
 	return c, started && (!p.anchored || !c.Equal(p.wanted))
 }

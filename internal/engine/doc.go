@@ -1,6 +1,6 @@
 // Package engine moves records from the input topic to their outcomes:
 //
-//	poll -> admit -> lane -> handler and steps -> [DLQ] -> journal -> commit
+//	poll or inbox -> admit -> lane -> handler and steps -> [DLQ] -> journal -> commit
 //
 // A session is one membership of the consumer group, and a partition one stretch
 // of ownership within it. A job is a record, or a look at a held key's queue.
@@ -15,11 +15,12 @@
 //   - A job that ends without an outcome has halted its partition first, so no
 //     later job of its key runs.
 //   - A lane's held flag changes only in the job that the lane is busy with.
+//   - What an operator can change about a message is read again at its turn.
 //   - No handler, step or dead letter starts unless the group has lately
 //     confirmed our membership.
 //
 // Locks are taken in this order, and none is held across I/O but the first
-// three: session.stopping, session.polling, session.committing,
-// partition.placingLook, session.mu, partition.mu. The scheduler's lock is taken
+// four: session.stopping, session.polling, session.committing,
+// partition.takingResends, partition.placingLook, session.mu, partition.mu. The scheduler's lock is taken
 // under neither of the last two.
 package engine

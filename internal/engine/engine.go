@@ -54,7 +54,8 @@ type Config struct {
 
 	// Admitted is told of each batch of consumed records (OBS-2).
 	Admitted func(records int)
-	// Alert is told of dead letters, and of failures that hold their key. It may be nil, and must not block.
+	// Alert is told of dead letters, of failures that hold their key, and of a store that went back.
+	// It may be nil, and must not block.
 	Alert func(kind alert.Kind, messageID, reason string)
 }
 
@@ -68,6 +69,7 @@ type Engine struct {
 	scheduler  *schedule.Scheduler[laneKey, *job]
 	ranks      atomic.Uint64
 	identities identities
+	unwritten  unwritten
 	buffer     *buffer
 	brake      *brake
 	limiter    *rate.Limiter
@@ -141,6 +143,13 @@ func (e *Engine) Run(ctx context.Context) error {
 			return nil
 		}
 		e.log.Warn("joining the consumer group anew", "reason", err)
+		if errors.Is(err, journal.ErrMigrated) {
+			// A migration that is under way fails the check until it has ended.
+			_ = e.readOutage.until(ctx, callTimeout, func(ctx context.Context) error {
+				_, err := e.DB.Check(ctx, e.Journal.Needs)
+				return err
+			})
+		}
 		_ = backoff.Sleep(ctx, rejoinPause) // the next session sees an ended ctx
 	}
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/waybill-go/waybill/journal"
 )
 
-// holds is what a partition keeps in memory of its waiting messages: 16 bytes a
+// holds is what a partition keeps in memory of its waiting messages: 24 bytes a
 // held key, and nothing for the messages behind it. It is under partition.mu.
 type holds struct {
-	held map[uuid.UUID]struct{}
+	// held has the last seq in each queue.
+	held map[uuid.UUID]int64
 	// looking holds the lanes that have a look in the scheduler.
 	looking map[uuid.UUID]struct{}
 
@@ -30,9 +31,9 @@ type pin struct {
 }
 
 func (p *partition) inheritHolds(left journal.Inheritance) {
-	for _, lane := range left.Held {
+	for lane, last := range left.Held {
 		if !isSolo(lane) {
-			p.held[lane] = struct{}{}
+			p.held[lane] = last
 		}
 	}
 	p.pins, p.unread = map[uuid.UUID]map[int64]*pin{}, map[int64]*pin{}
@@ -51,12 +52,26 @@ func (p *partition) isHeld(lane uuid.UUID) bool {
 	return held
 }
 
-func (p *partition) hold(lane uuid.UUID) {
+// hold notes that the job parks, and returns its place in the queue.
+func (p *partition) hold(j *job) (seq int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !isSolo(lane) {
-		p.held[lane] = struct{}{}
+	last, held := p.held[j.waitLane]
+	if !held {
+		last = -1
 	}
+	switch {
+	case j.slot != nil:
+		seq = j.slot.Seq
+	case j.Inbox != nil:
+		seq = p.lease.SeqAfter(last)
+	default:
+		seq = p.lease.SeqOf(j.Record.Offset)
+	}
+	if !isSolo(j.waitLane) {
+		p.held[j.waitLane] = max(last, seq)
+	}
+	return seq
 }
 
 // catchUp brings memory in line with the head of a lane's queue.
@@ -81,15 +96,15 @@ func (p *partition) pin(j *job, o *journal.Outcome) bool {
 	if !s.cleanup.Compacted || o.Wait == nil {
 		return false
 	}
-	slot := p.lease.SlotFor(j.waitLane, j.Record.Offset)
-	if j.slot != nil {
-		slot = *j.slot
+	slot, needed := p.lease.Slot(j.waitLane, o.Wait.Seq), o.Wait.State != journal.WaitFailed && s.writer.ParksByPosition(o)
+	if j.Inbox != nil && needed {
+		return false // it has no offset to hold back, and the pin of its earlier attempt serves it too
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pinned := &pin{offset: j.Record.Offset}
 	p.setPin(slot, pinned) // even if it stays empty: a resend's record replaces the earlier one
-	if o.Wait.State != journal.WaitFailed && s.writer.ParksByPosition(o) && p.fill(pinned, j.Record) {
+	if needed && p.fill(pinned, j.Record) {
 		return true
 	}
 	delete(p.pins[slot.Lane], slot.Seq)
@@ -100,7 +115,7 @@ func (p *partition) pin(j *job, o *journal.Outcome) bool {
 func (p *partition) repin(r *kgo.Record) bool {
 	pinned := p.unread[r.Offset]
 	delete(p.unread, r.Offset)
-	return pinned != nil && p.fill(pinned, broker.Own(r, p.session.topicID))
+	return pinned != nil && p.fill(pinned, broker.Own(r, p.lease.TopicID()))
 }
 
 // fill gives a pin its record. Pins get a quarter of the buffer and no more, or

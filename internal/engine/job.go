@@ -2,7 +2,7 @@ package engine
 
 import (
 	"encoding/binary"
-	"sync"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -25,10 +25,10 @@ var partitionLane uuid.UUID
 // soloPrefix starts the lane of a single record, which holds no key.
 const soloPrefix = ^uint64(0)
 
-func soloLane(seq int64) uuid.UUID {
+func soloLane() uuid.UUID {
 	var lane uuid.UUID
 	binary.BigEndian.PutUint64(lane[:8], soloPrefix)
-	binary.BigEndian.PutUint64(lane[8:], uint64(seq))
+	binary.BigEndian.PutUint64(lane[8:], rand.Uint64()) //nolint:gosec // it only has to differ from the others
 	return lane
 }
 
@@ -50,12 +50,17 @@ type job struct {
 	slot *journal.Slot
 	// page is set on a message that was read from a queue, not polled.
 	page *page
-	// verdict is set on such a message when it is not to be run.
+	// verdict is set on a message from the store that is not to be run.
 	verdict *delivery.Verdict
 	// look is set on a job that is no message.
 	look *look
 
-	askedToTakeOver bool
+	// askedToTakeOver is the slot that it last tried to take over.
+	askedToTakeOver journal.Slot
+	// refreshed is when its facts were last read at its turn.
+	refreshed time.Time
+	// notOvertaken means that its key has been found to have no newer completed message.
+	notOvertaken bool
 
 	// The partition's list of jobs in order of arrival, under partition.mu.
 	older, newer *job
@@ -83,7 +88,8 @@ var (
 func (e *Engine) newJob(p *partition, record contract.Record) *job {
 	j := &job{partition: p, cost: e.buffer.cost(record.Size())}
 	j.Init(e.Plan, record)
-	j.identity = e.identities.join(j.Envelope.MessageID)
+	j.Digest = e.writer.DigestOf(j.Envelope.MessageID, j.Record.Value)
+	j.identity, j.FirstInMemory = e.identities.join(&j.Entry)
 	j.Shared, j.Store = &j.identity.Shared, p
 	j.task.Value, j.task.Gates = j, [2]*schedule.Gate{&j.identity.gate, j.Route.Gate}
 	return j
@@ -93,20 +99,19 @@ func (j *job) setLane(lane uuid.UUID) {
 	j.task.Lane, j.waitLane = laneKey{j.partition.number, lane}, lane
 }
 
-// chooseLane places a polled record, once it is admitted.
+// chooseLane places a record, once it is admitted.
 func (e *Engine) chooseLane(j *job) {
 	lease := j.partition.lease
-	solo := soloLane(lease.SlotFor(partitionLane, j.Record.Offset).Seq)
 	switch {
 	case j.Known != nil && lease.Owns(j.Known.Waiting):
 		j.setLane(j.Known.Waiting.Lane) // a resend goes where its message waits, whatever its key
 	case e.Ordering == Unordered:
-		j.setLane(solo)
+		j.setLane(soloLane())
 	case e.Ordering == ByPartition:
 		j.setLane(partitionLane)
 	case j.Record.Key == nil:
 		j.setLane(partitionLane)
-		j.waitLane = solo
+		j.waitLane = soloLane()
 	default:
 		j.setLane(journal.KeyLane(j.Record.Key))
 	}
@@ -158,44 +163,4 @@ func (e *Engine) release(j *job) {
 	e.identities.leave(j.identity)
 	e.buffer.add(-j.cost)
 	j.partition.leave(j)
-}
-
-// identity is a message id that has deliveries in memory. Its gate keeps them
-// from running at once.
-type identity struct {
-	delivery.Shared
-	gate    schedule.Gate
-	id      string
-	members int
-}
-
-type identities struct {
-	mu   sync.Mutex
-	byID map[string]*identity
-}
-
-func (all *identities) join(id string) *identity {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	member := all.byID[id]
-	if member == nil {
-		if all.byID == nil {
-			all.byID = map[string]*identity{}
-		}
-		member = &identity{id: id, gate: schedule.Gate{Limit: 1}}
-		all.byID[id] = member
-	}
-	member.members++
-	return member
-}
-
-func (all *identities) leave(member *identity) {
-	if member == nil {
-		return
-	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if member.members--; member.members == 0 {
-		delete(all.byID, member.id)
-	}
 }

@@ -15,6 +15,7 @@ import (
 type metrics struct {
 	outcomes                                  map[delivery.Kind]prometheus.Counter
 	retries, lost, fetchErrors, droppedEvents prometheus.Counter
+	rollbacks                                 prometheus.Counter
 	handlerSeconds                            prometheus.Observer
 	journalSeconds                            *prometheus.HistogramVec
 	journalErrors                             *prometheus.CounterVec
@@ -48,6 +49,7 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		outcomes:      map[delivery.Kind]prometheus.Counter{},
 		retries:       counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
 		lost:          counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),
+		rollbacks:     counters("waybill_store_rollbacks_total", "Partitions whose writes the journal was found to have lost.").WithLabelValues(),
 		fetchErrors:   counters("waybill_fetch_errors_total", "Errors from the Kafka consumer.").WithLabelValues(),
 		droppedEvents: counters("waybill_observer_events_dropped_total", "Events that observers were too slow for.").WithLabelValues(),
 
@@ -65,7 +67,7 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 	outcomes := counters("waybill_messages_total", "Journalled outcomes. Queued, retry and handed_off are parked.", "outcome")
 	for _, kind := range []delivery.Kind{
 		delivery.Completed, delivery.Discarded, delivery.DeadLettered, delivery.Unsupported, delivery.Duplicate,
-		delivery.Superseded, delivery.Gone, delivery.Queued, delivery.Retry, delivery.HandedOff,
+		delivery.Superseded, delivery.Overtaken, delivery.Gone, delivery.Queued, delivery.Retry, delivery.HandedOff,
 	} {
 		m.outcomes[kind] = outcomes.WithLabelValues(string(kind))
 	}

@@ -34,6 +34,8 @@ type partition struct {
 	// placingLook makes noting a look and scheduling it one act, so that a lane
 	// which is said to have a look cannot get it later, ahead of a resend.
 	placingLook sync.Mutex
+	// takingResends is held from a read of the inbox until its jobs are scheduled.
+	takingResends sync.Mutex
 
 	mu             sync.Mutex
 	tracker        *offsets.Tracker
@@ -42,6 +44,10 @@ type partition struct {
 	commits
 	holds
 	probation
+	inbox inbox
+	// clearances are by record key. hasClearances spares most messages the lock.
+	clearances       map[string]clearance
+	hasClearances    atomic.Bool
 	logStart, logEnd int64
 }
 
@@ -52,7 +58,8 @@ func (s *session) newPartition(number int32, from offsets.Checkpoint, ours bool)
 	p.running, p.interrupt = context.WithCancel(p.owned)
 	p.open, p.stopOpen = context.WithCancel(p.running)
 	p.wanted, p.committed, p.anchored = from, from, ours
-	p.held, p.looking = map[uuid.UUID]struct{}{}, map[uuid.UUID]struct{}{}
+	p.held, p.looking = map[uuid.UUID]int64{}, map[uuid.UUID]struct{}{}
+	p.inbox.taken, p.clearances = map[int64]struct{}{}, map[string]clearance{}
 	s.tasks.Go(func() {
 		defer close(p.ready)
 		if err := p.acquire(from, ours); err != nil && !p.halted() {
@@ -71,15 +78,24 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 	giveUp := context.AfterFunc(p.open, p.disown)
 	lease, left, err := s.writer.Acquire(p.owned, journal.Partition{
 		Topic: s.Topic, TopicID: s.topicID, Number: p.number, Ordering: string(s.Ordering),
-		Committed: from.Offset, Reset: !ours,
+		Committed: from.Offset, Stamp: from.Stamp, Reset: !ours,
 	})
 	giveUp()
 	if err != nil {
 		return err
 	}
+	committed := from.Offset
+	if left.WentBack {
+		if from, err = p.rereadFrom(left); err != nil {
+			return err
+		}
+	}
+	if from.Offset != committed {
+		p.halt() // what has been fetched lies beyond records that must run first
+	}
 	context.AfterFunc(lease.Context(), func() {
 		p.interrupt()
-		if err := context.Cause(lease.Context()); errors.Is(err, journal.ErrFenced) {
+		if err := context.Cause(lease.Context()); errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrWentBack) {
 			s.end(err)
 		}
 	})
@@ -89,6 +105,9 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 	p.inheritHolds(left)
 	p.probation = probation{crashes: left.Crashes, suspects: left.Suspects, since: time.Now(), runsBefore: s.runsAlone.Load()}
 	p.mu.Unlock()
+	if left.WentBack {
+		p.recoverRollback(committed, from.Offset)
+	}
 	s.reviewCaution()
 	s.lookAtAgenda.send()
 	return nil
@@ -142,6 +161,9 @@ func (p *partition) leave(j *job) {
 		j.newer.older = j.older
 	}
 	j.older, j.newer = nil, nil
+	if j.Inbox != nil {
+		p.leaveInbox(j)
+	}
 	if j.early {
 		p.earlyOpen--
 	}

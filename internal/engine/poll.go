@@ -62,11 +62,19 @@ func (s *session) fetchFailed(partition int32, err error) {
 	}
 }
 
-// admit turns a poll into jobs, with one round trip to the store.
+// admit turns a poll into jobs.
 func (s *session) admit(shares []*fetched) {
-	var entries []*journal.Entry
 	for _, share := range shares {
 		s.track(share)
+	}
+	s.anchor(shares)
+	s.admitJobs(s.ctx, shares)
+}
+
+// admitJobs hands the shares' jobs to the scheduler, after one round trip to the store.
+func (s *session) admitJobs(ctx context.Context, shares []*fetched) {
+	var entries []*journal.Entry
+	for _, share := range shares {
 		for _, j := range share.jobs {
 			entries = append(entries, &j.Entry)
 		}
@@ -74,12 +82,14 @@ func (s *session) admit(shares []*fetched) {
 	if len(entries) == 0 {
 		return
 	}
-	s.anchor(shares)
-	// This fails only as the session ends, and no job may be run then.
-	admitted := s.writer.Admit(s.ctx, entries) == nil && s.writer.ConfirmScoped(s.ctx, entries) == nil
+	// This fails only as ctx ends, and no job may be run then.
+	admitted := s.writer.Admit(ctx, entries) == nil && s.writer.ConfirmScoped(ctx, entries) == nil
 	for _, share := range shares {
 		if !admitted {
 			share.partition.halt()
+		}
+		if slices.ContainsFunc(share.jobs, func(j *job) bool { return j.ResendWaits && j.Inbox == nil }) {
+			s.takeSingles(share.partition)
 		}
 		for _, j := range share.jobs {
 			s.chooseLane(j)
@@ -108,7 +118,7 @@ func (s *session) track(share *fetched) {
 			p.tracker.Pass(r.Offset)
 		case !p.tracker.Inherited(r.Offset):
 			p.tracker.Begin(r.Offset)
-			records = append(records, broker.Own(r, s.topicID))
+			records = append(records, broker.Own(r, p.lease.TopicID()))
 		case p.repin(r):
 			p.tracker.Begin(r.Offset)
 		default:

@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/delivery"
 	"github.com/waybill-go/waybill/journal"
 )
@@ -140,8 +138,12 @@ func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error)
 	if len(messages) == 0 {
 		return nil, nil
 	}
-	gone, err := e.reread(p, messages)
-	if err != nil {
+	records := make([]storedRecord, len(messages))
+	for i := range messages {
+		m := &messages[i]
+		records[i] = storedRecord{id: m.ID, Stored: &m.Stored, again: p.pinnedRecord(m.Slot)}
+	}
+	if err := e.complete(p, records); err != nil {
 		return nil, err
 	}
 	shared := &page{}
@@ -151,10 +153,10 @@ func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error)
 		j := e.newJob(p, m.Record)
 		j.setLane(m.Slot.Lane)
 		j.task.Urgent, j.page, j.slot = true, shared, &m.Slot
-		j.ID, j.Envelope.Attempt = m.ID, m.Attempt
-		j.Spent, j.Steps = m.Tries, m.Steps
+		j.Resume(e.Plan.Integration, m.ID, m.Attempt)
+		j.Spent, j.Steps, j.Revived = m.Tries, m.Steps, true
 		switch {
-		case gone[i]:
+		case records[i].gone:
 			j.Envelope.MessageID = m.ID
 			j.verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
 				"The record waited by its position, and Kafka no longer holds it (record %s)", m.Record.Position)}
@@ -170,35 +172,18 @@ func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error)
 	return jobs, nil
 }
 
-// reread fills in the records that wait by position, and says which are gone.
-func (e *Engine) reread(p *partition, messages []journal.Parked) (gone []bool, err error) {
-	var wanted []contract.Record
-	var places []int
-	for i, m := range messages {
-		if pinned := p.pinnedRecord(m.Slot); pinned != nil {
-			messages[i].Record = *pinned
-		} else if m.ByPosition {
-			wanted, places = append(wanted, m.Record), append(places, i)
-		}
+// canTakeOver reports a resend whose earlier attempt waits in its own lane.
+func (j *job) canTakeOver() bool {
+	if j.slot != nil || j.Known == nil || !j.partition.lease.Owns(j.Known.Waiting) {
+		return false
 	}
-	gone = make([]bool, len(messages))
-	return gone, e.kafkaOutage.until(p.open, rereadTimeout, func(ctx context.Context) error {
-		found, err := e.Broker.Reread(ctx, wanted)
-		for i, record := range found {
-			if gone[places[i]] = record == nil; record != nil {
-				messages[places[i]].Record = *record
-			}
-		}
-		return err
-	})
+	return j.Known.Waiting.Lane == j.waitLane && *j.Known.Waiting != j.askedToTakeOver
 }
-
-const rereadTimeout = time.Minute
 
 // takeOver puts a resend in the place where its message's earlier attempt waits.
 func (e *Engine) takeOver(j *job) {
 	p := j.partition
-	j.askedToTakeOver = true
+	j.askedToTakeOver = *j.Known.Waiting
 	var taken bool
 	err := p.lease.Flush()()
 	if err == nil {

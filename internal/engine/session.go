@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -112,14 +111,16 @@ func (e *Engine) runSession(ctx context.Context) error {
 
 // describeTopic waits for the input topic to exist.
 func (s *session) describeTopic() error {
-	return s.kafkaOutage.until(s.ctx, callTimeout, func(ctx context.Context) (err error) {
-		if s.topicID, err = s.Broker.TopicID(ctx, s.Topic); err != nil {
+	return s.kafkaOutage.until(s.ctx, callTimeout, func(ctx context.Context) error {
+		topic, err := s.Broker.Topic(ctx, s.Topic)
+		if err != nil {
 			return err
 		}
-		s.cleanup, err = s.Broker.Cleanup(ctx, s.Topic)
-		if errors.Is(err, kerr.TopicAuthorizationFailed) {
-			s.log.Warn("without the DescribeConfigs right, the input topic is treated as compacted and its retention is not watched")
-			s.cleanup.Compacted, err = true, nil
+		s.topicID = topic.ID
+		s.writer.UseCluster(topic.ClusterID)
+		if s.cleanup, err = s.Broker.Cleanup(ctx, s.Topic); s.cleanup.Unknown {
+			s.log.Warn("without the DescribeConfigs right, the input topic is treated as compacted: " +
+				"its retention is not watched, and resends go through the journal")
 		}
 		return err
 	})

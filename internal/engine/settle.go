@@ -58,10 +58,15 @@ func (e *Engine) retry(j *job, v delivery.Verdict) {
 func (e *Engine) record(j *job, v delivery.Verdict, state journal.WaitState) {
 	p := j.partition
 	o := j.Outcome(v)
-	o.Slot = j.slot
+	// A resend that is not run leaves a slot that it has taken over to its earlier attempt.
+	if _, passedOver := j.passedOver(); j.page != nil || !passedOver {
+		o.Slot = j.slot
+	}
+	if o.Status == contract.StatusCompleted || state == journal.WaitHandoff {
+		p.noteCompletion(j)
+	}
 	if state != "" {
-		o.Wait = &journal.Wait{Lane: j.waitLane, State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: j.Spent}
-		p.hold(j.waitLane)
+		o.Wait = &journal.Wait{Lane: j.waitLane, Seq: p.hold(j), State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: j.Spent}
 		if j.page != nil {
 			j.page.stopped = true
 		}
@@ -72,6 +77,7 @@ func (e *Engine) record(j *job, v delivery.Verdict, state journal.WaitState) {
 	if laneWaits {
 		e.scheduler.Yield(&j.task)
 	}
+	e.unwritten.of(j.waitLane).Add(1)
 	p.lease.Submit(o)
 	if !laneWaits {
 		e.scheduler.Done(&j.task)
@@ -81,10 +87,11 @@ func (e *Engine) record(j *job, v delivery.Verdict, state journal.WaitState) {
 // recorded runs on the journal's goroutine, and must not block.
 func (e *Engine) recorded(j *job, v delivery.Verdict, o *journal.Outcome, err error, laneWaits bool) {
 	p := j.partition
+	e.unwritten.of(j.waitLane).Add(-1)
 	if err != nil {
 		p.halt()
 	} else {
-		if j.page == nil && !p.pin(j, o) {
+		if j.page == nil && !p.pin(j, o) && j.Inbox == nil {
 			p.finish(j.Record.Offset)
 		}
 		e.announce(j, v, o)
@@ -110,7 +117,7 @@ func (e *Engine) announce(j *job, v delivery.Verdict, o *journal.Outcome) {
 			e.Alert(alert.HeldKey, o.ID, v.Text)
 		}
 	}
-	if j.Known == nil && j.ID != j.Envelope.MessageID || o.ID != j.ID {
+	if j.Known == nil && j.ID != j.Envelope.MessageID || o.ID != j.ID && v.Kind != delivery.Duplicate {
 		e.collisionLog.Do(func() {
 			j.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", o.ID)
 		})

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/waybill-go/waybill/internal/broker"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -30,7 +32,7 @@ func (s *session) leases() (leases []*journal.Lease, owners map[*journal.Lease]*
 	return leases, owners
 }
 
-// watchAgenda follows the pause switch, and starts on the queues that are due.
+// watchAgenda follows the pause switch, and starts on the inboxes and on the queues that are due.
 func (s *session) watchAgenda() {
 	var lastProbe time.Time
 	every(s.ctx, agendaInterval, s.lookAtAgenda, func() {
@@ -59,6 +61,11 @@ func (s *session) followAgenda(room int) {
 			s.log.Info("an operator changed the pause switch", "paused", agenda.Paused)
 		}
 		s.scheduler.Pause(agenda.Paused)
+		var inboxes []*partition
+		for _, lease := range agenda.Inbox {
+			inboxes = append(inboxes, owners[lease])
+		}
+		s.startInboxes(inboxes)
 		looks := s.countLooks()
 		for _, due := range agenda.Due {
 			if !agenda.Paused && looks < room && s.startLook(owners[due.Lease], due.Lane, look{}) {
@@ -82,20 +89,24 @@ func (s *session) countLooks() (looks int) {
 
 // watchTopic reads the partitions' bounds for the lag, and notices a new topic.
 func (s *session) watchTopic() {
+	id := s.topicID
 	every(s.ctx, topicInterval, nil, func() {
-		_ = s.kafkaOutage.until(s.ctx, callTimeout, s.readTopic) // it fails only as the session ends
+		_ = s.kafkaOutage.until(s.ctx, callTimeout, func(ctx context.Context) error { // it fails only as the session ends
+			topic, err := s.Broker.Topic(ctx, s.Topic)
+			if err != nil {
+				return err
+			}
+			if broker.Recreated(id, topic.ID) {
+				s.end(errTopicRecreated)
+				return nil
+			}
+			id = cmp.Or(id, topic.ID)
+			return s.readBounds(ctx)
+		})
 	})
 }
 
-func (s *session) readTopic(ctx context.Context) error {
-	id, err := s.Broker.TopicID(ctx, s.Topic)
-	if err != nil {
-		return err
-	}
-	if id != s.topicID {
-		s.end(errTopicRecreated)
-		return nil
-	}
+func (s *session) readBounds(ctx context.Context) error {
 	starts, err := s.Broker.Admin().ListStartOffsets(ctx, s.Topic)
 	if err != nil {
 		return err
@@ -120,6 +131,9 @@ func (s *session) watchWork() {
 	every(s.ctx, workInterval, nil, func() {
 		if !s.DB.OwnTables() {
 			return
+		}
+		for _, p := range s.owned() {
+			p.dropOldClearances()
 		}
 		s.endProbations(s.culpritFound.Swap(false))
 		if time.Since(surveyed) >= surveyInterval {

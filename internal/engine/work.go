@@ -38,9 +38,8 @@ func (e *Engine) dispatch(j *job) bool {
 	case j.page != nil && (j.page.stopped || e.paused.Load()):
 		j.page.stopped = true // the look that follows the page hands the rest back
 		e.drop(j)
-	case j.Superseded():
-		return e.screen(j)
-	case j.page == nil && !j.askedToTakeOver && j.Known != nil && p.lease.Owns(j.Known.Waiting):
+	case j.needsRefresh() && !e.refresh(j), e.passOver(j):
+	case j.canTakeOver():
 		e.detach(j, e.takeOver)
 	case j.slot == nil && p.isHeld(j.waitLane):
 		e.settle(j, delivery.Verdict{Kind: delivery.Queued})
@@ -50,6 +49,24 @@ func (e *Engine) dispatch(j *job) bool {
 		return e.screen(j)
 	}
 	return false
+}
+
+// passedOver returns the verdict on a message that needs neither a turn nor a place in a queue.
+func (j *job) passedOver() (delivery.Verdict, bool) {
+	verdict, found := j.PassedOver()
+	if !found && j.verdict != nil && j.page == nil {
+		return *j.verdict, true
+	}
+	return verdict, found
+}
+
+// passOver settles such a message, and reports so.
+func (e *Engine) passOver(j *job) bool {
+	verdict, found := j.passedOver()
+	if found {
+		e.settle(j, verdict)
+	}
+	return found
 }
 
 // screen settles a message that is not to be run, and reports whether it is.
@@ -78,6 +95,9 @@ func (e *Engine) try(worker int, j *job) {
 	}
 	if e.paused.Load() { // since the job was handed out
 		e.retryAfter(j, 0)
+		return
+	}
+	if j.needsRefresh() && time.Since(j.refreshed) > refreshLasts && (!e.refresh(j) || e.passOver(j)) { // as after the rate limit
 		return
 	}
 	suspected := p.underSuspicion()

@@ -12,7 +12,8 @@ import (
 )
 
 // A commit's metadata is a prefix, then base64 of deflated varints: the
-// committed offset, and the gap before and the length of each finished range.
+// committed offset, and the gap before and the length of each finished range. The
+// stamp's two varints follow the deflated part, where older releases ignore them.
 const (
 	metadataPrefix  = "waybill1:"
 	maxInflatedSize = 4 << 20
@@ -53,7 +54,11 @@ func (c Checkpoint) encode() string {
 	w.Reset(&packed)
 	_, _ = w.Write(raw) // a bytes.Buffer does not fail
 	_ = w.Close()
-	return metadataPrefix + base64.RawStdEncoding.EncodeToString(packed.Bytes())
+	data := packed.Bytes()
+	if c.Stamp != (Stamp{}) {
+		data = binary.AppendVarint(binary.AppendVarint(data, c.Stamp.Epoch), c.Stamp.Serial)
+	}
+	return metadataPrefix + base64.RawStdEncoding.EncodeToString(data)
 }
 
 // ParseMetadata reads the checkpoint of a commit. It reports false when Waybill
@@ -65,7 +70,11 @@ func ParseMetadata(offset int64, metadata string) (Checkpoint, bool) {
 	if !ours {
 		return c, false
 	}
-	packed := base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(text))
+	data, err := base64.RawStdEncoding.DecodeString(text)
+	if err != nil {
+		return c, false
+	}
+	packed := bytes.NewReader(data) // as an io.ByteReader, it is read no further than the deflated part
 	raw, err := io.ReadAll(io.LimitReader(flate.NewReader(packed), maxInflatedSize))
 	numbers := bytes.NewReader(raw)
 	if at, readErr := binary.ReadVarint(numbers); err != nil || readErr != nil || at != offset {
@@ -80,5 +89,7 @@ func ParseMetadata(offset int64, metadata string) (Checkpoint, bool) {
 		}
 		c.Beyond, at = c.Beyond.extend(r), r.End
 	}
+	c.Stamp.Epoch, _ = binary.ReadVarint(packed) // without a stamp, both stay 0
+	c.Stamp.Serial, _ = binary.ReadVarint(packed)
 	return c, true
 }

@@ -83,7 +83,7 @@ func TestMemoryFollowsUnfinishedRecords(t *testing.T) {
 		tracker.Finish(offset)
 	}
 	require.LessOrEqual(t, len(tracker.open), 2)
-	require.Equal(t, Checkpoint{0, Set{{1, 699_994}}}, tracker.Checkpoint())
+	require.Equal(t, Checkpoint{Beyond: Set{{1, 699_994}}}, tracker.Checkpoint())
 }
 
 func TestAFullPartitionOfAlternatingHolesFitsTheMetadata(t *testing.T) {
@@ -98,14 +98,14 @@ func TestAFullPartitionOfAlternatingHolesFitsTheMetadata(t *testing.T) {
 }
 
 func TestMetadataCopiedToAnotherOffsetIsAReset(t *testing.T) {
-	metadata, _ := Checkpoint{10, Set{{12, 20}}}.Metadata(MetadataLimit)
+	metadata, _ := Checkpoint{Offset: 10, Beyond: Set{{12, 20}}}.Metadata(MetadataLimit)
 	c, ours := ParseMetadata(3, metadata)
 	require.False(t, ours)
 	require.Equal(t, Checkpoint{Offset: 3}, c)
 }
 
 func FuzzParseMetadata(f *testing.F) {
-	metadata, _ := Checkpoint{10, Set{{12, 20}, {30, math.MaxInt64}}}.Metadata(MetadataLimit)
+	metadata, _ := Checkpoint{Offset: 10, Beyond: Set{{12, 20}, {30, math.MaxInt64}}}.Metadata(MetadataLimit)
 	f.Add(int64(10), metadata)
 	f.Add(int64(0), metadataPrefix+"!")
 	f.Fuzz(func(t *testing.T, offset int64, metadata string) {

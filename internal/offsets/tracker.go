@@ -25,7 +25,12 @@ type slot struct {
 type Checkpoint struct {
 	Offset int64
 	Beyond Set
+	Stamp  Stamp
 }
+
+// Stamp names the journal write that a commit relies on. A journal that lacks
+// that write has gone back in time. It is zero on the contract's tables alone.
+type Stamp struct{ Epoch, Serial int64 }
 
 // Covers reports whether the next owner would pass over that offset.
 func (c Checkpoint) Covers(offset int64) bool {
@@ -34,7 +39,7 @@ func (c Checkpoint) Covers(offset int64) bool {
 
 // Equal reports whether two checkpoints say the same.
 func (c Checkpoint) Equal(other Checkpoint) bool {
-	return c.Offset == other.Offset && slices.Equal(c.Beyond, other.Beyond)
+	return c.Offset == other.Offset && c.Stamp == other.Stamp && slices.Equal(c.Beyond, other.Beyond)
 }
 
 // NewTracker continues from an earlier owner's checkpoint.

@@ -41,7 +41,7 @@ type Report struct {
 	Messages map[journal.Fate]int64 `json:"messages"`
 	// ExpiredPayloads counts the rows that lost their payload.
 	ExpiredPayloads int `json:"expiredPayloads"`
-	// Records counts the rows of old jobs and audit entries.
+	// Records counts the rows of old jobs, audit entries, and ids that were read but never journalled.
 	Records   int64 `json:"records"`
 	Forgotten bool  `json:"forgotten"`
 	// Trouble says why messages that might have gone were kept.
@@ -74,7 +74,10 @@ func (p *Pruner) removeHistory(ctx context.Context, r *Report, rest func() error
 	if r.Messages[journal.FateInKafka] > 0 {
 		r.Trouble = trouble
 	}
-	if r.Records, err = p.DB.PruneRecords(ctx, plan, rest); err != nil || !p.Retired || p.DryRun {
+	if r.Records, err = p.DB.PruneRecords(ctx, plan, rest); err != nil {
+		return err
+	}
+	if err := p.removeClaims(ctx, plan, r, rest); err != nil || !p.Retired || p.DryRun {
 		return err
 	}
 	r.Forgotten, err = p.DB.Forget(ctx, r.Integration)
@@ -131,6 +134,23 @@ func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Re
 		}
 	}
 	return nil
+}
+
+func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Report, rest func() error) error {
+	for after := ""; ; {
+		count, next, err := p.DB.PruneClaims(ctx, plan, after)
+		if err != nil {
+			return err
+		}
+		r.Records += count
+		if next == "" {
+			return nil
+		}
+		if err := rest(); err != nil {
+			return err
+		}
+		after = next
+	}
 }
 
 // removePayloads does what a running replica does for itself.

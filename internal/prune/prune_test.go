@@ -201,7 +201,7 @@ func TestARetiredIntegration(t *testing.T) {
 // A new table has to be pruned, or to be listed here as one that need not be.
 func TestEveryTableIsAccountedFor(t *testing.T) {
 	w := newWorld(t, replaytest.Options{})
-	known := strings.Fields(`action changed correction failure group hold integration job job_item mark message partition
+	known := strings.Fields(`action changed conflict correction failure group hold inbox integration job job_item mark message partition
 		progress replica series sign_out step_result suspect tally waiting`)
 	for _, table := range w.Rows(`SELECT substr(tablename, 9) FROM pg_tables WHERE tablename ~ '^waybill_' AND tablename <> $1`, migrations.VersionTable) {
 		assert.Contains(t, known, table)

@@ -59,7 +59,7 @@ func New(t *testing.T, options Options) *World {
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	w.Config = replay.Config{
-		DB: w.Open(), Broker: client, Ledger: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		DB: w.Open(), Broker: client, Ledger: true, TopicNamed: true, Inbox: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Payloads: contract.PayloadPolicy{Mode: contract.StorageInline, MaxBytes: 1 << 20, Retention: time.Hour},
 	}
 	if options.CaptureOff {
@@ -84,8 +84,9 @@ func (w *World) Neighbour(integration string) *World {
 		},
 	})
 	w.t.Cleanup(n.writer.Close)
-	var err error
-	n.Lease, _, err = n.writer.Acquire(w.t.Context(), journal.Partition{Topic: n.Config.Topic, Number: Partition, Ordering: "key"})
+	topic, err := n.Config.Broker.Topic(w.t.Context(), n.Config.Topic)
+	require.NoError(w.t, err)
+	n.Lease, _, err = n.writer.Acquire(w.t.Context(), journal.Partition{Topic: n.Config.Topic, TopicID: topic.ID, Number: Partition, Ordering: "key"})
 	require.NoError(w.t, err)
 	return &n
 }
@@ -124,12 +125,11 @@ func (w *World) Produce(r *kgo.Record) *journal.Entry {
 
 // Admit takes in a record of the input topic.
 func (w *World) Admit(r *kgo.Record) *journal.Entry {
-	topicID, err := w.Config.Broker.TopicID(w.t.Context(), r.Topic)
-	require.NoError(w.t, err)
-	e := &journal.Entry{Record: broker.Own(r, topicID)}
+	e := &journal.Entry{Record: broker.Own(r, w.Lease.TopicID())}
+	var err error
 	e.Envelope, err = contract.ReadEnvelope(w.Config.Integration, &e.Record)
 	require.NoError(w.t, err)
-	e.ID = e.Envelope.MessageID
+	e.ID, e.Digest = e.Envelope.MessageID, w.writer.DigestOf(e.Envelope.MessageID, e.Record.Value)
 	require.NoError(w.t, w.writer.Admit(w.t.Context(), []*journal.Entry{e}))
 	return e
 }
@@ -137,6 +137,9 @@ func (w *World) Admit(r *kgo.Record) *journal.Entry {
 // Write journals an outcome, and waits until it is durable.
 func (w *World) Write(o *journal.Outcome) {
 	o.Done = func(error) {} // the flush fails if this does
+	if o.Wait != nil {
+		o.Wait.Seq = w.Lease.SeqOf(o.Record.Offset)
+	}
 	w.Lease.Submit(o)
 	require.NoError(w.t, w.Lease.Flush()())
 }

@@ -64,12 +64,34 @@ func (r *Ring) Open(messageID string, sealed []byte) ([]byte, error) {
 	return payload, nil
 }
 
+// OpenResent is Open for the payload of an audited resend. That of a conflict was
+// sealed for the id that it reused, unless an operator has corrected it.
+func (r *Ring) OpenResent(messageID string, sealed []byte) ([]byte, error) {
+	payload, err := r.Open(messageID, sealed)
+	if reusedID, isConflict := contract.ReusedID(messageID); err != nil && isConflict {
+		return r.Open(reusedID, sealed)
+	}
+	return payload, err
+}
+
 // Digest tells equal payloads from different ones. Unlike a plain hash, it lets
 // nobody without the key test a guess.
 func (r *Ring) Digest(payload []byte) []byte {
 	mac := hmac.New(sha256.New, r.keys[0].digestKey)
 	mac.Write(payload)
 	return mac.Sum(nil)
+}
+
+// Secrets returns a secret for each key, that of the sealing key first. None
+// reveals its key. A nil Ring has none.
+func (r *Ring) Secrets() (secrets [][]byte) {
+	if r == nil {
+		return nil
+	}
+	for _, k := range r.keys {
+		secrets = append(secrets, k.digestKey)
+	}
+	return secrets
 }
 
 func newKey(label string, secret []byte) (*key, error) {

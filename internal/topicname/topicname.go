@@ -19,3 +19,10 @@ func Valid(name string) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 	})
 }
+
+// Own reports whether a topic is the integration's by its name: it is the usual
+// input topic, or the one that the resend pattern names. named is empty where no
+// pattern is set. Resends go to such a topic only if it is not compacted as well.
+func Own(integration, topic, named string) bool {
+	return topic == Input(integration) || topic == named
+}

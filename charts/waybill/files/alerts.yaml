@@ -88,3 +88,14 @@
   annotations:
     summary: Kafka's retention removed records before they were read.
     description: The log has their offsets. Ask the producer to send them again.
+
+- alert: WaybillStoreWentBack
+  expr: |-
+    sum(
+      increase(waybill_store_rollbacks_total{$PODS}[1h]) > 0
+      or (waybill_store_rollbacks_total{$PODS} > 0 unless waybill_store_rollbacks_total{$PODS} offset 1h)
+    )
+  labels: {severity: critical}
+  annotations:
+    summary: The journal has lost writes, as after a failover to a standby that lagged.
+    description: The records are read from Kafka again, and steps may be repeated. Check the resends and skips from just before.

@@ -51,16 +51,19 @@ tests:
       - {series: 'up{namespace="shop",service="orders"}', values: 1x60}
       - {series: 'waybill_messages_total{namespace="shop",service="orders",outcome="dead_lettered"}', values: _x20 3x40}
       - {series: 'waybill_records_lost_total{namespace="shop",service="orders"}', values: _x20 9x40}
+      - {series: 'waybill_store_rollbacks_total{namespace="shop",service="orders"}', values: _x20 2x40}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing", integration="orders", team="shop"})
         eval_time: 22m
         exp_samples:
           - {labels: '{alertname="WaybillDeadLetters"}', value: 1}
           - {labels: '{alertname="WaybillRecordsLost"}', value: 1}
+          - {labels: '{alertname="WaybillStoreWentBack"}', value: 1}
       - expr: count by (alertname) (ALERTS{alertstate="firing", integration="orders", team="shop"})
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="WaybillRecordsLost"}', value: 1}
+          - {labels: '{alertname="WaybillStoreWentBack"}', value: 1}
 
   - name: a record is stuck until the integration is paused
     interval: 1m

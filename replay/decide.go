@@ -1,0 +1,155 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// decide fills in the plan, or returns its refusal.
+func (s *Service) decide(c *journal.Change, p *plan, all journal.Messages, actor Actor, known rereads) error {
+	m, err := s.find(all, p.request.MessageID)
+	if err == nil && p.request.guard != nil {
+		err = p.request.guard(m)
+	}
+	if err != nil {
+		return err
+	}
+	request, err := s.withCorrectionSealed(p.request, m.Envelope.MessageID)
+	if err != nil {
+		return err
+	}
+	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request, p.route.way)
+	p.supersedes = inFlight(m)
+	for _, earlier := range p.supersedes {
+		if isRepeat(earlier, &p.resend) {
+			p.resend, p.repeat = *earlier, true
+			return nil
+		}
+	}
+	if err := queuedRefusal(m); err != nil {
+		return err
+	}
+	source, err := s.source(m, request.Payload, known)
+	switch {
+	case err != nil:
+		return err
+	case p.route.refusal != nil:
+		return p.route.refusal
+	case len(p.resend.RedoSteps) > 0 && !s.config.Ledger:
+		return refuse(CodeNotReplayable, "Steps cannot be redone: the step outcome store is noop, so every step runs anyway.")
+	case len(p.supersedes) > 0 && !p.request.Supersede:
+		return inFlightRefusal(p.supersedes[0], "Wait for it, or set supersede to replace it.")
+	case p.resend.Attempt <= m.Envelope.Attempt:
+		return refuse(CodeNotReplayable, "Message has reached attempt %d, the highest there is.", math.MaxInt32)
+	}
+	if err := s.idleCorrectionRefusal(c, m, request); err != nil {
+		return err
+	}
+	if p.outgoing, err = s.outgoing(m, source, &p.resend, p.route); err != nil {
+		return err
+	}
+	m.Resends = append(m.Resends, p.resend) // the set may name the message again
+	return nil
+}
+
+func (s *Service) newResend(m *journal.Message, actor Actor, request Request, way api.Way) journal.Resend {
+	r := journal.Resend{
+		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
+		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested, RequestedAt: m.ReadAt,
+		ResendDetail: journal.ResendDetail{
+			PayloadSHA256: request.digest, ThroughJournal: way == api.ThroughJournal, NewRequest: request.NewRequest,
+			NewPayload: s.changesPayload(m, request),
+			// Nothing can overtake a message that holds its key.
+			UnlessOvertaken: request.unlessOvertaken && len(m.Waiting) == 0,
+		},
+	}
+	if request.Payload != nil && s.config.Payloads.WithholdsPayload(request.Payload) == "" {
+		r.Correction = request.Payload
+	}
+	last, since := m.Envelope.Attempt, m.ReadAt
+	for _, earlier := range m.Resends {
+		// It may be running now, or have run without a row as yet.
+		otherPayload := earlier.PayloadSHA256 != r.PayloadSHA256
+		if from := *cmp.Or(earlier.PayloadSince, &earlier.RequestedAt); otherPayload && from.Before(since) {
+			since = from
+		}
+		r.NewPayload = r.NewPayload || otherPayload && earlier.NewPayload
+		// A publish that failed may have arrived all the same, so its number is used
+		// again only for the same request.
+		if earlier.Status != contract.ResendFailed || earlier.Withdrawn || otherPayload || earlier.NewRequest || r.NewRequest {
+			last = max(last, earlier.Attempt)
+		}
+	}
+	if r.Attempt = last + 1; r.NewPayload {
+		r.PayloadSince = &since
+	}
+	return r
+}
+
+// changesPayload is true also where there is nothing to compare the request's payload with.
+func (s *Service) changesPayload(m *journal.Message, request Request) bool {
+	switch id := m.Envelope.MessageID; {
+	case request.Payload == nil:
+		return false
+	case m.Payload.Bytes != nil:
+		return !bytes.Equal(s.opened(id, m.Payload.Bytes), s.opened(id, request.Payload))
+	}
+	return m.Correction != request.digest
+}
+
+// idleCorrectionRefusal refuses a correction that would be journalled as completed
+// although every step is skipped, and no target gets it.
+func (s *Service) idleCorrectionRefusal(c *journal.Change, m *journal.Message, request Request) error {
+	if m.Status != contract.StatusCompleted || len(request.RedoSteps) > 0 || !s.config.Ledger || !s.changesPayload(m, request) {
+		return nil
+	}
+	delivered, err := c.HasDeliveredStep(m.ID)
+	if delivered {
+		return refuse(CodeNotReplayable, "The message has completed, so its steps would be skipped and no target would get "+
+			"this payload. Resend it with the corrected payload, and name the steps that are to send it in redoSteps.")
+	}
+	return err
+}
+
+// inFlight returns the message's resends that may yet be processed.
+func inFlight(m *journal.Message) []*journal.Resend {
+	var open []*journal.Resend
+	for _, r := range m.Resends {
+		if r.Status != contract.ResendFailed {
+			open = append(open, &r)
+		}
+	}
+	return open
+}
+
+// isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
+func isRepeat(earlier, r *journal.Resend) bool {
+	return (earlier.Status == contract.ResendPublished || isOurs(earlier.ReplayID)) &&
+		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&
+		earlier.PayloadSHA256 == r.PayloadSHA256 && slices.Equal(earlier.RedoSteps, r.RedoSteps) && earlier.NewRequest == r.NewRequest
+}
+
+func inFlightRefusal(r *journal.Resend, advice string) error {
+	err := refuse(CodeResendInFlight, "A resend of this message (attempt %d) has not been processed yet. %s", r.Attempt, advice)
+	err.ReplayID = r.ReplayID
+	return err
+}
+
+// queuedRefusal refuses to resend a message that has yet to have its turn.
+func queuedRefusal(m *journal.Message) error {
+	if len(m.Waiting) == 0 || m.Waiting[0].State != journal.WaitQueued {
+		return nil
+	}
+	place := "first in its key's queue"
+	if head := m.Waiting[0].Head; head != m.ID {
+		place = fmt.Sprintf("waiting behind message %q", head)
+	}
+	return refuse(CodeNotReplayable, "Message is %s, and will be processed without a resend.", place)
+}

@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/topicname"
+)
+
+// describeTimeout keeps an outage of Kafka from holding up an answer that does not need it.
+const describeTimeout = 2 * time.Second
+
+// route is the way that the integration's resends take.
+//
+// Only its own topic is written to, and only if that is not compacted: there, a resend
+// would be the newest record of its key, and remove one that is newer in truth.
+type route struct {
+	way api.Way
+	// unconfirmed means that Kafka has yet to say whether the topic is compacted.
+	unconfirmed bool
+	// input places resends that go through the journal, unless inputErr is set.
+	input    broker.Topic
+	inputErr error
+	// refusal is set when neither way is open.
+	refusal error
+}
+
+func (s *Service) inputTopic() string { return cmp.Or(s.config.InputTopic, s.config.Topic) }
+
+// ownsInput reports whether the input topic is the integration's by its name.
+func (s *Service) ownsInput() bool {
+	var named string
+	if s.config.TopicNamed {
+		named = s.config.Topic
+	}
+	return topicname.Own(s.config.Integration, s.inputTopic(), named)
+}
+
+const patternVariable = "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"
+
+// route asks Kafka each time, since a topic can become compacted at any time.
+func (s *Service) route(ctx context.Context) route {
+	topic := s.config.Topic
+	if topic != s.inputTopic() {
+		return route{way: api.ThroughKafka}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
+	defer cancel()
+	why, remedy := "is not the integration's own", "if no one else reads or owns it, name it in "+patternVariable
+	if s.ownsInput() {
+		switch cleanup, err := s.config.Broker.Cleanup(ctx, topic); {
+		case err != nil || !cleanup.Compacted:
+			return route{way: api.ThroughKafka, unconfirmed: err != nil}
+		case cleanup.Unknown:
+			why, remedy = "may be compacted", "give this login the DescribeConfigs right on the topic"
+		default:
+			why, remedy = "is compacted", "have the integration read a topic of its own that is not compacted"
+		}
+	}
+	r := route{way: api.ThroughJournal}
+	problem := fmt.Sprintf("Topic %s %s, so Waybill does not write to it", topic, why)
+	switch {
+	case !s.db.OwnTables():
+		r.refusal = refuse(CodeNeedsMigration, "%s, and the store has only the contract's tables. "+
+			"Run `waybill migrate` and restart, to resend through the journal; or, %s.", problem, remedy)
+	case !s.config.Inbox:
+		r.refusal = refuse(CodeForeignTopic, "%s, and the integration's newest replica cannot take a resend through the journal. "+
+			"Run it on this release of Waybill; or, %s.", problem, remedy)
+	default:
+		r.input, r.inputErr = s.config.Broker.Topic(ctx, topic)
+	}
+	return r
+}
+
+// confirm returns nil once it is sure that the route's topic may be written to.
+func (s *Service) confirm(ctx context.Context, r route) error {
+	if !r.unconfirmed {
+		return nil
+	}
+	var cleanup broker.Cleanup
+	var failure error
+	ended := backoff.Until(ctx, func() (err error) {
+		if cleanup, err = s.config.Broker.Cleanup(ctx, s.config.Topic); ctx.Err() == nil {
+			failure = err
+		}
+		if broker.Refused(err) {
+			return nil
+		}
+		return err
+	})
+	if err := cmp.Or(failure, ended); err != nil || !cleanup.Compacted {
+		return err
+	}
+	return fmt.Errorf("topic %s has turned out to be compacted, or closed to us: ask again, to resend through the journal", s.config.Topic)
+}
