@@ -27,7 +27,8 @@ func newDoctor() *cobra.Command {
 		Short: "Check the broker, topics, database and grants, and say how to mend them",
 		Long: `Check what an integration with this environment needs: its settings, the brokers and the
 login, the topics with their rights and size limits, the database, its schema and the grants.
-It changes nothing. The exit status is 1 if there is a problem; warnings do not count.`,
+It says which way resends go, and changes nothing. The exit status is 1 if there is a problem;
+warnings do not count.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			env := doctorsEnvironment(os.Environ())
@@ -62,7 +63,7 @@ func doctorsEnvironment(environ []string) doctor.Environment {
 	}
 	if c.Name != "" {
 		env.Input, env.DLQ = (&topicSettings{Name: c.Name, Input: c.InputTopic, DLQ: c.DLQTopic}).names()
-		env.Resend, env.Group = cmp.Or(strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), env.Input), cmp.Or(c.Group, c.Name)
+		env.Name, env.Resend, env.Group = c.Name, strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), cmp.Or(c.Group, c.Name)
 	}
 	if setting.Fold(c.PayloadMode) == "metadataonly" || c.ReplayEnabled != nil && !*c.ReplayEnabled {
 		env.PayloadMaxBytes = -1

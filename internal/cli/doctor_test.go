@@ -20,8 +20,9 @@ func TestDoctorReadsTheEnvironmentAsAnIntegrationDoes(t *testing.T) {
 	base := []string{"APP_NAME= orders ", "KAFKA_BOOTSTRAP_SERVERS=kafka", "POSTGRES_CONNECTION_STRING=Host=db;Username=orders"}
 	env := doctorsEnvironment(base)
 	require.NoError(t, env.Invalid, "a team's own program needs no target")
-	assert.Equal(t, []string{"bip.orders.in", "bip.orders.in", "bip.message.dlq", "orders"}, []string{env.Input, env.Resend, env.DLQ, env.Group})
+	assert.Equal(t, []string{"orders", "bip.orders.in", "", "bip.message.dlq", "orders"}, []string{env.Name, env.Input, env.Resend, env.DLQ, env.Group})
 	assert.EqualValues(t, 1<<20, env.PayloadMaxBytes)
+	assert.Equal(t, "orders.in", doctorsEnvironment(append(base, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=%s.in")).Resend)
 
 	env = doctorsEnvironment(append(base, "WAYBILL_TARGET_URL=erp", "WAYBILL_ON_FAILURE=HOLD_KEY", "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata_only"))
 	assert.ErrorContains(t, env.Invalid, "WAYBILL_TARGET_URL")

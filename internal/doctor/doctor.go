@@ -41,8 +41,10 @@ type Environment struct {
 	Invalid error
 	Unknown []setting.UnknownVariable
 
-	Kafka                     kafkaconn.Settings
-	Input, DLQ, Resend, Group string
+	Kafka                   kafkaconn.Settings
+	Name, Input, DLQ, Group string
+	// Resend is the topic that the resend pattern names, or empty without a pattern.
+	Resend string
 
 	Postgres pgconf.Settings
 	// Ledger is false if steps are not recorded.
@@ -61,16 +63,17 @@ type Environment struct {
 func Examine(ctx context.Context, env Environment, timeout time.Duration) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	examinations := []func(*report, context.Context, Environment){
-		(*report).settings, (*report).kafka, (*report).postgres, (*report).service,
-	}
-	reports := make([]report, len(examinations))
+	var settings, kafka, postgres, resends, service report
+	var way resendWay
+	var contractOnly bool
 	var running sync.WaitGroup
-	for i, examine := range examinations {
-		running.Go(func() { examine(&reports[i], ctx, env) })
-	}
+	running.Go(func() { way = kafka.kafka(ctx, env) })
+	running.Go(func() { contractOnly = postgres.postgres(ctx, env) })
+	running.Go(func() { service.service(ctx, env) })
+	settings.settings(env)
 	running.Wait()
-	return slices.Concat(reports...)
+	resends.resends(way, contractOnly)
+	return slices.Concat(settings, kafka, postgres, resends, service)
 }
 
 type report []Finding
@@ -91,7 +94,7 @@ func (r *report) fail(check string, err error, fix string) {
 	r.add(check, Problem, contract.ErrorText(err.Error()), fix)
 }
 
-func (r *report) settings(_ context.Context, env Environment) {
+func (r *report) settings(env Environment) {
 	var problems setting.Problems
 	problems.Merge(env.Invalid)
 	for _, problem := range problems {

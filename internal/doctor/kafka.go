@@ -19,29 +19,32 @@ import (
 
 const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
 
-func (r *report) kafka(ctx context.Context, env Environment) {
+func (r *report) kafka(ctx context.Context, env Environment) (way resendWay) {
 	options, err := env.Kafka.Options()
 	if err != nil || faulty[kafkaconn.Settings](env) {
-		return // the settings' check has said why
+		return way // the settings' check has said why
 	}
 	// The first failure says more than the timeout that retries would end in.
-	client, err := kgo.NewClient(append(options, kgo.ClientID("waybill-doctor"), kgo.RequestRetries(0))...)
+	options = append(options, kgo.ClientID("waybill-doctor"), kgo.RequestRetries(0))
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
-		return
+		return way
 	}
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	metadata, err := admin.BrokerMetadata(ctx)
 	if err != nil {
 		r.fail("broker", err, brokerFix(err, env))
-		return
+		return way
 	}
 	if !r.brokers(ctx, client, metadata.Brokers) || env.Group == "" {
-		return
+		return way
 	}
-	r.topics(ctx, admin, env, len(metadata.Brokers))
+	way = findResendWay(ctx, options, env)
+	r.topics(ctx, admin, env, way.topic, len(metadata.Brokers))
 	r.group(ctx, admin, env.Group)
+	return way
 }
 
 func brokerFix(err error, env Environment) string {

@@ -21,7 +21,7 @@ import (
 func onKafka(addrs []string, input, dlq string) doctor.Environment {
 	return doctor.Environment{
 		Kafka: kafkaconn.Settings{BootstrapServers: addrs},
-		Input: input, Resend: input, DLQ: dlq, Group: testenv.Name("group-"), PayloadMaxBytes: 1 << 20,
+		Name:  "orders", Input: input, DLQ: dlq, Group: testenv.Name("group-"), PayloadMaxBytes: 1 << 20,
 	}
 }
 
@@ -80,7 +80,6 @@ func TestLoginAndRights(t *testing.T) {
 	env.Kafka.SASLPassword = "hush"
 	found := examine(t, env)
 	found.has(t, "broker", doctor.OK)
-	found.has(t, "input topic", doctor.Problem, "Write on the topic in")
 	found.has(t, "input topic", doctor.Warning, "DescribeConfigs")
 	found.has(t, "DLQ topic", doctor.Problem, "Write on the topic dlq")
 	found.has(t, "group", doctor.Problem, "Read on the group "+env.Group)

@@ -36,18 +36,19 @@ SELECT current_user::text, current_database()::text, current_setting('server_ver
     EXISTS (SELECT FROM pg_class WHERE oid = to_regclass('bip_message_log')
         AND (pg_has_role(relowner, 'MEMBER') OR has_schema_privilege(relnamespace, 'CREATE')))`
 
-func (r *report) postgres(ctx context.Context, env Environment) {
+// postgres reports whether the store is known to have only the contract's tables.
+func (r *report) postgres(ctx context.Context, env Environment) (contractOnly bool) {
 	config, err := env.Postgres.PoolConfig()
 	if err != nil || faulty[pgconf.Settings](env) {
-		return // the settings' check has said why
+		return false // the settings' check has said why
 	}
 	s, status, err := inspect(ctx, config.ConnConfig, env.Postgres.Schema())
 	if err != nil {
 		r.fail("database", err, postgresFix(err, config.ConnConfig.Password))
-		return
+		return false
 	}
 	r.server(s)
-	r.schema(ctx, config, env, status, askOwner+s.role+"`.")
+	contractOnly = r.schema(ctx, config, env, status, askOwner+s.role+"`.")
 	switch {
 	case status.Tables == 0:
 	case status.MissingGrants != "":
@@ -58,6 +59,7 @@ func (r *report) postgres(ctx context.Context, env Environment) {
 	default:
 		r.ok("grants", "%s has what it needs, and no right to create or drop tables", s.role)
 	}
+	return contractOnly
 }
 
 // inspect sets the schema inside a transaction, as an integration does, so it works through PgBouncer.
@@ -109,11 +111,11 @@ func (r *report) server(s session) {
 }
 
 // schema makes the check that an integration makes at startup, and then compares versions.
-func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environment, status migrations.Status, migrate string) {
+func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environment, status migrations.Status, migrate string) (contractOnly bool) {
 	const check = "schema"
 	if status.Tables == 0 {
 		r.add(check, Problem, "the login sees no message store", migrate+" If the tables exist, name their schema in "+postgresURL+".")
-		return
+		return false
 	}
 	db, err := journal.Open(config, journal.Options{SearchPath: env.Postgres.Schema()})
 	var findings journal.Findings
@@ -139,4 +141,5 @@ func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environ
 	default:
 		r.ok(check, "contract v%d, schema version %d", contract.Major, status.Applied)
 	}
+	return err == nil && !db.OwnTables()
 }

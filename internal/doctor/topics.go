@@ -18,11 +18,12 @@ type use struct {
 	read, write  bool
 }
 
-func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, brokers int) {
-	input := r.topic(ctx, admin, use{"input topic", env.Input, true, env.Resend == env.Input}, brokers)
+// topics takes the topic that resends are published to, or "" if there is none.
+func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, resend string, brokers int) {
+	input := r.topic(ctx, admin, use{"input topic", env.Input, true, resend == env.Input}, brokers)
 	dlq := r.topic(ctx, admin, use{"DLQ topic", env.DLQ, false, true}, brokers)
-	if env.Resend != env.Input {
-		r.topic(ctx, admin, use{"resend topic", env.Resend, false, true}, brokers)
+	if resend != "" && resend != env.Input {
+		r.topic(ctx, admin, use{"resend topic", resend, false, true}, brokers)
 	}
 	if input > 0 && dlq > 0 {
 		r.sizes(env, input, dlq)
