@@ -193,6 +193,36 @@ func TestBrowserKeepsMarkupAsText(t *testing.T) {
 		"the content security policy lets an inline script run")
 }
 
+func TestBrowserAsksBeforeAnOvertakenResend(t *testing.T) {
+	w := newWorld(t)
+	w.integrationOn("db.public.orders", "orders")
+	u, page := w.signedIn(operatorToken), messageLink("orders", "old")
+	w.failAndForget(u, "forgotten")
+	w.overtake(u)
+	w.kafka.Produce(w.topics["orders"], record("old", "other", order("west")))
+	u.await("/", "<b>3</b> failed")
+	b := w.browser()
+	b.open("/")
+	b.signIn(operatorToken)
+
+	b.picture("preview-overtaken", "/integrations/orders/bulk?action=resend&count=now")
+	b.load(chromedp.SendKeys(chromedp.CSS(`[name=reason]`), "Enter leaves them\r"))
+	b.await("done orders Left alone: 1. Why: 1 A newer message of its key has completed")
+	b.picture("job-left", evaluate[string](b, "location.pathname"))
+	b.picture("lost-headers", messageLink("orders", "forgotten"))
+	b.picture("conflict", u.get(page).find(`(?s)id="conflicts".*?href="([^"]+)"`))
+
+	b.picture("overtaken", page)
+	assert.False(t, evaluate[bool](b, `document.forms.resend.checkValidity()`), "the form can be sent without the tick")
+	for _, choice := range []string{"[name=redo]", "[value=new]", "[name=overtaken]"} {
+		b.do(chromedp.Click(chromedp.CSS(choice)))
+	}
+	b.click(`[value=resend]`)
+	b.await("The resend is queued in the journal")
+	b.await("through the journal new request")
+	b.await("COMPLETED, attempt")
+}
+
 // TestBrowserFitsEveryPage also takes the pictures.
 func TestBrowserFitsEveryPage(t *testing.T) {
 	w := newWorld(t)

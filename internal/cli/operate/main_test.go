@@ -51,10 +51,14 @@ func (d *desk) handle(ctx context.Context, m *adapter.Message) error {
 	case payload == "ok" || d.mended.Load() && strings.HasPrefix(payload, "busy"):
 		return nil
 	case strings.HasPrefix(payload, "book"):
-		return m.Step(ctx, "erp", "https://erp.example", func(_ context.Context, step adapter.Step) error {
+		err := m.Step(ctx, "erp", "https://erp.example", func(_ context.Context, step adapter.Step) error {
 			d.booked <- step.IdempotencyKey
 			return nil
 		})
+		if err == nil && strings.HasSuffix(payload, "fail") {
+			return adapter.Permanent(errors.New(payload))
+		}
+		return err
 	case payload == "job":
 		return adapter.Handoff(adapter.Job{Reason: "export"})
 	default:
