@@ -5,6 +5,7 @@ package chaos
 import (
 	"flag"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +18,9 @@ var seed = flag.Uint64("seed", 1, "decides the messages' fates, and the order an
 type profile struct {
 	name                              string
 	holdKey, captureOff, contractOnly bool
-	fates                             []share
+	// foreign makes the input a compacted topic that is not the integration's own.
+	foreign bool
+	fates   []share
 
 	// rate is messages a second, and messages the least number to produce.
 	rate, messages int
@@ -34,6 +37,8 @@ var (
 	contractOnly = profile{name: "contract", contractOnly: true, fates: everydayFates}
 	// Without our own tables, only the commit's metadata keeps a handler from repeating.
 	contractGraceful = profile{name: "contract-graceful", contractOnly: true, fates: everydayFates}
+	foreign          = profile{name: "foreign", foreign: true, fates: slices.Concat(everydayFates, resentFates)}
+	foreignHoldKey   = profile{name: "foreign-hold-key", foreign: true, holdKey: true, fates: slices.Concat(waitingFates, resentFates)}
 
 	gracefulDeck = []fault{restart, add, remove}
 	mixedDeck    = []fault{kill, kill, shortFreeze, longFreeze, postgresCrash, postgresCut, kafkaCut, restart, add, remove}
@@ -54,6 +59,8 @@ func TestShort(t *testing.T) {
 		holdKey.under(rate, messages, 1, []fault{kill, longFreeze, postgresCrash, postgresCut, targetOutage}),
 		byPosition.under(rate, messages, 1, []fault{kill, brokerRestart, postgresCutInRebalance}),
 		contractOnly.under(rate, messages, 1, []fault{kill, longFreeze, kafkaOutage}),
+		foreign.under(rate, messages, 1, []fault{kill, longFreeze, postgresCut, restart}),
+		foreignHoldKey.under(rate, messages, 1, []fault{kill, longFreeze, postgresCrash, kafkaCut}),
 	)
 }
 
@@ -66,6 +73,8 @@ func TestFull(t *testing.T) {
 		holdKey.under(2000, 100_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
 		byPosition.under(2000, 100_000, 2, mixedDeck, brokerRestart, targetOutage),
 		contractOnly.under(4000, 150_000, 1, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
+		foreign.under(2000, 60_000, 2, mixedDeck, brokerKill, postgresCutInRebalance, targetOutage),
+		foreignHoldKey.under(2000, 60_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
 	)
 }
 
@@ -107,5 +116,15 @@ func (r *run) checkCoverage(h *History) {
 		for _, route := range []string{"resend", "skip", "handoff/complete", "handoff/fail"} {
 			assert.Positive(r.t, r.operator.done[route], "confirmed requests to %s", route)
 		}
+	}
+	if r.holdKey && !r.foreign {
+		assert.Positive(r.t, h.count(func(m *Message) bool { return m.Records > 1 }), "messages that were resent through Kafka")
+	}
+	if r.foreign {
+		for _, s := range resentFates {
+			assert.Positive(r.t, h.completed(s.fate), "completed messages of fate %d", s.fate)
+		}
+		assert.Positive(r.t, h.count((*Message).supersededInTime), "drafts that were superseded before they ran")
+		assert.Positive(r.t, h.count((*Message).replacementFailed), "drafts that were superseded while they ran")
 	}
 }

@@ -21,10 +21,12 @@ const (
 	OutOfOrder      Rule = "out of key order"
 	RepeatedHandler Rule = "handler repeats without a crash"
 	SkippedRan      Rule = "skipped, yet run"
+	FalseRecord     Rule = "completed with another payload"
+	ForeignWrite    Rule = "written to a foreign topic"
 )
 
 // Rules lists them all.
-var Rules = []Rule{Lost, StrayDeadLetter, SpentTry, RepeatedStep, OutOfOrder, RepeatedHandler, SkippedRan}
+var Rules = []Rule{Lost, StrayDeadLetter, SpentTry, RepeatedStep, OutOfOrder, RepeatedHandler, SkippedRan, FalseRecord, ForeignWrite}
 
 // Violation is one breach of a rule.
 type Violation struct {
@@ -77,10 +79,13 @@ func Check(h *History) Findings {
 		c.checkRepeatedCalls(n)
 		c.checkTries(n)
 		c.checkRuns(n)
+		c.checkResends(n)
+		c.checkPayloads(n)
 	}
 	for _, messages := range keys {
 		c.checkCallOrder(messages)
 		c.checkLastWord(messages)
+		c.checkOneAtATime(messages)
 	}
 	slices.SortStableFunc(c.Violations, func(a, b Violation) int { return cmp.Compare(a.Message, b.Message) })
 	return c.Findings
@@ -99,13 +104,15 @@ func (c *checker) checkOutcome(n int) {
 	case m.SkipAsked && m.Status == contract.StatusFailed: // skipped while it waited
 	case m.Status != m.Fate.finalStatus():
 		c.violate(Lost, n, "journalled as %q, not %s", m.Status, m.Fate.finalStatus())
+	case m.Stored != nil && m.Stored.Revision != m.Fate.finalRevision():
+		c.violate(Lost, n, "journalled with revision %d, not %d", m.Stored.Revision, m.Fate.finalRevision())
 	case m.Fate.deadLettered() && m.DeadLetters == 0:
 		c.violate(Lost, n, "its dead letter is not in the DLQ")
 	case m.Delivered != m.Fate.steps():
 		c.violate(Lost, n, "the ledger has %d of its %d steps", m.Delivered, m.Fate.steps())
 	default:
 		for step := range uint8(m.Fate.steps()) {
-			if !slices.ContainsFunc(m.Calls, func(call Call) bool { return call.Step == step && !call.Refused }) {
+			if !slices.ContainsFunc(m.Calls, func(call Call) bool { return call.Step == step && call.accepted() }) {
 				c.violate(Lost, n, "step %d never reached the target", step)
 			}
 		}

@@ -16,16 +16,20 @@ type excuse struct {
 // call of the step was recorded, and a harmful fault was under way or just over.
 // Or the recorded call was open while a fault hit its process, so the record may
 // have come after the next owner read the ledger. And a fault excuses no more
-// calls than a process can have open at once.
+// calls than a process can have open at once. Nothing excuses a repeat that the
+// target cannot tell from its key.
 func (c *checker) checkRepeatedCalls(n int) {
 	m := &c.Messages[n]
 	for i, call := range m.Calls {
-		first, repeated := m.firstAccepted(call.Step, i)
-		if call.Refused || !repeated {
+		first, repeated := m.firstAccepted(i)
+		if !call.accepted() || !repeated {
 			continue
 		}
-		record, recorded := m.firstRecord(call.Step)
+		record, recorded := m.firstRecord(m.turnOf(call.Step, call.Attempt))
 		switch {
+		case call.Revision == first.Revision && call.KeyAttempt != first.KeyAttempt:
+			c.violate(RepeatedStep, n, "step %d arrived at %s, and at %s with the same payload under another key",
+				call.Step, first.Arrived, call.Arrived)
 		case recorded && record.At < call.Asked:
 			if !c.excuse(record.Process, func(f Fault) bool { return f.struck(record.Process, record.Began, record.At) }) {
 				c.violate(RepeatedStep, n, "step %d was recorded by process %d at %s, and process %d called it again at %s",
@@ -50,19 +54,35 @@ func (c *checker) excuse(p Process, fits func(Fault) bool) bool {
 	return false
 }
 
-// firstAccepted looks among the calls before the given index.
-func (m *Message) firstAccepted(step uint8, before int) (Call, bool) {
-	for _, call := range m.Calls[:before] {
-		if call.Step == step && !call.Refused {
+// turn is one time that a step is due: its first, or one that a redo asked for.
+type turn struct{ step, redos uint8 }
+
+func (m *Message) turnOf(step, attempt uint8) turn {
+	t := turn{step: step}
+	for _, redo := range m.Redos {
+		if redo <= attempt && step == m.lastStep() {
+			t.redos++
+		}
+	}
+	return t
+}
+
+func (m *Message) lastStep() uint8 { return uint8(m.Fate.steps() - 1) }
+
+// firstAccepted looks for an earlier call in the same turn as the call at index i.
+func (m *Message) firstAccepted(i int) (Call, bool) {
+	due := m.turnOf(m.Calls[i].Step, m.Calls[i].Attempt)
+	for _, call := range m.Calls[:i] {
+		if m.turnOf(call.Step, call.Attempt) == due && call.accepted() {
 			return call, true
 		}
 	}
 	return Call{}, false
 }
 
-func (m *Message) firstRecord(step uint8) (first Event, found bool) {
+func (m *Message) firstRecord(due turn) (first Event, found bool) {
 	for _, e := range m.Events {
-		if e.Kind == Recorded && e.Step == step && (!found || e.At < first.At) {
+		if e.Kind == Recorded && m.turnOf(e.Step, e.Attempt) == due && (!found || e.At < first.At) {
 			first, found = e, true
 		}
 	}
@@ -72,6 +92,7 @@ func (m *Message) firstRecord(step uint8) (first Event, found bool) {
 // checkCallOrder wants a key's calls to arrive in the order of its messages and
 // their steps. The one exception is a repeat that was asked for before the newer
 // call, and was on its way while a fault hit its process: nobody can recall that.
+// A redo has no place in that order, nor has a resend unless its key was held.
 func (c *checker) checkCallOrder(messages []int) {
 	type arrival struct {
 		Call
@@ -82,7 +103,9 @@ func (c *checker) checkCallOrder(messages []int) {
 	for _, n := range messages {
 		m := &c.Messages[n]
 		for i, call := range m.Calls {
-			if _, repeat := m.firstAccepted(call.Step, i); !call.Refused {
+			_, repeat := m.firstAccepted(i)
+			hasPlace := call.Attempt <= 1 || c.HoldKey && m.turnOf(call.Step, call.Attempt).redos == 0
+			if call.accepted() && hasPlace {
 				arrivals = append(arrivals, arrival{call, n, repeat})
 			}
 		}

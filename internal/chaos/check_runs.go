@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -86,5 +87,30 @@ func (c *checker) checkLastWord(messages []int) {
 			c.violate(OutOfOrder, n, "last ran at %s, and an older message of its key ran at %s", last, previous)
 		}
 		previous = last
+	}
+}
+
+// checkOneAtATime wants no process to run two handlers of a key at once. It covers
+// the resends and redos that have no place in the key's order.
+func (c *checker) checkOneAtATime(messages []int) {
+	type span struct {
+		Event
+		message int
+	}
+	var runs []span
+	for _, n := range messages {
+		for _, e := range c.Messages[n].Events {
+			if e.Kind == Finished {
+				runs = append(runs, span{e, n})
+			}
+		}
+	}
+	slices.SortFunc(runs, func(a, b span) int { return cmp.Compare(a.Began, b.Began) })
+	previous := map[Process]span{}
+	for _, run := range runs {
+		if other := previous[run.Process]; run.Began < other.At {
+			c.violate(OutOfOrder, run.message, "process %d started it at %s, while it ran message %d", run.Process, run.Began, other.message)
+		}
+		previous[run.Process] = run
 	}
 }

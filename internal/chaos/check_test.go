@@ -56,6 +56,58 @@ func (m *Message) refuseOnce() {
 	m.Events[0].Try = 2
 }
 
+// failFirst makes the first message one of two steps whose first attempt was dead-lettered.
+func (m *Message) failFirst(fate Fate) {
+	m.Fate, m.Delivered, m.DeadLetters = fate, 2, 1
+	m.journal(1, contract.StatusDLQ, Original)
+}
+
+// journal writes an attempt's row, and the log's.
+func (m *Message) journal(attempt uint8, status contract.Status, revision Revision) {
+	m.Row = Row{attempt, status, &Payload{Revision: revision}}
+	m.Attempts = append(m.Attempts, m.Row)
+}
+
+// resend has process 1 call and record step 1, and returns the call.
+func (m *Message) resend(attempt uint8, revision Revision, at float64) *Call {
+	call := Call{Process: 1, Step: 1, Attempt: attempt, Revision: revision, Asked: second(at), Arrived: second(at + 1)}
+	if revision != Original {
+		call.KeyAttempt = attempt
+	}
+	m.Calls = append(m.Calls, call)
+	m.Events = append(m.Events, Event{Kind: Recorded, Step: 1, Attempt: attempt, Try: 1, Process: 1, Began: call.Asked, At: second(at + 2)})
+	return &m.Calls[len(m.Calls)-1]
+}
+
+// mend has a plain resend complete the first message.
+func (m *Message) mend(at float64) {
+	m.failFirst(Mended)
+	m.resend(2, Original, at)
+	m.journal(2, contract.StatusCompleted, Original)
+}
+
+// deliverDraft has attempt 2 complete with a draft, too soon for its replacement.
+func (m *Message) deliverDraft() {
+	m.failFirst(Superseded)
+	m.resend(2, Draft, 110)
+	m.journal(2, contract.StatusCompleted, Draft)
+}
+
+// redo has an attempt complete with the correction, as the operator asked.
+func (m *Message) redo(attempt uint8, at float64) *Call {
+	m.Redos = append(m.Redos, attempt)
+	m.journal(attempt, contract.StatusCompleted, Correction)
+	return m.resend(attempt, Correction, at)
+}
+
+// lateDraft has process 2 ask for a draft's call, which arrives after the correction's.
+func (m *Message) lateDraft() {
+	m.failFirst(Superseded)
+	m.resend(3, Correction, 120)
+	m.journal(3, contract.StatusCompleted, Correction)
+	m.Calls = append(m.Calls, Call{Process: 2, Step: 1, Attempt: 2, Revision: Draft, KeyAttempt: 2, Asked: second(110), Arrived: second(130)})
+}
+
 func (h *History) strike(harm Harm, victim Process, start, end float64) {
 	h.Faults = append(h.Faults, Fault{Harm: harm, Victim: victim, Start: second(start), End: second(end)})
 }
@@ -133,6 +185,66 @@ func TestPlantedViolationsAreFound(t *testing.T) {
 			h.strike(Harmless, 1, 104, 105)
 			m.rerun(2, 110)
 		}},
+
+		"the correction was dropped": {Lost, func(_ *History, m *Message) { m.deliverDraft() }},
+		"a resend failed": {StrayDeadLetter, func(_ *History, m *Message) {
+			m.failFirst(Corrected)
+			m.journal(2, contract.StatusDLQ, Correction)
+			m.resend(3, Correction, 110)
+			m.journal(3, contract.StatusCompleted, Correction)
+		}},
+		"a repeat under another key": {RepeatedStep, func(h *History, m *Message) {
+			h.strike(Fatal, 1, 101.5, 101.5)
+			m.cutOff(100)
+			m.Calls[1].KeyAttempt = 1
+		}},
+		"a replacement with no redo": {RepeatedStep, func(_ *History, m *Message) {
+			m.deliverDraft()
+			m.resend(3, Correction, 120)
+			m.journal(3, contract.StatusCompleted, Correction)
+		}},
+		"a redo that ran twice": {RepeatedStep, func(_ *History, m *Message) {
+			m.deliverDraft()
+			m.redo(3, 120)
+			m.resend(3, Correction, 130)
+		}},
+		"a held key moved on": {OutOfOrder, func(h *History, m *Message) {
+			h.HoldKey = true
+			m.mend(250)
+		}},
+		"a resend beside a newer message": {OutOfOrder, func(_ *History, m *Message) {
+			m.mend(201)
+			m.Events = append(m.Events, Event{Kind: Finished, Attempt: 2, Try: 1, Process: 1, Began: second(201), At: second(204)})
+		}},
+
+		"the log has a reused id's payload": {FalseRecord, func(_ *History, m *Message) { m.Stored = &Payload{Message: 1} }},
+		"an attempt has a reused id's payload": {FalseRecord, func(_ *History, m *Message) {
+			m.Attempts = []Row{{1, contract.StatusCompleted, &Payload{Message: 1}}}
+		}},
+		"the log has a correction whose step was skipped": {FalseRecord, func(_ *History, m *Message) {
+			m.deliverDraft()
+			m.Stored = &Payload{Revision: Correction}
+		}},
+		"a draft that never ran is completed": {FalseRecord, func(_ *History, m *Message) {
+			m.failFirst(Superseded)
+			m.journal(2, contract.StatusCompleted, Draft)
+			m.resend(3, Correction, 110)
+			m.journal(3, contract.StatusCompleted, Correction)
+		}},
+		"a correction was answered from the cache": {FalseRecord, func(_ *History, m *Message) {
+			m.deliverDraft()
+			m.redo(3, 120).Void = true
+			m.Attempts = nil
+		}},
+		"a draft has the last word": {FalseRecord, func(h *History, m *Message) {
+			h.strike(Disruptive, 3, 111, 129)
+			m.lateDraft()
+		}},
+
+		"resent to a foreign topic": {ForeignWrite, func(h *History, m *Message) {
+			h.Foreign, m.Records = true, 2
+			m.mend(110)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			found := check(c.plant)
@@ -149,9 +261,27 @@ func TestWhatTheGuaranteesAllowIsCountedApart(t *testing.T) {
 	}{
 		"nothing": {Findings{}, func(*History, *Message) {}},
 		"skipped while it waited": {Findings{}, func(_ *History, m *Message) {
-			*m = Message{Status: contract.StatusFailed, SkipAsked: true, Skipped: second(50)}
+			*m = Message{Row: Row{Status: contract.StatusFailed}, SkipAsked: true, Skipped: second(50)}
 		}},
 		"retried after a refusal": {Findings{}, func(_ *History, m *Message) { m.refuseOnce() }},
+		"resent to its own topic, after a newer message": {Findings{}, func(_ *History, m *Message) {
+			m.Records = 2
+			m.mend(250)
+		}},
+		"resent through the journal": {Findings{}, func(h *History, m *Message) {
+			h.Foreign, h.HoldKey, m.Records = true, true, 1
+			m.mend(110)
+		}},
+		"a replacement that failed, and was redone after a newer message": {Findings{}, func(h *History, m *Message) {
+			h.HoldKey = true
+			m.deliverDraft()
+			m.journal(3, contract.StatusDLQ, Correction)
+			m.redo(4, 250)
+		}},
+		"frozen before the draft's call": {Findings{RacedCalls: 1}, func(h *History, m *Message) {
+			h.strike(Disruptive, 2, 111, 129)
+			m.lateDraft()
+		}},
 		"killed before the record": {Findings{RacedCalls: 1}, func(h *History, m *Message) {
 			h.strike(Fatal, 1, 101.5, 101.5)
 			m.cutOff(100)

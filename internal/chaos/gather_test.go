@@ -4,8 +4,10 @@ package chaos
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 	"slices"
+	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
@@ -16,7 +18,7 @@ import (
 // gather collects every account of a run whose replicas have stopped.
 func (r *run) gather() *History {
 	h := &History{Messages: make([]Message, r.load.count()), Faults: r.faults, Concurrency: concurrency}
-	h.TargetOutages = r.dealt(targetOutage)
+	h.TargetOutages, h.HoldKey, h.Foreign = r.dealt(targetOutage), r.holdKey, r.foreign
 	for n := range h.Messages {
 		m := &h.Messages[n]
 		m.Key, m.Fate = n%keys, r.load.fate(n)
@@ -30,19 +32,46 @@ func (r *run) gather() *History {
 	for p := Process(1); p <= r.fleet.started; p++ {
 		r.readTrace(h, p)
 	}
-	r.readStore(h)
-	for _, letter := range r.kafka.Read(r.dlq(), int(r.kafka.Count(r.dlq()))) {
-		r.message(h, string(letter.Key)).DeadLetters++
+	for _, record := range r.kafka.Read(r.topic(), int(r.kafka.Count(r.topic()))) {
+		h.Messages[r.script(record.Value).Message].Records++
 	}
+	ids := messageIDs{r.t, h, map[string]int32{}}
+	for _, letter := range r.kafka.Read(r.dlq(), int(r.kafka.Count(r.dlq()))) {
+		id := string(letter.Key)
+		if id != producersID(id) {
+			ids.conflicts[id] = r.script(letter.Value).Message
+		}
+		ids.message(id).DeadLetters++
+	}
+	r.readStore(ids)
 	return h
 }
 
-func (r *run) message(h *History, id string) *Message {
-	n, err := messageNumber(id)
-	if err != nil || n >= len(h.Messages) {
-		r.t.Fatalf("no message %q was produced", id)
+func (r *run) script(value []byte) script {
+	s, err := readScript(value)
+	if err != nil {
+		r.t.Fatalf("no value %q was produced", value)
 	}
-	return &h.Messages[n]
+	return s
+}
+
+// messageIDs finds the message that a journalled id stands for.
+type messageIDs struct {
+	t *testing.T
+	h *History
+	// conflicts has the ids that Waybill gave to dead letters with a reused id.
+	conflicts map[string]int32
+}
+
+func (ids messageIDs) message(id string) *Message {
+	if n, found := ids.conflicts[id]; found {
+		return &ids.h.Messages[n]
+	}
+	n, err := messageNumber(id)
+	if err != nil || n >= len(ids.h.Messages) {
+		ids.t.Fatalf("no message %q was produced, and no conflict of that id is in the DLQ", id)
+	}
+	return &ids.h.Messages[n]
 }
 
 func (r *run) readTrace(h *History, p Process) {
@@ -57,22 +86,47 @@ func (r *run) readTrace(h *History, p Process) {
 	}
 }
 
-func (r *run) readStore(h *History) {
+func (r *run) readStore(ids messageIDs) {
 	db := r.connect()
+	r.readRows(db, `last_attempt FROM bip_message_log`, func(id string, row Row) { ids.message(id).Row = row })
+	r.readRows(db, `attempt FROM bip_message_attempt`, func(id string, row Row) {
+		m := ids.message(id)
+		m.Attempts = append(m.Attempts, row)
+	})
 	var id string
-	var status contract.Status
-	var stored bool
-	rows, _ := db.Query(r.t.Context(), `SELECT message_id, status, payload_bytes IS NOT NULL FROM bip_message_log`)
-	_, err := pgx.ForEachRow(rows, []any{&id, &status, &stored}, func() error {
-		if r.message(h, id).Status = status; stored && r.captureOff {
-			r.t.Fatalf("capture is off, and the payload of %s is stored", id)
-		}
+	rows, _ := db.Query(r.t.Context(), `SELECT message_id FROM bip_step_outcome WHERE status = 'DELIVERED'`)
+	_, err := pgx.ForEachRow(rows, []any{&id}, func() error {
+		ids.message(id).Delivered++
 		return nil
 	})
 	require.NoError(r.t, err)
-	rows, _ = db.Query(r.t.Context(), `SELECT message_id FROM bip_step_outcome WHERE status = 'DELIVERED'`)
-	_, err = pgx.ForEachRow(rows, []any{&id}, func() error {
-		r.message(h, id).Delivered++
+	var attempt uint8
+	rows, _ = db.Query(r.t.Context(), `SELECT message_id, replay_attempt FROM bip_message_replay_audit WHERE redo_steps <> '[]'`)
+	_, err = pgx.ForEachRow(rows, []any{&id, &attempt}, func() error {
+		m := ids.message(id)
+		m.Redos = append(m.Redos, attempt)
+		return nil
+	})
+	require.NoError(r.t, err)
+}
+
+// readRows reads the log or the history. source names its attempt column and its table.
+func (r *run) readRows(db *pgx.Conn, source string, take func(id string, row Row)) {
+	var id string
+	var row Row
+	var value []byte
+	rows, _ := db.Query(r.t.Context(), `SELECT message_id, status, payload_bytes, `+source)
+	_, err := pgx.ForEachRow(rows, []any{&id, &row.Status, &value, &row.Attempt}, func() error {
+		row.Stored = nil
+		switch {
+		case r.captureOff && value != nil:
+			return fmt.Errorf("capture is off, and the payload of %s is stored", id)
+		case !r.captureOff && value == nil && row.Status == contract.StatusCompleted:
+			return fmt.Errorf("capture is on, and attempt %d of %s has no payload", row.Attempt, id)
+		case value != nil:
+			row.Stored = new(r.script(value).Payload)
+		}
+		take(id, row)
 		return nil
 	})
 	require.NoError(r.t, err)
@@ -90,4 +144,17 @@ func (h *History) count(matches func(*Message) bool) (count int) {
 
 func (m *Message) wasRefused() bool {
 	return slices.ContainsFunc(m.Calls, func(c Call) bool { return c.Refused })
+}
+
+// completed counts the messages of the given fates that have completed.
+func (h *History) completed(fates ...Fate) int {
+	return h.count(func(m *Message) bool { return m.Status == contract.StatusCompleted && slices.Contains(fates, m.Fate) })
+}
+
+func (m *Message) supersededInTime() bool {
+	return m.Fate.superseded() && m.got(Correction) && !m.got(Draft)
+}
+
+func (m *Message) replacementFailed() bool {
+	return slices.ContainsFunc(m.Attempts, func(row Row) bool { return row.Attempt > 1 && row.Status == contract.StatusDLQ })
 }

@@ -28,6 +28,8 @@ const (
 	parkAfter  = 500 * time.Millisecond
 	flakyWait  = 20 * time.Millisecond
 	parkedWait = parkAfter + 100*time.Millisecond
+	// draftWait keeps a draft's handler running after its steps, to be superseded then.
+	draftWait = 400 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -44,8 +46,22 @@ func TestMain(m *testing.M) {
 
 // script is the start of a record's value.
 type script struct {
-	Message int32
-	Fate    Fate
+	Payload
+	Fate Fate
+	// Named is the message whose id it has: itself, unless its fate is Reused.
+	Named int32
+}
+
+func readScript(value []byte) (s script, err error) {
+	_, err = binary.Decode(value, wire, &s)
+	return s, err
+}
+
+// value returns the whole of a record's value.
+func (s script) value() []byte {
+	value := make([]byte, payloadBytes)
+	copy(value, encode(s))
+	return value
 }
 
 // note is an entry of a trace file.
@@ -57,6 +73,8 @@ type note struct {
 // request is the body of a call to the target.
 type request struct {
 	Message int32
+	// Invalid makes the target reject it.
+	Invalid bool
 	Call
 }
 
@@ -75,16 +93,19 @@ type handler struct {
 	target  string
 }
 
-var errScripted = errors.New("the script says to fail")
+var (
+	errScripted = errors.New("the script says to fail")
+	errForBulk  = errors.New("the script says to wait for a bulk job")
+)
 
 func (h *handler) Handle(ctx context.Context, m *adapter.Message) error {
-	var s script
-	if _, err := binary.Decode(m.Payload, wire, &s); err != nil || m.ID != messageID(int(s.Message)) {
+	s, err := readScript(m.Payload)
+	if err != nil || producersID(m.ID) != messageID(int(s.Named)) {
 		log.Fatalf("message %s has a payload that is not its own", m.ID)
 	}
 	run := note{s.Message, Event{Attempt: uint8(m.Attempt), Try: uint8(m.Try), Process: h.process, Began: Now()}}
 	h.write(run, Started)
-	if err := h.step(ctx, m, run, 0); err != nil {
+	if err := h.step(ctx, m, s, run, 0); err != nil {
 		return err
 	}
 	var verdict error
@@ -95,23 +116,36 @@ func (h *handler) Handle(ctx context.Context, m *adapter.Message) error {
 		return adapter.RetryAfter(parkedWait, errScripted)
 	case s.Fate == Poison, s.Fate == Mended && m.Attempt == 1:
 		verdict = adapter.Permanent(errScripted)
+	case s.Fate == MendedInBulk && m.Attempt == 1:
+		verdict = adapter.Permanent(errForBulk)
 	case s.Fate == HandedOff, s.Fate == HandoffFails:
 		verdict = adapter.Handoff(adapter.Job{})
 	case s.Fate.steps() > 1:
-		if err := h.step(ctx, m, run, 1); err != nil {
-			return err
+		verdict = h.step(ctx, m, s, run, 1)
+		if verdict != nil && !isRejection(verdict) {
+			return verdict
 		}
+	}
+	if s.Revision == Draft {
+		time.Sleep(draftWait)
 	}
 	h.write(run, Finished)
 	return verdict
 }
 
-func (h *handler) step(ctx context.Context, m *adapter.Message, run note, step uint8) error {
+func isRejection(err error) bool {
+	answer, ok := errors.AsType[*adapter.StatusError](err)
+	return ok && answer.StatusCode == http.StatusUnprocessableEntity
+}
+
+func (h *handler) step(ctx context.Context, m *adapter.Message, played script, run note, step uint8) error {
 	run.Step, run.Began = step, Now()
 	called := false
 	err := m.Step(ctx, strconv.Itoa(int(step)), h.target, func(ctx context.Context, s adapter.Step) error {
 		called = true
-		body := encode(request{run.Message, Call{Process: h.process, Step: step, Asked: run.Began}})
+		invalid := step == 1 && played.Fate.corrected() && played.Revision == Original
+		call := Call{Process: h.process, Step: step, Attempt: run.Attempt, Revision: played.Revision, Asked: run.Began}
+		body := encode(request{run.Message, invalid, call})
 		post, err := http.NewRequestWithContext(ctx, http.MethodPost, h.target, bytes.NewReader(body))
 		if err != nil {
 			return err

@@ -42,14 +42,31 @@ const (
 	HandedOff
 	// HandoffFails is failed by the operator, and then skipped.
 	HandoffFails
+	// MendedInBulk is Mended, with a bulk job for the resend.
+	MendedInBulk
+	// Corrected has a payload that the target rejects in step 1. The operator corrects it.
+	Corrected
+	// Superseded is Corrected with a draft first, which the operator supersedes at once.
+	Superseded
+	// SupersededLate is Superseded once the draft has reached the target.
+	SupersededLate
+	// Reused comes under the id of the message before it in its key, so it is
+	// dead-lettered without running. The operator resends it.
+	Reused
 )
 
 func (f Fate) retried() bool { return f == Flaky || f == Parked }
 
-func (f Fate) deadLettered() bool { return f == Poison || f == Mended || f == HandoffFails }
+func (f Fate) superseded() bool { return f == Superseded || f == SupersededLate }
+
+func (f Fate) corrected() bool { return f == Corrected || f.superseded() }
+
+func (f Fate) resent() bool { return f == Mended || f == MendedInBulk || f == Reused || f.corrected() }
+
+func (f Fate) deadLettered() bool { return f == Poison || f == HandoffFails || f.resent() }
 
 func (f Fate) steps() int {
-	if f.retried() || f == Mended {
+	if f.retried() || f.resent() && f != Reused {
 		return 2
 	}
 	return 1
@@ -62,6 +79,31 @@ func (f Fate) finalStatus() contract.Status {
 	return contract.StatusCompleted
 }
 
+func (f Fate) finalRevision() Revision {
+	if f.corrected() {
+		return Correction
+	}
+	return Original
+}
+
+// Revision tells a message's payloads apart.
+type Revision uint8
+
+// The revisions.
+const (
+	Original Revision = iota
+	// Draft is a corrected payload that the operator goes on to supersede.
+	Draft
+	Correction
+)
+
+// Payload identifies the value of a record.
+type Payload struct {
+	// Message is an index into History.Messages.
+	Message  int32
+	Revision Revision
+}
+
 // History is all that was seen of one run.
 type History struct {
 	// Messages are in the order in which the broker acknowledged them.
@@ -71,6 +113,10 @@ type History struct {
 	Concurrency int
 	// TargetOutages counts the times that the target was down.
 	TargetOutages int
+	// HoldKey means that a dead letter holds its key.
+	HoldKey bool
+	// Foreign means that the input topic is not the integration's own.
+	Foreign bool
 }
 
 // Message is one produced record, and what became of it.
@@ -83,8 +129,14 @@ type Message struct {
 	// Events is the handlers' account.
 	Events []Event
 
-	// Status is the journal's at the end, or empty without a row.
-	Status contract.Status
+	// Row is its row in the log at the end. Without one, Status is empty.
+	Row
+	// Attempts are its rows in the history.
+	Attempts []Row
+	// Redos are the attempts in which the operator asked for the last step again.
+	Redos []uint8
+	// Records counts its records in the input topic, the producer's included.
+	Records int
 	// Delivered counts the message's DELIVERED rows in the ledger.
 	Delivered int
 	// DeadLetters counts its records in the DLQ.
@@ -96,15 +148,31 @@ type Message struct {
 	Skipped   Instant
 }
 
+// Row is what the journal says of a message or of one attempt.
+type Row struct {
+	Attempt uint8
+	Status  contract.Status
+	// Stored is nil with capture off.
+	Stored *Payload
+}
+
 // Call is one request that reached the target.
 type Call struct {
-	Process Process
-	Step    uint8
+	Process       Process
+	Step, Attempt uint8
+	Revision      Revision
+	// KeyAttempt is N for an idempotency key that ends in ~attempt-N, and otherwise 0.
+	KeyAttempt uint8
 	// Refused means that the target was down, and did not act on it.
 	Refused bool
+	// Void means that the target was up, and did not take the payload: it is invalid,
+	// or the idempotency key is bound to another.
+	Void bool
 	// Asked is when the handler called Message.Step.
 	Asked, Arrived Instant
 }
+
+func (c Call) accepted() bool { return !c.Refused && !c.Void }
 
 // EventKind is a point in a handler's run.
 type EventKind uint8

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -23,11 +24,18 @@ const (
 	// backlogSeconds of load may be outstanding, so a slow machine gets less of it.
 	backlogSeconds = 8
 	idPrefix       = "m-"
+	conflictMark   = "~conflict-"
 )
 
 func messageID(n int) string { return idPrefix + strconv.Itoa(n) }
 
 func messageNumber(id string) (int, error) { return strconv.Atoi(strings.TrimPrefix(id, idPrefix)) }
+
+// producersID undoes what Waybill adds to the id of a conflict.
+func producersID(id string) string {
+	id, _, _ = strings.Cut(id, conflictMark)
+	return id
+}
 
 // share is how many messages in 10,000 have a fate. The rest are Plain.
 type share struct {
@@ -38,6 +46,7 @@ type share struct {
 var (
 	everydayFates = []share{{Flaky, 200}, {Poison, 10}}
 	waitingFates  = []share{{Flaky, 200}, {Parked, 50}, {Poison, 15}, {Mended, 15}, {HandedOff, 15}, {HandoffFails, 15}}
+	resentFates   = []share{{Mended, 15}, {MendedInBulk, 30}, {Corrected, 15}, {Superseded, 25}, {SupersededLate, 25}, {Reused, 25}}
 )
 
 func drawFate(dice *rand.Rand, shares []share) Fate {
@@ -50,34 +59,44 @@ func drawFate(dice *rand.Rand, shares []share) Fate {
 	return Plain
 }
 
-// load is the fates of the messages produced so far. Message n has key n % keys.
+// load is the scripts of the messages produced so far. Message n has key n % keys.
 type load struct {
-	mu    sync.Mutex
-	fates []Fate
+	mu      sync.Mutex
+	scripts []script
+	// toResend counts those whose fate needs a resend.
+	toResend atomic.Int64
 }
 
 func (l *load) count() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.fates)
+	return len(l.scripts)
 }
 
 func (l *load) fate(n int) Fate {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.fates[n]
+	return l.scripts[n].Fate
 }
 
 func (l *load) add(fate Fate) *kgo.Record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	n := len(l.fates)
-	l.fates = append(l.fates, fate)
-	value := make([]byte, payloadBytes)
-	copy(value, encode(script{int32(n), fate}))
+	n := len(l.scripts)
+	s := script{Payload: Payload{Message: int32(n)}, Fate: fate, Named: int32(n)}
+	switch {
+	case fate == Reused && n < keys:
+		s.Fate = Plain
+	case fate == Reused: // within one key, there is no doubt which of the two is first
+		s.Named = l.scripts[n-keys].Named
+	}
+	if s.Fate.resent() {
+		l.toResend.Add(1)
+	}
+	l.scripts = append(l.scripts, s)
 	return &kgo.Record{
-		Key: []byte("key-" + strconv.Itoa(n%keys)), Value: value,
-		Headers: []kgo.RecordHeader{{Key: contract.HeaderMessageID, Value: []byte(messageID(n))}},
+		Key: []byte("key-" + strconv.Itoa(n%keys)), Value: s.value(),
+		Headers: []kgo.RecordHeader{{Key: contract.HeaderMessageID, Value: []byte(messageID(int(s.Named)))}},
 	}
 }
 

@@ -3,13 +3,16 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -25,8 +28,8 @@ const (
 	operatorHands   = 8
 )
 
-// operator frees held keys over HTTP, through any replica and all of the faults.
-// What gets no answer is still listed in the next round, and is done again.
+// operator deals with failures and handoffs over HTTP, through any replica and all
+// of the faults. What gets no answer is done again, if it is still to be done.
 type operator struct {
 	*run
 
@@ -35,6 +38,11 @@ type operator struct {
 	skips map[int]Instant
 	// done counts the confirmed actions by route.
 	done map[string]int
+
+	// followed counts the dead letters that it has seen to the end of their resends.
+	followed atomic.Int64
+	// wantsJob means that a dead letter waits for a bulk job.
+	wantsJob atomic.Bool
 }
 
 type hold struct {
@@ -43,10 +51,15 @@ type hold struct {
 	Behind    int
 }
 
-func (o *operator) work(ctx context.Context) {
+func (o *operator) anyReplica() *replica {
+	replicas := o.fleet.replicas()
+	return replicas[rand.N(len(replicas))]
+}
+
+// freeKeys settles handoffs, and skips the dead letters that no resend will mend.
+func (o *operator) freeKeys(ctx context.Context) {
 	for every(ctx, operatorGap) {
-		replicas := o.fleet.replicas()
-		via := replicas[rand.N(len(replicas))]
+		via := o.anyReplica()
 		var hands errgroup.Group
 		hands.SetLimit(operatorHands)
 		round, giveUp := context.WithCancel(ctx)
@@ -66,7 +79,7 @@ func (o *operator) work(ctx context.Context) {
 func (o *operator) holds(ctx context.Context, via *replica, state journal.WaitState) []hold {
 	var page struct{ Holds []hold }
 	path := fmt.Sprintf("integrations/%s/holds?limit=1000&state=%s", o.name, state)
-	if status, body := ask(ctx, via, http.MethodGet, path); status == http.StatusOK {
+	if status, body := ask(ctx, via, http.MethodGet, path, nil); status == http.StatusOK {
 		assert.NoError(o.t, json.Unmarshal(body, &page))
 	}
 	return page.Holds
@@ -74,6 +87,9 @@ func (o *operator) holds(ctx context.Context, via *replica, state journal.WaitSt
 
 // settle reports whether the replica answered.
 func (o *operator) settle(ctx context.Context, via *replica, h hold) bool {
+	if strings.Contains(h.MessageID, conflictMark) {
+		return true
+	}
 	n, err := messageNumber(h.MessageID)
 	if !assert.NoError(o.t, err) {
 		return false
@@ -83,25 +99,20 @@ func (o *operator) settle(ctx context.Context, via *replica, h hold) bool {
 		return o.act(ctx, via, n, "handoff/complete")
 	case h.State == journal.WaitHandoff:
 		return o.act(ctx, via, n, "handoff/fail")
-	case fate == Mended:
-		return o.act(ctx, via, n, "resend")
-	case h.Behind > 0 && !o.act(ctx, via, n+keys, "skip"): // its successor, which has never run
+	case fate.resent():
+		return true
+	case h.Behind > 0 && !o.load.fate(n+keys).resent() && !o.act(ctx, via, n+keys, "skip"): // its successor, which has never run
 		return false
 	}
 	return o.act(ctx, via, n, "skip")
 }
 
 func (o *operator) act(ctx context.Context, via *replica, n int, route string) (answered bool) {
-	status, body := ask(ctx, via, http.MethodPost, "messages/"+messageID(n)+"/"+route)
-	confirmed := status/100 == 2
-	if status/100 == 4 {
-		assert.Equal(o.t, http.StatusConflict, status, "%s of message %d: %s", route, n, body)
-	}
+	folder := "messages/" + messageID(n) + "/"
+	status, body := ask(ctx, via, http.MethodPost, folder+route, nil)
+	confirmed := o.tally(folder, route, status, body)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if confirmed {
-		o.done[route]++
-	}
 	if route == "skip" && o.skips[n] == 0 {
 		if o.skips[n] = 0; confirmed {
 			o.skips[n] = Now()
@@ -110,11 +121,25 @@ func (o *operator) act(ctx context.Context, via *replica, n int, route string) (
 	return confirmed || status == http.StatusConflict
 }
 
+// tally counts an answer that confirms an action. The only refusal to expect is 409.
+func (o *operator) tally(folder, route string, status int, body []byte) (confirmed bool) {
+	if status/100 == 4 {
+		assert.Equal(o.t, http.StatusConflict, status, "%s%s: %s", folder, route, body)
+	}
+	if status/100 != 2 {
+		return false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.done[route]++
+	return true
+}
+
 // ask returns status 0 when no whole answer came.
-func ask(ctx context.Context, via *replica, method, path string) (status int, body []byte) {
+func ask(ctx context.Context, via *replica, method, path string, sent []byte) (status int, body []byte) {
 	ctx, cancel := context.WithTimeout(ctx, operatorTimeout)
 	defer cancel()
-	request, _ := http.NewRequestWithContext(ctx, method, "http://"+via.addr+"/admin/"+path, nil) // the URL is valid
+	request, _ := http.NewRequestWithContext(ctx, method, "http://"+via.addr+"/admin/"+path, bytes.NewReader(sent)) // the URL is valid
 	request.Header.Set("Authorization", "Bearer "+adminToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/stack"
 	"github.com/waybill-go/waybill/internal/stack/apachekafka"
 	"github.com/waybill-go/waybill/internal/stack/pgserver"
@@ -62,8 +63,7 @@ func startServers(t *testing.T) (s servers) {
 	return s
 }
 
-// run is one profile under way. Its name is also its integration, group, input
-// topic and database.
+// run is one profile under way. Its name is also its integration, group and database.
 type run struct {
 	profile
 	servers
@@ -81,7 +81,12 @@ func newRun(t *testing.T, s servers, p profile) *run {
 	r := &run{profile: p, servers: s, t: t, dice: rand.New(rand.NewPCG(*seed, 0)), target: startTarget(t)}
 	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}}
 	r.kafka = testenv.KafkaAt(t, s.kafkaLink.Addr())
-	r.kafka.CreateTopic(r.name, partitions)
+	if r.foreign {
+		// Kafka may compact records that nobody has read, which the checker would count as lost.
+		r.kafka.CreateTopic(r.topic(), partitions, "cleanup.policy=compact", fmt.Sprint("min.compaction.lag.ms=", (24*time.Hour).Milliseconds()))
+	} else {
+		r.kafka.CreateTopic(r.topic(), partitions)
+	}
 	r.kafka.CreateTopic(r.dlq(), 1)
 
 	require.NoError(t, s.postgres.EnsureDatabase(t.Context(), r.name))
@@ -108,11 +113,26 @@ func logFolder(t *testing.T) string {
 	return dir
 }
 
+func (r *run) topic() string {
+	if r.foreign {
+		return "db.public." + r.name
+	}
+	return "bip." + r.name + ".in"
+}
+
+// way is how the run's resends must go.
+func (r *run) way() api.Way {
+	if r.foreign {
+		return api.ThroughJournal
+	}
+	return api.ThroughKafka
+}
+
 func (r *run) dlq() string { return r.name + ".dlq" }
 
 func (r *run) environment() []string {
 	env := []string{
-		"APP_NAME=" + r.name, "APP_KAFKA_INPUT_TOPIC=" + r.name, "APP_KAFKA_DLQ_TOPIC=" + r.dlq(),
+		"APP_NAME=" + r.name, "APP_KAFKA_INPUT_TOPIC=" + r.topic(), "APP_KAFKA_DLQ_TOPIC=" + r.dlq(),
 		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Bootstrap(), "WAYBILL_ADMIN_TOKEN=" + adminToken, targetVariable + "=" + r.target.URL,
 		fmt.Sprint("WAYBILL_CONCURRENCY=", concurrency), fmt.Sprint("BASIS_MESSAGE_STORE_MAX_HANDLER_ATTEMPTS=", maxTries),
 		fmt.Sprint("BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS=", retryDelay.Milliseconds()),
@@ -135,9 +155,11 @@ func (r *run) play() {
 		r.fleet.start()
 	}
 	if r.holdKey {
-		defer r.background(r.operator.work)()
+		defer r.background(r.operator.freeKeys)()
 	}
-	producer := r.kafka.Client(kgo.DefaultProduceTopic(r.name), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
+	dlq := r.kafka.Client(kgo.ConsumeTopics(r.dlq()))
+	defer r.background(func(ctx context.Context) { r.operator.resendDeadLetters(ctx, dlq) })()
+	producer := r.kafka.Client(kgo.DefaultProduceTopic(r.topic()), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
 		kgo.MaxBufferedRecords(2*backlogSeconds*r.rate), kgo.UnknownTopicRetries(-1))
 	stopLoad := r.background(func(ctx context.Context) { r.produce(ctx, producer) })
 	r.inflictFaults()
@@ -158,21 +180,22 @@ func (r *run) background(work func(context.Context)) (stop func()) {
 	return stop
 }
 
-// awaitQuiet waits until all is committed and nothing waits. If that never comes
-// the test fails but goes on, so that the checker can name what is missing.
+// awaitQuiet waits until all is resent and committed, and nothing waits. If that never
+// comes the test fails but goes on, so that the checker can name what is missing.
 func (r *run) awaitQuiet() {
 	db := r.connect()
 	deadline := time.Now().Add(2 * testenv.Patience)
 	for every(r.t.Context(), operatorGap) {
-		lag, waiting := r.kafka.Lag(r.name, r.name), 0
+		toResend := r.load.toResend.Load() - r.operator.followed.Load()
+		lag, waiting := r.kafka.Lag(r.name, r.topic()), 0
 		if !r.contractOnly {
 			require.NoError(r.t, db.QueryRow(r.t.Context(), `SELECT count(*) FROM waybill_waiting`).Scan(&waiting))
 		}
-		if lag == 0 && waiting == 0 {
+		if toResend == 0 && lag == 0 && waiting == 0 {
 			return
 		}
 		if time.Now().After(deadline) {
-			r.t.Errorf("the replicas did not catch up: the lag is %d, and %d messages wait", lag, waiting)
+			r.t.Errorf("the replicas did not catch up: the lag is %d, %d messages wait, and %d are still to be resent", lag, waiting, toResend)
 			return
 		}
 	}

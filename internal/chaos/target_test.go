@@ -7,18 +7,22 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/waybill-go/waybill/contract"
 )
 
 // targetLatency keeps calls open, so that faults find some.
 const targetLatency = 3 * time.Millisecond
 
-// target is the system that the steps call. It acts on a call as it arrives.
+// target is the system that the steps call. It acts on a call as it arrives, and
+// binds an idempotency key to its first payload: later calls get the first answer.
 type target struct {
 	*httptest.Server
 	t    *testing.T
@@ -26,12 +30,19 @@ type target struct {
 
 	mu       sync.Mutex
 	requests []request
+	bound    map[string]binding
+	drafts   map[int32]bool
 	reached  map[int32]struct{}
 	lastCall map[Process]Instant
 }
 
+type binding struct {
+	payload Payload
+	status  int
+}
+
 func startTarget(t *testing.T) *target {
-	g := &target{t: t, reached: map[int32]struct{}{}, lastCall: map[Process]Instant{}}
+	g := &target{t: t, bound: map[string]binding{}, drafts: map[int32]bool{}, reached: map[int32]struct{}{}, lastCall: map[Process]Instant{}}
 	g.Server = httptest.NewServer(g)
 	t.Cleanup(g.Close)
 	return g
@@ -43,18 +54,50 @@ func (g *target) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable) // the caller died in mid-request
 		return
 	}
-	assert.Equal(g.t, fmt.Sprintf("%s:%d", messageID(int(got.Message)), got.Step), r.Header.Get("Idempotency-Key"))
-	g.mu.Lock()
-	got.Arrived, got.Refused = Now(), g.down.Load()
-	g.requests = append(g.requests, got)
-	if !got.Refused {
-		g.reached[got.Message], g.lastCall[got.Process] = struct{}{}, got.Arrived
+	key := r.Header.Get("Idempotency-Key")
+	ledgerKey := fmt.Sprintf("%s:%d", r.Header.Get(contract.HeaderMessageID), got.Step)
+	assert.Equal(g.t, ledgerKey, r.Header.Get(contract.HeaderIdempotencyKey))
+	if key != ledgerKey {
+		_, err := fmt.Sscanf(strings.TrimPrefix(key, ledgerKey), "~attempt-%d", &got.KeyAttempt)
+		assert.NoError(g.t, err, "the key %s", key)
+		assert.NotEqual(g.t, Original, got.Revision, "the key %s has changed, and its payload has not", key)
 	}
-	g.mu.Unlock()
+	status := g.take(key, got)
 	time.Sleep(targetLatency)
+	w.WriteHeader(status)
+}
+
+// take notes a call, and returns the status of its answer.
+func (g *target) take(key string, got request) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	got.Arrived, got.Refused = Now(), g.down.Load()
 	if got.Refused {
-		w.WriteHeader(http.StatusServiceUnavailable)
+		g.requests = append(g.requests, got)
+		return http.StatusServiceUnavailable
 	}
+	payload := Payload{got.Message, got.Revision}
+	first, known := g.bound[key]
+	if !known {
+		first = binding{payload, http.StatusOK}
+		if got.Invalid {
+			first.status = http.StatusUnprocessableEntity
+		}
+		g.bound[key] = first
+	}
+	got.Void = first != binding{payload, http.StatusOK}
+	g.requests = append(g.requests, got)
+	g.reached[got.Message], g.lastCall[got.Process] = struct{}{}, got.Arrived
+	if got.Revision == Draft {
+		g.drafts[got.Message] = true
+	}
+	return first.status
+}
+
+func (g *target) sawDraft(message int32) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.drafts[message]
 }
 
 // messagesReached counts the messages of which a call was accepted.
