@@ -49,6 +49,10 @@ chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
 interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
 	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./internal/interop
 
+.PHONY: test-upgrade
+test-upgrade: ## Upgrade from each stored format, and roll back, on Apache Kafka (needs the git history)
+	$(WITHSTACK) -kafka go test -tags upgrade -count=1 -timeout 20m -parallel 4 $(TESTFLAGS) ./test/upgrade
+
 .PHONY: test-browser
 test-browser: ## Drive the console in headless Chromium (needs chromium on PATH)
 	$(WITHSTACK) go test -tags browser -count=1 -timeout 20m -run '^TestBrowser' ./internal/console $(TESTFLAGS)

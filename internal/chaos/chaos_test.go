@@ -109,6 +109,9 @@ func reportViolations(t *testing.T, h *History, found Findings) {
 
 // checkCoverage fails a run that did not use what its profile is for.
 func (r *run) checkCoverage(h *History) {
+	for way, count := range r.operator.ways {
+		assert.Equal(r.t, r.way(), way, "the way of %d resends", count)
+	}
 	if h.TargetOutages > 0 {
 		assert.Positive(r.t, h.count((*Message).wasRefused), "messages that met the target's outage")
 	}
@@ -122,7 +125,7 @@ func (r *run) checkCoverage(h *History) {
 	}
 	if r.foreign {
 		for _, s := range resentFates {
-			assert.Positive(r.t, h.completed(s.fate), "completed messages of fate %d", s.fate)
+			assert.Positive(r.t, h.completed(s.fate), "completed messages of fate %s", s.fate)
 		}
 		assert.Positive(r.t, h.count((*Message).supersededInTime), "drafts that were superseded before they ran")
 		assert.Positive(r.t, h.count((*Message).replacementFailed), "drafts that were superseded while they ran")

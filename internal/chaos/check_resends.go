@@ -27,18 +27,18 @@ func (c *checker) checkPayloads(n int) {
 	m := &c.Messages[n]
 	for _, row := range m.Attempts {
 		if row.completedWithPayload() && (int(row.Stored.Message) != n || !m.got(row.Stored.Revision)) {
-			c.violate(FalseRecord, n, "attempt %d is COMPLETED beside %+v, which the target never got", row.Attempt, *row.Stored)
+			c.violate(FalseRecord, n, "attempt %d is COMPLETED beside %s, which the target never got", row.Attempt, row.Stored)
 		}
 	}
 	if !m.completedWithPayload() {
 		return
 	}
 	last, found := c.lastActedOn(m)
-	switch {
+	switch left := (Payload{int32(n), last.Revision}); {
 	case !found:
-		c.violate(FalseRecord, n, "it is COMPLETED beside %+v, and the target got no payload", *m.Stored)
-	case *m.Stored != Payload{int32(n), last.Revision}:
-		c.violate(FalseRecord, n, "it is COMPLETED beside %+v, and the target is left with revision %d", *m.Stored, last.Revision)
+		c.violate(FalseRecord, n, "it is COMPLETED beside %s, and the target got no payload", m.Stored)
+	case *m.Stored != left:
+		c.violate(FalseRecord, n, "it is COMPLETED beside %s, and the target is left with %s", m.Stored, left)
 	}
 }
 

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -55,6 +56,14 @@ const (
 	Reused
 )
 
+var fateNames = [...]string{
+	Plain: "Plain", Flaky: "Flaky", Parked: "Parked", Poison: "Poison", Mended: "Mended", HandedOff: "HandedOff",
+	HandoffFails: "HandoffFails", MendedInBulk: "MendedInBulk", Corrected: "Corrected", Superseded: "Superseded",
+	SupersededLate: "SupersededLate", Reused: "Reused",
+}
+
+func (f Fate) String() string { return fateNames[f] }
+
 func (f Fate) retried() bool { return f == Flaky || f == Parked }
 
 func (f Fate) superseded() bool { return f == Superseded || f == SupersededLate }
@@ -102,6 +111,10 @@ type Payload struct {
 	// Message is an index into History.Messages.
 	Message  int32
 	Revision Revision
+}
+
+func (p Payload) String() string {
+	return fmt.Sprintf("revision %d of message %d", p.Revision, p.Message)
 }
 
 // History is all that was seen of one run.

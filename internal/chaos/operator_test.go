@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -38,6 +39,8 @@ type operator struct {
 	skips map[int]Instant
 	// done counts the confirmed actions by route.
 	done map[string]int
+	// ways counts the confirmed resends by the way that their receipt names.
+	ways map[api.Way]int
 
 	// followed counts the dead letters that it has seen to the end of their resends.
 	followed atomic.Int64

@@ -117,7 +117,9 @@ func (o *operator) watch(ctx context.Context, id string, done func(api.MessageDe
 func (o *operator) resend(ctx context.Context, id string, request api.ResendRequest) bool {
 	receipt, confirmed := post[api.ResendReceipt](ctx, o, "messages/"+id+"/", "resend", request)
 	if confirmed {
-		assert.Equal(o.t, o.way(), receipt.Through, "the way of the resend of %s", id)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.ways[receipt.Through]++
 	}
 	return confirmed
 }

@@ -79,7 +79,7 @@ type run struct {
 
 func newRun(t *testing.T, s servers, p profile) *run {
 	r := &run{profile: p, servers: s, t: t, dice: rand.New(rand.NewPCG(*seed, 0)), target: startTarget(t)}
-	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}}
+	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}, ways: map[api.Way]int{}}
 	r.kafka = testenv.KafkaAt(t, s.kafkaLink.Addr())
 	if r.foreign {
 		// Kafka may compact records that nobody has read, which the checker would count as lost.
