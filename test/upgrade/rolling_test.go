@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -171,9 +170,6 @@ func (f *fleet) operate() (answered []request) {
 		switch {
 		case refused && refusal.Code == string(replay.CodeRunning):
 			continue
-		case m.Fate == script.Mended && f.refusesResends(via):
-			require.True(f.t, refused, "a resend of %s through the journal, which the newest replica does not read, got: %v", m.id, err)
-			require.Equal(f.t, http.StatusConflict, refusal.Status, "the refusal to resend %s: %v", m.id, err)
 		default:
 			require.NoError(f.t, err, "settling %+v through %s, which holds its key: %s", *m, via.name, hold.Reason)
 			f.settled[m.id] = true
@@ -198,13 +194,6 @@ func (f *fleet) settle(m *message, via *replica) (err error) {
 		err = errors.New("its fate is neither to fail nor to hand off")
 	}
 	return err
-}
-
-// refusesResends reports whether a replica would resend through the journal during a
-// rollback, after which nobody would run that resend.
-func (f *fleet) refusesResends(r *replica) bool {
-	newest := slices.MaxFunc(f.live, func(a, b *replica) int { return a.started.Compare(b.started) })
-	return f.foreign && r.version == f.today && newest.version != f.today
 }
 
 func (f *fleet) message(id string) *message {
