@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -185,6 +186,14 @@ func secretLower(name []byte) bool {
 		return true
 	}
 	return credentialLike(name) || parameterWords.occursIn(name)
+}
+
+// SecretParameterPattern returns a regular expression, for Go and for Postgres, that matches
+// the name of each parameter whose value [MaskEndpoint] hides, once case is ignored.
+func SecretParameterPattern() string {
+	const rest = `[^=&\s]*`
+	words := slices.Concat(slices.Concat(credentialWords[:]...), slices.Concat(parameterWords[:]...), []string{"%"})
+	return `(?:key|code|sig|pwd|cookie|set-cookie|` + rest + `[-_]key|` + rest + `(?:` + strings.Join(words, "|") + `)` + rest + `)`
 }
 
 func credentialLike(lower []byte) bool {

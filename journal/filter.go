@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -75,27 +74,6 @@ func (s Selection) lookups() (lookups []lookup) {
 		})
 	}
 	return lookups
-}
-
-// errorMatches looks for text in the log row's error. Another adapter may have
-// stored credentials there, and a match must not confirm a guess at one. So what
-// could be a URL's password or a parameter's value counts as masked.
-const errorMatches = `CASE WHEN strpos(l.error, '://') = 0 THEN strpos(lower(l.error), lower(@error)) > 0
-	ELSE strpos(lower(` + withoutURLSecrets + `), lower(@maskedError)) > 0 END`
-
-const withoutURLSecrets = `regexp_replace(regexp_replace(l.error, '` + userInfoPattern + `', '://` + contract.Mask + `@', 'g'),
-	'` + parameterPattern + `', '\1` + contract.Mask + `', 'g')`
-
-const (
-	userInfoPattern  = `://\S*@`
-	parameterPattern = `([?&;#][^=\s]*=)(RAW[({]\S*|[^&\s]*)`
-)
-
-var userInfo, parameter = regexp.MustCompile(userInfoPattern), regexp.MustCompile(parameterPattern)
-
-// maskedLikeErrors does to the text that is looked for what [withoutURLSecrets] does to the error.
-func maskedLikeErrors(text string) string {
-	return parameter.ReplaceAllString(userInfo.ReplaceAllLiteralString(text, "://"+contract.Mask+"@"), "${1}"+contract.Mask)
 }
 
 // where gives the whole condition on [messageRows]. The tally only ever proposes

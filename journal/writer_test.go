@@ -154,6 +154,7 @@ func TestAnIDTakenAfterAdmissionIsJournalledUnderItsOwn(t *testing.T) {
 	lease, _ := s.acquire(Partition{})
 	taken := s.outcome("taken", 2, 1, contract.StatusCompleted)
 	taken.Steps = []contract.StepEntry{{Step: "erp", IdempotencyKey: "taken:erp", Status: contract.StepDelivered}}
+	require.NoError(t, lease.RecordStep(StepOutcome{Entry: taken.Entry, StepEntry: taken.Steps[0], Result: []byte("17")}))
 	s.lines(`INSERT INTO bip_message_log (message_id, integration, schema_version, status, occurred_at, last_attempt)
 		VALUES ('taken', 'billing', 1, 'DLQ', now(), 1) RETURNING message_id`)
 
@@ -163,7 +164,17 @@ func TestAnIDTakenAfterAdmissionIsJournalledUnderItsOwn(t *testing.T) {
 	require.ElementsMatch(t, []string{"a orders COMPLETED", "z orders COMPLETED", "taken billing DLQ", scoped + " orders COMPLETED"},
 		s.lines(`SELECT concat_ws(' ', message_id, integration, status) FROM bip_message_log`))
 	require.ElementsMatch(t, []string{"a", "z", scoped}, s.lines(`SELECT message_id FROM bip_message_attempt`))
-	require.Equal(t, []string{scoped + ":erp"}, s.lines(`SELECT idempotency_key FROM bip_step_outcome`))
+	step, delivered, err := s.LookUpStep(t.Context(), scoped+":erp")
+	require.NoError(t, err)
+	require.True(t, delivered)
+	require.Equal(t, "17", string(step.Result))
+}
+
+func TestAnOlderSchemaIsRefused(t *testing.T) {
+	s := newStore(t)
+	s.lines(`DELETE FROM waybill_schema_version WHERE version_id > 4 RETURNING ''`)
+	_, err := s.db.Check(t.Context(), Needs{})
+	require.ErrorContains(t, err, "at version 4")
 }
 
 func TestADeletedPayloadIsNeverRestored(t *testing.T) {

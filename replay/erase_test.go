@@ -121,3 +121,25 @@ func TestErasureCoversAnotherAdaptersRowsAndWhatItWritesBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"stock"}, c.w.Rows(`SELECT DISTINCT integration FROM bip_message_log WHERE correlation_id = 'c1'`))
 }
+
+func TestAnErasureOutwaitsAStepsWrite(t *testing.T) {
+	w, ctx := world(t, replaytest.Options{}), t.Context()
+	w.Fail(record("m", "k"))
+	write, err := w.Owner.Pool.Begin(ctx)
+	require.NoError(t, err)
+	_, err = write.Exec(ctx, `INSERT INTO bip_step_outcome (idempotency_key, message_id, step_id, status, endpoint_uri, occurred_at)
+		VALUES ('m:erp', 'm', 'erp', 'DELIVERED', 'https://erp.example/customers/17', now())`)
+	require.NoError(t, err)
+
+	erased := make(chan error)
+	go func() {
+		_, err := w.Service.Erase(ctx, replay.Actor{}, api.EraseRequest{MessageID: "m"})
+		erased <- err
+	}()
+	testenv.Eventually(t, "the erasure to have had time for its second pass", func() bool {
+		return len(w.Rows(`SELECT 1 FROM waybill_message WHERE erased_at < now() - interval '300 milliseconds'`)) > 0
+	})
+	require.NoError(t, write.Commit(ctx))
+	require.NoError(t, <-erased)
+	assert.Equal(t, []string{"-"}, w.Rows(`SELECT endpoint_uri FROM bip_step_outcome`))
+}

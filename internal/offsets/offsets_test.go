@@ -117,3 +117,12 @@ func FuzzParseMetadata(f *testing.F) {
 		}
 	})
 }
+
+func TestTheStampTravelsWithTheCommit(t *testing.T) {
+	for _, want := range []Checkpoint{{Offset: 7}, {Offset: 7, Beyond: Set{{9, 12}}, Stamp: Stamp{Epoch: 3, Serial: 1 << 40}}} {
+		metadata, _ := want.Metadata(MetadataLimit)
+		got, ours := ParseMetadata(7, metadata)
+		require.True(t, ours)
+		require.Equal(t, want, got)
+	}
+}

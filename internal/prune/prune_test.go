@@ -207,3 +207,18 @@ func TestEveryTableIsAccountedFor(t *testing.T) {
 		assert.Contains(t, known, table)
 	}
 }
+
+func TestAClaimWithoutALogRowGoesOnceKafkaCannotBringItsRecordAgain(t *testing.T) {
+	w := newWorld(t, replaytest.Options{})
+	w.Produce(replaytest.Record("orphan", "k"))
+	w.step("orphan:erp", "orphan")
+	w.age()
+	w.prune()
+	assert.NotEmpty(t, w.tablesWith("orphan"))
+
+	w.expireTopic()
+	w.Produce(replaytest.Record("running", "k"))
+	assert.EqualValues(t, 1, w.prune().Records)
+	assert.Empty(t, w.tablesWith("orphan"))
+	assert.NotEmpty(t, w.tablesWith("running"))
+}
