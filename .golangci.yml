@@ -37,7 +37,7 @@ linters:
         - name: package-comments
     depguard:
       # What each public package may import of ours, outside its tests.
-      # internal/stack/links_test.go checks what adapter links indirectly.
+      # internal/localstack/links_test.go checks what adapter links indirectly.
       rules:
         contract:
           list-mode: lax
@@ -139,5 +139,5 @@ linters:
             - pkg: github.com/twmb/franz-go/pkg/kfake
             - pkg: github.com/waybill-go/waybill/contract/certify
             - pkg: github.com/waybill-go/waybill/internal/cli
-            - pkg: github.com/waybill-go/waybill/internal/stack
-            - pkg: github.com/waybill-go/waybill/internal/testenv
+            - pkg: github.com/waybill-go/waybill/internal/localstack
+            - pkg: github.com/waybill-go/waybill/internal/testkit/testenv

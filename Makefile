@@ -3,13 +3,13 @@ LINT_DIR := .cache/golangci-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_DIR)/golangci-lint
 
 # Runs a command with one Postgres for all its tests; -kafka adds Apache Kafka.
-WITHSTACK := go run ./internal/testenv/cmd/withstack
+WITHSTACK := go run ./tools/withstack
 
 # Extra flags for go test, as in: make test TESTFLAGS='-run Resend -v'
 TESTFLAGS ?=
 
 # The packages whose tests reach a broker through testenv or have the kafka tag.
-KAFKA_PACKAGES = $(sort $(dir $(wildcard ./internal/e2e/*_test.go ./internal/e2e/*/*_test.go) \
+KAFKA_PACKAGES = $(sort $(dir $(wildcard ./test/e2e/*_test.go ./test/e2e/*/*_test.go) \
 	$(shell grep -rlE --include='*.go' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
 
 .PHONY: certify help build dev test test-kafka lint
@@ -41,13 +41,13 @@ SEED ?= 1
 .PHONY: chaos-short chaos interop
 
 chaos-short: ## Run the fault test briefly, on Apache Kafka (a few minutes)
-	go test -tags chaos -count=1 -timeout 30m -v -run TestShort $(TESTFLAGS) ./internal/chaos -seed $(SEED)
+	go test -tags chaos -count=1 -timeout 30m -v -run TestShort $(TESTFLAGS) ./test/chaos -seed $(SEED)
 
 chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
-	go test -tags chaos -count=1 -timeout 90m -v -run TestFull $(TESTFLAGS) ./internal/chaos -seed $(SEED)
+	go test -tags chaos -count=1 -timeout 90m -v -run TestFull $(TESTFLAGS) ./test/chaos -seed $(SEED)
 
 interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
-	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./internal/interop
+	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./test/interop
 
 .PHONY: test-upgrade
 test-upgrade: ## Upgrade from each stored format, and roll back, on Apache Kafka (needs the git history)
@@ -59,11 +59,11 @@ test-browser: ## Drive the console in headless Chromium (needs chromium on PATH)
 
 .PHONY: acceptance
 acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
-	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./internal/e2e
+	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./test/e2e
 
 .PHONY: generate
 generate: ## Write schemas/openapi.json from the routes
-	go run ./internal/genopenapi schemas/openapi.json
+	go run ./tools/genopenapi schemas/openapi.json
 
 # A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
@@ -90,10 +90,10 @@ dist: ## Build archives for Linux and macOS, and the packaged chart (needs helm)
 	cd '$(DIST)' && shasum -a 256 waybill-$(VERSION)-*.tar.gz waybill-$(VERSION:v%=%).tgz >SHA256SUMS
 
 test-chart: ## Install, upgrade and roll back the chart on a local control plane (see docs/deployment.md)
-	go test -tags chart -count=1 -timeout 20m $(TESTFLAGS) ./internal/charttest
+	go test -tags chart -count=1 -timeout 20m $(TESTFLAGS) ./test/chart
 
 test-install: ## Run waybill from an archive and from go install, and import it from another module
-	go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./internal/installtest
+	go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./test/install
 
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included
 	$(GOLANGCI_LINT) run ./...

@@ -14,10 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/waybill-go/waybill/internal/delivery"
-	"github.com/waybill-go/waybill/internal/outbound"
-	"github.com/waybill-go/waybill/internal/schedule"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/outbound"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/replay"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/waybill-go/waybill/internal/alert"
-	"github.com/waybill-go/waybill/internal/engine"
+	"github.com/waybill-go/waybill/internal/runtime/alert"
+	"github.com/waybill-go/waybill/internal/runtime/engine"
 	"github.com/waybill-go/waybill/journal"
 )
 

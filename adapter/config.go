@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/admin"
-	"github.com/waybill-go/waybill/internal/alert"
-	"github.com/waybill-go/waybill/internal/kafkaconn"
-	"github.com/waybill-go/waybill/internal/pgconf"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/runtime/alert"
 )
 
 // The parts of a [Config]. docs/connections.md describes the first two.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/adapter"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 // minimalConfig is valid, and names servers that are never dialled.

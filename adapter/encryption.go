@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/seal"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
 // refusePlaintext is the default of WAYBILL_ENCRYPTION_PLAINTEXT.
@@ -13,7 +13,7 @@ const refusePlaintext = "refuse"
 
 func (c *Config) resolveEncryption(problems *setting.Problems) {
 	const variable = "WAYBILL_ENCRYPTION_PLAINTEXT"
-	keys, err := seal.Parse(c.EncryptionKeys)
+	keys, err := payloadcrypt.Parse(c.EncryptionKeys)
 	problems.Merge(err)
 	if keys == nil {
 		c.EncryptionKeys = ""
@@ -23,7 +23,7 @@ func (c *Config) resolveEncryption(problems *setting.Problems) {
 	}
 	c.EncryptionPlaintext = setting.Choice(problems, variable, c.EncryptionPlaintext, refusePlaintext, "accept")
 	if c.sealedOnly() && keys == nil && err == nil {
-		problems.Addf(variable, "is %s, but %s has no key, so every message would fail", refusePlaintext, seal.Variable)
+		problems.Addf(variable, "is %s, but %s has no key, so every message would fail", refusePlaintext, payloadcrypt.Variable)
 	}
 }
 

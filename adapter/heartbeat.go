@@ -6,7 +6,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/engine"
+	"github.com/waybill-go/waybill/internal/runtime/engine"
 	"github.com/waybill-go/waybill/journal"
 )
 

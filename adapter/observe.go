@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
 // EventKind is a point in a message's life.

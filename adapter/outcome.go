@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
 // Permanent marks a failure that another try cannot mend. The message is

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/outbound"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/publish"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/engine"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/topicname"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/internal/runtime/engine"
 )
 
 // The values of the settings that are a choice, where the code asks for them.

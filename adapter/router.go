@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/glob"
-	"github.com/waybill-go/waybill/internal/schedule"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
 )
 
 // Router is a [Handler] that sends each event type to its own handler. The zero

@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
 // routerOf has routes that discard a message with their pattern as the reason.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
 // Step is one call that a handler makes to the outside.

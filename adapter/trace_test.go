@@ -20,7 +20,7 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 // rightExtension names an operation's right in the OpenAPI document.
@@ -15,7 +15,7 @@ const rightExtension = "x-waybill-right"
 
 // permit is one request's standing with its route's right.
 type permit struct {
-	right     access.Right
+	right     auth.Right
 	operation string
 	messageID string
 	// claimed is who the caller says they act for.
@@ -33,7 +33,7 @@ func permitOf(ctx context.Context) *permit { return ctx.Value(permitKey{}).(*per
 // guard makes the operation refuse, before it reads a body, a caller who has the
 // right nowhere, or not on the {integration} in its path. The handler of any
 // other path must call [server.allow] or [visible], or its answer is withheld.
-func (s *server) guard(op *huma.Operation, right access.Right) {
+func (s *server) guard(op *huma.Operation, right auth.Right) {
 	if right.Role() == "" {
 		panic(fmt.Sprintf("admin: the operation %s needs a right", op.OperationID))
 	}
@@ -78,7 +78,7 @@ func unchecked(ctx context.Context) error {
 // allow refuses a caller who lacks the route's right, or one of the others, on
 // the integration. Call it with the integration of a message or job before
 // showing or changing it.
-func (s *server) allow(ctx context.Context, integration string, others ...access.Right) error {
+func (s *server) allow(ctx context.Context, integration string, others ...auth.Right) error {
 	p := permitOf(ctx)
 	for _, right := range append(others, p.right) {
 		if !principalOf(ctx).Can(right, integration) {
@@ -91,7 +91,7 @@ func (s *server) allow(ctx context.Context, integration string, others ...access
 
 // visible returns the integrations on which the caller has the route's right,
 // which is never none. A list must put it in its query.
-func visible(ctx context.Context) access.Scope {
+func visible(ctx context.Context) auth.Scope {
 	p := permitOf(ctx)
 	p.checked = true
 	return principalOf(ctx).Scope(p.right)
@@ -101,17 +101,17 @@ func visible(ctx context.Context) access.Scope {
 // headers, a step's result, or a digest of one. It checks the right and audits
 // the read, so content that cannot be audited is not shown.
 func (s *server) reveal(ctx context.Context, integration, messageID string) error {
-	if err := s.allow(ctx, integration, access.Read, access.Payloads); err != nil {
+	if err := s.allow(ctx, integration, auth.Read, auth.Payloads); err != nil {
 		return err
 	}
 	return s.auditRead(ctx, integration, messageID)
 }
 
 // forbid audits a denial. Its answer names a message's integration only to those who may read that.
-func (s *server) forbid(ctx context.Context, right access.Right, integration string) error {
+func (s *server) forbid(ctx context.Context, right auth.Right, integration string) error {
 	p, who, where := permitOf(ctx), principalOf(ctx), "any integration"
 	switch {
-	case p.lookedUp && !who.Can(access.Read, integration):
+	case p.lookedUp && !who.Can(auth.Read, integration):
 		where = "this message's integration"
 	case integration != "":
 		where = fmt.Sprintf("%.200q", integration)
@@ -122,10 +122,10 @@ func (s *server) forbid(ctx context.Context, right access.Right, integration str
 }
 
 func (s *server) addAccessRoutes() {
-	register(s, access.Read, huma.Operation{
+	register(s, auth.Read, huma.Operation{
 		OperationID: "whoami", Method: http.MethodGet, Path: "/admin/whoami", Summary: "Show the caller's identity and roles",
-	}, func(ctx context.Context, _ *struct{}) (*reply[access.Principal], error) {
+	}, func(ctx context.Context, _ *struct{}) (*reply[auth.Principal], error) {
 		permitOf(ctx).checked = true // it is about no integration
-		return &reply[access.Principal]{principalOf(ctx)}, nil
+		return &reply[auth.Principal]{principalOf(ctx)}, nil
 	})
 }

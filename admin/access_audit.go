@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -24,7 +24,7 @@ type denial struct{ integration, messageID, claimed, reason string }
 // denialTimeout keeps a store that is down from holding up a refusal.
 const denialTimeout = 5 * time.Second
 
-func (s *server) auditDenial(ctx context.Context, who access.Principal, d denial) {
+func (s *server) auditDenial(ctx context.Context, who auth.Principal, d denial) {
 	budget := budget{identity: who.Identity, burst: 100, every: 10 * time.Second}
 	switch {
 	case who.Identity == anonymous:

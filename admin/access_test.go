@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/waybill-go/waybill/admin"
-	"github.com/waybill-go/waybill/internal/access/accesstest"
-	"github.com/waybill-go/waybill/internal/replaytest"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/testkit/oidctest"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 )
 
 // holding returns a client whose token, named "t", has the grants.
@@ -93,11 +93,11 @@ func TestARoleOnAnotherIntegrationReachesNothing(t *testing.T) {
 
 func TestTheAuditNamesWhoWasAuthenticated(t *testing.T) {
 	t.Parallel()
-	w, provider := replaytest.New(t, replaytest.Options{}), accesstest.Start(t)
+	w, provider := replaytest.New(t, replaytest.Options{}), oidctest.Start(t)
 	w.Fail(replaytest.Record("m", "k"))
 	provider.Down.Store(true)
 	api := serve(t, w.Service, admin.Settings{OIDC: provider.Settings("groups=oncall operator:orders")})
-	api.authorization = "Bearer " + provider.Token(accesstest.Claims{"groups": []string{"oncall"}, "preferred_username": "desk"})
+	api.authorization = "Bearer " + provider.Token(oidctest.Claims{"groups": []string{"oncall"}, "preferred_username": "desk"})
 	api.post(resendM, "").is(http.StatusServiceUnavailable, "PROVIDER_DOWN")
 	provider.Down.Store(false)
 
@@ -109,7 +109,7 @@ func TestTheAuditNamesWhoWasAuthenticated(t *testing.T) {
 	assert.Equal(t, []string{"denied|m|oidc:u1 (desk)|the boss", "resend|m|oidc:u1 (desk)|the boss"},
 		w.Rows(`SELECT action, message_id, identity, requested_by FROM waybill_action ORDER BY action_id`))
 
-	api.authorization = "Bearer " + provider.Token(accesstest.Claims{"exp": 1})
+	api.authorization = "Bearer " + provider.Token(oidctest.Claims{"exp": 1})
 	assert.Contains(t, api.post(resendM, "").is(http.StatusUnauthorized, "UNAUTHENTICATED").body, "expired")
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -47,7 +47,7 @@ type server struct {
 	router   *chi.Mux
 	api      huma.API
 
-	authenticator *access.Authenticator
+	authenticator *auth.Authenticator
 	denials       denials
 }
 
@@ -74,7 +74,7 @@ func newServer(config Config) (*server, error) {
 		router: chi.NewRouter(),
 	}
 	var err error
-	if s.authenticator, err = access.NewAuthenticator(*s.settings.credentials(), s.log); err != nil {
+	if s.authenticator, err = auth.NewAuthenticator(*s.settings.credentials(), s.log); err != nil {
 		return nil, err
 	}
 	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
@@ -149,7 +149,7 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 // API's limits and its one error shape. Bodies
 // are checked as they are decoded, since the contract's is more lenient than a
 // schema can say (RSD-4).
-func register[I, O any](s *server, right access.Right, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
+func register[I, O any](s *server, right auth.Right, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
 	op.MaxBodyBytes, op.BodyReadTimeout, op.SkipValidateBody = cmp.Or(op.MaxBodyBytes, maxBodyBytes), bodyTimeout, true
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem](), true, "")
 	op.Responses = map[string]*huma.Response{

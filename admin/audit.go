@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
 func (s *server) addAuditRoutes() {
-	register(s, access.Read, get("list-audit", "/admin/audit", "List the audit log, newest first"), s.listAudit)
-	registerChange(s, access.Own, post("erase-messages", integrationPath+"/erase", "Erase messages' content from every table"), erase)
+	register(s, auth.Read, get("list-audit", "/admin/audit", "List the audit log, newest first"), s.listAudit)
+	registerChange(s, auth.Own, post("erase-messages", integrationPath+"/erase", "Erase messages' content from every table"), erase)
 }
 
 type auditInput struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 // anonymous is the identity of whoever has no valid credentials.
@@ -22,8 +22,8 @@ var (
 	errCrossOrigin   = errors.New("a browser sent the request from another site")
 )
 
-func principalOf(ctx context.Context) access.Principal {
-	p, _ := access.From(ctx)
+func principalOf(ctx context.Context) auth.Principal {
+	p, _ := auth.From(ctx)
 	return p
 }
 
@@ -35,15 +35,15 @@ func (s *server) authenticate(next http.Handler) http.Handler {
 			s.turnAway(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(access.With(r.Context(), p)))
+		next.ServeHTTP(w, r.WithContext(auth.With(r.Context(), p)))
 	})
 }
 
-func (s *server) identify(r *http.Request) (access.Principal, error) {
-	if p, ok := access.From(r.Context()); ok {
+func (s *server) identify(r *http.Request) (auth.Principal, error) {
+	if p, ok := auth.From(r.Context()); ok {
 		return p, nil
 	}
-	p, err := access.Principal{}, errNoCredentials
+	p, err := auth.Principal{}, errNoCredentials
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		p, err = s.authenticator.Authenticate(r.Context(), strings.TrimSpace(token))
 	}
@@ -52,16 +52,16 @@ func (s *server) identify(r *http.Request) (access.Principal, error) {
 		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath {
 		// A browser on the guarded network would send any site's form.
 		if http.NewCrossOriginProtection().Check(r) != nil {
-			return access.Principal{}, errCrossOrigin
+			return auth.Principal{}, errCrossOrigin
 		}
-		return access.Principal{Identity: anonymous, Grants: []access.Grant{{Role: access.Operator, Integration: access.Everywhere}}}, nil
+		return auth.Principal{Identity: anonymous, Grants: []auth.Grant{{Role: auth.Operator, Integration: auth.Everywhere}}}, nil
 	}
 	return p, err
 }
 
 func (s *server) turnAway(w http.ResponseWriter, r *http.Request, cause error) {
 	ctx := r.Context()
-	if errors.Is(cause, access.ErrProviderDown) {
+	if errors.Is(cause, auth.ErrProviderDown) {
 		if ok, _ := s.denials.admit(providerTrouble); ok {
 			s.log.ErrorContext(ctx, "an OIDC token could not be checked", "error", contract.ErrorText(cause.Error()))
 		}
@@ -75,7 +75,7 @@ func (s *server) turnAway(w http.ResponseWriter, r *http.Request, cause error) {
 	if !s.settings.credentials().Configured() {
 		text = "No credentials are configured: set WAYBILL_ADMIN_TOKEN, and send it as a bearer token."
 	}
-	s.auditDenial(ctx, access.Principal{Identity: anonymous}, denial{reason: fmt.Sprintf("From %s: %v.", r.RemoteAddr, cause)})
+	s.auditDenial(ctx, auth.Principal{Identity: anonymous}, denial{reason: fmt.Sprintf("From %s: %v.", r.RemoteAddr, cause)})
 	if errors.Is(cause, errCrossOrigin) {
 		newProblem(http.StatusForbidden, "A browser sent this request from another site, so it needs a bearer token.").write(w)
 		return

@@ -9,13 +9,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )
 
 func (s *server) addHoldRoutes() {
-	registerOnIntegration(s, access.Read, huma.Operation{
+	registerOnIntegration(s, auth.Read, huma.Operation{
 		OperationID: "list-holds", Method: http.MethodGet, Path: integrationPath + "/holds",
 		Summary: "List held keys and handoffs",
 	}, listHolds)

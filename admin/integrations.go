@@ -7,7 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -15,19 +15,19 @@ import (
 const integrationPath = "/admin/integrations/{integration}"
 
 func (s *server) addIntegrationRoutes() {
-	registerChange(s, access.Operate, huma.Operation{
+	registerChange(s, auth.Operate, huma.Operation{
 		OperationID: "pause-integration", Method: http.MethodPost, Path: integrationPath + "/pause",
 		Summary: "Stop every replica from starting messages",
 	}, pause)
-	registerChange(s, access.Operate, huma.Operation{
+	registerChange(s, auth.Operate, huma.Operation{
 		OperationID: "resume-integration", Method: http.MethodPost, Path: integrationPath + "/resume",
 		Summary: "End a pause",
 	}, resume)
-	registerChange(s, access.Own, huma.Operation{
+	registerChange(s, auth.Own, huma.Operation{
 		OperationID: "drain-integration", Method: http.MethodPost, Path: integrationPath + "/drain",
 		Summary: "Make every retry due now, and release or skip holders",
 	}, drain)
-	registerOnIntegration(s, access.Read, huma.Operation{
+	registerOnIntegration(s, auth.Read, huma.Operation{
 		OperationID: "check-switch-back", Method: http.MethodGet, Path: integrationPath + "/switch-back",
 		Summary: "Say whether another adapter can safely take over",
 	}, checkSwitchBack)
@@ -42,7 +42,7 @@ func (n IntegrationName) name() IntegrationName { return n }
 
 // registerOnIntegration is register for a route under [integrationPath].
 func registerOnIntegration[I interface{ name() IntegrationName }, O any](
-	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
+	s *server, right auth.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
 ) {
 	register(s, right, op, func(ctx context.Context, in *I) (*reply[O], error) {
 		service, err := s.service.For(ctx, (*in).name().Integration)
@@ -62,7 +62,7 @@ type change interface {
 
 // registerChange is registerOnIntegration for a route that is audited under its caller.
 func registerChange[I change, O any](
-	s *server, right access.Right, op huma.Operation, handle func(context.Context, *replay.Service, replay.Actor, I) (O, error),
+	s *server, right auth.Right, op huma.Operation, handle func(context.Context, *replay.Service, replay.Actor, I) (O, error),
 ) {
 	registerOnIntegration(s, right, op, func(ctx context.Context, service *replay.Service, in I) (none O, err error) {
 		actor, err := in.actor(ctx, in.requester())

@@ -13,9 +13,9 @@ import (
 
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/replaytest"
-	"github.com/waybill-go/waybill/internal/seal"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -50,12 +50,12 @@ func TestAnotherSiteCannotResendAnonymously(t *testing.T) {
 
 func TestPublishingOverAMessageIsACorrection(t *testing.T) {
 	t.Parallel()
-	key, err := seal.NewKey("one")
+	key, err := payloadcrypt.NewKey("one")
 	require.NoError(t, err)
 	for _, mode := range []string{"stored", "not stored", "encrypted"} {
 		w := replaytest.New(t, replaytest.Options{CaptureOff: mode == "not stored"})
 		if mode == "encrypted" {
-			w.Config.Keys, err = seal.Parse(setting.Secret(key))
+			w.Config.Keys, err = payloadcrypt.Parse(setting.Secret(key))
 			require.NoError(t, err)
 			w.Service = replay.New(w.Config)
 		}

@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -67,7 +67,7 @@ type cancelInput struct {
 }
 
 func (s *server) addJobRoutes() {
-	registerOnIntegration(s, access.Operate, post("preview-job", integrationPath+"/jobs/preview", "Say what a bulk resend or skip would do"),
+	registerOnIntegration(s, auth.Operate, post("preview-job", integrationPath+"/jobs/preview", "Say what a bulk resend or skip would do"),
 		func(ctx context.Context, service *replay.Service, in previewInput) (api.Preview, error) {
 			if in.Quick {
 				return service.QuickPreview(ctx, orEmpty(in.Body).BulkRequest)
@@ -76,17 +76,17 @@ func (s *server) addJobRoutes() {
 		})
 	start := post("start-job", integrationPath+"/jobs", "Start a bulk resend or skip")
 	start.DefaultStatus = http.StatusAccepted
-	registerChange(s, access.Operate, start, startJob)
-	register(s, access.Read, get("list-jobs", "/admin/jobs", "List bulk jobs, newest first"), s.listJobs)
-	registerOnIntegration(s, access.Read, get("get-job", jobPath, "Show a job's progress"),
+	registerChange(s, auth.Operate, start, startJob)
+	register(s, auth.Read, get("list-jobs", "/admin/jobs", "List bulk jobs, newest first"), s.listJobs)
+	registerOnIntegration(s, auth.Read, get("get-job", jobPath, "Show a job's progress"),
 		func(ctx context.Context, service *replay.Service, in JobName) (api.Job, error) {
 			return service.Job(ctx, in.JobID)
 		})
-	registerOnIntegration(s, access.Read, get("list-job-items", jobPath+"/items", "List what a job made of each message"),
+	registerOnIntegration(s, auth.Read, get("list-job-items", jobPath+"/items", "List what a job made of each message"),
 		func(ctx context.Context, service *replay.Service, in itemsInput) (api.JobItemPage, error) {
 			return service.JobItems(ctx, in.JobID, in.State, in.Page)
 		})
-	registerChange(s, access.Operate, post("cancel-job", jobPath+"/cancel", "Stop a job"), cancelJob)
+	registerChange(s, auth.Operate, post("cancel-job", jobPath+"/cancel", "Stop a job"), cancelJob)
 }
 
 func (in bulkInput) requester() Requester { return orEmpty(in.Body).Requester }

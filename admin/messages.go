@@ -12,7 +12,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 func (s *server) addMessageRoutes() {
-	register(s, access.Operate, huma.Operation{
+	register(s, auth.Operate, huma.Operation{
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
 		Summary: "Send a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.resend)
@@ -39,7 +39,7 @@ type MessageName struct {
 
 // ownerOf returns the Service of a message, if the caller has the route's right
 // and the others on its integration.
-func (s *server) ownerOf(ctx context.Context, name MessageName, others ...access.Right) (*replay.Service, error) {
+func (s *server) ownerOf(ctx context.Context, name MessageName, others ...auth.Right) (*replay.Service, error) {
 	if name.Integration != "" {
 		if err := s.allow(ctx, name.Integration, others...); err != nil {
 			return nil, err
@@ -63,7 +63,7 @@ type messageInput struct {
 // addMessageAction adds a route that changes one message, and needs only a requester.
 func (s *server) addMessageAction(id, suffix, summary, status string, act func(*replay.Service, context.Context, string, replay.Actor) error) {
 	op := huma.Operation{OperationID: id, Method: http.MethodPost, Path: messagePath + suffix, Summary: summary}
-	register(s, access.Operate, op, func(ctx context.Context, in *messageInput) (*reply[api.MessageReceipt], error) {
+	register(s, auth.Operate, op, func(ctx context.Context, in *messageInput) (*reply[api.MessageReceipt], error) {
 		actor, err := in.actor(ctx, orEmpty(in.Body))
 		if err != nil {
 			return nil, err
@@ -132,9 +132,9 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if request.Payload, err = body.correction(); err != nil {
 		return nil, err
 	}
-	var also []access.Right
+	var also []auth.Right
 	if request.Payload != nil {
-		also = append(also, access.Payloads)
+		also = append(also, auth.Payloads)
 	}
 	service, err := s.ownerOf(ctx, in.MessageName, also...)
 	if err != nil {

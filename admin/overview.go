@@ -8,7 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -51,19 +51,19 @@ type groupsInput struct {
 }
 
 func (s *server) addOverviewRoutes() {
-	register(s, access.Read, get("list-integrations", "/admin/integrations", "List integrations with their counts, lag and replicas"),
+	register(s, auth.Read, get("list-integrations", "/admin/integrations", "List integrations with their counts, lag and replicas"),
 		func(ctx context.Context, _ *struct{}) (*reply[api.Integrations], error) {
 			return replyWith(s.service.Integrations(ctx, visible(ctx).Has))
 		})
-	registerOnIntegration(s, access.Read, get("get-integration", integrationPath, "Show an integration's counts, lag and replicas"),
+	registerOnIntegration(s, auth.Read, get("get-integration", integrationPath, "Show an integration's counts, lag and replicas"),
 		func(ctx context.Context, service *replay.Service, _ IntegrationName) (api.Integration, error) {
 			return service.Describe(ctx)
 		})
-	registerOnIntegration(s, access.Read, get("diagnose-integration", integrationPath+"/stuck", "Say why an integration is stuck"),
+	registerOnIntegration(s, auth.Read, get("diagnose-integration", integrationPath+"/stuck", "Say why an integration is stuck"),
 		func(ctx context.Context, service *replay.Service, _ IntegrationName) (api.Diagnosis, error) {
 			return service.Diagnose(ctx)
 		})
-	registerOnIntegration(s, access.Read, get("get-series", integrationPath+"/series", "Chart completions, failures and lag"),
+	registerOnIntegration(s, auth.Read, get("get-series", integrationPath+"/series", "Chart completions, failures and lag"),
 		func(ctx context.Context, service *replay.Service, in seriesInput) (api.Series, error) {
 			window, err := time.ParseDuration(in.Window)
 			if err != nil {
@@ -71,7 +71,7 @@ func (s *server) addOverviewRoutes() {
 			}
 			return service.Series(ctx, window)
 		})
-	registerOnIntegration(s, access.Read, get("list-groups", integrationPath+"/groups", "List failures by cause"),
+	registerOnIntegration(s, auth.Read, get("list-groups", integrationPath+"/groups", "List failures by cause"),
 		func(ctx context.Context, service *replay.Service, in groupsInput) (api.GroupPage, error) {
 			return service.Groups(ctx, in.Page)
 		})

@@ -9,12 +9,12 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
 func (s *server) addPublishRoute() {
-	registerChange(s, access.Operate, huma.Operation{
+	registerChange(s, auth.Operate, huma.Operation{
 		OperationID: "publish-message", Method: http.MethodPost, Path: integrationPath + "/publish",
 		Summary: "Send a new message to the integration's input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
 	}, s.publish)
@@ -40,7 +40,7 @@ func (s *server) publish(ctx context.Context, service *replay.Service, actor rep
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": in.TraceParent, "tracestate": in.TraceState})
 	return service.Publish(ctx, actor, body.PublishRequest, func() error {
 		permitOf(ctx).messageID = body.ID
-		err := s.allow(ctx, service.Integration(), access.Payloads)
+		err := s.allow(ctx, service.Integration(), auth.Payloads)
 		if p, ok := errors.AsType[*problem](err); ok {
 			p.Text = "This id is journalled, and the payload is not known to be the same, so this is a correction: " + p.Text
 		}

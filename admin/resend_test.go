@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/admin"
-	"github.com/waybill-go/waybill/internal/replaytest"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 func TestResendAnswersAsTheContractSays(t *testing.T) {

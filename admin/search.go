@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 func (s *server) addSearchRoutes() {
-	register(s, access.Read, get("search-messages", "/admin/messages", "Search messages, newest first"), s.search)
-	register(s, access.Read, get("get-message", messagePath, "Show a message's timeline, and what waits behind it"), s.message)
-	register(s, access.Payloads, get("get-payload", messagePath+"/payload", "Show a message's payload and headers"), s.payload)
-	register(s, access.Operate, post("comment-message", messagePath+"/comments", "Add a note to a message's timeline"), s.comment)
+	register(s, auth.Read, get("search-messages", "/admin/messages", "Search messages, newest first"), s.search)
+	register(s, auth.Read, get("get-message", messagePath, "Show a message's timeline, and what waits behind it"), s.message)
+	register(s, auth.Payloads, get("get-payload", messagePath+"/payload", "Show a message's payload and headers"), s.payload)
+	register(s, auth.Operate, post("comment-message", messagePath+"/comments", "Add a note to a message's timeline"), s.comment)
 }
 
 type searchInput struct {
@@ -42,7 +42,7 @@ type payloadInput struct {
 }
 
 func (s *server) payload(ctx context.Context, in *payloadInput) (*reply[api.Payload], error) {
-	service, err := s.ownerOf(ctx, in.MessageName, access.Read)
+	service, err := s.ownerOf(ctx, in.MessageName, auth.Read)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,8 @@ package admin
 import (
 	"strings"
 
-	"github.com/waybill-go/waybill/internal/access"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/auth"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 // AuthMode says which routes need credentials.
@@ -19,7 +19,7 @@ const (
 )
 
 // OIDCSettings accept the bearer tokens of one OpenID Connect provider.
-type OIDCSettings = access.OIDCSettings
+type OIDCSettings = auth.OIDCSettings
 
 // Settings say who may use the API. The zero value lets nobody in.
 // docs/access.md describes them.
@@ -43,6 +43,6 @@ func (s *Settings) Validate() error {
 	return problems.Err()
 }
 
-func (s *Settings) credentials() *access.Settings {
-	return &access.Settings{Token: s.Token, Tokens: s.Tokens, TokensFile: s.TokensFile, OIDC: s.OIDC}
+func (s *Settings) credentials() *auth.Settings {
+	return &auth.Settings{Token: s.Token, Tokens: s.Tokens, TokensFile: s.TokensFile, OIDC: s.OIDC}
 }

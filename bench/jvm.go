@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/bench/bigjournal"
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 )
 
 const peersDir = "bench/peers"
 
 // jvm is one Java peer's process, which serves all of that peer's runs.
 type jvm struct {
-	process  *stack.Process
+	process  *localstack.Process
 	pid      int
 	brokers  string
 	commands io.Writer
@@ -69,7 +69,7 @@ func startJVM(peer, brokers string) (*jvm, error) {
 	if j.commands, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	if j.process, err = stack.StartProcess(cmd, freshLog(peer), syscall.SIGKILL); err != nil {
+	if j.process, err = localstack.StartProcess(cmd, freshLog(peer), syscall.SIGKILL); err != nil {
 		return nil, err
 	}
 	j.pid = cmd.Process.Pid

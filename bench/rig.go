@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-go/waybill/bench/bigjournal"
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/stack/apachekafka"
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
+	"github.com/waybill-go/waybill/internal/testkit/apachekafka"
 )
 
 // rig is the servers and contestants of one invocation, and its results so far.
@@ -114,7 +114,7 @@ func build(ctx context.Context, o options) error {
 		steps = append(steps, exec.Command("mvn", "--batch-mode", "--quiet", "--file", peersDir, "compile", "dependency:build-classpath"))
 	}
 	for _, step := range steps {
-		if err := stack.RunProcess(ctx, step, freshLog("build"), syscall.SIGKILL); err != nil {
+		if err := localstack.RunProcess(ctx, step, freshLog("build"), syscall.SIGKILL); err != nil {
 			return err
 		}
 	}

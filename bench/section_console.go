@@ -16,7 +16,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/bench/bigjournal"
-	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/localstack"
 )
 
 func init() { register(section{"console", "The console on 5 million messages", measureConsole}) }
@@ -60,20 +60,20 @@ type consoleTab struct {
 }
 
 func (r *rig) withConsole(ctx context.Context, s *store, use func(*consoleTab) error) error {
-	port, err := stack.FreePort()
+	port, err := localstack.FreePort()
 	if err != nil {
 		return err
 	}
 	cmd := exec.Command(filepath.Join(outDir, "waybill"), "console")
 	cmd.Env = []string{
 		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Addr(), "POSTGRES_CONNECTION_STRING=" + s.server.URL(s.database),
-		"WAYBILL_HTTP_ADDR=" + stack.Addr(port), "WAYBILL_ADMIN_TOKEN=" + adminToken, "WAYBILL_CONSOLE_SESSION_KEY=" + adminToken,
+		"WAYBILL_HTTP_ADDR=" + localstack.Addr(port), "WAYBILL_ADMIN_TOKEN=" + adminToken, "WAYBILL_CONSOLE_SESSION_KEY=" + adminToken,
 	}
-	process, err := stack.StartProcess(cmd, freshLog("console"), syscall.SIGKILL)
+	process, err := localstack.StartProcess(cmd, freshLog("console"), syscall.SIGKILL)
 	if err != nil {
 		return err
 	}
-	c := &consoleTab{running: running{pid: cmd.Process.Pid, addr: stack.Addr(port)}}
+	c := &consoleTab{running: running{pid: cmd.Process.Pid, addr: localstack.Addr(port)}}
 	if err = c.signIn(ctx); err == nil {
 		err = use(c)
 	}

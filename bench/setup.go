@@ -28,7 +28,7 @@ func (r *rig) describe(ctx context.Context) ([]string, error) {
 	machine, machineErr := describeMachine()
 	java, javaErr := exec.Command("java", "--version").Output()
 	javaVersion, _, _ := strings.Cut(string(java), "\n")
-	kafka, kafkaErr := versions("internal/stack/apachekafka/pom.xml", `kafka_[\d.]+`)
+	kafka, kafkaErr := versions("internal/testkit/apachekafka/pom.xml", `kafka_[\d.]+`)
 	peers, peersErr := versions(peersDir+"/pom.xml", "parallel-consumer-core|spring-kafka|kafka-clients|postgresql|HikariCP")
 	return []string{
 		fmt.Sprintf("%s, on %s, shared by the contestant, Postgres, Kafka and the harness", time.Now().Format(time.DateOnly), machine),

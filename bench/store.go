@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
-	"github.com/waybill-go/waybill/internal/stack/proxy"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
+	"github.com/waybill-go/waybill/internal/testkit/proxy"
 	"github.com/waybill-go/waybill/migrations"
 )
 

@@ -14,15 +14,15 @@ import (
 	"syscall"
 
 	"github.com/waybill-go/waybill/bench/bigjournal"
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 )
 
 var adminToken = rand.Text()
 
 // startWaybill starts a new process, which inherits no settings.
 func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
-	port, err := stack.FreePort()
+	port, err := localstack.FreePort()
 	if err != nil {
 		return nil, err
 	}
@@ -47,15 +47,15 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 		"BASIS_MESSAGE_STORE_POSTGRES_MAX_POOL_SIZE=" + strconv.Itoa(l.connections),
 		"WAYBILL_GROUP_ID=" + l.group,
 		"WAYBILL_CONCURRENCY=" + strconv.Itoa(l.concurrency),
-		"WAYBILL_HTTP_ADDR=" + stack.Addr(port),
+		"WAYBILL_HTTP_ADDR=" + localstack.Addr(port),
 		"WAYBILL_ADMIN_TOKEN=" + adminToken,
 	}, l.env, r.env)
 	logPath := freshLog(r.row.ID + "-" + waybill)
-	process, err := stack.StartProcess(cmd, logPath, syscall.SIGKILL)
+	process, err := localstack.StartProcess(cmd, logPath, syscall.SIGKILL)
 	if err != nil {
 		return nil, err
 	}
-	return &running{pid: cmd.Process.Pid, addr: stack.Addr(port), stop: func() error {
+	return &running{pid: cmd.Process.Pid, addr: localstack.Addr(port), stop: func() error {
 		if err := process.Stop(syscall.SIGTERM); err != nil || cmd.ProcessState.Success() {
 			return err
 		}

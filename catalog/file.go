@@ -9,9 +9,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/topicname"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const (
@@ -67,9 +67,9 @@ func (r *reader) names(n *yaml.Node, what string, limit int) []entry {
 		return nil
 	}
 	for i, e := range entries {
-		if len(e.text) > maxNameBytes || strings.ContainsAny(e.text, "*,") || plain.Line(e.text) != e.text {
+		if len(e.text) > maxNameBytes || strings.ContainsAny(e.text, "*,") || safetext.Line(e.text) != e.text {
 			r.fail(e.line, "the name %.200q must have at most %d bytes, and no *, comma or invisible character", e.text, maxNameBytes)
-			entries[i].text = plain.Cut(e.text, maxNameBytes)
+			entries[i].text = safetext.Cut(e.text, maxNameBytes)
 		}
 	}
 	return entries

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/waybill-go/waybill/internal/glob"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const (
@@ -52,7 +52,7 @@ func listed(names []string) string {
 		return "none"
 	}
 	const shown = 10
-	list := plain.Line(strings.Join(names[:min(len(names), shown)], ", "))
+	list := safetext.Line(strings.Join(names[:min(len(names), shown)], ", "))
 	if len(names) > shown {
 		list += ", …"
 	}

@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const (
@@ -55,7 +55,7 @@ var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 func (r *reader) syntax(err error) {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
-	cause := plain.Line(plain.Cut(parts[2], maxNameBytes))
+	cause := safetext.Line(safetext.Cut(parts[2], maxNameBytes))
 	switch {
 	case strings.Contains(cause, "unknown anchor"), strings.Contains(cause, "alphabetic or numeric"):
 		cause += `; a pattern that starts with * needs quotes, as in "*.created"`

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-go/waybill/internal/offsets"
+	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
 
 // Partition describes the input partition that a [Lease] is taken on.

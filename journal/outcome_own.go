@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/offsets"
+	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
 
 // progress is one partition's share of a batch.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/journal"
 )
 

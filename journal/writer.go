@@ -8,7 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
 // Stage names a kind of store call in a [Call].
@@ -38,7 +38,7 @@ type WriterConfig struct {
 	// KeepHeaders exempts credential-like header names from being dropped.
 	KeepHeaders []string
 	// Keys opens payloads, to compare them. It is nil without encryption.
-	Keys  *seal.Ring
+	Keys  *payloadcrypt.Ring
 	Needs Needs
 	// Observe is told of each try. It must not block.
 	Observe func(Call)

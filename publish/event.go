@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
 )
 
 // Event is a message to publish. Each text of the envelope is UTF-8 of at most

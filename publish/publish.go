@@ -15,10 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/kafkaconn"
-	"github.com/waybill-go/waybill/internal/outbound"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/kafka/outbound"
 )
 
 // The parts of a [Config].

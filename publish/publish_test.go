@@ -18,9 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/publish"
 )
 
@@ -146,9 +146,9 @@ func TestAKeyKeepsItsOrderAndTheReceiptsAreExact(t *testing.T) {
 
 func TestWithoutABrokerNothingIsAcknowledged(t *testing.T) {
 	t.Parallel()
-	port, err := stack.FreePort()
+	port, err := localstack.FreePort()
 	require.NoError(t, err)
-	p := open(t, []string{stack.Addr(port)}, "")
+	p := open(t, []string{localstack.Addr(port)}, "")
 	for _, events := range [][]publish.Event{{{To: "a"}}, {{To: "a"}, {To: "a"}}} {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		receipts, err := p.Publish(ctx, events...)

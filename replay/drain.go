@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/journal"
 )
 

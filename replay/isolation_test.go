@@ -12,7 +12,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 )
 
 func TestAnotherAdaptersCredentialsAreMaskedAsTheyAreRead(t *testing.T) {

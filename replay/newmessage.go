@@ -11,8 +11,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/outbound"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/journal"
 )
 

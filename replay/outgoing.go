@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/journal"
 )
 

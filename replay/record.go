@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/journal"
 )
 

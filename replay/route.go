@@ -8,8 +8,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/backoff"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/topicname"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 )
 
 // describeTimeout keeps an outage of Kafka from holding up an answer that does not need it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/topicname"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/journal"
 )
 

@@ -20,8 +20,8 @@ import (
 	"sync"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -54,7 +54,7 @@ type Config struct {
 	// Encrypted says that the integration has keys. An operator's payload is then
 	// sealed with Keys or, where those are nil, refused.
 	Encrypted bool
-	Keys      *seal.Ring
+	Keys      *payloadcrypt.Ring
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/delivery"
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -102,7 +102,7 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 	}
 	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
 	h.plan.Intercept = h.ledger.nextFault
-	h.outbox.keys, _ = seal.Parse(config.EncryptionKeys) // adapter.New has checked them
+	h.outbox.keys, _ = payloadcrypt.Parse(config.EncryptionKeys) // adapter.New has checked them
 	h.plan.Publish = h.outbox.publish
 	return h
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
 // Published is a message that the handler published.
@@ -21,7 +21,7 @@ type Published struct {
 
 // outbox stands in for the broker.
 type outbox struct {
-	keys     *seal.Ring
+	keys     *payloadcrypt.Ring
 	mu       sync.Mutex
 	messages []Published
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 	"github.com/waybill-go/waybill/migrations"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/localstack"
 )
 
 // An instance is one integration: a name, a database, topics, a target and at
@@ -141,4 +141,4 @@ func (in *instance) environment(scenario []string) []string {
 	return slices.Concat(slices.DeleteFunc(os.Environ(), ambient.MatchString), own, in.site.opts.Env, scenario)
 }
 
-func (in *instance) address() string { return stack.Addr(in.port) }
+func (in *instance) address() string { return localstack.Addr(in.port) }

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/localstack"
 )
 
 // A process is a running adapter, together with its children: the command may be
 // a shell script or "go run".
 type process struct {
 	cmd   *exec.Cmd
-	child *stack.Process
+	child *localstack.Process
 	// mayExit is set when the scenario expects the process to end.
 	mayExit bool
 }
@@ -34,7 +34,7 @@ func checkCommand(command []string) error {
 func startProcess(command, env []string, logPath string) (*process, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.SysProcAttr = env, &syscall.SysProcAttr{Setpgid: true}
-	child, err := stack.StartProcess(cmd, logPath, syscall.SIGKILL)
+	child, err := localstack.StartProcess(cmd, logPath, syscall.SIGKILL)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (p *process) kill() error {
 func (t *trial) launch(env ...string) {
 	var err error
 	t.must(t.process.kill(), "end what is left of the last process")
-	t.port, err = stack.FreePort()
+	t.port, err = localstack.FreePort()
 	t.must(err, "find a port for the adapter")
 	t.process, err = startProcess(t.site.opts.Command, t.environment(env), t.logPath)
 	t.must(err, "start the adapter")

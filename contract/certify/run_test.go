@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/contract/certify"
-	"github.com/waybill-go/waybill/internal/stack/fakekafka"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/localstack/fakekafka"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 func TestBadOptionsAreAllNamed(t *testing.T) {

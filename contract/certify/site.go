@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/waybill-go/waybill/internal/stack/fakekafka"
-	"github.com/waybill-go/waybill/internal/stack/pgserver"
+	"github.com/waybill-go/waybill/internal/localstack/fakekafka"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 )
 
 // housekeepingTimeout bounds the making or removing of servers, databases and topics.

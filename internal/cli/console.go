@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/console"
-	"github.com/waybill-go/waybill/internal/setting"
 )
 
 func newConsole() *cobra.Command {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-go/waybill/internal/dev"
+	"github.com/waybill-go/waybill/internal/cli/dev"
 )
 
 func newDev() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-go/waybill/internal/doctor"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/cli/doctor"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 func newDoctor() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/internal/cli/doctor"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/console"
-	"github.com/waybill-go/waybill/internal/doctor"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 func TestDoctorReadsTheEnvironmentAsAnIntegrationDoes(t *testing.T) {
@@ -71,7 +71,7 @@ func TestNoVariableOfTheManualOrTheChartIsUnknown(t *testing.T) {
 	for i := range environ {
 		environ[i] += "=1"
 	}
-	assert.Empty(t, doctorsEnvironment(environ).Unknown, "a command's own variable belongs in internal/setting/unknown.go")
+	assert.Empty(t, doctorsEnvironment(environ).Unknown, "a command's own variable belongs in internal/config/setting/unknown.go")
 }
 
 func TestTopicsCreate(t *testing.T) {

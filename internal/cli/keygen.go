@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
 func newKeygen() *cobra.Command {
@@ -18,7 +18,7 @@ each encrypted payload, and is no secret. docs/publishing.md says how to rotate 
 		Example: `  export WAYBILL_ENCRYPTION_KEYS="$(waybill keygen)"`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			key, err := seal.NewKey(append(args, time.Now().UTC().Format(time.DateOnly))[0])
+			key, err := payloadcrypt.NewKey(append(args, time.Now().UTC().Format(time.DateOnly))[0])
 			if err == nil {
 				_, err = fmt.Fprintln(command.OutOrStdout(), key)
 			}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-go/waybill/internal/pgconf"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/migrations"
 )
 

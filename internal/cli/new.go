@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/scaffold"
+	"github.com/waybill-go/waybill/internal/cli/scaffold"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 func newNew() *cobra.Command {
@@ -44,7 +44,7 @@ Commit it with your code. It came from %[3]s
   cd %[1]s
   go test .
   waybill dev .
-`, project.Name, scaffold.CopyDir, plain.Line(origin))
+`, project.Name, scaffold.CopyDir, safetext.Line(origin))
 			return nil
 		},
 	}

@@ -14,11 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/kafkaconn"
-	"github.com/waybill-go/waybill/internal/pgconf"
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/prune"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/cli/prune"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/safetext"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -141,18 +141,18 @@ func (c *pruneCommand) run(ctx context.Context, out io.Writer, names []string) e
 func (c *pruneCommand) print(out io.Writer, r prune.Report) error {
 	if c.json {
 		data, _ := json.Marshal(r) // it has only text and numbers
-		_, err := fmt.Fprintf(out, "%s\n", plain.JSON(data))
+		_, err := fmt.Fprintf(out, "%s\n", safetext.JSON(data))
 		return err
 	}
 	verb := "removed"
 	if c.DryRun {
 		verb = "would remove"
 	}
-	text := fmt.Sprintf("%s: %s %s messages, %s expired payloads, %s job and audit rows\n", plain.Line(r.Integration), verb,
-		plain.Count(r.Messages[journal.FateRemoved]), plain.Count(r.ExpiredPayloads), plain.Count(r.Records))
+	text := fmt.Sprintf("%s: %s %s messages, %s expired payloads, %s job and audit rows\n", safetext.Line(r.Integration), verb,
+		safetext.Count(r.Messages[journal.FateRemoved]), safetext.Count(r.ExpiredPayloads), safetext.Count(r.Records))
 	for _, fate := range slices.Sorted(maps.Keys(r.Messages)) {
 		if fate != journal.FateRemoved {
-			text += fmt.Sprintf("  kept %s: %s\n", fate, plain.Count(r.Messages[fate]))
+			text += fmt.Sprintf("  kept %s: %s\n", fate, safetext.Count(r.Messages[fate]))
 		}
 	}
 	if r.Forgotten {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 func TestPruneWorksOnlyUnderItsOwnLogin(t *testing.T) {

@@ -16,12 +16,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/feed"
+	"github.com/waybill-go/waybill/internal/cli/publishcmd"
 	"github.com/waybill-go/waybill/publish"
 )
 
 type publishFlags struct {
-	feed.Options
+	publishcmd.Options
 	file, source, catalog string
 	headers               []string
 	lines                 bool
@@ -93,9 +93,9 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 	if file, ok := input.(*os.File); ok && file != os.Stdin {
 		defer file.Close()
 	}
-	send := feed.One
+	send := publishcmd.One
 	if f.isLines(command) {
-		send = feed.Lines
+		send = publishcmd.Lines
 	}
 	err = send(command.Context(), publisher, input, f.Options, command.OutOrStdout())
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/broker"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 func executeWithInput(t *testing.T, input string, args ...string) (string, error) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 // runAgainst is `waybill run` in memory, with a target on loopback.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-go/waybill/internal/tokensecret"
+	"github.com/waybill-go/waybill/internal/cli/tokensecret"
 )
 
 // newCreateTokenSecret is the chart's hook. It is of no use outside a pod.

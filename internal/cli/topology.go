@@ -16,11 +16,11 @@ import (
 
 	"github.com/waybill-go/waybill/catalog"
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/kafkaconn"
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/topics"
-	"github.com/waybill-go/waybill/internal/topology"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/kafka/topics"
+	"github.com/waybill-go/waybill/internal/kafka/topology"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 func newTopology() *cobra.Command {
@@ -104,7 +104,7 @@ func newExport() *cobra.Command {
 func printTopologyJSON[T *catalog.Catalog | topology.Report](out io.Writer, value T) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(out, "%s\n", plain.JSON(data))
+		_, err = fmt.Fprintf(out, "%s\n", safetext.JSON(data))
 	}
 	return err
 }
@@ -156,14 +156,14 @@ func printTopology(out io.Writer, report topology.Report) {
 	for _, topic := range report.Topics {
 		fmt.Fprintf(out, "%s: %s\n", topic.Name, topic.Outcome)
 		if topic.Error != "" {
-			fmt.Fprintf(out, "  %s\n", plain.Line(topic.Error))
+			fmt.Fprintf(out, "  %s\n", safetext.Line(topic.Error))
 		}
 		for _, drift := range topic.Drift {
-			fmt.Fprintf(out, "  %s; left as it is\n", plain.Line(topics.Drift(drift).String()))
+			fmt.Fprintf(out, "  %s; left as it is\n", safetext.Line(topics.Drift(drift).String()))
 		}
 	}
 	for _, name := range report.Unlisted {
-		fmt.Fprintf(out, "%s: not in the catalog; left as it is\n", plain.Line(name))
+		fmt.Fprintf(out, "%s: not in the catalog; left as it is\n", safetext.Line(name))
 	}
 }
 

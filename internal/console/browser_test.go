@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/waybill-go/waybill/internal/access/accesstest"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/oidctest"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 var screenshots = flag.String("screenshots", "", "a `folder` to save a picture of every page in")
@@ -143,7 +143,7 @@ func TestBrowserSignsInAndIsDenied(t *testing.T) {
 	b := w.browser()
 	b.open(messageLink("orders", "order-1"))
 	assert.Equal(t, 401, b.signIn("wrong"))
-	w.provider.User.Store(&accesstest.Claims{"groups": "oncall"})
+	w.provider.User.Store(&oidctest.Claims{"groups": "oncall"})
 	b.click("#provider")
 	assert.Equal(t, "order-1", b.text("h1"))
 	b.do(chromedp.Click(chromedp.CSS(".user")))

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 // chart is drawn as SVG, one unit wide for each step and 100 high.
@@ -28,7 +28,7 @@ func (s chartStep) Label() string {
 	if s.value == nil {
 		return "Not measured at " + clock(s.at)
 	}
-	return plain.Count(*s.value) + " at " + clock(s.at)
+	return safetext.Count(*s.value) + " at " + clock(s.at)
 }
 
 func chartsOf(series api.Series) []chart {
@@ -48,11 +48,11 @@ func chartsOf(series api.Series) []chart {
 		case c.Name != "Lag" && sum == 0:
 			c.Figure, c.Scale = "0", "none"
 		case c.Name != "Lag":
-			c.Figure, c.Scale = plain.Count(sum), fmt.Sprintf("peak %s per %s", plain.Count(peak), span(step))
+			c.Figure, c.Scale = safetext.Count(sum), fmt.Sprintf("peak %s per %s", safetext.Count(peak), span(step))
 		case last == nil:
 			c.Figure, c.Scale = "–", "not measured"
 		default:
-			c.Figure, c.Scale = plain.Count(*last), "peak "+plain.Count(peak)
+			c.Figure, c.Scale = safetext.Count(*last), "peak "+safetext.Count(peak)
 		}
 	}
 	return charts

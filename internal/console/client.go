@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 // get calls the API as the user, with pairs of name and value for its query. The path is the part after /admin.
@@ -28,7 +28,7 @@ func call[T any](v *visit, method, path string, body []byte) (answer T, err erro
 	if err != nil {
 		return answer, err
 	}
-	return exchange[T](v, r.WithContext(access.With(r.Context(), v.user)))
+	return exchange[T](v, r.WithContext(auth.With(r.Context(), v.user)))
 }
 
 func (v *visit) apiRequest(method, path string, body []byte) (*http.Request, error) {

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/journal"
 )
 
@@ -39,7 +39,7 @@ type site struct {
 	db      *journal.DB
 	cookies *cookies
 	// signIn is nil unless people sign in at an OIDC provider.
-	signIn *access.SignIn
+	signIn *auth.SignIn
 	// tickets maps the code of a link that has not been used to its token.
 	tickets sync.Map
 	log     *slog.Logger

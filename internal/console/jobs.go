@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/jobnotes"
+	"github.com/waybill-go/waybill/internal/console/jobnotes"
 )
 
 func (v *visit) bulkRequest() (r api.BulkRequest, err error) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 const (
@@ -26,7 +26,7 @@ type card struct {
 }
 
 func (v *visit) card(i api.Integration, window string, groupPage ...string) (card, error) {
-	c := card{Integration: i, CanOperate: v.user.Can(access.Operate, i.Name)}
+	c := card{Integration: i, CanOperate: v.user.Can(auth.Operate, i.Name)}
 	series, err := get[api.Series](v, integrationPath(i.Name)+"/series", "window", window)
 	if err != nil {
 		return c, err

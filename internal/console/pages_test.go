@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/seal"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
 // find returns the first group of a pattern in the page.
@@ -80,7 +80,7 @@ func TestSendingATestEvent(t *testing.T) {
 func TestWhatNeedsKeysIsExplainedAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	const keys = "k:AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="
-	ring, err := seal.Parse(keys)
+	ring, err := payloadcrypt.Parse(keys)
 	require.NoError(t, err)
 	w := newWorld(t)
 	w.foreign("cards", "from-before")

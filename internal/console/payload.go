@@ -13,7 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const (
@@ -56,9 +56,9 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 	case "hex":
 		view.Text = hex.Dump(first(maxHexBytes))
 	case "text":
-		view.Text = plain.Block(string(first(maxShownBytes)))
+		view.Text = safetext.Block(string(first(maxShownBytes)))
 	default:
-		view.Text = plain.Block(indented)
+		view.Text = safetext.Block(indented)
 	}
 	return view
 }

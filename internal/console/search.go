@@ -10,7 +10,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 // formTime is what a datetime-local field holds, with or without seconds. It is taken as UTC.
@@ -103,7 +103,7 @@ func (p searchPage) Bulk(action string) string {
 		name = p.Integrations[0].Name
 	}
 	failed := func(m api.Message) bool { return m.State == api.StateFailed }
-	if name == "" || !p.Can(access.Operate, name) || !slices.ContainsFunc(p.Messages, failed) {
+	if name == "" || !p.Can(auth.Operate, name) || !slices.ContainsFunc(p.Messages, failed) {
 		return ""
 	}
 	return link(integrationPath(name)+"/bulk", filterPairs(p.Filter, "action", action)...)

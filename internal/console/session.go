@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 const (
@@ -29,13 +29,13 @@ const (
 type session struct {
 	// ID is what a sign-out leaves in the store.
 	ID        string
-	Token     string           `json:",omitzero"`
-	Principal access.Principal `json:",omitzero"`
+	Token     string         `json:",omitzero"`
+	Principal auth.Principal `json:",omitzero"`
 }
 
 // flow is a sign-in at the provider that is under way.
 type flow struct {
-	access.Flow
+	auth.Flow
 	Next string
 }
 
@@ -46,11 +46,11 @@ func (v *visit) identify(s session) error {
 		return err
 	}
 	if s.Principal.Identity != "" {
-		r = r.WithContext(access.With(r.Context(), s.Principal))
+		r = r.WithContext(auth.With(r.Context(), s.Principal))
 	} else {
 		r.Header.Set("Authorization", "Bearer "+s.Token)
 	}
-	v.user, err = exchange[access.Principal](v, r)
+	v.user, err = exchange[auth.Principal](v, r)
 	return err
 }
 
@@ -73,7 +73,7 @@ func (v *visit) takeUp() (signedIn bool, err error) {
 		err = nil
 	}
 	if ended || err != nil {
-		v.user = access.Principal{}
+		v.user = auth.Principal{}
 		return false, err
 	}
 	return true, nil
@@ -124,7 +124,7 @@ func (v *visit) signInPage() error {
 }
 
 func (v *visit) showSignIn(next string, trouble error) error {
-	v.user = access.Principal{}
+	v.user = auth.Principal{}
 	page := signInPage{v.frame("Sign in", ""), localPath(next), v.signIn != nil}
 	page.Trouble = v.explain(trouble)
 	return v.render("sign-in", page)
@@ -177,7 +177,7 @@ func (v *visit) signOut() error {
 var errNoProvider = &refusal{status: http.StatusNotFound, Text: "This console has no OIDC provider. Sign in with a token."}
 
 func (v *visit) leaveForProvider() error {
-	f := flow{access.NewFlow(), localPath(v.r.FormValue("next"))}
+	f := flow{auth.NewFlow(), localPath(v.r.FormValue("next"))}
 	if v.signIn == nil {
 		return v.showSignIn(f.Next, errNoProvider)
 	}
@@ -214,7 +214,7 @@ func (v *visit) providerRefusal(err error) error {
 	v.providerLines.Do(func() {
 		v.log.WarnContext(v.r.Context(), "an OIDC sign-in failed", "error", contract.ErrorText(err.Error()))
 	})
-	if errors.Is(err, access.ErrProviderDown) {
+	if errors.Is(err, auth.ErrProviderDown) {
 		return &refusal{status: http.StatusServiceUnavailable, Text: "The OIDC provider cannot be used at the moment; the log has the cause. Tokens still work."}
 	}
 	return &refusal{status: http.StatusUnauthorized, Text: "The sign-in failed: " + err.Error() + "."}

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/waybill-go/waybill/internal/access/accesstest"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/testkit/oidctest"
 )
 
 const signInTitle = "<h1>Sign in"
@@ -57,7 +57,7 @@ func TestASessionCrossesReplicasAndEndsWithItsToken(t *testing.T) {
 func TestSigningOutEndsACopiedCookieOnEveryReplica(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.provider.User.Store(&accesstest.Claims{"groups": "oncall"})
+	w.provider.User.Store(&oidctest.Claims{"groups": "oncall"})
 	byProvider, staying := w.stranger(), w.signedIn(operatorToken)
 	byProvider.get("/sign-in/oidc")
 	_, other := w.replica()
@@ -114,7 +114,7 @@ func TestSignInAtAProvider(t *testing.T) {
 	w.stranger().get(start).is(http.StatusServiceUnavailable, "Tokens still work")
 	w.provider.Down.Store(false)
 	w.stranger().get(start).is(http.StatusUnauthorized, "access_denied")
-	for want, claims := range map[string]accesstest.Claims{
+	for want, claims := range map[string]oidctest.Claims{
 		"has no role":      {"groups": "sales"},
 		"another sign-in":  {"groups": "oncall", "nonce": "other"},
 		"another audience": {"groups": "oncall", "aud": "waybill"},
@@ -125,7 +125,7 @@ func TestSignInAtAProvider(t *testing.T) {
 		u.get("/").is(http.StatusOK, signInTitle)
 	}
 
-	w.provider.User.Store(&accesstest.Claims{"groups": "oncall"})
+	w.provider.User.Store(&oidctest.Claims{"groups": "oncall"})
 	u := w.stranger()
 	_, u.url = w.replica()
 	atProvider := user{t, "", u.staying().client}

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/waybill-go/waybill/admin"
-	"github.com/waybill-go/waybill/internal/access"
-	"github.com/waybill-go/waybill/internal/kafkaconn"
-	"github.com/waybill-go/waybill/internal/pgconf"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/auth"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 )
 
 const minKeyLength = 24
@@ -88,11 +88,11 @@ func (s *Settings) validateSignIn(problems *setting.Problems) {
 }
 
 // newSignIn returns nil without a client id.
-func (s *Settings) newSignIn() (*access.SignIn, error) {
+func (s *Settings) newSignIn() (*auth.SignIn, error) {
 	if s.ClientID == "" {
 		return nil, nil
 	}
-	return access.NewSignIn(s.Admin.OIDC, access.Client{
+	return auth.NewSignIn(s.Admin.OIDC, auth.Client{
 		ID: s.ClientID, Secret: s.ClientSecret, RedirectURL: s.URL + "/sign-in/callback",
 		Scopes: strings.Fields(strings.ReplaceAll(cmp.Or(s.Scopes, "profile email"), ",", " ")),
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 // templates has one set for each page: the page, the layout and the shared parts.
@@ -41,10 +41,10 @@ var staticVersion = sync.OnceValue(func() string {
 // functions return strings, never markup, so html/template escapes all of it.
 // line, text and brief also spell out characters that could hide or reorder text.
 var functions = template.FuncMap{
-	"line":  plain.Line,
-	"text":  plain.Block,
-	"brief": func(text string) string { return plain.Line(plain.Cut(text, 240)) },
-	"count": plain.Count[int64],
+	"line":  safetext.Line,
+	"text":  safetext.Block,
+	"brief": func(text string) string { return safetext.Line(safetext.Cut(text, 240)) },
+	"count": safetext.Count[int64],
 	"size":  func(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) },
 	"ago":   humanize.Time,
 	"clock": clock,
@@ -84,7 +84,7 @@ func span(d time.Duration) string {
 func keyText(k api.Key) string {
 	switch {
 	case k.Key != nil:
-		return plain.Line(plain.Cut(*k.Key, 200))
+		return safetext.Line(safetext.Cut(*k.Key, 200))
 	case k.KeyBase64 != nil:
 		return fmt.Sprintf("0x%.100x", k.KeyBase64)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-go/waybill/internal/access"
+	"github.com/waybill-go/waybill/internal/auth"
 )
 
 // visit is one request for a page.
@@ -20,7 +20,7 @@ type visit struct {
 	w http.ResponseWriter
 	r *http.Request
 	// user is the zero value until the session has been taken up.
-	user access.Principal
+	user auth.Principal
 }
 
 // page answers with an error page where serve fails.
@@ -95,7 +95,7 @@ func (v *visit) explain(err error) *refusal {
 
 // frame is what every page has around its content.
 type frame struct {
-	access.Principal
+	auth.Principal
 	Title string
 	// Section is empty on a page that shows its Trouble itself.
 	Section string

@@ -25,10 +25,10 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/access/accesstest"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/testkit/oidctest"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
 )
 
@@ -45,7 +45,7 @@ type world struct {
 	t        *testing.T
 	db       *testenv.DB
 	kafka    *testenv.Broker
-	provider *accesstest.Provider
+	provider *oidctest.Provider
 	env      []string
 	tokens   string
 	server   *Server
@@ -63,7 +63,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, db: testenv.Database(t), kafka: testenv.Kafka(t), provider: accesstest.Start(t),
+		t: t, db: testenv.Database(t), kafka: testenv.Kafka(t), provider: oidctest.Start(t),
 		tokens: filepath.Join(t.TempDir(), "tokens"), topics: map[string]string{},
 	}
 	owner, err := pgx.ParseConfig(w.db.URL)
@@ -91,15 +91,15 @@ func (w *world) run(run func(context.Context) error) {
 
 // replica starts a console. A provider sends browsers back to the first.
 func (w *world) replica(env ...string) (*Server, string) {
-	port, err := stack.FreePort()
+	port, err := localstack.FreePort()
 	require.NoError(w.t, err)
-	address := "http://" + stack.Addr(port)
+	address := "http://" + localstack.Addr(port)
 	if w.url == "" {
 		w.url = address
 	}
 	var settings Settings
 	require.NoError(w.t, setting.Parse(&settings, append(append([]string{
-		"WAYBILL_HTTP_ADDR=" + stack.Addr(port), "WAYBILL_CONSOLE_URL=" + w.url, "WAYBILL_CONSOLE_SESSION_KEY=0123456789abcdef01234567",
+		"WAYBILL_HTTP_ADDR=" + localstack.Addr(port), "WAYBILL_CONSOLE_URL=" + w.url, "WAYBILL_CONSOLE_SESSION_KEY=0123456789abcdef01234567",
 		"WAYBILL_ADMIN_TOKENS_FILE=" + w.tokens, "WAYBILL_CONSOLE_OIDC_CLIENT_ID=console", "WAYBILL_OIDC_ISSUER=" + w.provider.URL,
 		"WAYBILL_OIDC_AUDIENCE=waybill", "WAYBILL_OIDC_ROLES=groups=oncall operator:*",
 	}, w.env...), env...)))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/waybill-go/waybill/internal/stack"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 // format is all that a release leaves in Postgres and Kafka.
@@ -65,7 +65,7 @@ func cached(t *testing.T, elements ...string) string {
 // checkOut returns a folder with the format's commit, and today's handler in it.
 func checkOut(t *testing.T, f format) string {
 	source := cached(t, "source", f.commit)
-	require.NoError(t, stack.BuildOnce(source, func(staging string) error {
+	require.NoError(t, localstack.BuildOnce(source, func(staging string) error {
 		archive := filepath.Join(t.TempDir(), "source.tar")
 		if err := execute(repository, "git", "archive", "--output", archive, f.commit); err != nil {
 			return fmt.Errorf("format %d is built from commit %s, so the test needs a clone with its history "+

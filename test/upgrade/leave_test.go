@@ -11,8 +11,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/offsets"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/runtime/offsets"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/test/upgrade/script"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/stack"
+	"github.com/waybill-go/waybill/internal/localstack"
 	"github.com/waybill-go/waybill/test/upgrade/script"
 )
 
@@ -35,7 +35,7 @@ type replica struct {
 	started time.Time
 	api     *client.Client
 	cmd     *exec.Cmd
-	process *stack.Process
+	process *localstack.Process
 }
 
 func (w *world) environment(v version, addr string) []string {
@@ -68,13 +68,13 @@ func (w *world) start(v version, env ...string) *replica {
 // tryStart returns an error, with the end of the log, if the replica ends before it is ready.
 func (w *world) tryStart(v version, env ...string) (*replica, error) {
 	w.t.Helper()
-	port, err := stack.FreePort()
+	port, err := localstack.FreePort()
 	require.NoError(w.t, err)
-	r := &replica{version: v, w: w, addr: stack.Addr(port), started: time.Now(), cmd: exec.Command(v.program("handler"))}
+	r := &replica{version: v, w: w, addr: localstack.Addr(port), started: time.Now(), cmd: exec.Command(v.program("handler"))}
 	r.api, err = client.New(r.addr, adminToken)
 	require.NoError(w.t, err)
 	r.cmd.Env = append(w.environment(v, r.addr), env...)
-	r.process, err = stack.StartProcess(r.cmd, filepath.Join(w.logs, fmt.Sprintf("%s-%d.log", v.name, port)), syscall.SIGKILL)
+	r.process, err = localstack.StartProcess(r.cmd, filepath.Join(w.logs, fmt.Sprintf("%s-%d.log", v.name, port)), syscall.SIGKILL)
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = r.process.Abort() })
 	return r, r.process.WaitReady(w.t.Context(), func(ctx context.Context) error {

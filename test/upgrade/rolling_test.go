@@ -20,7 +20,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/replay"
 	"github.com/waybill-go/waybill/test/upgrade/script"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
 	"github.com/waybill-go/waybill/test/upgrade/script"
 )

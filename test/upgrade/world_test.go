@@ -15,9 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/seal"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/payloadcrypt"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/test/upgrade/script"
 )
 
@@ -43,7 +43,7 @@ type world struct {
 	// granted once, before any upgrade.
 	db, login *testenv.DB
 	keyList   setting.Secret
-	keys      *seal.Ring
+	keys      *payloadcrypt.Ring
 	target    *target
 	logs      string
 
@@ -63,7 +63,7 @@ func newWorld(t *testing.T, s setup, first version) *world {
 		key, err := exec.Command(first.program("waybill"), "keygen").Output()
 		require.NoError(t, err)
 		w.keyList = setting.Secret(key)
-		w.keys, err = seal.Parse(w.keyList)
+		w.keys, err = payloadcrypt.Parse(w.keyList)
 		require.NoError(t, err)
 	}
 	w.migrate(first, s.contractOnly)

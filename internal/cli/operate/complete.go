@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 // completionTimeout keeps the Tab key from hanging on a server that is down.
@@ -20,7 +20,7 @@ const completionTimeout = 5 * time.Second
 var inDescription = regexp.MustCompile(`[^\pL\pN .,:/_-]+`)
 
 func described(value, description string) string {
-	return value + "\t" + plain.Cut(inDescription.ReplaceAllString(description, ""), 70)
+	return value + "\t" + safetext.Cut(inDescription.ReplaceAllString(description, ""), 70)
 }
 
 func (s *session) completion(list func() ([]string, error)) cobra.CompletionFunc {
@@ -34,7 +34,7 @@ func (s *session) completion(list func() ([]string, error)) cobra.CompletionFunc
 		all, _ := list() // there is nowhere to show a failure
 		for _, offer := range all {
 			value, _, _ := strings.Cut(offer, "\t")
-			if strings.HasPrefix(value, typed) && plain.Word(value) == value && !strings.Contains(offer, "\n") {
+			if strings.HasPrefix(value, typed) && safetext.Word(value) == value && !strings.Contains(offer, "\n") {
 				offers = append(offers, offer)
 			}
 		}
@@ -67,7 +67,7 @@ func (s *session) groupIDs() (offers []string, _ error) {
 	all, err := s.readFailures()
 	for _, f := range all {
 		for _, group := range f.Groups {
-			offers = append(offers, described(group.ID, plain.Count(group.Count)+" "+group.Cause))
+			offers = append(offers, described(group.ID, safetext.Count(group.Count)+" "+group.Cause))
 		}
 	}
 	return offers, err

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 // The exit statuses, which scripts rely on.
@@ -50,19 +50,19 @@ var exitStatuses = map[int]int{
 // safe to print.
 func Explain(err error) (status int, text string) {
 	if e, ok := errors.AsType[*exit](err); ok {
-		return e.status, plain.Line(e.text)
+		return e.status, safetext.Line(e.text)
 	}
 	if e, ok := errors.AsType[*client.Error](err); ok {
 		if e.Code == "" {
-			return ExitUnavailable, plain.Line(e.Text) + "\nCheck WAYBILL_URL or --url."
+			return ExitUnavailable, safetext.Line(e.Text) + "\nCheck WAYBILL_URL or --url."
 		}
-		return cmp.Or(exitStatuses[e.Status], ExitFailed), plain.Line(fmt.Sprintf("%s (%s)", e.Text, e.Code))
+		return cmp.Or(exitStatuses[e.Status], ExitFailed), safetext.Line(fmt.Sprintf("%s (%s)", e.Text, e.Code))
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
 		return ExitInterrupted, "interrupted"
 	case strings.HasPrefix(err.Error(), "unknown command"): // cobra gives it no type
-		return ExitUsage, plain.Block(err.Error())
+		return ExitUsage, safetext.Block(err.Error())
 	}
-	return ExitFailed, plain.Block(err.Error())
+	return ExitFailed, safetext.Block(err.Error())
 }

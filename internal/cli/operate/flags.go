@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 // checkFlags refuses an empty flag: --key "$UNSET" must not select every key.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/jobnotes"
+	"github.com/waybill-go/waybill/internal/console/jobnotes"
 )
 
 func (s *session) jobs() *cobra.Command {

@@ -20,10 +20,10 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/replaytest"
-	"github.com/waybill-go/waybill/internal/setting"
-	"github.com/waybill-go/waybill/internal/testenv"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/safetext"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
 )
 
@@ -129,7 +129,7 @@ func (d *desk) run(status int, args ...string) outcome {
 	all := o.out + o.err
 	d.t.Logf("$ waybill %q\n%s", args, all)
 	require.Equal(d.t, status, o.status)
-	assert.Equal(d.t, plain.Block(all), all)
+	assert.Equal(d.t, safetext.Block(all), all)
 	assert.NotContains(d.t, all, "0123456789abcdef")
 	return o
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 func (s *session) search() *cobra.Command {
@@ -202,7 +202,7 @@ func (s *session) payload() *cobra.Command {
 					s.out.printf("%s: %s\n", h.Name, h.Value)
 				}
 			case s.out.terminal:
-				fmt.Fprintln(s.out, strings.TrimSuffix(plain.Block(string(p.Bytes)), "\n"))
+				fmt.Fprintln(s.out, strings.TrimSuffix(safetext.Block(string(p.Bytes)), "\n"))
 			default:
 				_, _ = s.out.Write(p.Bytes) // the screen keeps the failure
 			}

@@ -18,9 +18,9 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/access"
-	"github.com/waybill-go/waybill/internal/plain"
-	"github.com/waybill-go/waybill/internal/setting"
+	"github.com/waybill-go/waybill/internal/auth"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const defaultURL = "http://localhost:8080"
@@ -120,7 +120,7 @@ func (s *session) connect(command *cobra.Command) error {
 		if s.tokenFile == "" && given.Token != "" {
 			return Usage("set WAYBILL_TOKEN or WAYBILL_TOKEN_FILE, not both")
 		}
-		text, err := access.ReadFile(path)
+		text, err := auth.ReadFile(path)
 		if err != nil {
 			return Usage("the token file cannot be read: %v", err)
 		}
@@ -175,13 +175,13 @@ func (s *session) line(words ...string) string {
 		if word == "--" { // it comes before a last word that someone else chose
 			return s.line(words[:i]...) + operand(words[i+1])
 		}
-		line = append(line, plain.Word(word))
+		line = append(line, safetext.Word(word))
 	}
 	if s.url != "" {
-		line = append(line, "--url", plain.Word(s.url))
+		line = append(line, "--url", safetext.Word(s.url))
 	}
 	if s.tokenFile != "" {
-		line = append(line, "--token-file", plain.Word(s.tokenFile))
+		line = append(line, "--token-file", safetext.Word(s.tokenFile))
 	}
 	return strings.Join(line, " ")
 }
@@ -189,9 +189,9 @@ func (s *session) line(words ...string) string {
 // operand keeps an id such as --all from being read as a flag.
 func operand(word string) string {
 	if strings.HasPrefix(word, "-") {
-		return " -- " + plain.Word(word)
+		return " -- " + safetext.Word(word)
 	}
-	return " " + plain.Word(word)
+	return " " + safetext.Word(word)
 }
 
 // next suggests a step to a person.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/cli/operate"
-	"github.com/waybill-go/waybill/internal/replaytest"
+	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/migrations"
 )
 

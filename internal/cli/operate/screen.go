@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 // screen is an output on which only a format's own line ends and tabs act.
@@ -56,9 +56,9 @@ func (s *screen) printf(format string, values ...any) {
 func cell(value any) string {
 	switch v := value.(type) {
 	case int:
-		return plain.Count(v)
+		return safetext.Count(v)
 	case int64:
-		return plain.Count(v)
+		return safetext.Count(v)
 	case *int64:
 		if v == nil {
 			return ""
@@ -77,7 +77,7 @@ func cell(value any) string {
 		}
 		return cell(string(v.KeyBase64))
 	}
-	return plain.Line(fmt.Sprint(value))
+	return safetext.Line(fmt.Sprint(value))
 }
 
 // minProse is the least that a table's last column is cut to.
@@ -99,7 +99,7 @@ func table[T any](s *screen, heading string, items []T, row func(T) []any) {
 	lastColumn := strings.Index(aligned.String(), heading[strings.LastIndex(heading, "|")+1:]+"\n")
 	for line := range strings.Lines(aligned.String()) {
 		if line = strings.TrimSuffix(line, "\n"); s.terminal {
-			line = plain.Cut(line, max(s.width, lastColumn+minProse))
+			line = safetext.Cut(line, max(s.width, lastColumn+minProse))
 		}
 		fmt.Fprintln(s, line)
 	}
@@ -115,7 +115,7 @@ func (s *screen) field(label string, value any) {
 func (s *screen) json(value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
-		_, err = s.Write(append(plain.JSON(data), '\n'))
+		_, err = s.Write(append(safetext.JSON(data), '\n'))
 	}
 	return err
 }
@@ -129,5 +129,5 @@ func join(separator string, texts ...string) string {
 }
 
 func counted(n int64, noun string) string {
-	return plain.Count(n) + " " + english.PluralWord(int(n), noun, "")
+	return safetext.Count(n) + " " + english.PluralWord(int(n), noun, "")
 }

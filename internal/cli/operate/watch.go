@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/internal/backoff"
-	"github.com/waybill-go/waybill/internal/plain"
+	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 const (
@@ -58,7 +58,7 @@ func (s *session) watch(jobID int64) error {
 		}
 		trouble = job.Trouble
 		if s.err.terminal {
-			s.err.printf("\r%s\x1b[K", plain.Cut(progress(job), max(s.err.width-1, barWidth)))
+			s.err.printf("\r%s\x1b[K", safetext.Cut(progress(job), max(s.err.width-1, barWidth)))
 		} else if !job.State.Ended() {
 			lines.Do(func() { s.err.printf("%s\n", progress(job)) })
 		}

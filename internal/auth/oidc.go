@@ -1,0 +1,119 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+)
+
+const (
+	providerTimeout = 5 * time.Second
+	// rediscoverAfter is how long a key that the provider has withdrawn is still trusted.
+	rediscoverAfter = 15 * time.Minute
+)
+
+type provider struct {
+	settings  OIDCSettings
+	rules     []rule
+	client    *http.Client
+	discovery singleflight.Group
+	known     atomic.Pointer[discovered]
+}
+
+type discovered struct {
+	verifier *oidc.IDTokenVerifier
+	endpoint oauth2.Endpoint
+	at       time.Time
+}
+
+// paced keeps strangers, each of whose tokens makes us look for a new key, from
+// having us flood the provider. It is for discovery and keys alone, where callers
+// share a request, so few wait here.
+type paced struct{ limiter *rate.Limiter }
+
+func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := p.limiter.Wait(r.Context()); err != nil {
+		return nil, err
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func newProvider(settings OIDCSettings, rules []rule) *provider {
+	client := &http.Client{Timeout: providerTimeout, Transport: paced{rate.NewLimiter(1, 10)}}
+	return &provider{settings: settings, rules: rules, client: client}
+}
+
+// discover asks the provider when it must. While that is down, the keys that we
+// have stay in use.
+func (p *provider) discover(ctx context.Context) (*discovered, error) {
+	known := p.known.Load()
+	if known != nil && time.Since(known.at) < rediscoverAfter {
+		return known, nil
+	}
+	_, err, _ := p.discovery.Do("", func() (any, error) {
+		found, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), p.client), p.settings.Issuer)
+		if err == nil {
+			// The audience is checked by authenticate, to say so when it is wrong.
+			p.known.Store(&discovered{found.Verifier(&oidc.Config{SkipClientIDCheck: true}), found.Endpoint(), time.Now()})
+		} else if known != nil {
+			p.known.Store(&discovered{known.verifier, known.endpoint, time.Now()})
+		}
+		return nil, err
+	})
+	if known = p.known.Load(); known == nil {
+		return nil, fmt.Errorf("%w: %w", ErrProviderDown, err)
+	}
+	return known, nil
+}
+
+// authenticate requires the nonce, unless that is empty.
+func (p *provider) authenticate(ctx context.Context, raw, nonce string) (Principal, error) {
+	known, err := p.discover(ctx)
+	if err != nil {
+		return Principal{}, err
+	}
+	token, err := known.verifier.Verify(ctx, raw)
+	if err != nil {
+		return Principal{}, explain(err)
+	}
+	if !slices.Contains(token.Audience, p.settings.Audience) {
+		return Principal{}, fmt.Errorf("the token is for another audience than %q", p.settings.Audience)
+	}
+	if nonce != "" && token.Nonce != nonce {
+		return Principal{}, errors.New("the token is from another sign-in")
+	}
+	var c claims
+	if token.Claims(&c) != nil || token.Subject == "" {
+		return Principal{}, errors.New("the token has no subject")
+	}
+	return c.principal(token.Subject, p.rules), nil
+}
+
+// explain rewords the library's errors, which can quote the token, and of which
+// only one has a type.
+func explain(err error) error {
+	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok {
+		return fmt.Errorf("the token expired at %s", expired.Expiry.UTC().Format(time.RFC3339))
+	}
+	switch text := err.Error(); {
+	case strings.HasPrefix(text, "failed to verify signature: fetching keys"):
+		return fmt.Errorf("%w: %w", ErrProviderDown, err)
+	case strings.HasPrefix(text, "failed to verify signature"):
+		return errors.New("the token does not have the provider's signature")
+	case strings.HasPrefix(text, "oidc: id token issued by a different provider"):
+		return errors.New("the token is from another issuer")
+	case strings.HasPrefix(text, "oidc: current time"):
+		return errors.New("the token is not valid yet")
+	}
+	return ErrUnknownToken
+}

@@ -1,0 +1,38 @@
+package dev
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/console"
+	"github.com/waybill-go/waybill/internal/localstack"
+)
+
+// startConsole runs the console in tasks, and returns a link that signs in once it is ready.
+func startConsole(ctx context.Context, tasks *errgroup.Group, on *servers) (link string, err error) {
+	var settings console.Settings
+	err = setting.Parse(&settings, append(on.variables(),
+		"WAYBILL_HTTP_ADDR="+localstack.Addr(on.ports.console), "WAYBILL_CONSOLE_SESSION_KEY="+on.data.SessionKey))
+	if err != nil {
+		return "", err
+	}
+	logFile, err := os.OpenFile(on.data.path("console.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	server, err := console.New(settings, slog.New(slog.NewTextHandler(logFile, nil)))
+	if err != nil {
+		_ = logFile.Close()
+		return "", err
+	}
+	tasks.Go(func() error {
+		defer logFile.Close()
+		return server.Run(ctx)
+	})
+	at := integration{"the console", on.ports.console}
+	return at.url() + server.SignInLink(on.data.Token), at.waitReady(ctx)
+}

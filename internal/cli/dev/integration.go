@@ -1,0 +1,96 @@
+package dev
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/internal/localstack"
+)
+
+// integration is one consumer, in this process or in a child.
+type integration struct {
+	name string
+	port int
+}
+
+func (i integration) topic() string { return topicname.Input(i.name) }
+func (i integration) url() string   { return "http://" + localstack.Addr(i.port) }
+
+// meantForOtherServers are the prefixes of the variables that are not passed on
+// from the user's shell.
+var meantForOtherServers = []string{
+	"POSTGRES_CONNECTION_STRING=", "POSTGRES_JDBC_URL=", "POSTGRES_USERNAME=", "POSTGRES_PASSWORD=",
+	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_", "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=",
+	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
+}
+
+// environ is the user's environment between our defaults and our connection
+// settings. Of two values for one variable, the later counts.
+func (i integration) environ(on *servers) []string {
+	// The short session lets a run take over soon from one that was killed.
+	defaults := []string{"WAYBILL_LOG_FORMAT=text", "WAYBILL_SESSION_TIMEOUT=6s"}
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc(meantForOtherServers, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
+	return slices.Concat(defaults, inherited, on.variables(), []string{
+		"APP_NAME=" + i.name, "APP_KAFKA_INPUT_TOPIC=" + i.topic(), "APP_KAFKA_DLQ_TOPIC=" + dlqTopic,
+		"WAYBILL_HTTP_ADDR=" + localstack.Addr(i.port),
+	})
+}
+
+const (
+	patience  = 2 * time.Minute
+	pollPause = 200 * time.Millisecond
+)
+
+func (i integration) waitReady(ctx context.Context) error {
+	for deadline := time.Now().Add(patience); ; {
+		err := i.probe(ctx)
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%s was not ready after %s: %w", i.name, patience, err)
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (i integration) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, i.url()+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // the status is the failure
+	return fmt.Errorf("/readyz answers %s: %s", response.Status, reason)
+}
+
+// pause waits between two looks at a condition.
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pollPause):
+		return nil
+	}
+}

@@ -1,0 +1,105 @@
+package dev
+
+import (
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/internal/localstack"
+)
+
+// program is a team's own integration, built from source and run as a child.
+type program struct {
+	integration
+	dir string
+	out io.Writer
+}
+
+const binaryFile = "program"
+
+var unfitForTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
+func newProgram(dir, name string, out io.Writer) (*program, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a folder: give the one that has your main package", dir)
+	}
+	if unfitForTopic.MatchString(name) {
+		return nil, errors.New("--name becomes part of a topic's name, so it takes only letters, digits, dots, _ and -")
+	}
+	dir, err := filepath.Abs(dir)
+	name = cmp.Or(name, unfitForTopic.ReplaceAllString(filepath.Base(dir), "-"))
+	return &program{integration: integration{name: name}, dir: dir, out: out}, err
+}
+
+func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
+	p.port = on.ports.integration
+	logPath := on.data.path("program.log")
+	if err := on.ensureTopic(ctx, p.topic()); err != nil {
+		return nil, err
+	}
+	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(on.data.path(binaryFile))
+	cmd.Dir, cmd.Env = p.dir, p.environ(on)
+	running, ended := context.WithCancel(context.Background())
+	tasks.Go(func() error {
+		defer ended()
+		if err := localstack.RunProcess(ctx, cmd, logPath, syscall.SIGTERM); cmd.ProcessState == nil || ctx.Err() != nil {
+			return err
+		}
+		return fmt.Errorf("%s has ended (%s)", p.name, cmd.ProcessState)
+	})
+	tasks.Go(func() error { return p.echo(running, log) })
+	return []integration{p.integration}, nil
+}
+
+// apiPort is the program's own, since only the program has its encryption keys.
+func (*program) apiPort(p ports) int { return p.integration }
+
+// prepare builds the program.
+func (p *program) prepare(ctx context.Context, data *folder) error {
+	binary := data.path(binaryFile)
+	fmt.Fprintf(p.out, "Building %s...\n", p.dir)
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, ".")
+	cmd.Dir = p.dir
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("go build: %w\n%s", err, strings.TrimSpace(string(output))))
+	}
+	// Of any other package, go build writes an archive without complaint.
+	if _, err := buildinfo.ReadFile(binary); err != nil {
+		return fmt.Errorf("%s is not a main package: give the folder that calls adapter.Main", p.dir)
+	}
+	return nil
+}
+
+// echo shows the program's log, up to its last line.
+func (p *program) echo(running context.Context, log *os.File) error {
+	defer log.Close()
+	for {
+		over := pause(running) != nil
+		if _, err := io.Copy(p.out, log); err != nil || over {
+			return err
+		}
+	}
+}
+
+func (p *program) greet(_ context.Context, on *servers, r *report) error {
+	r.printf("\nSend %s a message from another terminal:\n\n  . %s\n", p.name, shellWord(on.data.path(envFile)))
+	r.printf("  waybill publish --to %s --type order.placed --key key-1 '{\"id\": \"1\"}'\n", p.name)
+	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
+	return nil
+}

@@ -1,0 +1,109 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/examples/notify"
+	"github.com/waybill-go/waybill/examples/ordersync"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/localstack"
+)
+
+// ordersName is the order sync's own database, and its login.
+const ordersName = "orders"
+
+// samples are the two examples. They run in this process, so they need no Go toolchain.
+type samples struct{ orders, notices integration }
+
+func (*samples) prepare(context.Context, *folder) error { return nil }
+
+// apiPort is the console's, which answers for both samples.
+func (*samples) apiPort(p ports) int { return p.console }
+
+func (s *samples) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
+	s.orders, s.notices = integration{"ordersync", on.ports.integration}, integration{"notify", on.ports.secondIntegration}
+	ordersURL, err := on.ensureDatabase(ctx, ordersName, on.data.OrdersPassword, "CONNECT, CREATE")
+	if err != nil {
+		return nil, err
+	}
+	tasks.Go(func() error { return s.run(ctx, on, ordersURL) })
+	return []integration{s.orders, s.notices}, nil
+}
+
+// run keeps the targets and the database open until both samples have drained.
+func (s *samples) run(ctx context.Context, on *servers, ordersURL string) error {
+	pool, err := pgxpool.New(ctx, ordersURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	// A schema that is named after the login comes first in its search path.
+	if _, err := pool.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS AUTHORIZATION CURRENT_USER;"+ordersync.Schema); err != nil {
+		return err
+	}
+	logFile, err := os.OpenFile(on.data.path("samples.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer logFile.Close()
+	log := slog.New(slog.NewTextHandler(logFile, nil))
+
+	targets := &http.Server{Addr: localstack.Addr(on.ports.targets), Handler: fakeTargets(), ReadTimeout: patience}
+	base := "http://" + targets.Addr
+	orders := ordersync.Sync{ERPURL: base + "/erp", WarehouseURL: base + "/warehouse", Orders: ordersync.Database{Pool: pool}}
+	notices := notify.Service{MailURL: base + "/mail", SMSURL: base + "/sms"}
+
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error {
+		if err := targets.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	running.Go(func() error {
+		defer targets.Close()
+		both, ctx := errgroup.WithContext(ctx)
+		both.Go(func() error { return runSample(ctx, on, s.orders, log, orders.Router()) })
+		both.Go(func() error { return runSample(ctx, on, s.notices, log, notices.Router(), notify.Options(log)...) })
+		return both.Wait()
+	})
+	return running.Wait()
+}
+
+func runSample(ctx context.Context, on *servers, i integration, log *slog.Logger, handler adapter.Handler, opts ...adapter.Option) error {
+	var config adapter.Config
+	if err := setting.Parse(&config, i.environ(on)); err != nil {
+		return err
+	}
+	a, err := adapter.New(config, handler, append(opts, adapter.WithLogger(log.With("integration", i.name)))...)
+	if err != nil {
+		return err
+	}
+	if err := on.ensureTopic(ctx, i.topic()); err != nil {
+		return err
+	}
+	return a.Run(ctx)
+}
+
+func (s *samples) greet(ctx context.Context, on *servers, r *report) error {
+	records, refused := s.traffic(on.data.Runs)
+	r.printf("\nSending %d sample messages...\n", len(records))
+	if err := on.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return err
+	}
+	if err := r.printBatch(ctx, len(records)); err != nil {
+		return err
+	}
+	r.printf("\nThe warehouse refused a line of %s, and has stock again. Resend it from another\n"+
+		"terminal; the steps that were delivered will be skipped:\n\n  %s\n", refused, r.resendCommand(s.orders, refused))
+	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
+	return nil
+}

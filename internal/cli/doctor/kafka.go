@@ -1,0 +1,112 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+)
+
+const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
+
+func (r *report) kafka(ctx context.Context, env Environment) (way resendWay) {
+	options, err := env.Kafka.Options()
+	if err != nil || faulty[kafkaconn.Settings](env) {
+		return way // the settings' check has said why
+	}
+	// The first failure says more than the timeout that retries would end in.
+	options = append(options, kgo.ClientID("waybill-doctor"), kgo.RequestRetries(0))
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
+		return way
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	metadata, err := admin.BrokerMetadata(ctx)
+	if err != nil {
+		r.fail("broker", err, brokerFix(err, env))
+		return way
+	}
+	if !r.brokers(ctx, client, metadata.Brokers) || env.Group == "" {
+		return way
+	}
+	way = findResendWay(ctx, options, env)
+	r.topics(ctx, admin, env, way.topic, len(metadata.Brokers))
+	r.group(ctx, admin, env.Group)
+	return way
+}
+
+func brokerFix(err error, env Environment) string {
+	const protocol = kafkaVariable + "SECURITY_PROTOCOL"
+	const login = "Check " + kafkaVariable + "SASL_USERNAME, SASL_PASSWORD and SASL_MECHANISM."
+	if fix := connectionFix(err, "KAFKA_BOOTSTRAP_SERVERS", kafkaVariable+"SSL_CA_LOCATION"); fix != "" {
+		return fix
+	}
+	switch {
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return "Set " + kafkaVariable + "SASL_MECHANISM to one that the broker offers."
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return login + passwordHint(env.Kafka.SASLPassword.Reveal())
+	case errors.Is(err, kerr.IllegalSaslState), is[tls.RecordHeaderError](err):
+		return "This port does not speak " + protocol + "'s protocol: change one of them."
+	case env.Kafka.SASLPassword != "" || env.Kafka.SASLJAASConfig != "":
+		// Some brokers refuse a login by hanging up.
+		return "Check that " + protocol + " is this port's. " + login + passwordHint(env.Kafka.SASLPassword.Reveal())
+	}
+	return "Check that this is a Kafka port, and that " + protocol + " is its protocol: it may need TLS or a login."
+}
+
+// brokers reports whether every broker answers at the address that it advertises.
+func (r *report) brokers(ctx context.Context, client *kgo.Client, brokers kadm.BrokerDetails) bool {
+	failures := make([]error, len(brokers))
+	var asking errgroup.Group
+	for i, broker := range brokers {
+		asking.Go(func() error {
+			_, failures[i] = client.Broker(int(broker.NodeID)).Request(ctx, kmsg.NewPtrApiVersionsRequest())
+			return failures[i]
+		})
+	}
+	if asking.Wait() == nil {
+		r.ok("broker", "connected to %s", count(len(brokers), "broker"))
+		return true
+	}
+	for i, err := range failures {
+		if broker := brokers[i]; err != nil {
+			r.fail("broker", fmt.Errorf("broker %d advertises %s:%d: %w", broker.NodeID, broker.Host, broker.Port, err),
+				"Clients go to that address after the first contact. Make it reachable from here, or correct the broker's advertised.listeners.")
+		}
+	}
+	return false
+}
+
+func (r *report) group(ctx context.Context, admin *kadm.Client, group string) {
+	described, err := admin.DescribeGroups(ctx, group)
+	details := described[group]
+	switch err = cmp.Or(err, details.Err); {
+	case errors.Is(err, kerr.GroupAuthorizationFailed), err == nil && lacks(details.AuthorizedOperations, kadm.OpRead):
+		r.add("group", Problem, "the login may not consume as group "+group, "Allow it Read on the group "+group+".")
+	case errors.Is(err, kerr.CoordinatorNotAvailable), errors.Is(err, kerr.CoordinatorLoadInProgress), errors.Is(err, kerr.NotCoordinator):
+		r.add("group", Warning, "group "+group+" has no coordinator yet",
+			"On a new cluster this passes in seconds. If not, check the brokers' offsets.topic.replication.factor.")
+	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
+		r.fail("group", err, "Check the brokers' health, and try again.")
+	default:
+		r.ok("group", "%s has %s", group, count(len(details.Members), "member"))
+	}
+}
+
+// lacks is false where the broker does not list rights at all.
+func lacks(rights []kadm.ACLOperation, right kadm.ACLOperation) bool {
+	return len(rights) > 0 && !slices.Contains(rights, right)
+}

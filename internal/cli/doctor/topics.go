@@ -1,0 +1,106 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/waybill-go/waybill/internal/kafka/topics"
+)
+
+// use is what an integration does with a topic.
+type use struct {
+	check, topic string
+	read, write  bool
+}
+
+// topics takes the topic that resends are published to, or "" if there is none.
+func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, resend string, brokers int) {
+	input := r.topic(ctx, admin, use{"input topic", env.Input, true, resend == env.Input}, brokers)
+	dlq := r.topic(ctx, admin, use{"DLQ topic", env.DLQ, false, true}, brokers)
+	if resend != "" && resend != env.Input {
+		r.topic(ctx, admin, use{"resend topic", resend, false, true}, brokers)
+	}
+	if input > 0 && dlq > 0 {
+		r.sizes(env, input, dlq)
+	}
+}
+
+// topic returns the topic's size limit, or 0 if that is unknown.
+func (r *report) topic(ctx context.Context, admin *kadm.Client, u use, brokers int) (maxBytes int64) {
+	layout, err := topics.Describe(ctx, admin, u.topic)
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		r.add(u.check, Problem, u.topic+" does not exist", "Run `waybill topics create`, or set topics.create in the chart.")
+		return 0
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		layout.Rights = []kadm.ACLOperation{kadm.OpUnknown}
+		r.rights(u, layout)
+		return 0
+	case err != nil:
+		r.fail(u.check, err, "Check the topic's name and the brokers' health.")
+		return 0
+	}
+	before := len(*r)
+	r.rights(u, layout)
+	configs, err := topics.Configs(ctx, admin, u.topic)
+	if err != nil {
+		r.add(u.check, Warning, err.Error(), "Allow the login DescribeConfigs on "+u.topic+
+			". Without it no size limit is checked, and an input topic is treated as compacted.")
+	}
+	minInSync, _ := strconv.Atoi(configs["min.insync.replicas"]) // 0 if unknown
+	r.replicas(u, layout, minInSync, brokers)
+	if len(*r) == before {
+		r.ok(u.check, "%s has %s and %s", u.topic, count(layout.Partitions, "partition"), count(layout.ReplicationFactor, "replica"))
+	}
+	maxBytes, _ = strconv.ParseInt(configs["max.message.bytes"], 10, 64)
+	return maxBytes
+}
+
+func (r *report) rights(u use, layout topics.Layout) {
+	if u.read && lacks(layout.Rights, kadm.OpRead) {
+		r.add(u.check, Problem, "the login may not read "+u.topic, "Allow it Read on the topic "+u.topic+".")
+	}
+	if u.write && lacks(layout.Rights, kadm.OpWrite) {
+		r.add(u.check, Problem, "the login may not write to "+u.topic, "Allow it Write on the topic "+u.topic+": resends and dead letters need that.")
+	}
+}
+
+func (r *report) replicas(u use, layout topics.Layout, minInSync, brokers int) {
+	switch {
+	case layout.Leaderless > 0:
+		r.add(u.check, Problem, fmt.Sprintf("%s has %s without a leader", u.topic, count(layout.Leaderless, "partition")),
+			"Bring back the brokers that hold them.")
+	case layout.InSync < min(minInSync, layout.ReplicationFactor):
+		r.add(u.check, Problem, fmt.Sprintf("%s has %s in sync and needs %d to take a write", u.topic, count(layout.InSync, "replica"), minInSync),
+			"Bring back the missing brokers.")
+	case layout.ReplicationFactor < minInSync:
+		r.add(u.check, Warning, fmt.Sprintf("%s has %s and min.insync.replicas=%d, so some brokers refuse every write",
+			u.topic, count(layout.ReplicationFactor, "replica"), minInSync), "Add replicas, or lower min.insync.replicas.")
+	case layout.ReplicationFactor == 1 && brokers > 1:
+		r.add(u.check, Warning, u.topic+" has one replica, so its records are lost with one broker", "Raise its replication factor.")
+	}
+}
+
+// batchOverhead is about what Kafka adds to a payload: its default limit is 1 MiB and 12 bytes.
+const batchOverhead = 1024
+
+func (r *report) sizes(env Environment, input, dlq int64) {
+	const check = "size limits"
+	before := len(*r)
+	if dlq < input {
+		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes and %s only %d, so a larger dead letter loses its value", env.Input, input, env.DLQ, dlq),
+			fmt.Sprintf("Raise max.message.bytes on %s above %d, with room for headers.", env.DLQ, input))
+	}
+	if env.PayloadMaxBytes >= 0 && env.PayloadMaxBytes+batchOverhead < input {
+		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes, but a payload over %d is not stored for resending", env.Input, input, env.PayloadMaxBytes),
+			fmt.Sprintf("If such payloads occur, raise BASIS_MESSAGE_STORE_PAYLOAD_MAX_BYTES to %d.", input))
+	}
+	if len(*r) == before {
+		r.ok(check, "the input topic takes %d bytes, and the DLQ %d", input, dlq)
+	}
+}

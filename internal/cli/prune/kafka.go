@@ -1,0 +1,103 @@
+package prune
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/journal"
+)
+
+const (
+	kafkaTimeout = 30 * time.Second
+	// clockSlack is how far a producer's clock may run ahead of the database's.
+	clockSlack = 24 * time.Hour
+)
+
+// survey asks Kafka what it can still deliver, and puts that in the plan. Where
+// it cannot tell, the plan keeps every message, and trouble says why.
+func (p *Pruner) survey(ctx context.Context, plan *journal.Pruning, f journal.Footprint, now time.Time) (trouble string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	inputs := slices.AppendSeq(slices.Clone(p.Topics), maps.Keys(f.Inputs))
+	if len(inputs) == 0 {
+		inputs = []string{topicname.Input(plan.Integration)}
+	}
+	topics, err := p.Kafka.ListTopics(ctx, slices.Concat(inputs, f.ResendTopics)...)
+	if err != nil {
+		return "", fmt.Errorf("ask Kafka for its topics: %w", err)
+	}
+	for name, topic := range topics {
+		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+			delete(topics, name)
+		} else if topic.Err != nil {
+			return "", fmt.Errorf("topic %s: %w", name, topic.Err)
+		}
+	}
+	if trouble := p.doubt(inputs, topics, f); trouble != "" {
+		return trouble, nil
+	}
+	plan.InKafkaSince = now
+	if len(topics) == 0 { // asking for no topics is asking for all
+		return "", nil
+	}
+	return "", p.readStarts(ctx, plan, topics.Names())
+}
+
+// doubt says why this may not be the cluster, or the topics, that the integration reads.
+func (p *Pruner) doubt(inputs []string, topics kadm.TopicDetails, f journal.Footprint) string {
+	found := slices.ContainsFunc(inputs, func(name string) bool {
+		id := f.Inputs[name]
+		return topics.Has(name) && (id == uuid.Nil || id == uuid.UUID(topics[name].ID))
+	})
+	missing := slices.IndexFunc(p.Topics, func(name string) bool { return !topics.Has(name) })
+	switch guessed := len(f.Inputs)+len(p.Topics) == 0; {
+	case guessed && !found:
+		return fmt.Sprintf("Kafka has no topic %s. Name the integration's input topic with --topic.", inputs[0])
+	case p.Retired:
+		return ""
+	case missing >= 0:
+		return fmt.Sprintf("Kafka has no topic %s.", p.Topics[missing])
+	case !found:
+		return fmt.Sprintf("This Kafka cluster does not have the topic that the integration read (%s). "+
+			"Check KAFKA_BOOTSTRAP_SERVERS, or use --retired if the topic was deleted for good.", strings.Join(inputs, ", "))
+	}
+	return ""
+}
+
+func (p *Pruner) readStarts(ctx context.Context, plan *journal.Pruning, topics []string) error {
+	starts, err := p.Kafka.ListStartOffsets(ctx, topics...)
+	if err = cmp.Or(err, starts.Error()); err != nil {
+		return fmt.Errorf("ask Kafka for its first offsets: %w", err)
+	}
+	ends, err := p.Kafka.ListEndOffsets(ctx, topics...)
+	if err = cmp.Or(err, ends.Error()); err != nil {
+		return fmt.Errorf("ask Kafka for its last offsets: %w", err)
+	}
+	firsts, err := p.Kafka.ListOffsetsAfterMilli(ctx, 0, topics...)
+	if err = cmp.Or(err, firsts.Error()); err != nil {
+		return fmt.Errorf("ask Kafka for its oldest records: %w", err)
+	}
+	starts.Each(func(start kadm.ListedOffset) {
+		plan.LogStarts = append(plan.LogStarts, journal.LogStart{Topic: start.Topic, Partition: start.Partition, Offset: start.Offset})
+		if end, _ := ends.Lookup(start.Topic, start.Partition); end.Offset == start.Offset {
+			return
+		}
+		// A record without a timestamp reads as 1970, and so keeps everything.
+		first, _ := firsts.Lookup(start.Topic, start.Partition)
+		if since := time.UnixMilli(first.Timestamp).Add(-clockSlack); since.Before(plan.InKafkaSince) {
+			plan.InKafkaSince = since
+		}
+	})
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package publishcmd is `waybill publish`: it reads one payload or a stream of JSON
+// Lines, publishes it in bounded memory, and says what was acknowledged.
+package publishcmd
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/waybill-go/waybill/internal/safetext"
+	"github.com/waybill-go/waybill/publish"
+)
+
+// Options say what to make of the input.
+type Options struct {
+	// Event is what every message has in common.
+	Event publish.Event
+	// These are paths into each line, and replace the Event's values.
+	KeyField, IDField, TypeField string
+	// FromLine passes over the lines before it.
+	FromLine int
+	// JSON prints a line for each receipt, in place of the summary.
+	JSON bool
+}
+
+// maxPayload is far above the 1 MiB that a topic takes by default.
+const maxPayload = 64 << 20
+
+var errPayloadSize = fmt.Errorf("is over the limit of %d MiB", maxPayload>>20)
+
+// One publishes the whole input as a payload. JSON is checked and goes out as
+// UTF-8; anything else goes out byte for byte.
+func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) (err error) {
+	isJSON := o.Event.ContentType == "" || strings.HasSuffix(mediaType(o.Event.ContentType), "json")
+	if isJSON {
+		input = asUTF8(input)
+	}
+	if o.Event.Payload, err = io.ReadAll(io.LimitReader(input, maxPayload+1)); err != nil {
+		return err
+	}
+	if len(o.Event.Payload) > maxPayload {
+		return fmt.Errorf("the payload %w", errPayloadSize)
+	}
+	if isJSON {
+		o.Event.Payload = bytes.TrimSpace(o.Event.Payload)
+		if err := checkJSON(o.Event.Payload); err != nil {
+			return fmt.Errorf("the payload %w; use --file for a file, --lines for JSON Lines, or --content-type for another format", err)
+		}
+	}
+	receipts, err := publisher.Publish(ctx, o.Event)
+	for _, r := range receipts {
+		switch {
+		case o.JSON:
+			printReceipt(out, r, 0)
+		case r.Err == nil:
+			fmt.Fprintf(out, "Acknowledged: %s on %s\n", safetext.Line(r.ID), r.Topic)
+		default:
+			fmt.Fprintf(out, "NOT acknowledged: %s on %s: %v\n", safetext.Line(r.ID), r.Topic, r.Err)
+		}
+	}
+	return err
+}
+
+func mediaType(contentType string) string {
+	name, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// asUTF8 drops a byte order mark, and decodes the UTF-16 that one announces.
+func asUTF8(input io.Reader) io.Reader {
+	return transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+}
+
+// quickCheckBytes keeps deep nesting from gjson, which is several times as quick
+// as encoding/json but recurses without a limit.
+const quickCheckBytes = 64 << 10
+
+// checkJSON returns an error that reads on from the name of the text.
+func checkJSON(text []byte) error {
+	switch {
+	case len(text) == 0:
+		return errors.New("is empty")
+	case !utf8.Valid(text):
+		return errors.New("is not UTF-8 text")
+	case len(text) <= quickCheckBytes && gjson.ValidBytes(text), json.Valid(text):
+		return nil
+	}
+	err := json.Unmarshal(text, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("is not valid JSON at byte %d: %w", syntax.Offset, err)
+	}
+	return err
+}
+
+func printReceipt(out io.Writer, r publish.Receipt, line int) {
+	receipt := struct {
+		Line         int    `json:"line,omitempty"`
+		MessageID    string `json:"messageId"`
+		Integration  string `json:"integration,omitempty"`
+		Topic        string `json:"topic"`
+		Acknowledged bool   `json:"acknowledged"`
+		Error        string `json:"error,omitempty"`
+	}{line, r.ID, r.To, r.Topic, r.Err == nil, ""}
+	if r.Err != nil {
+		receipt.Error = r.Err.Error()
+	}
+	text, _ := json.Marshal(receipt) // it has only texts and numbers
+	fmt.Fprintf(out, "%s\n", safetext.JSON(text))
+}

@@ -1,0 +1,138 @@
+package publishcmd
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/term"
+
+	"github.com/waybill-go/waybill/publish"
+)
+
+// What is read ahead of the broker's acknowledgements, at most.
+const aheadLines, aheadBytes = 16 << 10, 32 << 20
+
+var errInterrupted = errors.New("interrupted")
+
+// Lines publishes each line as a payload. Input that can be read twice is checked
+// whole first. When ctx ends, what is on its way is still seen through, so that
+// the report is exact.
+func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) error {
+	r := reader{Options: o, check: publisher.Check, ids: newIDs(pipeIDs)}
+	if err := r.checkWhole(ctx, input); err != nil {
+		return fmt.Errorf("nothing was published: %w", err)
+	}
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	ahead := r.readAhead(reading, input)
+	buffered := bufio.NewWriter(out)
+	t := tally{out: buffered, json: o.JSON}
+	var batch batch
+	var err error
+	for err == nil {
+		if err = ahead.take(ctx, &batch); err == nil {
+			var receipts []publish.Receipt
+			receipts, err = publisher.Publish(context.WithoutCancel(ctx), batch.events...)
+			t.add(batch.lines, receipts)
+			err = errors.Join(err, buffered.Flush())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return errors.Join(t.conclude(err), buffered.Flush())
+}
+
+func (r *reader) checkWhole(ctx context.Context, input io.Reader) error {
+	file, ok := input.(io.Seeker)
+	if !ok {
+		return nil
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil || isTerminal(input) {
+		return nil // a pipe
+	}
+	r.ids = newIDs(0)
+	if err := r.eachLine(ctx, input, func(line) {}); err != nil {
+		return err
+	}
+	_, err = file.Seek(start, io.SeekStart)
+	return err
+}
+
+func isTerminal(input io.Reader) bool {
+	file, ok := input.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// queue holds lines that have been read and not yet acknowledged.
+type queue struct {
+	lines chan line
+	room  *semaphore.Weighted
+	// err is why reading ended, and is set before lines is closed.
+	err error
+}
+
+// batch is the lines of one Publish.
+type batch struct {
+	events []publish.Event
+	lines  []place
+	weight int64
+}
+
+func weigh(l line) int64 { return int64(min(len(l.event.Payload), aheadBytes)) }
+
+// readAhead reads until ctx ends. Nobody waits for it, since a read from a pipe
+// cannot be interrupted.
+func (r *reader) readAhead(ctx context.Context, input io.Reader) *queue {
+	q := &queue{lines: make(chan line, aheadLines), room: semaphore.NewWeighted(aheadBytes)}
+	go func() {
+		defer close(q.lines)
+		q.err = r.eachLine(ctx, input, func(l line) {
+			if q.room.Acquire(ctx, weigh(l)) != nil {
+				return
+			}
+			l.event.Payload = bytes.Clone(l.event.Payload)
+			select {
+			case q.lines <- l:
+			case <-ctx.Done():
+			}
+		})
+	}()
+	return q
+}
+
+// take replaces the batch with whatever has accumulated, so a slow pipe's lines
+// go out at once and a file's in bulk. At the end it returns io.EOF.
+func (q *queue) take(ctx context.Context, b *batch) error {
+	q.room.Release(b.weight)
+	clear(b.events)
+	*b = batch{events: b.events[:0], lines: b.lines[:0]}
+	add := func(l line) {
+		b.events, b.lines, b.weight = append(b.events, l.event), append(b.lines, l.place), b.weight+weigh(l)
+	}
+	select {
+	case <-ctx.Done():
+		return errInterrupted
+	case l, open := <-q.lines:
+		if ctx.Err() != nil {
+			return errInterrupted
+		}
+		if !open {
+			return cmp.Or(q.err, io.EOF)
+		}
+		add(l)
+	}
+	// Half of the room stays for the reader to fill meanwhile.
+	for len(q.lines) > 0 && len(b.events) < aheadLines && b.weight < aheadBytes/2 {
+		add(<-q.lines)
+	}
+	return nil
+}

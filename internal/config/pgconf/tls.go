@@ -1,0 +1,48 @@
+package pgconf
+
+import (
+	"slices"
+
+	"github.com/waybill-go/waybill/internal/config/setting"
+)
+
+// sslMode is one of libpq's modes, which Npgsql and JDBC share.
+type sslMode string
+
+const (
+	sslDisable    sslMode = "disable"
+	sslAllow      sslMode = "allow"
+	sslPrefer     sslMode = "prefer"
+	sslRequire    sslMode = "require"
+	sslVerifyCA   sslMode = "verify-ca"
+	sslVerifyFull sslMode = "verify-full"
+)
+
+// sslModes runs from the weakest to the strictest.
+var sslModes = []sslMode{sslDisable, sslAllow, sslPrefer, sslRequire, sslVerifyCA, sslVerifyFull}
+
+func (m sslMode) atLeast(other sslMode) bool {
+	return slices.Index(sslModes, m) >= slices.Index(sslModes, other)
+}
+
+// settleTLS picks the default mode and sees that a root certificate, named in variable, is used.
+func (t *target) settleTLS(problems *setting.Problems, variable string) {
+	if t.sslMode == "" {
+		t.sslMode = sslPrefer
+		if t.ssl || t.rootCert != "" {
+			t.sslMode = sslVerifyFull
+		}
+		t.uncheckedByDefault = t.sslMode == sslPrefer
+	}
+	switch {
+	case t.sslMode == sslDisable:
+		t.rootCert = ""
+	case t.rootCert == "" || t.rootCert == "system": // libpq's name for the system's authorities
+	case !t.sslMode.atLeast(sslRequire):
+		problems.Addf(variable, "names a root certificate that SSL mode %s would never check: use verify-full", t.sslMode)
+	default:
+		if _, err := setting.Certificates(t.rootCert); err != nil {
+			problems.Add(variable, err.Error())
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package kafkaconn
+
+import (
+	"github.com/waybill-go/waybill/internal/config/setting"
+)
+
+// otherPrefixes are what other Kafka clients, and people who guess, put before a setting's name.
+var otherPrefixes = []string{
+	"KAFKA_", "KAFKA_PROPERTIES_", "APP_KAFKA_", "WAYBILL_KAFKA_", "WAYBILL_", "BASIS_MESSAGE_STORE_",
+	"SPRING_KAFKA_", "SPRING_KAFKA_PROPERTIES_", "CAMEL_COMPONENT_KAFKA_",
+}
+
+// protectionNames are the settings, less their prefix, that only a protected connection has.
+var protectionNames = []string{
+	"SASL_USERNAME", "SASL_PASSWORD", "SASL_JAAS_CONFIG",
+	"SSL_CA_LOCATION", "SSL_TRUSTSTORE_LOCATION", "SSL_TRUST_STORE_LOCATION", "SSL_KEYSTORE_LOCATION", "SSL_CERTIFICATE_LOCATION",
+}
+
+// CheckEnvironment refuses to default to plaintext beside a variable that asks another client
+// for more. A protocol that is set counts, for the other variables may be for another cluster.
+func (s Settings) CheckEnvironment(given setting.Environment) error {
+	if !blank(s.SecurityProtocol) {
+		return nil
+	}
+	var problems setting.Problems
+	if other := asksForProtection(given); other != "" {
+		problems.Addf(varProtocol, "is not set, so the connection would be plaintext, but %s asks for more and is not read: "+
+			"use the BASIS_MESSAGE_STORE_KAFKA_* variables, with PLAINTEXT if that one is for another client", other)
+	}
+	return problems.Err()
+}
+
+// asksForProtection returns the first variable that does, or "".
+func asksForProtection(given setting.Environment) string {
+	for _, prefix := range otherPrefixes {
+		switch proto := given.Value(prefix + "SECURITY_PROTOCOL"); {
+		case setting.Fold(proto) == setting.Fold(string(plaintext)):
+			continue // that client ignores the rest too
+		case proto != "":
+			return prefix + "SECURITY_PROTOCOL"
+		}
+		for _, name := range protectionNames {
+			if given.Value(prefix+name) != "" {
+				return prefix + name
+			}
+		}
+	}
+	return ""
+}

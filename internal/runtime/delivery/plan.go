@@ -1,0 +1,93 @@
+// Package delivery is what happens to one message between its turn and its
+// outcome: the handler's tries, their steps, and the verdict on each. It does no
+// I/O of its own, so the engine and adaptertest run the very same rules.
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
+)
+
+// Plan is how an integration handles its messages.
+type Plan struct {
+	Integration string
+	// Route must not panic.
+	Route  func(*contract.Record) Route
+	Handle func(context.Context, *Try) error
+	// Retry gives the tries allowed, and the wait after a failure that followed
+	// spent tries. The failure is nil when only the first is wanted.
+	Retry func(eventType string, failure error, spent int) (maxTries int, wait time.Duration)
+	// Publish sends the record of a step, and waits out an outage while ctx lasts.
+	Publish func(context.Context, contract.Record) error
+	// Ledger is false with the noop store (STP-14).
+	Ledger bool
+	// Redo is false when replay is disabled (CFG-17).
+	Redo             bool
+	FilterDuplicates bool
+	HoldKey          bool
+
+	Logger *slog.Logger
+	// These may be nil, and must not panic. OnDeadLetter must not take long.
+	Notify       func(Event)
+	OnDeadLetter func(*Delivery, error)
+	// Intercept lets a test fail a step in place of calling it.
+	Intercept func(step string) error
+
+	tracer trace.Tracer
+}
+
+// Trace turns tracing on, unless the provider is nil.
+func (p *Plan) Trace(provider trace.TracerProvider) {
+	if provider != nil {
+		p.tracer = provider.Tracer("github.com/waybill-go/waybill")
+	}
+}
+
+// Route is what a record's event type decides before its handler runs.
+type Route struct {
+	EventType string
+	Timeout   time.Duration
+	// Gate limits the concurrency of the type, or is nil.
+	Gate *schedule.Gate
+	// Err dead-letters the record: its type could not be found out.
+	Err error
+}
+
+// EventKind is a point in a message's life that observers are told of.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventReceived     EventKind = "received"
+	EventCompleted    EventKind = "completed"
+	EventFailed       EventKind = "failed"
+	EventDeadLettered EventKind = "dead-lettered"
+	EventKeyHeld      EventKind = "key-held"
+)
+
+// Event is what an observer is told. It holds no part of the record's value.
+type Event struct {
+	Kind      EventKind
+	Envelope  contract.Envelope
+	Position  contract.Position
+	EventType string
+	Tries     int
+	Text      string
+}
+
+// Carrier lets a public type hold a Plan, by embedding it, without exporting it.
+type Carrier struct{ plan *Plan }
+
+// Carry wraps a plan.
+func Carry(plan *Plan) Carrier { return Carrier{plan} }
+
+func (c Carrier) carried() *Plan { return c.plan }
+
+// PlanOf returns the plan of a value that embeds a [Carrier].
+func PlanOf(c interface{ carried() *Plan }) *Plan { return c.carried() }

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"sync"
+
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
+	"github.com/waybill-go/waybill/journal"
+)
+
+// identity is a message id that has deliveries in memory. Its gate keeps them
+// from running at once.
+type identity struct {
+	delivery.Shared
+	gate    schedule.Gate
+	id      string
+	members int
+	// first is the payload that came with the id first. A resend has no say in it.
+	first journal.Digest
+}
+
+type identities struct {
+	mu   sync.Mutex
+	byID map[string]*identity
+}
+
+// join also returns the digest of the id's first payload, if an earlier member brought one.
+func (all *identities) join(e *journal.Entry) (member *identity, first journal.Digest) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	id := e.Envelope.MessageID
+	if member = all.byID[id]; member == nil {
+		if all.byID == nil {
+			all.byID = map[string]*identity{}
+		}
+		member = &identity{id: id, gate: schedule.Gate{Limit: 1}}
+		all.byID[id] = member
+	}
+	member.members++
+	if first = member.first; !first.Readable && !e.Envelope.Replay {
+		member.first = e.Digest
+	}
+	return member, first
+}
+
+// hasOthers reports whether the id has more than one delivery in memory.
+func (all *identities) hasOthers(member *identity) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return member.members > 1
+}
+
+func (all *identities) leave(member *identity) {
+	if member == nil {
+		return
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if member.members--; member.members == 0 {
+		delete(all.byID, member.id)
+	}
+}

@@ -1,8 +1,0 @@
-package stack
-
-import "syscall"
-
-func tieToParent(attr *syscall.SysProcAttr, abort syscall.Signal) {
-	attr.Pdeathsig = abort
-	attr.Setpgid = true
-}

@@ -1,9 +1,0 @@
-//go:build !linux
-
-package stack
-
-import "syscall"
-
-// tieToParent leaves the child in our process group: with no parent-death
-// signal, Ctrl-C and a closed terminal must reach it directly.
-func tieToParent(*syscall.SysProcAttr, syscall.Signal) {}

@@ -1,0 +1,140 @@
+// Package proxy is a loopback TCP proxy that imitates a network: it adds delay,
+// cuts connections and refuses new ones.
+package proxy
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/waybill-go/waybill/internal/localstack"
+)
+
+// Config describes a proxy.
+type Config struct {
+	// Target is the host and port to forward to.
+	Target string
+	// Delay is added in each direction, so a round trip takes twice as much
+	// longer. It is latency, not a rate limit: bytes overlap on the way.
+	Delay time.Duration
+}
+
+// Proxy forwards connections to one target. It is safe for concurrent use.
+type Proxy struct {
+	cfg      Config
+	listener *net.TCPListener
+	running  sync.WaitGroup
+
+	mu       sync.Mutex
+	refusing bool
+	open     map[*net.TCPConn]context.CancelFunc // by the client's connection
+}
+
+// Start returns a proxy that is listening on a free loopback port.
+func Start(cfg Config) (*Proxy, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{cfg: cfg, listener: listener, open: map[*net.TCPConn]context.CancelFunc{}}
+	p.running.Go(p.accept)
+	return p, nil
+}
+
+// Port returns the loopback port.
+func (p *Proxy) Port() int { return p.listener.Addr().(*net.TCPAddr).Port }
+
+// Addr returns the address for clients to use in place of the target's.
+func (p *Proxy) Addr() string { return localstack.Addr(p.Port()) }
+
+// Cut resets every open connection. New ones are still taken.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for client, cancel := range p.open {
+		reset(client)
+		cancel()
+	}
+}
+
+// Refuse starts an outage: it resets every open connection, and every new one
+// until Resume.
+func (p *Proxy) Refuse() {
+	p.setRefusing(true)
+	p.Cut()
+}
+
+// Resume ends an outage.
+func (p *Proxy) Resume() { p.setRefusing(false) }
+
+// Close stops listening, resets every connection and waits for them to end.
+func (p *Proxy) Close() error {
+	err := p.listener.Close()
+	p.Refuse()
+	p.running.Wait()
+	return err
+}
+
+func (p *Proxy) setRefusing(refusing bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusing = refusing
+}
+
+func (p *Proxy) accept() {
+	for {
+		client, err := p.listener.AcceptTCP()
+		if err != nil {
+			return
+		}
+		p.admit(client)
+	}
+}
+
+func (p *Proxy) admit(client *net.TCPConn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.refusing {
+		reset(client)
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	p.open[client] = cancel
+	p.running.Go(func() {
+		defer cancel()
+		p.serve(ctx, client)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.open, client)
+	})
+}
+
+func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.cfg.Target)
+	if err != nil {
+		reset(client)
+		return
+	}
+	server := conn.(*net.TCPConn)
+	abort := func() { reset(client); reset(server) }
+	defer context.AfterFunc(ctx, abort)()
+
+	var directions sync.WaitGroup
+	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
+		directions.Go(func() {
+			if forward(ctx, ends[0], ends[1], p.cfg.Delay) != nil {
+				abort()
+			}
+			_ = ends[0].CloseWrite()
+		})
+	}
+	directions.Wait()
+	_, _ = client.Close(), server.Close()
+}
+
+// reset closes with a TCP reset, which the peer cannot take for a clean end.
+func reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0)
+	_ = conn.Close()
+}

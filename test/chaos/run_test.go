@@ -1,0 +1,215 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/internal/localstack/pgserver"
+	"github.com/waybill-go/waybill/internal/testkit/apachekafka"
+	"github.com/waybill-go/waybill/internal/testkit/proxy"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
+	"github.com/waybill-go/waybill/migrations"
+)
+
+const (
+	replicas    = 3
+	partitions  = 12
+	concurrency = 64
+	maxTries    = 4
+	retryDelay  = time.Second
+	// Runs with harmful faults use these, so that replicas are evicted and drains
+	// run out. The others keep the defaults.
+	shortSession = 3 * time.Second
+	shortDrain   = 2 * time.Second
+)
+
+// servers are shared by the runs. All clients reach the broker through kafkaLink.
+type servers struct {
+	postgres  *pgserver.Server
+	broker    *apachekafka.Broker
+	kafkaLink *proxy.Proxy
+}
+
+func startServers(t *testing.T) (s servers) {
+	port, err := localstack.FreePort()
+	require.NoError(t, err)
+	s.kafkaLink, err = proxy.Start(proxy.Config{Target: localstack.Addr(port)})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.kafkaLink.Close()) })
+	s.broker, err = apachekafka.Start(t.Context(), apachekafka.Config{Port: port, AdvertisedAddr: s.kafkaLink.Addr()})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.broker.Close()) })
+	// A short log keeps recovery from a crash to seconds.
+	s.postgres, err = pgserver.Start(t.Context(), pgserver.Config{Settings: map[string]string{"shared_buffers": "512MB", "max_wal_size": "512MB"}})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.postgres.Close()) })
+	return s
+}
+
+// run is one profile under way. Its name is also its integration, group and database.
+type run struct {
+	profile
+	servers
+	t        *testing.T
+	dice     *rand.Rand
+	kafka    *testenv.Broker
+	target   *target
+	fleet    *fleet
+	operator *operator
+	load     load
+	faults   []Fault
+}
+
+func newRun(t *testing.T, s servers, p profile) *run {
+	r := &run{profile: p, servers: s, t: t, dice: rand.New(rand.NewPCG(*seed, 0)), target: startTarget(t)}
+	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}, ways: map[api.Way]int{}}
+	r.kafka = testenv.KafkaAt(t, s.kafkaLink.Addr())
+	if r.foreign {
+		// Kafka may compact records that nobody has read, which the checker would count as lost.
+		r.kafka.CreateTopic(r.topic(), partitions, "cleanup.policy=compact", fmt.Sprint("min.compaction.lag.ms=", (24*time.Hour).Milliseconds()))
+	} else {
+		r.kafka.CreateTopic(r.topic(), partitions)
+	}
+	r.kafka.CreateTopic(r.dlq(), 1)
+
+	require.NoError(t, s.postgres.EnsureDatabase(t.Context(), r.name))
+	config, err := pgx.ParseConfig(s.postgres.URL(r.name))
+	require.NoError(t, err)
+	require.NoError(t, migrations.Up(t.Context(), config, migrations.Options{ContractOnly: r.contractOnly}))
+	database, err := url.Parse(s.postgres.URL(r.name))
+	require.NoError(t, err)
+	r.fleet = &fleet{t: t, dir: logFolder(t), postgres: *database, env: r.environment()}
+	return r
+}
+
+// logFolder is kept if the test fails.
+func logFolder(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "waybill-chaos-")
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the replicas' logs are in %s", dir)
+		} else {
+			assert.NoError(t, os.RemoveAll(dir))
+		}
+	})
+	return dir
+}
+
+func (r *run) topic() string {
+	if r.foreign {
+		return "db.public." + r.name
+	}
+	return "bip." + r.name + ".in"
+}
+
+// way is how the run's resends must go.
+func (r *run) way() api.Way {
+	if r.foreign {
+		return api.ThroughJournal
+	}
+	return api.ThroughKafka
+}
+
+func (r *run) dlq() string { return r.name + ".dlq" }
+
+func (r *run) environment() []string {
+	env := []string{
+		"APP_NAME=" + r.name, "APP_KAFKA_INPUT_TOPIC=" + r.topic(), "APP_KAFKA_DLQ_TOPIC=" + r.dlq(),
+		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Bootstrap(), "WAYBILL_ADMIN_TOKEN=" + adminToken, targetVariable + "=" + r.target.URL,
+		fmt.Sprint("WAYBILL_CONCURRENCY=", concurrency), fmt.Sprint("BASIS_MESSAGE_STORE_MAX_HANDLER_ATTEMPTS=", maxTries),
+		fmt.Sprint("BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS=", retryDelay.Milliseconds()),
+	}
+	if slices.ContainsFunc(r.deck, func(f fault) bool { return f.harm != Harmless }) {
+		env = append(env, "WAYBILL_SESSION_TIMEOUT="+shortSession.String(), "WAYBILL_DRAIN_TIMEOUT="+shortDrain.String())
+	}
+	if r.holdKey {
+		env = append(env, "WAYBILL_ON_FAILURE=hold-key", "WAYBILL_PARK_AFTER="+parkAfter.String())
+	}
+	if r.captureOff {
+		env = append(env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
+	}
+	return env
+}
+
+// play puts load and faults on the replicas, and lets them catch up.
+func (r *run) play() {
+	for range replicas {
+		r.fleet.start()
+	}
+	if r.holdKey {
+		defer r.background(r.operator.freeKeys)()
+	}
+	dlq := r.kafka.Client(kgo.ConsumeTopics(r.dlq()))
+	defer r.background(func(ctx context.Context) { r.operator.resendDeadLetters(ctx, dlq) })()
+	producer := r.kafka.Client(kgo.DefaultProduceTopic(r.topic()), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
+		kgo.MaxBufferedRecords(2*backlogSeconds*r.rate), kgo.UnknownTopicRetries(-1))
+	stopLoad := r.background(func(ctx context.Context) { r.produce(ctx, producer) })
+	r.inflictFaults()
+	stopLoad()
+	r.awaitQuiet()
+}
+
+// background runs work until stop is called or the test ends.
+func (r *run) background(work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	r.t.Cleanup(stop)
+	return stop
+}
+
+// awaitQuiet waits until all is resent and committed, and nothing waits. If that never
+// comes the test fails but goes on, so that the checker can name what is missing.
+func (r *run) awaitQuiet() {
+	db := r.connect()
+	deadline := time.Now().Add(2 * testenv.Patience)
+	for every(r.t.Context(), operatorGap) {
+		toResend := r.load.toResend.Load() - r.operator.followed.Load()
+		lag, waiting := r.kafka.Lag(r.name, r.topic()), 0
+		if !r.contractOnly {
+			require.NoError(r.t, db.QueryRow(r.t.Context(), `SELECT count(*) FROM waybill_waiting`).Scan(&waiting))
+		}
+		if toResend == 0 && lag == 0 && waiting == 0 {
+			return
+		}
+		if time.Now().After(deadline) {
+			r.t.Errorf("the replicas did not catch up: the lag is %d, %d messages wait, and %d are still to be resent", lag, waiting, toResend)
+			return
+		}
+	}
+}
+
+func (r *run) stopReplicas() {
+	for _, replica := range r.fleet.replicas() {
+		r.fleet.stop(replica, syscall.SIGTERM)
+	}
+}
+
+func (r *run) connect() *pgx.Conn {
+	db, err := pgx.Connect(r.t.Context(), r.postgres.URL(r.name))
+	require.NoError(r.t, err)
+	r.t.Cleanup(func() { _ = db.Close(context.Background()) })
+	return db
+}
