@@ -62,16 +62,19 @@ func (c *running) timeJob(ctx context.Context, request api.BulkRequest, paused b
 		return times, err
 	}
 	err = c.awaitJob(ctx, "to publish", &job, func() bool { return job.State != api.JobPreparing && job.Pending == 0 })
-	if times.published = time.Since(began); err == nil && paused {
+	times.published = time.Since(began)
+	if err == nil && paused {
 		err = c.ask(ctx, integrationPath+"/resume", "{}", new(api.PauseState))
 	}
 	if err == nil {
 		err = c.awaitJob(ctx, "to end", &job, func() bool { return job.State.Ended() })
 	}
-	if times.completed = time.Since(began); err != nil {
+	times.completed = time.Since(began)
+	if err != nil {
 		return times, err
 	}
-	if times.messages = float64(job.Completed); job.Completed != preview.Eligible || job.Completed == 0 {
+	times.messages = float64(job.Completed)
+	if job.Completed != preview.Eligible || job.Completed == 0 {
 		return times, fmt.Errorf("the job completed %d messages, and its preview promised %d", job.Completed, preview.Eligible)
 	}
 	return times, nil

@@ -66,10 +66,12 @@ func startJVM(peer, brokers string) (*jvm, error) {
 	j := &jvm{brokers: brokers, answers: freshLog(peer + "-answers")}
 	cmd := exec.Command("java", "-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-cp", filepath.Join(peersDir, "target", "classes")+":"+string(libraries), "waybill.bench.Main", peer, j.answers)
-	if j.commands, err = cmd.StdinPipe(); err != nil {
+	j.commands, err = cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if j.process, err = localstack.StartProcess(cmd, freshLog(peer), syscall.SIGKILL); err != nil {
+	j.process, err = localstack.StartProcess(cmd, freshLog(peer), syscall.SIGKILL)
+	if err != nil {
 		return nil, err
 	}
 	j.pid = cmd.Process.Pid

@@ -43,7 +43,8 @@ func (r *rig) start(ctx context.Context) error {
 	group.Go(func() error { return build(ctx, r.options) })
 	group.Go(func() error { return r.startKafka(ctx) })
 	group.Go(func() (err error) {
-		if r.postgres, err = bigjournal.Start(ctx, pgserver.Config{Settings: bigjournal.Settings()}); err == nil {
+		r.postgres, err = bigjournal.Start(ctx, pgserver.Config{Settings: bigjournal.Settings()})
+		if err == nil {
 			r.store, err = openStore(ctx, r.postgres, bigjournal.Database)
 		}
 		return err
@@ -64,7 +65,8 @@ func (r *rig) startKafka(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.kafkaPID, err = childWithArgument("kafka.Kafka"); err != nil {
+	r.kafkaPID, err = childWithArgument("kafka.Kafka")
+	if err != nil {
 		return err
 	}
 	r.producer, err = kgo.NewClient(kgo.SeedBrokers(r.kafka.Addr()), kgo.ProducerLinger(0),

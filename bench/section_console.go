@@ -81,7 +81,8 @@ func (r *rig) withConsole(ctx context.Context, s *store, use func(*consoleTab) e
 }
 
 func (c *consoleTab) signIn(ctx context.Context) (err error) {
-	if c.client.Jar, err = cookiejar.New(nil); err != nil {
+	c.client.Jar, err = cookiejar.New(nil)
+	if err != nil {
 		return err
 	}
 	if err := c.awaitReady(ctx); err != nil {

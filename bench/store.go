@@ -34,10 +34,12 @@ func openStore(ctx context.Context, server *pgserver.Server, database string) (*
 		return nil, err
 	}
 	s := &store{server: server, database: database}
-	if s.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+	s.pool, err = pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
 		return nil, err
 	}
-	if s.pid, err = postmaster(ctx, s.pool); err == nil {
+	s.pid, err = postmaster(ctx, s.pool)
+	if err == nil {
 		s.distant, err = proxy.Start(proxy.Config{Target: server.Addr(), Delay: 500 * time.Microsecond})
 	}
 	if err != nil {

@@ -141,7 +141,8 @@ func (r *rig) watch(ctx context.Context, c *running, l load) (used interval, dra
 		if err := sleep(ctx, min(100*time.Millisecond, time.Until(closes))); err != nil {
 			return used, false, err
 		}
-		if drained, err = l.store.drained(ctx, l.topic); err != nil {
+		drained, err = l.store.drained(ctx, l.topic)
+		if err != nil {
 			return used, false, fmt.Errorf("look for the backlog's end: %w", err)
 		}
 		if !drained && l.ramp > noRamp && used.from.at.Before(opens) {

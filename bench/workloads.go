@@ -107,7 +107,8 @@ func stepLoad(handler string) load {
 
 // contest races Waybill and its rivals on a backlog.
 func (r *rig) contest(ctx context.Context, backlog shape, l load, peers []string, others ...string) (err error) {
-	if l.topic, err = r.backlog(ctx, backlog); err != nil {
+	l.topic, err = r.backlog(ctx, backlog)
+	if err != nil {
 		return err
 	}
 	var entries []entry

@@ -93,7 +93,8 @@ func (l *linker) resolve(w word) []*Type {
 		l.fail(w.line, "%.200q is not under types%s", w.text, l.spellings.hint(w.text))
 		return nil
 	}
-	if l.patterns++; l.patterns > maxPatterns {
+	l.patterns++
+	if l.patterns > maxPatterns {
 		l.stop(w.line, "there are more than %d patterns", maxPatterns)
 		return nil
 	}
@@ -110,7 +111,8 @@ func (l *linker) resolve(w word) []*Type {
 			types = append(types, t)
 		}
 	}
-	if l.matches += len(types); l.matches > maxMatches {
+	l.matches += len(types)
+	if l.matches > maxMatches {
 		l.stop(w.line, "the patterns have more than %d matches in all", maxMatches)
 	}
 	if types == nil {

@@ -91,7 +91,8 @@ func (r *reader) visit(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if r.spent += 1 + len(n.Value); r.spent > maxExpanded {
+	r.spent += 1 + len(n.Value)
+	if r.spent > maxExpanded {
 		r.stop(line, "with its aliases written out, the file is larger than %d MiB", maxExpanded>>20)
 	}
 	if r.stopped || blank(n) {
@@ -108,7 +109,8 @@ type word struct {
 
 // text returns a single value as it was typed, without surrounding space.
 func (r *reader) text(n *yaml.Node, what string) word {
-	if n = r.visit(n); n == nil {
+	n = r.visit(n)
+	if n == nil {
 		return word{}
 	}
 	if n.Kind != yaml.ScalarNode {
@@ -131,7 +133,8 @@ func (r *reader) number(n *yaml.Node, what string, limit int) int {
 
 // list takes a YAML list, or values with commas between them.
 func (r *reader) list(n *yaml.Node, what string) []word {
-	if n = r.visit(n); n == nil {
+	n = r.visit(n)
+	if n == nil {
 		return nil
 	}
 	items := []*yaml.Node{n}
@@ -142,7 +145,8 @@ func (r *reader) list(n *yaml.Node, what string) []word {
 	for _, item := range items {
 		w := r.text(item, "each entry of "+what)
 		for text := range strings.SplitSeq(w.text, ",") {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				words = append(words, word{text, w.line})
 			}
 		}
@@ -158,7 +162,8 @@ type entry struct {
 
 // entries returns a mapping in the file's order. Two keys are the same if fold makes them so.
 func (r *reader) entries(n *yaml.Node, what string, fold func(string) string) []entry {
-	if n = r.visit(n); n == nil {
+	n = r.visit(n)
+	if n == nil {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode {
@@ -200,7 +205,8 @@ func (r *reader) fields(n *yaml.Node, what string, keywords ...string) map[strin
 
 // fieldsOrShort also takes a single value, as short for the first keyword.
 func (r *reader) fieldsOrShort(n *yaml.Node, what string, keywords ...string) map[string]*yaml.Node {
-	if n = r.visit(n); n != nil && n.Kind == yaml.ScalarNode {
+	n = r.visit(n)
+	if n != nil && n.Kind == yaml.ScalarNode {
 		return map[string]*yaml.Node{keywords[0]: n}
 	}
 	return r.fields(n, what, keywords...)

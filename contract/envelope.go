@@ -70,10 +70,12 @@ func ReadEnvelope(integration string, r *Record) (Envelope, error) {
 	case e.MessageID == "":
 		e.MessageID = derivedID(integration, r)
 	}
-	if e.CorrelationID = read.text(HeaderCorrelationID); e.CorrelationID == "" {
+	e.CorrelationID = read.text(HeaderCorrelationID)
+	if e.CorrelationID == "" {
 		e.CorrelationID = correlationFromKey(r.Key, e.MessageID)
 	}
-	if e.ContentType = read.text(HeaderContentType); e.ContentType == "" {
+	e.ContentType = read.text(HeaderContentType)
+	if e.ContentType == "" {
 		e.ContentType = cmp.Or(read.text(headerPlainContentType), DefaultContentType)
 	}
 	e.SourceSystem = cmp.Or(read.text(HeaderSourceSystem), DefaultSourceSystem)

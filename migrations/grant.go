@@ -85,7 +85,8 @@ func grant(ctx context.Context, db *sql.DB, role, missing string) error {
 		return err
 	}
 	// A grantor who lacks the right to grant gets only a warning.
-	if statements, err = missingGrants(ctx, db, role, missing); err != nil || statements == "" {
+	statements, err = missingGrants(ctx, db, role, missing)
+	if err != nil || statements == "" {
 		return err
 	}
 	return fmt.Errorf("this login may not grant everything; the owner must run: %s", statements)

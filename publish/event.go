@@ -61,7 +61,8 @@ func failure(receipts []Receipt) error {
 	failed := 0
 	for i := range receipts {
 		if r := &receipts[i]; r.Err != nil {
-			if failed++; cause == nil || errors.Is(cause.Err, ErrNotSent) {
+			failed++
+			if cause == nil || errors.Is(cause.Err, ErrNotSent) {
 				cause = r
 			}
 		}

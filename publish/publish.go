@@ -100,7 +100,8 @@ func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, er
 	}
 	for i := range events {
 		var err error
-		if copies, err = p.composer.PlanWith(newID, copies, (*outbound.Event)(&events[i])); err != nil {
+		copies, err = p.composer.PlanWith(newID, copies, (*outbound.Event)(&events[i]))
+		if err != nil {
 			if len(events) > 1 {
 				err = fmt.Errorf("events[%d]: %w", i, err)
 			}

@@ -96,7 +96,8 @@ type Options struct {
 // error is for a suite that could not run, was interrupted or could not clean up.
 // The report is not nil if any scenario was started, even with an error.
 func Run(ctx context.Context, opts Options) (_ *Report, err error) {
-	if opts, err = opts.resolve(); err != nil {
+	opts, err = opts.resolve()
+	if err != nil {
 		return nil, err
 	}
 	selected := opts.scenarios()

@@ -42,7 +42,8 @@ func (in *instance) createDatabase(ctx context.Context) error {
 		return err
 	}
 	var err error
-	if in.db, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
+	in.db, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
 		return err
 	}
 	in.onClose(func(context.Context) error { in.db.Close(); return nil })

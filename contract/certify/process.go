@@ -105,7 +105,8 @@ func (in *instance) output() string {
 }
 
 func lastLines(text string, n int) []string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return nil
 	}
 	lines := strings.Split(text, "\n")

@@ -47,7 +47,8 @@ func unique() string { return strings.ToLower(rand.Text()[:12]) }
 func openSite(ctx context.Context, opts Options) (*site, error) {
 	s := &site{opts: opts, brokers: opts.Brokers, logDir: opts.LogDir, role: "certify_" + unique(), password: rand.Text()}
 	var err error
-	if s.validators, err = compileSchemas(); err != nil {
+	s.validators, err = compileSchemas()
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
@@ -83,7 +84,8 @@ func (s *site) openLogDir(context.Context) (err error) {
 	if s.logDir != "" {
 		return os.MkdirAll(s.logDir, 0o750)
 	}
-	if s.logDir, err = os.MkdirTemp("", "waybill-certify-"); err == nil {
+	s.logDir, err = os.MkdirTemp("", "waybill-certify-")
+	if err == nil {
 		s.onClose(func() error { return os.RemoveAll(s.logDir) })
 	}
 	return err
@@ -98,7 +100,8 @@ func (s *site) openKafka(ctx context.Context) (err error) {
 		s.onClose(func() error { broker.Close(); return nil })
 		s.brokers = []string{broker.Addr()}
 	}
-	if s.kafka, err = newKafkaClient(s.brokers); err != nil {
+	s.kafka, err = newKafkaClient(s.brokers)
+	if err != nil {
 		return fmt.Errorf("the Kafka brokers: %w", err)
 	}
 	s.onClose(func() error { s.kafka.Close(); return nil })
@@ -130,7 +133,8 @@ func (s *site) openPostgres(ctx context.Context) error {
 			s.postgresTLS[name] = values
 		}
 	}
-	if s.db, err = pgxpool.New(context.WithoutCancel(ctx), address); err != nil {
+	s.db, err = pgxpool.New(context.WithoutCancel(ctx), address)
+	if err != nil {
 		return err
 	}
 	s.onClose(func() error { s.db.Close(); return nil })

@@ -35,7 +35,8 @@ func compileSchemas() (validators, error) {
 		if err := compiler.AddResource("schemas:"+name, document); err != nil {
 			return nil, err
 		}
-		if compiled[name], err = compiler.Compile("schemas:" + name); err != nil {
+		compiled[name], err = compiler.Compile("schemas:" + name)
+		if err != nil {
 			return nil, err
 		}
 	}

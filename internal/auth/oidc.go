@@ -70,7 +70,8 @@ func (p *provider) discover(ctx context.Context) (*discovered, error) {
 		}
 		return nil, err
 	})
-	if known = p.known.Load(); known == nil {
+	known = p.known.Load()
+	if known == nil {
 		return nil, fmt.Errorf("%w: %w", ErrProviderDown, err)
 	}
 	return known, nil

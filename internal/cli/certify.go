@@ -94,7 +94,8 @@ func (f *certifyFlags) complete() (err error) {
 		f.options.Brokers[i] = strings.TrimSpace(broker)
 	}
 	if f.run != "" {
-		if f.options.Only, err = regexp.Compile("(?i)" + f.run); err != nil {
+		f.options.Only, err = regexp.Compile("(?i)" + f.run)
+		if err != nil {
 			return fmt.Errorf("--run: %w", err)
 		}
 	}

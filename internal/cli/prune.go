@@ -53,7 +53,8 @@ It reads the same Postgres and Kafka variables as an integration, and needs a lo
 that may delete: see waybill migrate --grant-prune, and docs/retention.md.`,
 		Example: "  waybill prune --older-than 90d --dry-run\n  waybill prune old-orders --retired --older-than 1d",
 		RunE: func(command *cobra.Command, names []string) (err error) {
-			if c.OlderThan, err = setting.ParseAge(c.olderThan); err != nil {
+			c.OlderThan, err = setting.ParseAge(c.olderThan)
+			if err != nil {
 				return operate.Usage("--older-than %v", err)
 			}
 			if c.Retired && len(names) == 0 || len(c.Topics) > 0 && len(names) != 1 {

@@ -61,7 +61,8 @@ func (f *topicFlags) spec(name string) (topics.Spec, error) {
 	}
 	for _, config := range f.configs {
 		key, value, ok := strings.Cut(config, "=")
-		if key = strings.ToLower(strings.TrimSpace(key)); !ok || key == "" {
+		key = strings.ToLower(strings.TrimSpace(key))
+		if !ok || key == "" {
 			return spec, fmt.Errorf("the topic setting %q is not name=value", config)
 		}
 		value = strings.TrimSpace(value)

@@ -45,7 +45,8 @@ func (c *cookies) blank(r *http.Request, name string) *http.Cookie {
 	addr, _ := netip.ParseAddr(host) // the zero address is not loopback
 	local := c.url == "" && (addr.IsLoopback() || host == "localhost")
 	cookie := &http.Cookie{Name: name, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if cookie.Secure = !local && !strings.HasPrefix(c.url, "http://"); cookie.Secure {
+	cookie.Secure = !local && !strings.HasPrefix(c.url, "http://")
+	if cookie.Secure {
 		cookie.Name = "__Host-" + name
 	}
 	return cookie

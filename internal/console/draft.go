@@ -42,7 +42,8 @@ func draftOf(form url.Values) *draft {
 func (d *draft) bytes() (payload []byte, err error) {
 	switch d.Encoding {
 	case "base64":
-		if payload, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(d.Text), "")); err != nil {
+		payload, err = base64.StdEncoding.DecodeString(strings.Join(strings.Fields(d.Text), ""))
+		if err != nil {
 			return nil, badInput("The payload is not base64: %v.", err)
 		}
 	case "crlf":

@@ -17,14 +17,17 @@ func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
 	if v.r.PostFormValue("overtaken") == "send" { // only a button chooses that, never a link
 		r.LeaveOvertaken = new(false)
 	}
-	if r.Filter, err = filterOf(v.r.Form); err != nil {
+	r.Filter, err = filterOf(v.r.Form)
+	if err != nil {
 		return r, err
 	}
-	if r.AsOf, err = timeOf(v.r.Form, "asOf"); err != nil {
+	r.AsOf, err = timeOf(v.r.Form, "asOf")
+	if err != nil {
 		return r, err
 	}
 	if rate := strings.TrimSpace(v.r.FormValue("rate")); rate != "" {
-		if r.Rate, err = strconv.Atoi(rate); err != nil || r.Rate < 1 {
+		r.Rate, err = strconv.Atoi(rate)
+		if err != nil || r.Rate < 1 {
 			return r, badInput("The rate must be a whole number of messages a second, 1 or more.")
 		}
 	}
@@ -58,7 +61,8 @@ func (p previewPage) Search() string {
 
 func (v *visit) preview() (err error) {
 	page := previewPage{Integration: v.r.PathValue("integration"), Verb: "Resend"}
-	if page.Request, err = v.bulkRequest(); err != nil {
+	page.Request, err = v.bulkRequest()
+	if err != nil {
 		return err
 	}
 	request := &page.Request
@@ -76,7 +80,8 @@ func (v *visit) preview() (err error) {
 	if !v.r.Form.Has("count") {
 		path += "?quick=true"
 	}
-	if page.Preview, err = post[api.Preview](v, path, request); err != nil {
+	page.Preview, err = post[api.Preview](v, path, request)
+	if err != nil {
 		return err
 	}
 	if page.Partial {
@@ -149,7 +154,8 @@ func (v *visit) job() error {
 	if !job.State.Ended() {
 		page.frame = page.live(time.Second)
 	}
-	if page.JobItemPage, err = get[api.JobItemPage](v, v.ownJobPath()+"/items", append(v.passOn("state", "cursor"), "limit", "25")...); err != nil {
+	page.JobItemPage, err = get[api.JobItemPage](v, v.ownJobPath()+"/items", append(v.passOn("state", "cursor"), "limit", "25")...)
+	if err != nil {
 		return err
 	}
 	if job.Left > 0 {

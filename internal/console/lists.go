@@ -52,7 +52,8 @@ type auditPage struct {
 
 func (v *visit) audit() (err error) {
 	page := auditPage{frame: v.frame("Audit log", "audit")}
-	if page.Integrations, err = v.integrations(); err != nil {
+	page.Integrations, err = v.integrations()
+	if err != nil {
 		return err
 	}
 	pairs := append(v.passOn("integration", "action", "messageId", "jobId", "cursor"), "identity", strings.TrimSpace(v.r.FormValue("identity")))

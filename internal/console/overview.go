@@ -99,10 +99,12 @@ func (v *visit) integration() error {
 		return err
 	}
 	page := integrationPage{frame: v.frame(i.Name, "overview").live(refreshEvery), Window: cmp.Or(v.r.FormValue("window"), "1h")}
-	if page.Card, err = v.card(i, page.Window, v.passOn("cursor")...); err != nil {
+	page.Card, err = v.card(i, page.Window, v.passOn("cursor")...)
+	if err != nil {
 		return err
 	}
-	if page.Diagnosis, err = get[api.Diagnosis](v, path+"/stuck"); err != nil {
+	page.Diagnosis, err = get[api.Diagnosis](v, path+"/stuck")
+	if err != nil {
 		return err
 	}
 	page.Card.Detailed, page.NextCursor = true, page.Card.Groups.NextCursor

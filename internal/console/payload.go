@@ -42,7 +42,8 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 	if len(p.Bytes) <= maxShownBytes {
 		var ok bool
 		content := bytes.TrimSpace(bytes.TrimPrefix(p.Bytes, []byte("\uFEFF")))
-		if indented, ok = indentJSON(content); ok {
+		indented, ok = indentJSON(content)
+		if ok {
 			view.Formats = slices.Insert(view.Formats, 0, "json")
 		} else if indented, ok = indentXML(content); ok {
 			view.Formats = slices.Insert(view.Formats, 0, "xml")
@@ -52,7 +53,8 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 		view.Cut = len(p.Bytes) > limit
 		return p.Bytes[:min(len(p.Bytes), limit)]
 	}
-	switch view.Format = view.Formats[max(0, slices.Index(view.Formats, wanted))]; view.Format {
+	view.Format = view.Formats[max(0, slices.Index(view.Formats, wanted))]
+	switch view.Format {
 	case "hex":
 		view.Text = hex.Dump(first(maxHexBytes))
 	case "text":
@@ -74,7 +76,8 @@ func indentJSON(data []byte) (string, bool) {
 		}
 		switch token {
 		case json.Delim('{'), json.Delim('['):
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return "", false
 			}
 		case json.Delim('}'), json.Delim(']'):
@@ -109,7 +112,8 @@ func indentXML(data []byte) (string, bool) {
 			newLine()
 			depth, inline = depth+1, true
 		case xml.EndElement:
-			if depth--; !inline {
+			depth--
+			if !inline {
 				newLine()
 			}
 			inline = false

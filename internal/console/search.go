@@ -22,7 +22,8 @@ func filterOf(form url.Values) (f api.Filter, err error) {
 		Key: form.Get("key"), KeyBase64: form.Get("keyBase64"), State: api.State(form.Get("state")), Status: contract.Status(form.Get("status")),
 		Type: strings.TrimSpace(form.Get("type")), Error: strings.TrimSpace(form.Get("error")), Group: form.Get("group"),
 	}
-	if f.Since, err = timeOf(form, "since"); err == nil {
+	f.Since, err = timeOf(form, "since")
+	if err == nil {
 		f.Until, err = timeOf(form, "until")
 	}
 	return f, err
@@ -111,10 +112,12 @@ func (p searchPage) Bulk(action string) string {
 
 func (v *visit) search() (err error) {
 	page := searchPage{frame: v.frame("Messages", "messages")}
-	if page.Integrations, err = v.integrations(); err != nil {
+	page.Integrations, err = v.integrations()
+	if err != nil {
 		return err
 	}
-	if page.Filter, err = filterOf(v.r.Form); err == nil {
+	page.Filter, err = filterOf(v.r.Form)
+	if err == nil {
 		page.MessagePage, err = v.find(page.Filter, v.passOn("integration", "cursor")...)
 	}
 	// White space can be part of an id, but far more often it came with a paste.

@@ -40,10 +40,12 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	s := &Server{addr: settings.HTTPAddr, site: &site{log: log, providerLines: rate.Sometimes{First: 10, Interval: 10 * time.Second}}}
 	s.waiting.Store(new("starting"))
 	var err error
-	if s.site.cookies, err = newCookies(settings); err != nil {
+	s.site.cookies, err = newCookies(settings)
+	if err != nil {
 		return nil, err
 	}
-	if s.site.signIn, err = settings.newSignIn(); err != nil {
+	s.site.signIn, err = settings.newSignIn()
+	if err != nil {
 		return nil, err
 	}
 	if err := s.connect(settings); err != nil {
@@ -51,7 +53,8 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	}
 	s.site.db = s.db
 	s.service = replay.New(replay.Config{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
-	if s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Service: s.service, Logger: log}); err != nil {
+	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Service: s.service, Logger: log})
+	if err != nil {
 		s.close()
 		return nil, err
 	}
@@ -68,7 +71,8 @@ func (s *Server) connect(settings Settings) error {
 	if err != nil {
 		return err
 	}
-	if s.broker, err = broker.New(append(connection, kgo.ClientID("waybill-console")), nil); err != nil {
+	s.broker, err = broker.New(append(connection, kgo.ClientID("waybill-console")), nil)
+	if err != nil {
 		return err
 	}
 	s.db, err = journal.Open(pool, journal.Options{

@@ -64,7 +64,8 @@ func (v *visit) takeUp() (signedIn bool, err error) {
 	err = v.identify(s)
 	ended := hasStatus(err, http.StatusUnauthorized, http.StatusForbidden)
 	if err == nil {
-		if ended, err = v.db.SignedOut(v.r.Context(), s.ID); err != nil {
+		ended, err = v.db.SignedOut(v.r.Context(), s.ID)
+		if err != nil {
 			err = v.storeRefusal(err, "The message store cannot be reached; the log has the cause.")
 		}
 	}
@@ -86,7 +87,8 @@ func (v *visit) storeRefusal(err error, text string) error {
 
 // resume takes up the browser's session, or sends it to sign in.
 func (v *visit) resume() (signedIn bool, err error) {
-	if signedIn, err = v.takeUp(); signedIn || err != nil {
+	signedIn, err = v.takeUp()
+	if signedIn || err != nil {
 		return signedIn, err
 	}
 	if v.r.Method == http.MethodPost {

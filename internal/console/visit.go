@@ -175,7 +175,8 @@ func (v *visit) redirect(to string) error {
 func link(path string, pairs ...string) string {
 	query := url.Values{}
 	for pair := range slices.Chunk(pairs, 2) {
-		if query.Set(pair[0], pair[1]); pair[1] == "" {
+		query.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			query.Del(pair[0])
 		}
 	}

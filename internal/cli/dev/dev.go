@@ -95,10 +95,12 @@ func serve(ctx context.Context, tasks *errgroup.Group, work workload, on *server
 	if err != nil {
 		return err
 	}
-	if r.integrations, err = work.start(ctx, tasks, on); err != nil {
+	r.integrations, err = work.start(ctx, tasks, on)
+	if err != nil {
 		return err
 	}
-	if r.consoleLink, err = startConsole(ctx, tasks, on); err != nil {
+	r.consoleLink, err = startConsole(ctx, tasks, on)
+	if err != nil {
 		return err
 	}
 	for _, i := range r.integrations {

@@ -54,7 +54,8 @@ func (f *folder) close() { _ = f.lock.Close() }
 
 // claim takes a lock that ends with the process, however that ends.
 func (f *folder) claim(dir string) (err error) {
-	if f.dir, err = filepath.Abs(dir); err != nil {
+	f.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
@@ -67,7 +68,8 @@ func (f *folder) claim(dir string) (err error) {
 	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == lockFile }) {
 		return errors.New("it has other files in it")
 	}
-	if f.lock, err = os.OpenFile(f.path(lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+	f.lock, err = os.OpenFile(f.path(lockFile), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
 		return err
 	}
 	switch err := syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
@@ -93,7 +95,8 @@ func (f *folder) advance() error {
 		*secret = cmp.Or(*secret, rand.Text())
 	}
 	f.Runs++
-	if text, err = json.MarshalIndent(f.state, "", "  "); err != nil {
+	text, err = json.MarshalIndent(f.state, "", "  ")
+	if err != nil {
 		return err
 	}
 	if err := os.WriteFile(f.path(stateFile+".new"), text, 0o600); err != nil {

@@ -68,10 +68,12 @@ func (s *servers) close() error {
 }
 
 func (s *servers) startPostgres(ctx context.Context) (err error) {
-	if s.postgres, err = pgserver.Start(ctx, pgserver.Config{Dir: s.data.path("postgres"), Port: s.ports.postgres}); err != nil {
+	s.postgres, err = pgserver.Start(ctx, pgserver.Config{Dir: s.data.path("postgres"), Port: s.ports.postgres})
+	if err != nil {
 		return err
 	}
-	if s.journalURL, err = s.ensureDatabase(ctx, journalName, s.data.JournalPassword, "CONNECT"); err != nil {
+	s.journalURL, err = s.ensureDatabase(ctx, journalName, s.data.JournalPassword, "CONNECT")
+	if err != nil {
 		return err
 	}
 	owner, err := pgx.ParseConfig(s.postgres.URL(journalName))
@@ -109,10 +111,12 @@ func (s *servers) ensureDatabase(ctx context.Context, name, password, rights str
 }
 
 func (s *servers) startBroker(ctx context.Context) (err error) {
-	if s.broker, err = fakekafka.Start(fakekafka.Config{DataDir: s.data.path("kafka"), Port: s.ports.kafka}); err != nil {
+	s.broker, err = fakekafka.Start(fakekafka.Config{DataDir: s.data.path("kafka"), Port: s.ports.kafka})
+	if err != nil {
 		return err
 	}
-	if s.kafka, err = kgo.NewClient(kgo.SeedBrokers(s.broker.Addr())); err != nil {
+	s.kafka, err = kgo.NewClient(kgo.SeedBrokers(s.broker.Addr()))
+	if err != nil {
 		return err
 	}
 	return s.ensureTopic(ctx, dlqTopic)

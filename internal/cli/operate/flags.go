@@ -114,7 +114,8 @@ func (m moment) Set(text string) (err error) {
 		*m.Time = time.Now().Add(-age).UTC()
 		return nil
 	}
-	if *m.Time, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)); err != nil {
+	*m.Time, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
+	if err != nil {
 		return errors.New("must be an age such as 2h or 3d, or a time with its zone such as 2027-01-02T03:00:00Z")
 	}
 	return nil

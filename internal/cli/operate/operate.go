@@ -124,7 +124,8 @@ func (s *session) connect(command *cobra.Command) error {
 		if err != nil {
 			return Usage("the token file cannot be read: %v", err)
 		}
-		if token = strings.TrimSpace(text); token == "" {
+		token = strings.TrimSpace(text)
+		if token == "" {
 			return &exit{ExitDenied, "no token: the token file is empty"}
 		}
 	}
@@ -132,7 +133,8 @@ func (s *session) connect(command *cobra.Command) error {
 		return &exit{ExitDenied, "no token: set WAYBILL_TOKEN, or name a file with --token-file"}
 	}
 	var err error
-	if s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), token); err != nil {
+	s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), token)
+	if err != nil {
 		return Usage("%v", err)
 	}
 	return nil

@@ -98,7 +98,8 @@ func table[T any](s *screen, heading string, items []T, row func(T) []any) {
 	columns.Flush()
 	lastColumn := strings.Index(aligned.String(), heading[strings.LastIndex(heading, "|")+1:]+"\n")
 	for line := range strings.Lines(aligned.String()) {
-		if line = strings.TrimSuffix(line, "\n"); s.terminal {
+		line = strings.TrimSuffix(line, "\n")
+		if s.terminal {
 			line = safetext.Cut(line, max(s.width, lastColumn+minProse))
 		}
 		fmt.Fprintln(s, line)

@@ -74,7 +74,8 @@ func (p *Pruner) removeHistory(ctx context.Context, r *Report, rest func() error
 	if r.Messages[journal.FateInKafka] > 0 {
 		r.Trouble = trouble
 	}
-	if r.Records, err = p.DB.PruneRecords(ctx, plan, rest); err != nil {
+	r.Records, err = p.DB.PruneRecords(ctx, plan, rest)
+	if err != nil {
 		return err
 	}
 	if err := p.removeClaims(ctx, plan, r, rest); err != nil || !p.Retired || p.DryRun {
@@ -129,7 +130,8 @@ func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Re
 		for fate, count := range fates {
 			r.Messages[fate] += count
 		}
-		if cursor = next; rest() != nil {
+		cursor = next
+		if rest() != nil {
 			return ctx.Err()
 		}
 	}

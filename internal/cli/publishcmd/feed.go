@@ -44,7 +44,8 @@ func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o O
 	if isJSON {
 		input = asUTF8(input)
 	}
-	if o.Event.Payload, err = io.ReadAll(io.LimitReader(input, maxPayload+1)); err != nil {
+	o.Event.Payload, err = io.ReadAll(io.LimitReader(input, maxPayload+1))
+	if err != nil {
 		return err
 	}
 	if len(o.Event.Payload) > maxPayload {

@@ -91,7 +91,8 @@ func (o *Options) eventOf(text []byte, ordinal int) (publish.Event, error) {
 	if err := checkJSON(text); err != nil {
 		return e, fmt.Errorf("%w%s", err, hintFor(text))
 	}
-	if e.Payload = text; e.ID != "" {
+	e.Payload = text
+	if e.ID != "" {
 		e.ID += "-" + strconv.Itoa(ordinal)
 	}
 	err := cmp.Or(field(text, o.KeyField, &e.Key), field(text, o.IDField, &e.ID), field(text, o.TypeField, &e.Type))

@@ -52,7 +52,8 @@ func (t *tally) add(lines []place, receipts []publish.Receipt) {
 		if r.Err != nil {
 			continue
 		}
-		if t.byTopic[r.Topic]++; t.failed != 0 && number >= t.failed {
+		t.byTopic[r.Topic]++
+		if t.failed != 0 && number >= t.failed {
 			t.beyond[r.Topic] = append(t.beyond[r.Topic], number)
 		} else {
 			t.through = number

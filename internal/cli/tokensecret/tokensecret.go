@@ -65,7 +65,8 @@ func Create(ctx context.Context, server, account, name string) (created bool, er
 	// The server also answers 409 when it fails to update a quota, so the reason decides.
 	var refusal struct{ Reason, Message string }
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) // without one, the status must do
-	if created = response.StatusCode == http.StatusCreated; created || refusal.Reason == "AlreadyExists" {
+	created = response.StatusCode == http.StatusCreated
+	if created || refusal.Reason == "AlreadyExists" {
 		return created, nil
 	}
 	return false, fmt.Errorf("create the Secret %s: %s: %s; or create one yourself and set admin.token", name, response.Status, refusal.Message)

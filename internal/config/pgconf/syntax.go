@@ -28,7 +28,8 @@ func parseNpgsql(text string) ([]parameter, error) {
 	}
 	var params []parameter
 	for {
-		if text = strings.TrimLeft(text, "; \t\r\n"); text == "" {
+		text = strings.TrimLeft(text, "; \t\r\n")
+		if text == "" {
 			return params, nil
 		}
 		pair := npgsqlPair.FindStringSubmatch(text)
@@ -67,7 +68,8 @@ func parseURL(text string) ([]parameter, error) {
 		}
 	}
 	for i := range params {
-		if params[i].value, err = url.PathUnescape(params[i].value); err != nil {
+		params[i].value, err = url.PathUnescape(params[i].value)
+		if err != nil {
 			return nil, errors.New(`has a "%" that starts no escape: write it as %25`)
 		}
 	}

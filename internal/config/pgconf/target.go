@@ -133,7 +133,8 @@ func (t *target) setSecurity(key, value string) (err error) {
 		if strings.TrimSpace(value) == "" {
 			return nil
 		}
-		if t.sslMode, err = setting.Choose(sslMode(value), sslModes...); err == nil && earlier != "" && earlier != t.sslMode {
+		t.sslMode, err = setting.Choose(sslMode(value), sslModes...)
+		if err == nil && earlier != "" && earlier != t.sslMode {
 			err = errors.New("is given twice, with different values")
 		}
 	case "ssl":
@@ -174,7 +175,8 @@ func (t *target) setHosts(hosts, ports string) error {
 	}
 	for i, address := range hostList {
 		socket := ""
-		if address = strings.TrimSpace(address); strings.HasPrefix(address, "/") {
+		address = strings.TrimSpace(address)
+		if strings.HasPrefix(address, "/") {
 			socket, address = address, "localhost"
 		}
 		host, port, err := setting.HostPort(address, cmp.Or(strings.TrimSpace(portList[i%len(portList)]), "5432"))

@@ -15,7 +15,8 @@ var hostName = regexp.MustCompile(`^[\w.-]+$`)
 // which may be a piece of a misplaced password.
 func HostPort(address, defaultPort string) (host, port string, err error) {
 	address = strings.TrimSpace(address)
-	if host, port, err = net.SplitHostPort(address); err != nil {
+	host, port, err = net.SplitHostPort(address)
+	if err != nil {
 		host, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), defaultPort
 	}
 	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {

@@ -175,7 +175,8 @@ func checkMin(value reflect.Value, limit string) error {
 	least, err := strconv.ParseInt(limit, 10, 64)
 	if err != nil {
 		var duration time.Duration
-		if duration, err = time.ParseDuration(limit); err != nil {
+		duration, err = time.ParseDuration(limit)
+		if err != nil {
 			return err
 		}
 		least = int64(duration)

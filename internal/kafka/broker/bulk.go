@@ -86,7 +86,8 @@ func (b *bulk) run(records []kgo.Record) int {
 func (c *Client) flush(ctx context.Context, b *bulk, records []kgo.Record, results []error) {
 	if b.client == nil {
 		var err error
-		if b.client, err = c.open(kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(bulkBatchBytes), kgo.MaxBufferedRecords(2*windowRecords)); err != nil {
+		b.client, err = c.open(kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(bulkBatchBytes), kgo.MaxBufferedRecords(2*windowRecords))
+		if err != nil {
 			setAll(results, err)
 			return
 		}

@@ -61,7 +61,8 @@ func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contr
 		}
 		if want.Offset < from || want.Offset >= end {
 			from = want.Offset
-			if fetched, end, err = c.fetch(ctx, topic, want.Position); err != nil {
+			fetched, end, err = c.fetch(ctx, topic, want.Position)
+			if err != nil {
 				return nil, fmt.Errorf("read %s again: %w", want.Position, err)
 			}
 		}

@@ -28,7 +28,8 @@ func (s Settings) tlsConfig(problems *setting.Problems, proto protocol) *tls.Con
 		problems.Addf(varTruststore, "and %s name different files: set one", varCA)
 	case path != "":
 		var err error
-		if config.RootCAs, err = setting.Certificates(path); err != nil {
+		config.RootCAs, err = setting.Certificates(path)
+		if err != nil {
 			problems.Add(variable, err.Error())
 		}
 	}

@@ -63,7 +63,8 @@ func NewComposer(source string, keys setting.Secret, catalogPath string) (*Compo
 	c.Keys, err = payloadcrypt.Parse(keys)
 	problems.Merge(err)
 	if catalogPath != "" {
-		if c.Catalog, err = catalog.Load(catalogPath); err != nil {
+		c.Catalog, err = catalog.Load(catalogPath)
+		if err != nil {
 			problems.Addf("WAYBILL_CATALOG", "cannot be used: %v", err)
 		}
 	}
@@ -164,7 +165,8 @@ func (c *Composer) Record(e *Event, to Copy, trace contract.Headers) contract.Re
 			r.Headers = append(r.Headers, contract.Header{Key: h.name, Value: keep(h.value)})
 		}
 	}
-	if r.Headers = append(r.Headers, e.Headers...); e.Headers.Get(headerTraceParent) == nil {
+	r.Headers = append(r.Headers, e.Headers...)
+	if e.Headers.Get(headerTraceParent) == nil {
 		r.Headers = append(r.Headers, trace...)
 	}
 	if e.Key != "" {

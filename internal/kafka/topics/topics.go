@@ -114,7 +114,8 @@ func AwaitCreated(ctx context.Context, admin *kadm.Client, spec Spec) (Result, e
 // awaitListed is needed because brokers learn of a new topic a moment after the controller has answered.
 func awaitListed(ctx context.Context, admin *kadm.Client, spec Spec) (result Result, err error) {
 	if backoff.Until(ctx, func() error {
-		if result, err = Compare(ctx, admin, spec); result.Outcome == Missing || errors.Is(err, kerr.UnknownTopicOrPartition) {
+		result, err = Compare(ctx, admin, spec)
+		if result.Outcome == Missing || errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return kerr.UnknownTopicOrPartition
 		}
 		return nil

@@ -39,7 +39,8 @@ func Start(cfg Config) (*Broker, error) {
 	for cfg.Port == 0 {
 		picked := cfg
 		var err error
-		if picked.Port, err = localstack.FreePort(); err != nil {
+		picked.Port, err = localstack.FreePort()
+		if err != nil {
 			return nil, err
 		}
 		// Another process may take the port before we do.

@@ -109,7 +109,8 @@ func download(ctx context.Context) (string, error) {
 	cache := "/var/cache" // root's own cache is closed to the server's user
 	if os.Geteuid() != 0 {
 		var err error
-		if cache, err = os.UserCacheDir(); err != nil {
+		cache, err = os.UserCacheDir()
+		if err != nil {
 			return "", err
 		}
 	}

@@ -137,10 +137,12 @@ func (s *Server) prepare(ctx context.Context) error {
 		return err
 	}
 	major, _ := strconv.Atoi(strings.TrimSpace(string(version))) // zero for a new cluster
-	if s.bin, err = findBinaries(ctx, major); err != nil {
+	s.bin, err = findBinaries(ctx, major)
+	if err != nil {
 		return err
 	}
-	if s.owner, err = clusterOwner(cluster); err != nil {
+	s.owner, err = clusterOwner(cluster)
+	if err != nil {
 		return err
 	}
 	if err := localstack.BuildOnce(cluster, func(staging string) error { return s.initCluster(ctx, staging) }); err != nil {
@@ -192,7 +194,8 @@ func (s *Server) launch(ctx context.Context) error {
 	for name, value := range s.settings() {
 		cmd.Args = append(cmd.Args, "-c", name+"="+value)
 	}
-	if s.process, err = localstack.StartProcess(cmd, s.dir.Path("postgres.log"), syscall.SIGQUIT); err != nil {
+	s.process, err = localstack.StartProcess(cmd, s.dir.Path("postgres.log"), syscall.SIGQUIT)
+	if err != nil {
 		return err
 	}
 	return s.process.WaitReady(ctx, func(ctx context.Context) error {

@@ -62,7 +62,8 @@ func run(ctx context.Context) error {
 		return err
 	}
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, n *pgconn.Notice) { conn.CustomData()[warned] = n.Message }
-	if a.db, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+	a.db, err = pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
 		return err
 	}
 	if err := a.checkStore(ctx); err != nil {
