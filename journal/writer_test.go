@@ -28,8 +28,7 @@ type store struct {
 
 func newStore(t *testing.T) *store {
 	t.Parallel()
-	owner := testenv.Database(t)
-	require.NoError(t, migrations.Up(t.Context(), owner.Pool.Config().ConnConfig, migrations.Options{}))
+	owner := testenv.Migrated(t, migrations.Options{})
 	pool, err := pgconf.Settings{ConnectionString: setting.Secret(owner.Restricted(t).URL)}.PoolConfig()
 	require.NoError(t, err)
 	db, err := Open(pool, Options{})

@@ -55,8 +55,7 @@ func (o *orders) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func start(t *testing.T) *orders {
-	o, kafka, db := &orders{t: t}, testenv.Kafka(t), testenv.Database(t)
-	require.NoError(t, migrations.Up(t.Context(), db.Pool.Config().ConnConfig, migrations.Options{}))
+	o, kafka, db := &orders{t: t}, testenv.Kafka(t), testenv.Migrated(t, migrations.Options{})
 	kafka.CreateTopic("bip.orders.in", 1)
 	var config adapter.Config
 	require.NoError(t, setting.Parse(&config, []string{

@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -63,12 +62,9 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, db: testenv.Database(t), kafka: testenv.Kafka(t), provider: oidctest.Start(t),
+		t: t, db: testenv.Migrated(t, migrations.Options{}), kafka: testenv.Kafka(t), provider: oidctest.Start(t),
 		tokens: filepath.Join(t.TempDir(), "tokens"), topics: map[string]string{},
 	}
-	owner, err := pgx.ParseConfig(w.db.URL)
-	require.NoError(t, err)
-	require.NoError(t, migrations.Up(t.Context(), owner, migrations.Options{}))
 	w.env = []string{"POSTGRES_CONNECTION_STRING=" + w.db.Restricted(t).URL, "KAFKA_BOOTSTRAP_SERVERS=" + w.kafka.Bootstrap()}
 	w.setTokens("on-call "+operatorToken+" operator:* payloads:*", "support "+readerToken+" reader:orders")
 	w.server, w.url = w.replica()

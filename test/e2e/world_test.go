@@ -55,8 +55,7 @@ func newWorld(t *testing.T, l layout) *world {
 
 func buildWorld(t *testing.T, l layout) *world {
 	t.Helper()
-	w := &world{t: t, db: testenv.Database(t), kafka: l.kafka}
-	w.migrate(migrations.Options{ContractOnly: l.contractOnly})
+	w := &world{t: t, db: testenv.Migrated(t, migrations.Options{ContractOnly: l.contractOnly}), kafka: l.kafka}
 	w.role = w.db.Restricted(t)
 	if w.kafka == nil {
 		w.kafka = testenv.Kafka(t)

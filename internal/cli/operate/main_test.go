@@ -72,8 +72,7 @@ func newDeskOn(t *testing.T, topic string, tables migrations.Options, env ...str
 	t.Parallel()
 	d := &desk{t: t, kafka: testenv.Kafka(t), topic: topic, booked: make(chan string, 100), stdin: strings.NewReader("y\n")}
 	d.kafka.CreateTopic(topic, 1)
-	db := testenv.Database(t)
-	require.NoError(t, migrations.Up(t.Context(), db.Pool.Config().ConnConfig, tables))
+	db := testenv.Migrated(t, tables)
 	var config adapter.Config
 	require.NoError(t, setting.Parse(&config, append([]string{
 		"APP_NAME=orders", "APP_KAFKA_INPUT_TOPIC=" + d.topic, "APP_KAFKA_DLQ_TOPIC=" + d.kafka.Topic(1),

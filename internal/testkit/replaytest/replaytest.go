@@ -49,10 +49,7 @@ type World struct {
 
 // New starts the integration "orders" on a new database.
 func New(t *testing.T, options Options) *World {
-	w := &World{t: t, Kafka: testenv.Kafka(t), Owner: testenv.Database(t)}
-	owner, err := pgx.ParseConfig(w.Owner.URL)
-	require.NoError(t, err)
-	require.NoError(t, migrations.Up(t.Context(), owner, migrations.Options{ContractOnly: options.ContractOnly}))
+	w := &World{t: t, Kafka: testenv.Kafka(t), Owner: testenv.Migrated(t, migrations.Options{ContractOnly: options.ContractOnly})}
 	w.url = w.Owner.Restricted(t).URL
 
 	client, err := broker.New([]kgo.Opt{kgo.SeedBrokers(w.Kafka.Addrs...)}, nil)

@@ -19,6 +19,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
 // The variables that name running servers.
@@ -35,14 +37,22 @@ const Patience = 90 * time.Second
 const Tick = 20 * time.Millisecond
 
 // Main runs a package's tests, stops what they started, and exits.
-func Main(m *testing.M) {
+func Main(m *testing.M) { os.Exit(suite{m}.Run()) }
+
+// MainWithLeakCheck is Main that also fails if a goroutine outlives the tests.
+func MainWithLeakCheck(m *testing.M) { goleak.VerifyTestMain(suite{m}) }
+
+// suite is a package's tests with the Postgres that they share.
+type suite struct{ tests *testing.M }
+
+func (s suite) Run() int {
 	shared.managed = true
-	code := m.Run()
+	code := s.tests.Run()
 	if err := shared.close(); err != nil {
 		fmt.Fprintln(os.Stderr, "testenv:", err)
 		code = max(code, 1)
 	}
-	os.Exit(code)
+	return code
 }
 
 // Name returns prefix with a random suffix of lower-case letters and digits,

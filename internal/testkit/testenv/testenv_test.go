@@ -1,6 +1,7 @@
 package testenv_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
+	"github.com/waybill-go/waybill/migrations"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -18,6 +20,20 @@ func TestDatabasesAreSeparate(t *testing.T) {
 			t.Parallel()
 			_, err := testenv.Database(t).Pool.Exec(t.Context(), "CREATE TABLE same_name (n int)")
 			require.NoError(t, err)
+		})
+	}
+}
+
+func TestMigratedDatabasesAreSeparateAndHaveTheirTables(t *testing.T) {
+	for _, contractOnly := range []bool{false, true, false, true} {
+		t.Run(fmt.Sprint("contract only ", contractOnly), func(t *testing.T) {
+			t.Parallel()
+			pool := testenv.Migrated(t, migrations.Options{ContractOnly: contractOnly}).Pool
+			_, err := pool.Exec(t.Context(), "DROP TABLE bip_message_log CASCADE")
+			require.NoError(t, err)
+			var absent bool
+			require.NoError(t, pool.QueryRow(t.Context(), "SELECT to_regclass($1) IS NULL", migrations.VersionTable).Scan(&absent))
+			require.Equal(t, contractOnly, absent)
 		})
 	}
 }
