@@ -1,3 +1,5 @@
+//go:build !unit
+
 package adapter_test
 
 import (
@@ -9,11 +11,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/goleak"
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
@@ -21,7 +24,7 @@ import (
 	"github.com/waybill-go/waybill/migrations"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { testenv.MainWithLeakCheck(m) }
 
 // live is an adapter that runs on a broker and Postgres, for what adaptertest leaves out.
 type live struct {
@@ -34,15 +37,24 @@ type live struct {
 }
 
 func startLive(t *testing.T, handler adapter.Handler, opts ...adapter.Option) *live {
-	l := &live{t: t, kafka: testenv.Kafka(t), db: testenv.Database(t)}
-	owner, err := pgx.ParseConfig(l.db.URL)
-	require.NoError(t, err)
-	require.NoError(t, migrations.Up(t.Context(), owner, migrations.Options{}))
+	l := newLive(t)
+	l.start(handler, opts...)
+	return l
+}
+
+func newLive(t *testing.T) *live {
+	l := &live{t: t, kafka: testenv.Kafka(t), db: testenv.Migrated(t, migrations.Options{})}
 	l.config = adapter.Config{
 		Name: testenv.Name("live-"), InputTopic: l.kafka.Topic(1), DLQTopic: l.kafka.Topic(1), HTTPAddr: "off",
 		Kafka: adapter.KafkaConfig{BootstrapServers: l.kafka.Addrs}, Postgres: adapter.PostgresConfig{ConnectionString: adapter.Secret(l.db.URL)},
 	}
 	l.config.Admin.Token = "a-token-for-the-tests"
+	return l
+}
+
+func (l *live) start(handler adapter.Handler, opts ...adapter.Option) {
+	t := l.t
+	var err error
 	l.adapter, err = adapter.New(l.config, handler, append(opts, adapter.WithLogger(slog.New(slog.DiscardHandler)))...)
 	require.NoError(t, err)
 
@@ -55,7 +67,6 @@ func startLive(t *testing.T, handler adapter.Handler, opts ...adapter.Option) *l
 	})
 	t.Cleanup(l.stop)
 	testenv.Eventually(t, "readiness", func() bool { return l.request(http.MethodGet, "/readyz").Code == http.StatusOK })
-	return l
 }
 
 func (l *live) request(method, path string) *httptest.ResponseRecorder {
@@ -129,3 +140,24 @@ func TestHealthyButNotReadyOnceStopped(t *testing.T) {
 	assert.Equal(t, http.StatusServiceUnavailable, ready.Code)
 	assert.Equal(t, "not ready: the adapter is not running\n", ready.Body.String())
 }
+
+func TestRunLeavesOnlyTheHandlerThatIgnoresItsContext(t *testing.T) {
+	started := make(chan struct{})
+	l := newLive(t)
+	l.config.DrainTimeout = 50 * time.Millisecond
+	l.send("m-1", "other", "")
+	before := goleak.IgnoreCurrent()
+	l.start(adapter.HandlerFunc(func(context.Context, *adapter.Message) error {
+		close(started)
+		ignoreContext(t)
+		return nil
+	}))
+	<-started
+	l.stop()
+	goleak.VerifyNone(t, before,
+		goleak.IgnoreTopFunction("github.com/waybill-go/waybill/adapter_test.ignoreContext"),
+		// The embedded broker runs in this process, and keeps a group once it has had a member.
+		goleak.IgnoreAnyFunction("github.com/twmb/franz-go/pkg/kfake.(*group).manage"))
+}
+
+func ignoreContext(t *testing.T) { <-t.Context().Done() }
