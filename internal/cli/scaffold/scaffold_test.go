@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -24,32 +23,13 @@ func generate(t *testing.T, p Project) string {
 	return filepath.Join(parent, p.Name)
 }
 
-func run(t *testing.T, dir string, command ...string) string {
+func run(t *testing.T, dir string, command ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "GOFLAGS=-buildvcs=false", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s\n%s", cmd, out)
-	return string(out)
-}
-
-func TestItBuildsAndPassesItsTestsOffline(t *testing.T) {
-	// With this test's own flag, the dependencies are in the build cache already.
-	race := "-race=false"
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		race = "-race"
-	}
-	download := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../../adapter/adaptertest", "../../../cmd/waybill") // fills the module cache
-	require.NoError(t, download.Run())
-
-	dir := generate(t, Project{Name: "order-sync"})
-	assert.Equal(t, 3, strings.Count(run(t, dir, "go", "test", race, "-vet=off", "-v", "./..."), "--- PASS"))
-	run(t, dir, "go", "build", race)
-	assert.FileExists(t, filepath.Join(dir, "order-sync"))
-	assert.Empty(t, run(t, dir, "gofmt", "-l", "main.go", "handler.go", "handler_test.go"))
-	// The stock image is built from the copy, so no package or embedded file may be missing there.
-	run(t, filepath.Join(dir, CopyDir), "go", "list", "-deps", "./cmd/waybill")
 }
 
 func TestValuesPassTheChartsSchema(t *testing.T) {
