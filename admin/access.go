@@ -46,7 +46,7 @@ func (s *server) guard(op *huma.Operation, right auth.Right) {
 		var err error
 		if integration := c.Param("integration"); integration != "" {
 			err = s.allow(c.Context(), integration)
-		} else if principalOf(c.Context()).Scope(right).Empty() {
+		} else if principalOf(c.Context()).IntegrationsWith(right).Empty() {
 			err = s.forbid(c.Context(), right, namedForMessage(c))
 		}
 		if err != nil {
@@ -91,10 +91,10 @@ func (s *server) allow(ctx context.Context, integration string, others ...auth.R
 
 // visible returns the integrations on which the caller has the route's right,
 // which is never none. A list must put it in its query.
-func visible(ctx context.Context) auth.Scope {
+func visible(ctx context.Context) auth.IntegrationSet {
 	p := permitOf(ctx)
 	p.checked = true
-	return principalOf(ctx).Scope(p.right)
+	return principalOf(ctx).IntegrationsWith(p.right)
 }
 
 // reveal must succeed before an answer includes a message's content: a payload,

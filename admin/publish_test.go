@@ -38,7 +38,7 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 	require.Equal(t, http.StatusAccepted, got.status, got.body)
 	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "`+w.Config.Integration+`", "sealed": false,
 		"topic": "`+w.Config.InputTopic+`"}`, got.body)
-	record := broker.Own(w.Kafka.Read(w.Config.InputTopic, 1)[0], [16]byte{})
+	record := broker.CopyRecord(w.Kafka.Read(w.Config.InputTopic, 1)[0], [16]byte{})
 	envelope, err := contract.ReadEnvelope("", &record)
 	require.NoError(t, err)
 	assert.Equal(t, contract.Envelope{

@@ -45,26 +45,27 @@ type jobTimes struct {
 func (c *running) timeJob(ctx context.Context, request api.BulkRequest, paused bool) (times jobTimes, err error) {
 	body, err := json.Marshal(request)
 	if err == nil && paused {
-		err = c.ask(ctx, integrationPath+"/pause", "{}", new(api.PauseState))
+		err = c.callJSON(ctx, integrationPath+"/pause", "{}", new(api.PauseState))
 	}
 	if err != nil {
 		return times, err
 	}
 	var preview api.Preview
 	began := time.Now()
-	if err := c.ask(ctx, integrationPath+"/jobs/preview", string(body), &preview); err != nil {
+	if err := c.callJSON(ctx, integrationPath+"/jobs/preview", string(body), &preview); err != nil {
 		return times, err
 	}
-	times.preview, began = time.Since(began), time.Now()
+	times.preview = time.Since(began)
+	began = time.Now()
 
 	var job api.Job
-	if err := c.ask(ctx, integrationPath+"/jobs", string(body), &job); err != nil {
+	if err := c.callJSON(ctx, integrationPath+"/jobs", string(body), &job); err != nil {
 		return times, err
 	}
 	err = c.awaitJob(ctx, "to publish", &job, func() bool { return job.State != api.JobPreparing && job.Pending == 0 })
 	times.published = time.Since(began)
 	if err == nil && paused {
-		err = c.ask(ctx, integrationPath+"/resume", "{}", new(api.PauseState))
+		err = c.callJSON(ctx, integrationPath+"/resume", "{}", new(api.PauseState))
 	}
 	if err == nil {
 		err = c.awaitJob(ctx, "to end", &job, func() bool { return job.State.Ended() })
@@ -82,7 +83,7 @@ func (c *running) timeJob(ctx context.Context, request api.BulkRequest, paused b
 
 func (c *running) awaitJob(ctx context.Context, what string, job *api.Job, done func() bool) error {
 	return await(ctx, "the job "+what, func() (bool, error) {
-		err := errors.Join(sleep(ctx, 80*time.Millisecond), c.ask(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", job))
+		err := errors.Join(sleep(ctx, 80*time.Millisecond), c.callJSON(ctx, fmt.Sprint(integrationPath, "/jobs/", job.ID), "", job))
 		return done(), err
 	})
 }

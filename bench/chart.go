@@ -51,8 +51,10 @@ func panel(row *row, cells []*cell) string {
 	fmt.Fprintf(&out, "<text x=\"10\" y=\"24\" font-size=\"13\" font-weight=\"bold\">%s. %s <tspan font-weight=\"normal\">(%s)</tspan></text>\n",
 		html.EscapeString(row.ID), html.EscapeString(row.Title), html.EscapeString(unit))
 	for i, c := range cells {
-		values, top := c.each(value), 38+i*barPitch
-		middle, end := median(values), x(slices.Max(values))
+		values := c.each(value)
+		top := 38 + i*barPitch
+		middle := median(values)
+		end := x(slices.Max(values))
 		fmt.Fprintf(&out, `<text x="%d" y="%d" text-anchor="end">%s</text>`, labelWidth-6, top+11, html.EscapeString(c.label()))
 		fmt.Fprintf(&out, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/>`,
 			labelWidth, top, x(middle)-labelWidth, barHeight, cmp.Or(colours[c.Name], "#8c959f"))

@@ -75,7 +75,8 @@ func (l load) check(rows []journalled, drained bool) error {
 		}
 		byID[row.ID] = &rows[i]
 	}
-	missing, matched := map[string]string{}, 0
+	missing := map[string]string{}
+	matched := 0
 	for _, rec := range l.topic.records {
 		row := byID[rec.id]
 		switch {

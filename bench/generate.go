@@ -21,10 +21,13 @@ const (
 )
 
 func (d keyDistribution) records(n int) []record {
-	names, harmonic, sum := make([]string, keyCount), make([]float64, keyCount), 0.0
+	names := make([]string, keyCount)
+	harmonic := make([]float64, keyCount)
+	sum := 0.0
 	for k := range keyCount {
 		sum += 1 / float64(k+1)
-		names[k], harmonic[k] = fmt.Sprintf("customer-%d", k), sum
+		names[k] = fmt.Sprintf("customer-%d", k)
+		harmonic[k] = sum
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	records := make([]record, n)

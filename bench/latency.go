@@ -14,10 +14,10 @@ import (
 
 const (
 	pace = time.Millisecond
-	// primers are enough records to reach every partition.
-	primers = 200
-	// patience is how long after the last record its row is waited for.
-	patience = time.Second
+	// warmupRecords are enough records to reach every partition.
+	warmupRecords = 200
+	// rowTimeout is how long after the last record its row is waited for.
+	rowTimeout = time.Second
 )
 
 // latency returns the p99 of the time from when a record is due to be produced
@@ -28,7 +28,7 @@ func (r *rig) latency(ctx context.Context, name string) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	t.records = uniformKeys.records(primers)
+	t.records = uniformKeys.records(warmupRecords)
 	if err := r.produce(ctx, t, false); err != nil {
 		return sample{}, err
 	}
@@ -56,14 +56,14 @@ func (r *rig) latency(ctx context.Context, name string) (sample, error) {
 // stream produces the records after the primers at a steady pace, and returns
 // their delays in milliseconds.
 func (r *rig) stream(ctx context.Context, l load) (delays []float64, err error) {
-	paced := ids(l.topic.records[primers:])
+	paced := ids(l.topic.records[warmupRecords:])
 	began := time.Now()
 	due := func(i int) time.Time { return began.Add(time.Duration(i) * pace) }
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		sent := kgo.AbortingFirstErrPromise(r.producer)
 		for i := 0; i < len(paced) && sleep(ctx, time.Until(due(i))) == nil; i++ {
-			r.producer.Produce(ctx, l.topic.encode(primers+i, false), sent.Promise())
+			r.producer.Produce(ctx, l.topic.encode(warmupRecords+i, false), sent.Promise())
 		}
 		return sent.Err()
 	})
@@ -78,8 +78,10 @@ func (r *rig) stream(ctx context.Context, l load) (delays []float64, err error) 
 // awaitEach looks up the ids that are due until it has seen them all. It looks
 // every millisecond, and less often when many are late, so as not to load the server.
 func (s *store) awaitEach(ctx context.Context, ids []string, due func(int) time.Time) ([]float64, error) {
-	delays, pending, next := make([]float64, len(ids)), map[string]int{}, 0
-	for end := due(len(ids)).Add(patience); next < len(ids) || len(pending) > 0 && time.Now().Before(end); {
+	delays := make([]float64, len(ids))
+	pending := map[string]int{}
+	next := 0
+	for end := due(len(ids)).Add(rowTimeout); next < len(ids) || len(pending) > 0 && time.Now().Before(end); {
 		asked := time.Now()
 		for ; next < len(ids) && due(next).Before(asked); next++ {
 			pending[ids[next]] = next

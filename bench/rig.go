@@ -38,7 +38,8 @@ type rig struct {
 }
 
 func (r *rig) start(ctx context.Context) error {
-	r.backlogs, r.jvms = map[shape]*topic{}, map[string]*jvm{}
+	r.backlogs = map[shape]*topic{}
+	r.jvms = map[string]*jvm{}
 	var group errgroup.Group
 	group.Go(func() error { return build(ctx, r.options) })
 	group.Go(func() error { return r.startKafka(ctx) })

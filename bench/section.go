@@ -66,8 +66,8 @@ func (r *rig) selected(contestants []string) []string {
 	return slices.DeleteFunc(slices.Clone(contestants), func(name string) bool { return !r.contestants.selects(name) })
 }
 
-// duel races a pair several times over, for a ratio that lies within the noise of one race.
-func (r *rig) duel(ctx context.Context, races int, pair []entry) {
+// raceRepeatedly races a pair several times over, for a ratio that lies within the noise of one race.
+func (r *rig) raceRepeatedly(ctx context.Context, races int, pair []entry) {
 	for range r.scaled(races) {
 		r.race(ctx, pair...)
 		slices.Reverse(pair)

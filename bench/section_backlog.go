@@ -9,7 +9,8 @@ func init() { register(section{"backlog", "A with ten times the backlog", measur
 
 func measureBacklog(ctx context.Context, r *rig, row *row) error {
 	long := smallBacklog
-	long.records, long.keep = 10*long.records, false
+	long.records = 10 * long.records
+	long.keep = false
 	t, err := r.newBacklog(ctx, long)
 	if err != nil {
 		return err

@@ -51,7 +51,8 @@ func measureBigJournal(ctx context.Context, r *rig, row *row) error {
 // drainInto uses new ids each time, which the indexes have no room left over for.
 func (r *rig) drainInto(ctx context.Context, s *store) (sample, error) {
 	fresh := smallBacklog
-	fresh.records, fresh.keep = fresh.records*2/3, false
+	fresh.records = fresh.records * 2 / 3
+	fresh.keep = false
 	t, err := r.newBacklog(ctx, fresh)
 	if err != nil {
 		return sample{}, err
@@ -74,7 +75,8 @@ func (r *rig) resends(ctx context.Context, s *store, messages int) (sample, erro
 			if n := 1 + rand.IntN(messages); !bigjournal.Failed(n) && !resent[n] {
 				began := time.Now()
 				err = c.request(ctx, http.MethodPost, "/admin/messages/"+bigjournal.ID(n)+"/resend")
-				times, resent[n] = append(times, milliseconds(time.Since(began))), true
+				times = append(times, milliseconds(time.Since(began)))
+				resent[n] = true
 			}
 		}
 		return errors.Join(err, s.awaitResends(ctx, t))

@@ -47,7 +47,7 @@ func measureConsole(ctx context.Context, r *rig, row *row) error {
 			})
 			return result, err
 		}}}
-		r.duel(ctx, 3, pair)
+		r.raceRepeatedly(ctx, 3, pair)
 		row.atMost("Rate lost to an open console, %", 100*(1-row.median(open)/row.median(closed)), 5)
 		return nil
 	})
@@ -128,21 +128,24 @@ func (c *consoleTab) keepOpen(ctx context.Context) (stop func() error) {
 		}
 		ended <- err
 	}()
-	return func() error { cancel(); return <-ended }
+	return func() error {
+		cancel()
+		return <-ended
+	}
 }
 
 func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times int) error {
 	const integration = "/integrations/" + bigjournal.Integration
 	var groups api.GroupPage
 	err := await(ctx, "the failure groups", func() (bool, error) {
-		return c.ask(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current && len(groups.Groups) > 0, alive(c.pid)
+		return c.callJSON(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current && len(groups.Groups) > 0, alive(c.pid)
 	})
 	if err != nil {
 		return err
 	}
 	// A skip by an id that nobody has gives the job's page a job, and leaves the messages alone.
 	var job api.Job
-	if err := c.ask(ctx, integrationPath+"/jobs", `{"action": "skip", "filter": {"id": "none"}}`, &job); err != nil {
+	if err := c.callJSON(ctx, integrationPath+"/jobs", `{"action": "skip", "filter": {"id": "none"}}`, &job); err != nil {
 		return err
 	}
 	preview := integration + "/bulk?action=resend&group=" + groups.Groups[0].ID

@@ -42,7 +42,10 @@ func measureHolds(ctx context.Context, r *rig, row *row) error {
 	defer other.close()
 	free := load{topic: t.allCompleted(), group: r.name(), window: time.Minute, mustDrain: true, env: []string{"WAYBILL_ON_FAILURE=hold-key"}}
 	held := free
-	held.topic, held.store, held.group, held.handler = t, other, r.name(), "poison"
+	held.topic = t
+	held.store = other
+	held.group = r.name()
+	held.handler = "poison"
 	if err := r.store.reset(ctx, t); err != nil {
 		return err
 	}
@@ -118,7 +121,8 @@ func (r *rig) nextBacklogs(t *topic) func(name string, l load) entry {
 				}
 				added = append(added, next)
 			}
-			l.topic, runs = added[runs], runs+1
+			l.topic = added[runs]
+			runs = runs + 1
 			return r.trial(ctx, waybill, l)
 		}}
 	}

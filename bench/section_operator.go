@@ -68,7 +68,7 @@ func measureOperator(ctx context.Context, r *rig, row *row) error {
 		err = r.with(ctx, waybill, &load{topic: t, store: s}, func(c *running) error {
 			var groups api.GroupPage
 			err := await(ctx, "the failure groups", func() (bool, error) {
-				return c.ask(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current, alive(c.pid)
+				return c.callJSON(ctx, integrationPath+"/groups", "", &groups) == nil && groups.Freshness.Current, alive(c.pid)
 			})
 			if err != nil || len(groups.Groups) < 2 {
 				return errors.Join(err, errors.New("the journal lacks its failure groups"))
@@ -85,8 +85,8 @@ func measureOperator(ctx context.Context, r *rig, row *row) error {
 	})
 }
 
-// ask posts the body, or gets the path if there is none.
-func (c *running) ask(ctx context.Context, path, body string, answer any) error {
+// callJSON posts the body, or gets the path if there is none.
+func (c *running) callJSON(ctx context.Context, path, body string, answer any) error {
 	method := http.MethodPost
 	if body == "" {
 		method = http.MethodGet

@@ -82,7 +82,7 @@ func measurePublishing(ctx context.Context, r *rig, row *row) error {
 				return err
 			}
 		}
-		r.duel(ctx, publishRaces, pair)
+		r.raceRepeatedly(ctx, publishRaces, pair)
 	}
 	r.race(ctx, l.timed("`waybill publish`, JSON Lines", l.events, func(ctx context.Context, _ []producer.Event) error { return l.runCommand(ctx, file) }))
 	row.atLeast("Publisher / franz-go, in bulk", row.median(ours)/row.median(bare), 0.9)

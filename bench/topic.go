@@ -93,7 +93,8 @@ func (r *rig) produce(ctx context.Context, t *topic, keep bool) error {
 	sent := kgo.AbortingFirstErrPromise(r.producer)
 	last := map[int32]string{}
 	for i := range t.records {
-		id, promise := t.records[i].id, sent.Promise()
+		id := t.records[i].id
+		promise := sent.Promise()
 		r.producer.Produce(ctx, t.encode(i, keep), func(k *kgo.Record, err error) {
 			last[k.Partition] = id // promises run one at a time, and in a partition's order
 			promise(k, err)

@@ -72,9 +72,12 @@ func (r *rig) with(ctx context.Context, name string, l *load, watch func(*runnin
 	if err != nil {
 		return err
 	}
-	l.store, l.handler = cmp.Or(l.store, r.store), cmp.Or(l.handler, "noop")
-	l.concurrency, l.connections = cmp.Or(l.concurrency, defaultConcurrency), cmp.Or(l.connections, r.connections)
-	l.ramp, l.window = r.scaledTime(cmp.Or(l.ramp, defaultRamp)), r.scaledTime(cmp.Or(l.window, r.window))
+	l.store = cmp.Or(l.store, r.store)
+	l.handler = cmp.Or(l.handler, "noop")
+	l.concurrency = cmp.Or(l.concurrency, defaultConcurrency)
+	l.connections = cmp.Or(l.connections, r.connections)
+	l.ramp = r.scaledTime(cmp.Or(l.ramp, defaultRamp))
+	l.window = r.scaledTime(cmp.Or(l.window, r.window))
 	if l.group == "" {
 		l.group = r.name()
 		if err := l.store.reset(ctx, l.topic); err != nil {

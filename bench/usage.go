@@ -31,7 +31,9 @@ type interval struct{ from, to reading }
 
 // sample attaches what was used for so many messages to a value.
 func (i interval) sample(value float64, messages int) sample {
-	from, to, seconds := i.from, i.to, i.to.at.Sub(i.from.at).Seconds()
+	from := i.from
+	to := i.to
+	seconds := i.to.at.Sub(i.from.at).Seconds()
 	s := sample{Value: value, PeakMB: to.peakMB, Cores: cpu{
 		Contestant: (to.Contestant - from.Contestant) / seconds,
 		Postgres:   (to.Postgres - from.Postgres) / seconds,
@@ -66,7 +68,8 @@ func (m *meter) read() reading {
 			now.Kafka = p.CPUTime()
 		case p.PID == m.postgres || p.PPID == m.postgres:
 			// The time of a backend that has ended passes to its parent.
-			p.UTime, p.STime = p.UTime+uint(p.CUTime), p.STime+uint(p.CSTime)
+			p.UTime = p.UTime + uint(p.CUTime)
+			p.STime = p.STime + uint(p.CSTime)
 			now.Postgres += p.CPUTime()
 		}
 	}

@@ -69,7 +69,8 @@ var workloads = []section{
 		}
 		// The cold keys race ahead, so only the whole drain shows the hottest key's cost.
 		l := stepLoad("step")
-		l.ramp, l.window = noRamp, 2*r.window
+		l.ramp = noRamp
+		l.window = 2 * r.window
 		err = r.contest(ctx, zipfBacklog, l, mainPeers)
 		allowed := float64(len(t.records)) / (float64(len(t.hottest())) * stepTime.Seconds())
 		row.beats(mainPeers, 1)

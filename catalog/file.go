@@ -38,13 +38,13 @@ type declaredType struct {
 type declaredIntegration struct {
 	Integration
 	line               int
-	produces, consumes []word
+	produces, consumes []scalar
 }
 
 func (r *reader) file(root *yaml.Node) file {
 	var f file
 	top := r.fields(root, "the catalog", "types", "integrations", "defaults", "dlq")
-	defaults := r.layout(r.fields(top["defaults"], "defaults", "partitions", "replicationFactor", "config"), Topic{})
+	defaults := r.topicSettings(r.fields(top["defaults"], "defaults", "partitions", "replicationFactor", "config"), Topic{})
 	// A short retention or compaction that suits input topics would lose dead letters.
 	f.dlq = r.topic(top["dlq"], "dlq", Topic{Name: topicname.DLQ, ReplicationFactor: defaults.ReplicationFactor})
 	for _, e := range r.names(top["types"], "types", maxTypes) {
@@ -111,7 +111,7 @@ func (r *reader) integration(e entry, defaults Topic) declaredIntegration {
 
 func (r *reader) topic(n *yaml.Node, what string, defaults Topic) Topic {
 	fields := r.fieldsOrShort(n, what, "name", "partitions", "replicationFactor", "config")
-	topic := r.layout(fields, defaults)
+	topic := r.topicSettings(fields, defaults)
 	if name := r.text(fields["name"], "name"); topicname.Valid(name.text) {
 		topic.Name = name.text
 	} else if name.text != "" {
@@ -120,8 +120,8 @@ func (r *reader) topic(n *yaml.Node, what string, defaults Topic) Topic {
 	return topic
 }
 
-// layout puts the settings that are given over the defaults.
-func (r *reader) layout(fields map[string]*yaml.Node, defaults Topic) Topic {
+// topicSettings puts the settings that are given over the defaults.
+func (r *reader) topicSettings(fields map[string]*yaml.Node, defaults Topic) Topic {
 	topic := Topic{
 		Name:              defaults.Name,
 		Partitions:        cmp.Or(int32(r.number(fields["partitions"], "partitions", maxPartitions)), defaults.Partitions),

@@ -41,13 +41,13 @@ func (r *reader) link(f file) *Catalog {
 	}
 	for i, t := range c.Types {
 		if t.Kind == Command && len(t.Consumers) != 1 {
-			r.fail(f.types[i].line, "the command %q must have exactly one consumer, and has %s", t.Name, listed(t.Consumers))
+			r.fail(f.types[i].line, "the command %q must have exactly one consumer, and has %s", t.Name, formatNames(t.Consumers))
 		}
 	}
 	return c
 }
 
-func listed(names []string) string {
+func formatNames(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
@@ -84,7 +84,7 @@ func (l *linker) join(in declaredIntegration) {
 }
 
 // resolve returns the types that an entry stands for. One that stands for none is most likely a typo.
-func (l *linker) resolve(w word) []*Type {
+func (l *linker) resolve(w scalar) []*Type {
 	pattern := glob.New(w.text)
 	if pattern.Exact() {
 		if t := l.catalog.findType(w.text); t != nil {

@@ -34,9 +34,9 @@ func (p Problems) Error() string {
 
 // reader goes through a file and notes its problems.
 type reader struct {
-	problems Problems
-	spent    int  // of maxExpanded
-	stopped  bool // by a limit
+	problems      Problems
+	expandedBytes int  // of maxExpanded
+	stopped       bool // by a limit
 }
 
 func (r *reader) fail(line int, format string, args ...any) {
@@ -65,18 +65,18 @@ func (r *reader) err() error {
 // spellings finds the type that a name differs from only in letter case or separators.
 type spellings map[string]string
 
-func loosely(name string) string { return strings.ReplaceAll(setting.Fold(name), ".", "") }
+func foldName(name string) string { return strings.ReplaceAll(setting.Fold(name), ".", "") }
 
 func (c *Catalog) spellings() spellings {
 	s := spellings{}
 	for _, t := range c.Types {
-		s[loosely(t.Name)] = t.Name
+		s[foldName(t.Name)] = t.Name
 	}
 	return s
 }
 
 func (s spellings) hint(name string) string {
-	if meant, ok := s[loosely(name)]; ok {
+	if meant, ok := s[foldName(name)]; ok {
 		return fmt.Sprintf("; did you mean %q?", meant)
 	}
 	return ""

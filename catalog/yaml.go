@@ -82,8 +82,8 @@ func blank(n *yaml.Node) bool {
 	return n == nil || n.Kind == yaml.ScalarNode && (n.Tag == "!!null" || strings.TrimSpace(n.Value) == "")
 }
 
-// visit follows an alias. It returns nil for a blank value, and once a limit is passed.
-func (r *reader) visit(n *yaml.Node) *yaml.Node {
+// deref follows an alias. It returns nil for a blank value, and once a limit is passed.
+func (r *reader) deref(n *yaml.Node) *yaml.Node {
 	if n == nil || r.stopped {
 		return nil
 	}
@@ -91,8 +91,8 @@ func (r *reader) visit(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	r.spent += 1 + len(n.Value)
-	if r.spent > maxExpanded {
+	r.expandedBytes += 1 + len(n.Value)
+	if r.expandedBytes > maxExpanded {
 		r.stop(line, "with its aliases written out, the file is larger than %d MiB", maxExpanded>>20)
 	}
 	if r.stopped || blank(n) {
@@ -101,23 +101,23 @@ func (r *reader) visit(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// word is a piece of text and its place.
-type word struct {
+// scalar is a piece of text and its place.
+type scalar struct {
 	text string
 	line int
 }
 
 // text returns a single value as it was typed, without surrounding space.
-func (r *reader) text(n *yaml.Node, what string) word {
-	n = r.visit(n)
+func (r *reader) text(n *yaml.Node, what string) scalar {
+	n = r.deref(n)
 	if n == nil {
-		return word{}
+		return scalar{}
 	}
 	if n.Kind != yaml.ScalarNode {
 		r.fail(n.Line, "%s must be a single value", what)
-		return word{}
+		return scalar{}
 	}
-	return word{strings.TrimSpace(n.Value), n.Line}
+	return scalar{strings.TrimSpace(n.Value), n.Line}
 }
 
 // number returns zero for a blank value.
@@ -132,8 +132,8 @@ func (r *reader) number(n *yaml.Node, what string, limit int) int {
 }
 
 // list takes a YAML list, or values with commas between them.
-func (r *reader) list(n *yaml.Node, what string) []word {
-	n = r.visit(n)
+func (r *reader) list(n *yaml.Node, what string) []scalar {
+	n = r.deref(n)
 	if n == nil {
 		return nil
 	}
@@ -141,28 +141,28 @@ func (r *reader) list(n *yaml.Node, what string) []word {
 	if n.Kind == yaml.SequenceNode {
 		items = n.Content
 	}
-	var words []word
+	var scalars []scalar
 	for _, item := range items {
 		w := r.text(item, "each entry of "+what)
 		for text := range strings.SplitSeq(w.text, ",") {
 			text = strings.TrimSpace(text)
 			if text != "" {
-				words = append(words, word{text, w.line})
+				scalars = append(scalars, scalar{text, w.line})
 			}
 		}
 	}
-	return words
+	return scalars
 }
 
 // entry is a key and its value.
 type entry struct {
-	word
+	scalar
 	value *yaml.Node
 }
 
 // entries returns a mapping in the file's order. Two keys are the same if fold makes them so.
 func (r *reader) entries(n *yaml.Node, what string, fold func(string) string) []entry {
-	n = r.visit(n)
+	n = r.deref(n)
 	if n == nil {
 		return nil
 	}
@@ -173,7 +173,7 @@ func (r *reader) entries(n *yaml.Node, what string, fold func(string) string) []
 	var entries []entry
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key := word{r.text(pair[0], "a key of "+what).text, pair[0].Line}
+		key := scalar{r.text(pair[0], "a key of "+what).text, pair[0].Line}
 		first, repeated := seen[fold(key.text)]
 		switch {
 		case key.text == "":
@@ -205,7 +205,7 @@ func (r *reader) fields(n *yaml.Node, what string, keywords ...string) map[strin
 
 // fieldsOrShort also takes a single value, as short for the first keyword.
 func (r *reader) fieldsOrShort(n *yaml.Node, what string, keywords ...string) map[string]*yaml.Node {
-	n = r.visit(n)
+	n = r.deref(n)
 	if n != nil && n.Kind == yaml.ScalarNode {
 		return map[string]*yaml.Node{keywords[0]: n}
 	}

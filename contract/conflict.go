@@ -6,21 +6,21 @@ import (
 	"strings"
 )
 
-const conflictMark = "~conflict-"
+const conflictMarker = "~conflict-"
 
-var conflictForm = regexp.MustCompile(`(?s)^(.*)` + conflictMark + `[0-9a-f]{16}$`)
+var conflictForm = regexp.MustCompile(`(?s)^(.*)` + conflictMarker + `[0-9a-f]{16}$`)
 
 // ConflictID is the id of a record that came under a known id with another
 // payload. It is the same on every read of that record.
 func ConflictID(integration, reusedID string, r *Record) string {
-	suffix := conflictMark + strings.ReplaceAll(derivedID(integration, r), "-", "")[16:]
+	suffix := conflictMarker + strings.ReplaceAll(derivedID(integration, r), "-", "")[16:]
 	return StorableText(reusedID, MaxEnvelopeValueBytes-len(suffix)) + suffix
 }
 
 // ReusedID returns the producer's id within a [ConflictID], and reports whether
 // the id has that form.
 func ReusedID(id string) (string, bool) {
-	if !strings.Contains(id, conflictMark) {
+	if !strings.Contains(id, conflictMarker) {
 		return id, false
 	}
 	if match := conflictForm.FindStringSubmatch(id); match != nil {

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// parkingHeaders describe one parking. They are replaced on each, so a record
+// deadLetterHeaders describe one parking. They are replaced on each, so a record
 // that fails many times does not grow.
-var parkingHeaders = []string{
+var deadLetterHeaders = []string{
 	HeaderError, HeaderDLQAt, HeaderRedoSteps,
 	HeaderDLQIntegration, HeaderDLQTopic, HeaderDLQPartition, HeaderDLQOffset, HeaderDLQValueOmitted,
 }
@@ -17,7 +17,7 @@ var identityHeaders = []string{
 	HeaderMessageID, HeaderCorrelationID, HeaderContentType, HeaderSourceSystem, HeaderTargetSystem,
 }
 
-var replacedOnParking = slices.Concat(parkingHeaders, identityHeaders)
+var replacedOnDeadLetter = slices.Concat(deadLetterHeaders, identityHeaders)
 
 // DeadLetter is a message that an integration gave up on.
 type DeadLetter struct {
@@ -32,7 +32,7 @@ type DeadLetter struct {
 // Record returns what goes to the DLQ (DLQ-2 to DLQ-4): the consumed value
 // under the message id, with the consumed headers masked (MSK-2).
 func (d DeadLetter) Record() Record {
-	headers := d.Consumed.Headers.Without(replacedOnParking...)
+	headers := d.Consumed.Headers.Without(replacedOnDeadLetter...)
 	for i, h := range headers {
 		switch text := string(h.Value); {
 		case CredentialName(h.Key):

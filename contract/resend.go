@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-var rebuiltOnResend = slices.Concat(replacedOnParking, []string{HeaderAttempt, HeaderSchemaVersion, HeaderReplay})
+var rebuiltOnResend = slices.Concat(replacedOnDeadLetter, []string{HeaderAttempt, HeaderSchemaVersion, HeaderReplay})
 
 // ProducerHeaders returns the headers that a resend has to carry over: all but
 // those that [ResendHeaders] writes anew.

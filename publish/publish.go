@@ -93,10 +93,13 @@ func (p *Publisher) Check(event Event) error {
 // many. They keep their order within each key: sending stops soon after a
 // failure, and no message is sent after one of its key and topic has failed.
 func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, error) {
-	copies, receipts := make([]outbound.Copy, 0, len(events)), make([]Receipt, 0, len(events))
-	newID, send := uuid.NewString, p.broker.PublishEach
+	copies := make([]outbound.Copy, 0, len(events))
+	receipts := make([]Receipt, 0, len(events))
+	newID := uuid.NewString
+	send := p.broker.PublishEach
 	if len(events) > 1 {
-		newID, send = outbound.ManyIDs(), p.broker.PublishAll
+		newID = outbound.ManyIDs()
+		send = p.broker.PublishAll
 	}
 	for i := range events {
 		var err error

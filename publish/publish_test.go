@@ -62,7 +62,7 @@ func TestEachConsumerGetsItsOwnCopyAndAMissingOneIsNamed(t *testing.T) {
 	again, err := p.Publish(t.Context(), event)
 	require.NoError(t, err)
 	for i, to := range []string{billing, mail} {
-		record := broker.Own(k.Read(again[i].Topic, 1)[0], [16]byte{})
+		record := broker.CopyRecord(k.Read(again[i].Topic, 1)[0], [16]byte{})
 		envelope, err := contract.ReadEnvelope("", &record)
 		require.NoError(t, err)
 		assert.Equal(t, contract.Envelope{

@@ -59,7 +59,7 @@ func (s *Service) forInbox(record contract.Record, e contract.Envelope, src sour
 			return journal.Stored{}, nothingResent(route.inputErr)
 		}
 		record.Partition = broker.ByKey
-		record.Partition, record.Offset = route.input.Place(record), -1
+		record.Partition, record.Offset = route.input.PartitionFor(record), -1
 	}
 	inKafka := record.Offset >= 0
 	switch {

@@ -28,8 +28,8 @@ const (
 	Messages = 5_000_000
 	// Integration owns every message, and read them from the 12 partitions of Topic.
 	Integration = "orders"
-	// Topic is the integration's default input topic.
-	Topic = "bip." + Integration + ".in"
+	// topic is the integration's default input topic.
+	topic = "bip." + Integration + ".in"
 	// Database is the database that holds the journal.
 	Database = "postgres"
 )

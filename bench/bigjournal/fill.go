@@ -38,7 +38,7 @@ var tables = []struct{ name, columns, values string }{
 	{
 		"waybill_message",
 		`message_id, integration, event_type, topic, kafka_partition, kafka_offset, record_key, key_hash, value_is_null, received_at`,
-		`id, '` + Integration + `', (ARRAY['order.placed', 'order.changed', 'order.cancelled'])[1 + n % 7 % 3], '` + Topic + `',
+		`id, '` + Integration + `', (ARRAY['order.placed', 'order.changed', 'order.cancelled'])[1 + n % 7 % 3], '` + topic + `',
 		part, n, key::bytea, ('x' || encode(substr(sha256(key::bytea), 1, 8), 'hex'))::bit(64)::bigint, false, at`,
 	},
 }

@@ -105,14 +105,14 @@ func Run(ctx context.Context, opts Options) (_ *Report, err error) {
 		return nil, fmt.Errorf("no scenario of the %s profile has a name or rule id that matches %q", opts.Profile, opts.Only)
 	}
 	began := time.Now()
-	site, err := openSite(ctx, opts)
+	testbed, err := openTestbed(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, site.close()) }()
+	defer func() { err = errors.Join(err, testbed.close()) }()
 
 	report := &Report{Profile: opts.Profile, Tables: opts.Tables, Results: make([]Result, len(selected))}
-	err = runAll(ctx, site, selected, report.Results)
+	err = runAll(ctx, testbed, selected, report.Results)
 	report.Uncovered = uncovered(selected)
 	report.Duration = time.Since(began)
 	return report, errors.Join(ctx.Err(), err)
@@ -187,13 +187,13 @@ type setup struct {
 // standard leaves every setting that the suite does not need at its default.
 var standard = &setup{name: "standard"}
 
-func catalogue() []scenario {
+func allScenarios() []scenario {
 	return slices.Concat(envelopeScenarios, journalScenarios, stepScenarios, dlqScenarios, resendScenarios,
 		policyScenarios, commitScenarios, storeScenarios, startupScenarios, orderScenarios, departureScenarios)
 }
 
 func (o Options) scenarios() []scenario {
-	all := catalogue()
+	all := allScenarios()
 	if len(o.Samples) > 0 {
 		all = sampleScenarios(o.Samples)
 	}
@@ -204,27 +204,28 @@ func (o Options) scenarios() []scenario {
 	})
 }
 
-// A job pairs a scenario with the place for its result.
-type job struct {
+// A scenarioRun pairs a scenario with the place for its result.
+type scenarioRun struct {
 	scenario
 	result *Result
 }
 
 // runAll gives one instance to each setup and to each scenario without one.
-func runAll(ctx context.Context, site *site, selected []scenario, results []Result) error {
-	var batches [][]job
+func runAll(ctx context.Context, testbed *testbed, selected []scenario, results []Result) error {
+	var batches [][]scenarioRun
 	for i, s := range selected {
 		results[i] = Result{Scenario: s.name, Rules: strings.Fields(s.rules)}
-		at := slices.IndexFunc(batches, func(b []job) bool { return s.shared != nil && b[0].shared == s.shared })
+		at := slices.IndexFunc(batches, func(b []scenarioRun) bool { return s.shared != nil && b[0].shared == s.shared })
 		if at < 0 {
-			at, batches = len(batches), append(batches, nil)
+			at = len(batches)
+			batches = append(batches, nil)
 		}
-		batches[at] = append(batches[at], job{s, &results[i]})
+		batches[at] = append(batches[at], scenarioRun{s, &results[i]})
 	}
 	var group errgroup.Group
-	group.SetLimit(site.opts.Parallel)
+	group.SetLimit(testbed.opts.Parallel)
 	for _, batch := range batches {
-		group.Go(func() error { return runBatch(ctx, site, batch) })
+		group.Go(func() error { return runBatch(ctx, testbed, batch) })
 	}
 	return group.Wait()
 }
@@ -233,12 +234,13 @@ func runAll(ctx context.Context, site *site, selected []scenario, results []Resu
 // at a time, with waits between retries, gets to each of them within the timeout.
 const scenariosPerProcess = 8
 
-func runBatch(ctx context.Context, site *site, batch []job) (err error) {
-	shared, label := batch[0].shared, batch[0].name
+func runBatch(ctx context.Context, testbed *testbed, batch []scenarioRun) (err error) {
+	shared := batch[0].shared
+	label := batch[0].name
 	if shared != nil {
 		label = shared.name
 	}
-	inst := site.newInstance(label)
+	inst := testbed.newInstance(label)
 	defer func() { err = inst.close() }()
 
 	var preparation Result
@@ -249,15 +251,16 @@ func runBatch(ctx context.Context, site *site, batch []job) (err error) {
 		}
 	})
 	var running sync.WaitGroup
-	slots := make(chan struct{}, scenariosPerProcess)
+	limit := make(chan struct{}, scenariosPerProcess)
 	for _, j := range batch {
 		if len(preparation.failures()) > 0 {
-			j.result.Checks, j.result.Output = preparation.Checks, preparation.Output
+			j.result.Checks = preparation.Checks
+			j.result.Output = preparation.Output
 			continue
 		}
-		slots <- struct{}{}
+		limit <- struct{}{}
 		running.Go(func() {
-			defer func() { <-slots }()
+			defer func() { <-limit }()
 			inst.try(ctx, j.result, j.run)
 		})
 	}

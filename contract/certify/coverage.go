@@ -16,8 +16,8 @@ var families = []struct {
 	{"DLQ", 5}, {"RSD", 14}, {"CHK", 4}, {"MSK", 8}, {"BAD", 8}, {"DB", 7}, {"OBS", 3},
 }
 
-// beyondReach gives the reason for each rule that the contract profile leaves out.
-var beyondReach = []struct{ rules, reason string }{
+// notCovered gives the reason for each rule that the contract profile leaves out.
+var notCovered = []struct{ rules, reason string }{
 	{"CFG-15 CFG-16 CFG-17 CFG-28 CFG-33 KAF-8 HDR-13 JRN-7 PAY-7 RSD-7 MSK-8 DB-7", "only the Camel adapter has this"},
 	{"CFG-2 CFG-22 CFG-24 CFG-27 CFG-32 RTY-5 RSD-14", "only the .NET adapter has this"},
 	{"CFG-8 CFG-9 CFG-10 RTY-3 MSK-6 MSK-7", "only one of the existing adapters has this; the waybill profile checks it"},
@@ -44,19 +44,19 @@ func allRules() []string {
 func uncovered(selected []scenario) []Gap {
 	rest := allRules()
 	for _, s := range selected {
-		rest, _ = takeOut(rest, s.rules)
+		rest, _ = splitByList(rest, s.rules)
 	}
 	var gaps []Gap
-	for _, known := range beyondReach {
+	for _, known := range notCovered {
 		var taken []string
-		rest, taken = takeOut(rest, known.rules)
+		rest, taken = splitByList(rest, known.rules)
 		gaps = append(gaps, Gap{taken, known.reason})
 	}
 	return slices.DeleteFunc(append(gaps, Gap{rest, notSelected}), func(g Gap) bool { return len(g.Rules) == 0 })
 }
 
-// takeOut splits ids by whether they are in a list separated by spaces.
-func takeOut(ids []string, list string) (rest, taken []string) {
+// splitByList splits ids by whether they are in a list separated by spaces.
+func splitByList(ids []string, list string) (rest, taken []string) {
 	listed := strings.Fields(list)
 	for _, id := range ids {
 		if slices.Contains(listed, id) {
@@ -68,8 +68,8 @@ func takeOut(ids []string, list string) (rest, taken []string) {
 	return rest, taken
 }
 
-// abridge writes neighbouring rules as a range: "CFG-1..4 KAF-2".
-func abridge(ids []string) string {
+// asRanges writes neighbouring rules as a range: "CFG-1..4 KAF-2".
+func asRanges(ids []string) string {
 	var runs []string
 	var first, next string
 	for _, id := range ids {
@@ -77,7 +77,8 @@ func abridge(ids []string) string {
 		if id == next {
 			runs[len(runs)-1] = first + ".." + number
 		} else {
-			first, runs = id, append(runs, id)
+			first = id
+			runs = append(runs, id)
 		}
 		n, _ := strconv.Atoi(number)
 		next = prefix + "-" + strconv.Itoa(n+1)

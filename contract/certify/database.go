@@ -28,17 +28,17 @@ var probesSQL string
 // createDatabase makes the instance's database with the tables, the adapter's
 // grants and the suite's probes. Its name is generated and needs no quoting.
 func (in *instance) createDatabase(ctx context.Context) error {
-	if _, err := in.site.db.Exec(ctx, "CREATE DATABASE "+in.database+" TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'"); err != nil {
+	if _, err := in.testbed.db.Exec(ctx, "CREATE DATABASE "+in.database+" TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'"); err != nil {
 		return err
 	}
 	in.onClose(func(ctx context.Context) error {
-		_, err := in.site.db.Exec(ctx, "DROP DATABASE "+in.database+" WITH (FORCE)")
+		_, err := in.testbed.db.Exec(ctx, "DROP DATABASE "+in.database+" WITH (FORCE)")
 		return err
 	})
-	config := in.site.db.Config()
+	config := in.testbed.db.Config()
 	config.ConnConfig.Database = in.database
 	config.ConnConfig.RuntimeParams["search_path"] = "public"
-	if err := migrations.Up(ctx, config.ConnConfig, migrations.Options{ContractOnly: in.site.opts.Tables == ContractTables}); err != nil {
+	if err := migrations.Up(ctx, config.ConnConfig, migrations.Options{ContractOnly: in.testbed.opts.Tables == ContractTables}); err != nil {
 		return err
 	}
 	var err error
@@ -46,8 +46,11 @@ func (in *instance) createDatabase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	in.onClose(func(context.Context) error { in.db.Close(); return nil })
-	_, err = in.db.Exec(ctx, strings.ReplaceAll(probesSQL, "ADAPTER_ROLE", in.site.role))
+	in.onClose(func(context.Context) error {
+		in.db.Close()
+		return nil
+	})
+	_, err = in.db.Exec(ctx, strings.ReplaceAll(probesSQL, "ADAPTER_ROLE", in.testbed.role))
 	return err
 }
 
@@ -101,8 +104,8 @@ func (t *trial) inject(f fault) activeFault {
 	return activeFault{t, counter}
 }
 
-func (f activeFault) strikes() int {
+func (f activeFault) hits() int {
 	return value[int](f.t, "SELECT coalesce(pg_sequence_last_value($1::text::regclass), 0)", f.counter)
 }
 
-func (f activeFault) lift() { f.t.exec("DELETE FROM certify.fault WHERE counter = $1", f.counter) }
+func (f activeFault) remove() { f.t.exec("DELETE FROM certify.fault WHERE counter = $1", f.counter) }

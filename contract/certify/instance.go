@@ -22,7 +22,7 @@ import (
 // An instance is one integration: a name, a database, topics, a target and at
 // most one adapter process at a time.
 type instance struct {
-	site *site
+	testbed *testbed
 
 	app        string // APP_NAME, and so the consumer group.
 	input, dlq string
@@ -42,11 +42,11 @@ type instance struct {
 
 var notFileName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 
-func (s *site) newInstance(label string) *instance {
+func (s *testbed) newInstance(label string) *instance {
 	id := unique()
 	app := "certify-" + id
 	return &instance{
-		site:     s,
+		testbed:  s,
 		app:      app,
 		input:    "bip." + app + ".in",
 		dlq:      "bip." + app + ".dlq",
@@ -63,10 +63,13 @@ func (in *instance) provision(ctx context.Context) error {
 	}
 	// An interrupt in the middle of a creation would leave it unknown whether
 	// there is anything to remove.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), housekeepingTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), setupTimeout)
 	defer cancel()
 	in.target = startTarget()
-	in.onClose(func(context.Context) error { in.target.close(); return nil })
+	in.onClose(func(context.Context) error {
+		in.target.close()
+		return nil
+	})
 	if err := in.createDatabase(ctx); err != nil {
 		return fmt.Errorf("create a database: %w", err)
 	}
@@ -83,17 +86,17 @@ func (in *instance) onClose(undo func(context.Context) error) {
 }
 
 func (in *instance) close() error {
-	return errors.Join(in.process.kill(), unwind(in.undo))
+	return errors.Join(in.process.kill(), runCleanups(in.undo))
 }
 
-// wiring matches the variables that say where an adapter connects.
-var wiring = regexp.MustCompile(`^(PORT|APP_NAME|APP_KAFKA_(INPUT|DLQ)_TOPIC|KAFKA_BOOTSTRAP_SERVERS|CERTIFY_\w+|` +
+// connectionVariables matches the variables that say where an adapter connects.
+var connectionVariables = regexp.MustCompile(`^(PORT|APP_NAME|APP_KAFKA_(INPUT|DLQ)_TOPIC|KAFKA_BOOTSTRAP_SERVERS|CERTIFY_\w+|` +
 	`POSTGRES_(CONNECTION_STRING|JDBC_URL|USERNAME|PASSWORD)|WAYBILL_(HTTP_ADDR|ADMIN_TOKEN|\w*GROUP\w*)|` +
 	`BASIS_MESSAGE_STORE_(REPLAY_INPUT_TOPIC_PATTERN|DLQ_URI))=`)
 
-// ambient matches what the adapter must not inherit from the caller's shell,
+// notInherited matches what the adapter must not inherit from the caller's shell,
 // which may well be set up for a real deployment.
-var ambient = regexp.MustCompile(`^(APP_|KAFKA_|POSTGRES_|BASIS_|WAYBILL_|QUARKUS_DATASOURCE_|PG)`)
+var notInherited = regexp.MustCompile(`^(APP_|KAFKA_|POSTGRES_|BASIS_|WAYBILL_|QUARKUS_DATASOURCE_|PG)`)
 
 func checkEnv(env []string) error {
 	var problems []error
@@ -102,7 +105,7 @@ func checkEnv(env []string) error {
 		switch {
 		case !ok || name == "":
 			problems = append(problems, fmt.Errorf("setting %d for the adapter is not of the form NAME=value", i+1))
-		case wiring.MatchString(setting):
+		case connectionVariables.MatchString(setting):
 			problems = append(problems, fmt.Errorf("%s cannot be set: the suite connects the adapter to its own topics, database and port", name))
 		}
 	}
@@ -111,22 +114,22 @@ func checkEnv(env []string) error {
 
 // environment lists the adapter's variables. Of two with one name, the later counts.
 func (in *instance) environment(scenario []string) []string {
-	pg := in.site.postgres
+	pg := in.testbed.postgres
 	jdbc := url.URL{
 		Scheme: "postgresql", Host: net.JoinHostPort(pg.Host, strconv.Itoa(int(pg.Port))),
-		Path: "/" + in.database, RawQuery: in.site.postgresTLS.Encode(),
+		Path: "/" + in.database, RawQuery: in.testbed.postgresTLS.Encode(),
 	}
 	own := []string{
 		"APP_NAME=" + in.app,
 		"APP_ENVIRONMENT=certify",
 		"APP_TENANT=certify",
-		"KAFKA_BOOTSTRAP_SERVERS=" + strings.Join(in.site.brokers, ","),
+		"KAFKA_BOOTSTRAP_SERVERS=" + strings.Join(in.testbed.brokers, ","),
 		"APP_KAFKA_INPUT_TOPIC=" + in.input,
 		"APP_KAFKA_DLQ_TOPIC=" + in.dlq,
 		"BASIS_MESSAGE_STORE_DLQ_URI=kafka:" + in.dlq,
 		"POSTGRES_JDBC_URL=jdbc:" + jdbc.String(),
-		"POSTGRES_USERNAME=" + in.site.role,
-		"POSTGRES_PASSWORD=" + in.site.password,
+		"POSTGRES_USERNAME=" + in.testbed.role,
+		"POSTGRES_PASSWORD=" + in.testbed.password,
 		"BASIS_MESSAGE_STORE_SINK=postgres",
 		"BASIS_MESSAGE_STORE_STEP_OUTCOME_STORE=postgres",
 		"BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS=20",
@@ -138,7 +141,7 @@ func (in *instance) environment(scenario []string) []string {
 		"WAYBILL_HTTP_ADDR=" + in.address(),
 		"WAYBILL_ADMIN_TOKEN=" + in.token,
 	}
-	return slices.Concat(slices.DeleteFunc(os.Environ(), ambient.MatchString), own, in.site.opts.Env, scenario)
+	return slices.Concat(slices.DeleteFunc(os.Environ(), notInherited.MatchString), own, in.testbed.opts.Env, scenario)
 }
 
 func (in *instance) address() string { return localstack.Addr(in.port) }

@@ -22,7 +22,7 @@ func TestEveryRuleIsCoveredOrExplained(t *testing.T) {
 		}
 	}
 	var accounted []string
-	for _, known := range beyondReach {
+	for _, known := range notCovered {
 		accounted = append(accounted, strings.Fields(known.rules)...)
 	}
 	for rule := range covered {
@@ -33,7 +33,7 @@ func TestEveryRuleIsCoveredOrExplained(t *testing.T) {
 	for _, gap := range uncovered((Options{Profile: Waybill, Tables: AllTables}).scenarios()) {
 		assert.NotContains(t, gap.Reason, "waybill profile", "%v", gap.Rules)
 	}
-	for _, s := range slices.Concat(catalogue(), sampleScenarios([]Sample{{}})) {
+	for _, s := range slices.Concat(allScenarios(), sampleScenarios([]Sample{{}})) {
 		assert.Subset(t, allRules(), strings.Fields(s.rules), s.name)
 	}
 }

@@ -49,7 +49,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		Properties: []junitProperty{{"profile", string(r.Profile)}, {"tables", string(r.Tables)}},
 	}
 	for _, gap := range r.Uncovered {
-		suite.Properties = append(suite.Properties, junitProperty{"not covered: " + abridge(gap.Rules), gap.Reason})
+		suite.Properties = append(suite.Properties, junitProperty{"not covered: " + asRanges(gap.Rules), gap.Reason})
 	}
 	for _, result := range r.Results {
 		c := junitCase{

@@ -32,12 +32,12 @@ func newKafkaClient(brokers []string, opts ...kgo.Opt) (*kgo.Client, error) {
 }
 
 func (in *instance) createTopic(ctx context.Context, topic string, partitions int32) error {
-	if _, err := in.site.admin.CreateTopic(ctx, partitions, -1, nil, topic); err != nil {
+	if _, err := in.testbed.admin.CreateTopic(ctx, partitions, -1, nil, topic); err != nil {
 		return fmt.Errorf("create topic %s: %w", topic, err)
 	}
 	in.onClose(func(ctx context.Context) error {
-		in.site.kafka.PurgeTopicsFromClient(topic)
-		_, err := in.site.admin.DeleteTopic(ctx, topic)
+		in.testbed.kafka.PurgeTopicsFromClient(topic)
+		_, err := in.testbed.admin.DeleteTopic(ctx, topic)
 		return err
 	})
 	return nil
@@ -49,11 +49,11 @@ const acceptAll, refuseAll = 1 << 20, 10
 
 func (t *trial) limitTopic(topic string, maxBytes int) {
 	value := strconv.Itoa(maxBytes)
-	altered, err := t.site.admin.AlterTopicConfigs(t.ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: &value}}, topic)
+	altered, err := t.testbed.admin.AlterTopicConfigs(t.ctx, []kadm.AlterConfig{{Name: "max.message.bytes", Value: &value}}, topic)
 	t.must(err, "set a topic's size limit")
 	t.must(altered[0].Err, "set a topic's size limit")
-	t.need("the broker applies a topic's size limit", func() bool {
-		described, err := t.site.admin.DescribeTopicConfigs(t.ctx, topic)
+	t.waitFor("the broker applies a topic's size limit", func() bool {
+		described, err := t.testbed.admin.DescribeTopicConfigs(t.ctx, topic)
 		return err == nil && slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool {
 			return c.Key == "max.message.bytes" && c.MaybeValue() == value
 		})
@@ -62,7 +62,7 @@ func (t *trial) limitTopic(topic string, maxBytes int) {
 
 // members counts the group's members, or gives 0 while the group is not stable.
 func (t *trial) members() int {
-	groups, err := t.site.admin.DescribeGroups(t.ctx, t.app)
+	groups, err := t.testbed.admin.DescribeGroups(t.ctx, t.app)
 	if err != nil || groups[t.app].State != "Stable" {
 		return 0
 	}
@@ -70,7 +70,7 @@ func (t *trial) members() int {
 }
 
 func (in *instance) evictMembers(ctx context.Context) error {
-	groups, err := in.site.admin.DescribeGroups(ctx, in.app)
+	groups, err := in.testbed.admin.DescribeGroups(ctx, in.app)
 	if err != nil || len(groups[in.app].Members) == 0 {
 		return err
 	}
@@ -79,7 +79,7 @@ func (in *instance) evictMembers(ctx context.Context) error {
 	for _, member := range groups[in.app].Members {
 		request.Members = append(request.Members, kmsg.LeaveGroupRequestMember{MemberID: member.MemberID, InstanceID: member.InstanceID})
 	}
-	_, err = request.RequestWith(ctx, in.site.kafka)
+	_, err = request.RequestWith(ctx, in.testbed.kafka)
 	return err
 }
 
@@ -88,7 +88,7 @@ func (in *instance) deleteGroup(ctx context.Context) error {
 		if err := in.evictMembers(ctx); err != nil {
 			return err
 		}
-		_, err := in.site.admin.DeleteGroup(ctx, in.app)
+		_, err := in.testbed.admin.DeleteGroup(ctx, in.app)
 		switch {
 		case errors.Is(err, kerr.GroupIDNotFound):
 			return nil
@@ -101,7 +101,7 @@ func (in *instance) deleteGroup(ctx context.Context) error {
 
 // committed says whether the group's offset has passed a record.
 func (t *trial) committed(r *kgo.Record) bool {
-	offsets, err := t.site.admin.FetchOffsets(t.ctx, t.app)
+	offsets, err := t.testbed.admin.FetchOffsets(t.ctx, t.app)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return false
 	}
@@ -122,11 +122,14 @@ func (t *trial) reader(topic string) *topicReader {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.readers[topic] == nil {
-		client, err := newKafkaClient(t.site.brokers, kgo.ConsumeTopics(topic), kgo.KeepControlRecords(),
+		client, err := newKafkaClient(t.testbed.brokers, kgo.ConsumeTopics(topic), kgo.KeepControlRecords(),
 			kgo.ConsumeResetOffset(kgo.NewOffset().At(0)))
 		t.must(err, "read "+topic)
 		t.readers[topic] = &topicReader{client: client, next: map[int32]int64{}}
-		t.undo = append(t.undo, func(context.Context) error { client.Close(); return nil })
+		t.undo = append(t.undo, func(context.Context) error {
+			client.Close()
+			return nil
+		})
 	}
 	return t.readers[topic]
 }
@@ -139,9 +142,9 @@ func (t *trial) records(topic, id string) []*kgo.Record {
 
 func (t *trial) allRecords(topic string) []*kgo.Record {
 	var ends kadm.ListedOffsets
-	t.need("the broker gives the end offsets of "+topic, func() bool {
+	t.waitFor("the broker gives the end offsets of "+topic, func() bool {
 		var err error
-		ends, err = t.site.admin.ListEndOffsets(t.ctx, topic)
+		ends, err = t.testbed.admin.ListEndOffsets(t.ctx, topic)
 		return err == nil && ends.Error() == nil
 	})
 	r := t.reader(topic)
@@ -152,7 +155,8 @@ func (t *trial) allRecords(topic string) []*kgo.Record {
 			fetches := r.client.PollFetches(t.ctx)
 			t.must(fetches.Err(), "read "+topic)
 			for _, record := range fetches.Records() {
-				r.records, r.next[record.Partition] = append(r.records, record), record.Offset+1
+				r.records = append(r.records, record)
+				r.next[record.Partition] = record.Offset + 1
 			}
 		}
 	}

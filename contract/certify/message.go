@@ -65,15 +65,15 @@ func (m *message) withEnvelope() *message {
 // send produces a copy of the message, and returns it with its offset.
 func (t *trial) send(m *message) *kgo.Record {
 	record := m.Record
-	t.must(t.site.kafka.ProduceSync(t.ctx, &record).FirstErr(), "produce a record")
+	t.must(t.testbed.kafka.ProduceSync(t.ctx, &record).FirstErr(), "produce a record")
 	return &record
 }
 
-// settle waits until the adapter has committed the records' offsets. Everything
+// awaitCommit waits until the adapter has committed the records' offsets. Everything
 // that it has to do for them must be done by then, so a scenario can look at once.
-func (t *trial) settle(records ...*kgo.Record) {
+func (t *trial) awaitCommit(records ...*kgo.Record) {
 	for _, record := range records {
-		t.need("the record's offset is committed", func() bool { return t.committed(record) })
+		t.waitFor("the record's offset is committed", func() bool { return t.committed(record) })
 	}
 }
 
@@ -83,20 +83,20 @@ func (t *trial) deliver(messages ...*message) {
 	for _, m := range messages {
 		records = append(records, t.send(m))
 	}
-	t.settle(records...)
+	t.awaitCommit(records...)
 }
 
-// reach waits for the first call of a step, or of the handler.
-func (t *trial) reach(m *message, step string) {
+// awaitCall waits for the first call of a step, or of the handler.
+func (t *trial) awaitCall(m *message, step string) {
 	what := "step " + step + " is called"
 	if step == handler {
 		what = "the handler is called"
 	}
-	t.need(what, func() bool { return m.count(step) > 0 })
+	t.waitFor(what, func() bool { return m.count(step) > 0 })
 }
 
-// ends checks the status of a message's log row and of its last attempt.
-func (t *trial) ends(id, status string) {
+// checkStatus checks the status of a message's log row and of its last attempt.
+func (t *trial) checkStatus(id, status string) {
 	for _, row := range t.rows(id) {
 		t.equal(row.column("status"), status, row.Status)
 	}
@@ -112,7 +112,7 @@ func (t *trial) deadLetter(id string) (*kgo.Record, headers) {
 
 // inTransaction produces a message in a transaction of its own.
 func (t *trial) inTransaction(m *message, end kgo.TransactionEndTry) {
-	client, err := newKafkaClient(t.site.brokers, kgo.TransactionalID(t.app+"-"+unique()))
+	client, err := newKafkaClient(t.testbed.brokers, kgo.TransactionalID(t.app+"-"+unique()))
 	t.must(err, "make a transactional producer")
 	defer client.Close()
 	record := m.Record

@@ -33,7 +33,8 @@ func checkCommand(command []string) error {
 
 func startProcess(command, env []string, logPath string) (*process, error) {
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Env, cmd.SysProcAttr = env, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = env
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	child, err := localstack.StartProcess(cmd, logPath, syscall.SIGKILL)
 	if err != nil {
 		return nil, err
@@ -65,18 +66,18 @@ func (t *trial) launch(env ...string) {
 	t.must(t.process.kill(), "end what is left of the last process")
 	t.port, err = localstack.FreePort()
 	t.must(err, "find a port for the adapter")
-	t.process, err = startProcess(t.site.opts.Command, t.environment(env), t.logPath)
+	t.process, err = startProcess(t.testbed.opts.Command, t.environment(env), t.logPath)
 	t.must(err, "start the adapter")
 }
 
 // start launches the adapter and waits until it is ready.
 func (t *trial) start(env ...string) {
 	t.launch(env...)
-	t.need("the adapter listens on $PORT", func() bool {
+	t.waitFor("the adapter listens on $PORT", func() bool {
 		conn, err := (&net.Dialer{}).DialContext(t.ctx, "tcp", t.address())
 		return err == nil && conn.Close() == nil
 	})
-	t.need("the adapter joins the consumer group $APP_NAME", func() bool { return t.members() > 0 })
+	t.waitFor("the adapter joins the consumer group $APP_NAME", func() bool { return t.members() > 0 })
 }
 
 // crash is kill -9. The dead member is put out of the group, so that its
@@ -94,7 +95,7 @@ func (t *trial) terminate() {
 }
 
 func (t *trial) exitCode() int {
-	t.need("the adapter exits", t.process.exited)
+	t.waitFor("the adapter exits", t.process.exited)
 	return t.process.cmd.ProcessState.ExitCode()
 }
 

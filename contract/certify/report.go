@@ -67,7 +67,7 @@ func (r *Report) WriteTable(w io.Writer, verbose bool) error {
 
 	out.WriteString("\nRules not covered\n")
 	for _, gap := range r.Uncovered {
-		fmt.Fprintf(&out, "  %s: %s\n", abridge(gap.Rules), gap.Reason)
+		fmt.Fprintf(&out, "  %s: %s\n", asRanges(gap.Rules), gap.Reason)
 	}
 	for _, result := range r.Results {
 		switch {

@@ -71,7 +71,7 @@ func (t *trial) resend(id, body string, edits ...func(*http.Request)) answer {
 // resent is resend for a well-formed request that must succeed.
 func (t *trial) resent(id, body string, edits ...func(*http.Request)) answer {
 	if body != "" {
-		t.must(t.site.validators.validate(schemas.ResendRequest, []byte(body)), "write a valid resend request")
+		t.must(t.testbed.validators.validate(schemas.ResendRequest, []byte(body)), "write a valid resend request")
 	}
 	a := t.resend(id, body, edits...)
 	if a.code/100 != 2 {
@@ -113,6 +113,6 @@ func (t *trial) replay(id string, attempt int) *kgo.Record {
 // redeliver resends a message and waits until the adapter is done with the replay.
 func (t *trial) redeliver(id, body string) *kgo.Record {
 	record := t.replay(id, t.resent(id, body).Attempt)
-	t.settle(record)
+	t.awaitCommit(record)
 	return record
 }

@@ -159,11 +159,11 @@ func (t *trial) observed(row journalRow) []observedStep {
 	return steps
 }
 
-// trail sums up an attempt's steps as "a DELIVERED", "b FAILED" and so on.
-func (t *trial) trail(row journalRow) []string {
-	var trail []string
+// stepSummary sums up an attempt's steps as "a DELIVERED", "b FAILED" and so on.
+func (t *trial) stepSummary(row journalRow) []string {
+	var stepSummary []string
 	for _, step := range t.observed(row) {
-		trail = append(trail, step.Step+" "+step.Status)
+		stepSummary = append(stepSummary, step.Step+" "+step.Status)
 	}
-	return trail
+	return stepSummary
 }

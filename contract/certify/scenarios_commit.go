@@ -9,7 +9,7 @@ import (
 // heldBack waits until the adapter has met a fault twice, so that it has had to
 // decide what to do about it, and checks that it has not given the record up.
 func (t *trial) heldBack(f activeFault, record *kgo.Record) {
-	t.need("the adapter tries the write again", func() bool { return f.strikes() >= 2 || t.committed(record) })
+	t.waitFor("the adapter tries the write again", func() bool { return f.hits() >= 2 || t.committed(record) })
 	t.require("the offset is committed while the write fails", false, t.committed(record))
 }
 
@@ -24,11 +24,11 @@ var commitScenarios = []scenario{
 		t.equal("attempt rows while the log row is refused", 0, len(t.attempts(m.id)))
 
 		t.crash()
-		refusing.lift()
+		refusing.remove()
 		t.start()
-		t.settle(last)
-		t.ends(m.id, "COMPLETED")
-		t.ends(next.id, "COMPLETED")
+		t.awaitCommit(last)
+		t.checkStatus(m.id, "COMPLETED")
+		t.checkStatus(next.id, "COMPLETED")
 		t.equal("DLQ records", 0, len(t.records(t.dlq, m.id)))
 	}},
 	{name: "commit/dlq-before-journal", rules: "DLQ-1 JRN-2", run: func(t *trial) {
@@ -36,27 +36,27 @@ var commitScenarios = []scenario{
 		m := t.failing()
 		refusing := t.inject(fault{table: attemptTable, match: rowPattern{MessageID: m.id}})
 		record := t.send(m)
-		t.need("the adapter tries to journal the failure", func() bool { return refusing.strikes() > 0 })
+		t.waitFor("the adapter tries to journal the failure", func() bool { return refusing.hits() > 0 })
 		t.require("the DLQ has the record before the journal does", true, len(t.records(t.dlq, m.id)) > 0)
 		t.heldBack(refusing, record)
-		refusing.lift()
-		t.settle(record)
-		t.ends(m.id, "DLQ")
+		refusing.remove()
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "DLQ")
 	}},
 	{name: "commit/dlq-refuses", rules: "DLQ-1 DLQ-5 JRN-2 JRN-3", run: func(t *trial) {
 		t.limitTopic(t.dlq, refuseAll)
 		t.start()
 		m := t.failing()
 		record := t.send(m)
-		t.need("the handler uses up its tries", func() bool { return m.count(handler) >= 3 })
-		t.linger(func() bool { return t.committed(record) })
+		t.waitFor("the handler uses up its tries", func() bool { return m.count(handler) >= 3 })
+		t.waitBriefly(func() bool { return t.committed(record) })
 		t.require("the offset is committed", false, t.committed(record))
 		for _, row := range t.attempts(m.id) {
 			t.equal("status of a row written meanwhile", "FAILED", row.Status)
 		}
 		t.limitTopic(t.dlq, acceptAll)
-		t.settle(record)
-		t.ends(m.id, "DLQ")
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "DLQ")
 		t.deadLetter(m.id)
 	}},
 	{name: "commit/warning", rules: "DB-6", run: func(t *trial) {
@@ -64,30 +64,30 @@ var commitScenarios = []scenario{
 		m := t.message()
 		release := m.hold(handler)
 		record := t.send(m)
-		t.reach(m, handler)
+		t.awaitCall(m, handler)
 		// As when the synchronous standby is away: every write is committed here, with a
 		// warning. Reading the row back proves nothing; only a later clean write does.
 		warning := t.inject(fault{table: anyTable, sqlstate: "01000", atCommit: true})
 		release()
-		t.need("the adapter journals the message", func() bool { return len(t.attempts(m.id)) > 0 })
-		t.linger(func() bool { return t.committed(record) })
+		t.waitFor("the adapter journals the message", func() bool { return len(t.attempts(m.id)) > 0 })
+		t.waitBriefly(func() bool { return t.committed(record) })
 		t.require("the offset is committed while every commit warns", false, t.committed(record))
-		warning.lift()
-		t.settle(record)
-		t.ends(m.id, "COMPLETED")
+		warning.remove()
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "COMPLETED")
 	}},
 	{name: "commit/kill-between-steps", rules: "KAF-3 STP-1 STP-3 STP-4", run: func(t *trial) {
 		t.start()
 		m := t.stepping("a", "b")
 		release := m.hold("b")
 		record := t.send(m)
-		t.reach(m, "b")
+		t.awaitCall(m, "b")
 		t.crash()
 		release()
 		t.require("the offset is committed", false, t.committed(record))
 		t.start()
-		t.settle(record)
-		t.ends(m.id, "COMPLETED")
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "COMPLETED")
 		t.equal("calls of the recorded step", 1, m.count("a"))
 		t.require("calls of the interrupted step", 2, m.count("b"))
 		t.equal("Idempotency-Key of the repeat", m.calls("b")[0].key, m.calls("b")[1].key)
@@ -101,9 +101,9 @@ var commitScenarios = []scenario{
 		record := t.send(m)
 		t.heldBack(refusing, record)
 		t.equal("calls of the next step meanwhile", 0, m.count("b"))
-		refusing.lift()
-		t.settle(record)
-		t.ends(m.id, "COMPLETED")
+		refusing.remove()
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "COMPLETED")
 		t.equal("calls of steps a and b", []int{1, 1}, []int{m.count("a"), m.count("b")})
 		for _, w := range t.writes(m.id, ledgerTable) {
 			t.equal("status written to the ledger", "DELIVERED", w.Status)
@@ -113,11 +113,11 @@ var commitScenarios = []scenario{
 	{name: "group/offers-range", rules: "KAF-6 CFG-6", run: func(t *trial) {
 		t.start()
 		// It reads another topic, so that it takes no partition from the adapter.
-		member, err := newKafkaClient(t.site.brokers, kgo.ConsumerGroup(t.app), kgo.ConsumeTopics(t.dlq),
+		member, err := newKafkaClient(t.testbed.brokers, kgo.ConsumerGroup(t.app), kgo.ConsumeTopics(t.dlq),
 			kgo.Balancers(kgo.RangeBalancer()), kgo.DisableAutoCommit(), kgo.HeartbeatInterval(time.Second))
 		t.must(err, "make a consumer")
 		defer member.Close()
 		t.expect("a member that offers only range can join the group", func() bool { return t.members() == 2 })
-		t.ends(t.completed().id, "COMPLETED")
+		t.checkStatus(t.completed().id, "COMPLETED")
 	}},
 }

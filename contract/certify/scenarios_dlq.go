@@ -43,7 +43,7 @@ var dlqScenarios = []scenario{
 		m.edit(func() { m.plan.OverwritePayload = true })
 		m.failHandler(always, fail, refusal)
 		t.deliver(m)
-		t.reach(m, handler)
+		t.awaitCall(m, handler)
 		t.equal("what the handler got", m.Value, m.calls(handler)[0].request.Payload)
 		for _, row := range t.rows(m.id) {
 			t.captured(row, m.Value)

@@ -73,7 +73,7 @@ var envelopeScenarios = []scenario{
 	{name: "envelope/unstorable-id", rules: "BAD-2 BAD-3 BAD-5 BAD-6", shared: standard, run: func(t *trial) {
 		m := t.message().with("x-bip-message-id", "nul\x00id")
 		record := t.send(m)
-		t.settle(record)
+		t.awaitCommit(record)
 		t.refusedEnvelope(m, positionID(t.app, record), record, "x-bip-message-id contains a NUL byte")
 	}},
 }

@@ -19,7 +19,7 @@ var policyScenarios = []scenario{
 		empty, null := t.messageWith([]byte{}), t.messageWith(nil)
 		t.deliver(empty, null)
 		for _, m := range []*message{empty, null} {
-			t.ends(m.id, "COMPLETED")
+			t.checkStatus(m.id, "COMPLETED")
 			t.captured(t.log(m.id), nil)
 		}
 	}},
@@ -40,7 +40,7 @@ var policyScenarios = []scenario{
 			t.notCaptured(row, over.Value, "payload exceeds max inline size")
 		}
 		// Waybill knows the record's position, where it has its own tables, and reads it from there.
-		knowsPosition := t.site.opts.Tables == AllTables
+		knowsPosition := t.testbed.opts.Tables == AllTables
 		if a := t.resend(over.id, ""); knowsPosition && (t.strict() || a.code != http.StatusConflict) {
 			t.equal("resend: HTTP status", http.StatusAccepted, a.code)
 			t.equal("value of the replay", over.Value, t.replay(over.id, 2).Value)

@@ -80,20 +80,21 @@ var resendScenarios = []scenario{
 		m := t.completed()
 		release := m.hold(handler)
 		defer release()
-		first, second := t.resent(m.id, ""), t.resent(m.id, "")
+		first := t.resent(m.id, "")
+		second := t.resent(m.id, "")
 		release()
 		replays := t.replays(t.input, m.id)
 		t.equal("attempts in the answers", []int{2, 2}, []int{first.Attempt, second.Attempt})
 		t.either("replay records", len(replays), 1, 2)
 		t.equal("audit rows, one for each record", len(replays), len(t.audits(m.id)))
-		t.settle(replays...)
+		t.awaitCommit(replays...)
 		t.equal("attempt rows", 2, len(t.attempts(m.id)))
 	}},
 	{name: "resend/audit-before-publish", rules: "RSD-10", shared: standard, run: func(t *trial) {
 		m := t.completed()
 		refusing := t.inject(fault{table: auditTable, match: rowPattern{MessageID: m.id}, atCommit: true})
 		a := t.request(http.MethodPost, resendPath(m.id), "")
-		t.check(refusing.strikes() > 0, "commits of an audit row that were refused", "at least 1", show(refusing.strikes()))
+		t.check(refusing.hits() > 0, "commits of an audit row that were refused", "at least 1", show(refusing.hits()))
 		t.check(a.code >= http.StatusBadRequest, "HTTP status", "a failure", show(a.code))
 		t.untouched(m.id)
 	}},
@@ -109,15 +110,15 @@ var resendScenarios = []scenario{
 		// Camel resends only to a topic that it consumes, so the input moves too.
 		t.moveInput()
 		t.start(storeSetting + "REPLAY_INPUT_TOPIC_PATTERN=elsewhere.%s")
-		m, unlucky := t.completed(), t.completed()
+		m, unsent := t.completed(), t.completed()
 		t.redeliver(m.id, "")
 		t.equal("audit: target_topic", t.input, t.audit(m.id).TargetTopic)
 
 		t.limitTopic(t.input, refuseAll)
-		a := t.resend(unlucky.id, "")
+		a := t.resend(unsent.id, "")
 		t.either("HTTP status when the topic refuses", a.code, http.StatusInternalServerError, http.StatusConflict)
 		t.either("code", a.ErrorCode, "PUBLISH_FAILED", nil)
-		audit := t.audit(unlucky.id)
+		audit := t.audit(unsent.id)
 		t.equal("audit: status", "FAILED", audit.Status)
 		t.equal("audit: published_at", nil, audit.PublishedAt)
 		t.check(audit.Error != nil, "audit: error", "some text", show(audit.Error))
@@ -133,7 +134,7 @@ func (t *trial) moveInput() {
 func resendDeadLetter(t *trial) {
 	m := t.failing().withEnvelope().with("x-bip-correlation-id", "order-20")
 	t.deliver(m)
-	m.mend()
+	m.stopFailing()
 	a := t.resent(m.id, `{"requestedBy": "operator", "reason": "target mended"}`)
 	t.either("status", a.Status, "PUBLISHED", "SUCCEEDED")
 	t.either("Location", a.location, resendPath(m.id), "")
@@ -165,9 +166,9 @@ func resendDeadLetter(t *trial) {
 	// and murmur2 puts this one in partition 1 of 3, where CRC32 would choose 2.
 	t.oneOf("replay: key and partition", keyAndPartition(replay), "order-20 in 1", keyAndPartition(&m.Record))
 
-	t.settle(replay)
+	t.awaitCommit(replay)
 	t.equal("last_attempt", 2, t.log(m.id).Attempt)
-	t.ends(m.id, "COMPLETED")
+	t.checkStatus(m.id, "COMPLETED")
 	t.equal("status of attempt 1", "DLQ", t.attempt(m.id, 1).Status)
 	t.equal("DLQ records", 1, len(t.records(t.dlq, m.id)))
 }

@@ -39,13 +39,13 @@ func (t *trial) certifySample(sample Sample) {
 		}
 	}
 	slices.Sort(skipped) // A handler may run its steps in parallel.
-	calls := t.target.strayCalls()
+	calls := t.target.writeCount()
 	repeatsNothing := func(when string, attempt int) {
-		t.ends(m.id, "COMPLETED")
-		trail := t.trail(t.attempt(m.id, attempt))
+		t.checkStatus(m.id, "COMPLETED")
+		trail := t.stepSummary(t.attempt(m.id, attempt))
 		slices.Sort(trail)
 		t.equal("steps of the "+when, skipped, trail)
-		t.equal("calls to the suite's target after the "+when, calls, t.target.strayCalls())
+		t.equal("calls to the suite's target after the "+when, calls, t.target.writeCount())
 	}
 
 	t.crash() // What the handler remembers in memory must not be what stops a repeat.

@@ -21,18 +21,18 @@ var startupScenarios = []scenario{
 		}
 	}},
 	{name: "startup/contract-unreadable", rules: "CHK-3", run: func(t *trial) {
-		t.exec("REVOKE SELECT ON bip_contract FROM " + t.site.role)
+		t.exec("REVOKE SELECT ON bip_contract FROM " + t.testbed.role)
 		m := t.message()
 		record := t.send(m)
 		t.launch()
-		t.need("the adapter connects to Postgres", func() bool {
-			return value[bool](t, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename = $1)", t.site.role)
+		t.waitFor("the adapter connects to Postgres", func() bool {
+			return value[bool](t, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename = $1)", t.testbed.role)
 		})
-		t.linger(func() bool { return m.count(handler) > 0 })
+		t.waitBriefly(func() bool { return m.count(handler) > 0 })
 		t.equal("handler calls while bip_contract is unreadable", 0, m.count(handler))
-		t.exec("GRANT SELECT ON bip_contract TO " + t.site.role)
-		t.settle(record)
-		t.ends(m.id, "COMPLETED")
+		t.exec("GRANT SELECT ON bip_contract TO " + t.testbed.role)
+		t.awaitCommit(record)
+		t.checkStatus(m.id, "COMPLETED")
 	}},
 	{name: "startup/bad-settings", rules: "CFG-11 CFG-12 CFG-13 CFG-18 CFG-19 CFG-20", run: func(t *trial) {
 		for _, settings := range []string{
@@ -56,7 +56,7 @@ func (t *trial) refusesToStart(when string, env ...string) {
 	t.send(m)
 	t.launch(env...)
 	t.process.mayExit = true
-	t.need("the adapter exits "+when, func() bool { return t.process.exited() || m.count(handler) > 0 })
+	t.waitFor("the adapter exits "+when, func() bool { return t.process.exited() || m.count(handler) > 0 })
 	t.require("handler calls "+when, 0, m.count(handler))
 	code := t.exitCode()
 	t.check(code != 0, "exit code "+when, "not 0", show(code))

@@ -18,10 +18,10 @@ var stepScenarios = []scenario{
 		release := m.hold("b")
 		defer release()
 		record := t.send(m)
-		t.reach(m, "b")
+		t.awaitCall(m, "b")
 		a := t.ledger(m, "a") // It is committed while the handler is still running.
 		release()
-		t.settle(record)
+		t.awaitCommit(record)
 
 		t.equal("ledger: status", "DELIVERED", a.Status)
 		t.equal("ledger: message_id", m.id, a.MessageID)
@@ -33,7 +33,7 @@ var stepScenarios = []scenario{
 		t.equal("Idempotency-Key", m.id+":a", call.key)
 		t.equal("x-bip-idempotency-key", m.id+":a", call.bipKey)
 		row := t.attempt(m.id, 1)
-		t.require("steps", []string{"a DELIVERED", "b DELIVERED"}, t.trail(row))
+		t.require("steps", []string{"a DELIVERED", "b DELIVERED"}, t.stepSummary(row))
 		t.equal("steps_json: idempotencyKey", m.id+":a", t.observed(row)[0].IdempotencyKey)
 	}},
 	{name: "steps/retry", rules: "STP-1 STP-3 STP-4 STP-10", shared: standard, run: func(t *trial) {
@@ -43,7 +43,7 @@ var stepScenarios = []scenario{
 		t.equal("calls of step a", 1, m.count("a"))
 		t.require("calls of step b", 2, m.count("b"))
 		t.equal("Idempotency-Key of the retry", m.id+":b", m.calls("b")[1].key)
-		t.either("steps", t.trail(t.attempt(m.id, 1)),
+		t.either("steps", t.stepSummary(t.attempt(m.id, 1)),
 			[]string{"a DELIVERED", "b FAILED", "a SKIPPED", "b DELIVERED"}, []string{"a DELIVERED", "b FAILED", "b DELIVERED"})
 		b := t.ledger(m, "b")
 		t.equal("ledger: status of b", "DELIVERED", b.Status)
@@ -55,7 +55,7 @@ var stepScenarios = []scenario{
 		t.deliver(m)
 		t.equal("handler calls", 2, m.count(handler))
 		t.equal("calls of step a", 1, m.count("a"))
-		t.equal("steps", []string{"a SKIPPED"}, t.trail(t.attempt(m.id, 1)))
+		t.equal("steps", []string{"a SKIPPED"}, t.stepSummary(t.attempt(m.id, 1)))
 		t.equal("ledger: status", "DELIVERED", t.ledger(m, "a").Status)
 	}},
 	{name: "steps/recorded-by-another-adapter", rules: "STP-3 STP-15", shared: standard, run: func(t *trial) {
@@ -76,16 +76,16 @@ var stepScenarios = []scenario{
 		b := t.ledger(m, "b")
 		t.equal("ledger: status of b", "FAILED", b.Status)
 		t.check(b.Error != nil, "ledger: error of b", "some text", show(b.Error))
-		m.mend()
+		m.stopFailing()
 		t.redeliver(m.id, "")
 		t.equal("calls of step a", 1, m.count("a"))
-		t.equal("steps of attempt 2", []string{"a SKIPPED", "b DELIVERED"}, t.trail(t.attempt(m.id, 2)))
+		t.equal("steps of attempt 2", []string{"a SKIPPED", "b DELIVERED"}, t.stepSummary(t.attempt(m.id, 2)))
 	}},
 	{name: "steps/redo", rules: "STP-7 STP-8 HDR-9 HDR-10", shared: standard, run: func(t *trial) {
 		m := t.stepping("a", "b", "c")
 		t.deliver(m)
 		t.redeliver(m.id, `{"redoSteps": ["a", "B", "`+m.id+`:c", "unknown"]}`)
-		t.equal("steps of attempt 2", []string{"a DELIVERED", "b SKIPPED", "c DELIVERED"}, t.trail(t.attempt(m.id, 2)))
+		t.equal("steps of attempt 2", []string{"a DELIVERED", "b SKIPPED", "c DELIVERED"}, t.stepSummary(t.attempt(m.id, 2)))
 		t.require("calls of steps a, b and c", []int{2, 1, 2}, []int{m.count("a"), m.count("b"), m.count("c")})
 		t.equal("Idempotency-Key of the redo", m.id+":a", m.calls("a")[1].key)
 	}},
@@ -95,7 +95,7 @@ var stepScenarios = []scenario{
 		before := t.ledger(m, "a")
 		m.failStep("a", always)
 		t.redeliver(m.id, `{"redoSteps": ["a"]}`)
-		t.contains("steps of attempt 2", "a FAILED", new(strings.Join(t.trail(t.attempt(m.id, 2)), ", ")))
+		t.contains("steps of attempt 2", "a FAILED", new(strings.Join(t.stepSummary(t.attempt(m.id, 2)), ", ")))
 		after := t.ledger(m, "a")
 		t.equal("ledger: status", "DELIVERED", after.Status)
 		t.equal("ledger: error", nil, after.Error)
@@ -105,7 +105,7 @@ var stepScenarios = []scenario{
 		m := t.stepping("a")
 		t.deliver(m)
 		t.deliver(m.with("x-bip-redo-steps", `["a"`))
-		t.ends(m.id, "COMPLETED")
+		t.checkStatus(m.id, "COMPLETED")
 		t.equal("calls after a malformed list", 1, m.count("a"))
 		t.deliver(m.with("x-bip-redo-steps", `["a"]`).with("x-bip-replay", "true").with("x-bip-attempt", "2"))
 		t.either("calls after a list that no audit row backs", m.count("a"), 1, 2)
@@ -150,7 +150,7 @@ var stepScenarios = []scenario{
 		t.deliver(m)
 		t.equal("calls of step a", 2, m.count("a"))
 		t.equal("ledger rows", 0, len(t.ledgerRows(m.id+":a")))
-		t.equal("steps", []string{"a DELIVERED"}, t.trail(t.attempt(m.id, 1)))
+		t.equal("steps", []string{"a DELIVERED"}, t.stepSummary(t.attempt(m.id, 1)))
 		t.refused(m.id, `{"redoSteps": ["a"]}`, "")
 	}},
 }

@@ -17,10 +17,10 @@ import (
 type target struct {
 	server *httptest.Server
 
-	mu      sync.Mutex // Also guards every script.
-	scripts []*script
-	runs    []*script // One entry per handler call, in order of arrival.
-	strays  int       // Requests other than reads to /target.
+	mu           sync.Mutex // Also guards every script.
+	scripts      []*script
+	runs         []*script // One entry per handler call, in order of arrival.
+	targetWrites int       // Requests other than reads to /target.
 }
 
 // planRequest and plan are the two bodies of the test-handler protocol.
@@ -129,7 +129,8 @@ func (g *target) servePlan(w http.ResponseWriter, r *http.Request) {
 	var answer plan
 	s.edit(func() { answer = s.plan })
 	if !failing {
-		answer.Outcome, answer.Error = succeed, ""
+		answer.Outcome = succeed
+		answer.Error = ""
 	}
 	answer.Steps = append([]plannedStep{}, answer.Steps...)
 	w.Header().Set("Content-Type", "application/json")
@@ -154,17 +155,17 @@ func (g *target) serveStep(w http.ResponseWriter, r *http.Request) {
 func (g *target) serveAnything(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		g.mu.Lock()
-		g.strays++
+		g.targetWrites++
 		g.mu.Unlock()
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write([]byte("{}"))
 }
 
-func (g *target) strayCalls() int {
+func (g *target) writeCount() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.strays
+	return g.targetWrites
 }
 
 // order lists the handler calls for some messages, each by its place among them.
@@ -190,7 +191,8 @@ func (s *script) edit(change func()) {
 func (s *script) arrive(ctx context.Context, c call) (failing bool) {
 	var gate chan struct{}
 	s.edit(func() {
-		s.seen, gate = append(s.seen, c), s.gates[c.step]
+		s.seen = append(s.seen, c)
+		gate = s.gates[c.step]
 		if c.step == handler {
 			s.target.runs = append(s.target.runs, s)
 		}
@@ -221,14 +223,18 @@ func (s *script) runStep(step plannedStep) {
 
 // failHandler makes the next n handler calls end in this way, after their steps.
 func (s *script) failHandler(n int, how outcome, text string) {
-	s.edit(func() { s.failures[handler], s.plan.Outcome, s.plan.Error = n, how, text })
+	s.edit(func() {
+		s.failures[handler] = n
+		s.plan.Outcome = how
+		s.plan.Error = text
+	})
 }
 
 // failStep makes the next n calls of a step answer 500.
 func (s *script) failStep(id string, n int) { s.edit(func() { s.failures[id] = n }) }
 
-// mend makes every further call succeed.
-func (s *script) mend() { s.edit(func() { clear(s.failures) }) }
+// stopFailing makes every further call succeed.
+func (s *script) stopFailing() { s.edit(func() { clear(s.failures) }) }
 
 // hold leaves the calls of a step, or of the handler, unanswered until release.
 func (s *script) hold(step string) (release func()) {

@@ -27,9 +27,10 @@ const waitsPerScenario = 5
 const outputLines = 15
 
 func (in *instance) try(ctx context.Context, result *Result, run func(*trial)) {
-	ctx, cancel := context.WithTimeout(ctx, waitsPerScenario*in.site.opts.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, waitsPerScenario*in.testbed.opts.Timeout)
 	defer cancel()
-	began, done := time.Now(), make(chan struct{})
+	began := time.Now()
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		t := &trial{in, ctx, result}
@@ -48,7 +49,7 @@ func (in *instance) try(ctx context.Context, result *Result, run func(*trial)) {
 	}
 }
 
-func (t *trial) strict() bool { return t.site.opts.Profile == Waybill }
+func (t *trial) strict() bool { return t.testbed.opts.Profile == Waybill }
 
 func (t *trial) check(ok bool, what, expected, actual string) bool {
 	t.result.Checks = append(t.result.Checks, Check{What: what, Expected: expected, Actual: actual, Passed: ok})
@@ -134,10 +135,10 @@ func (t *trial) near(what string, want time.Time, got *time.Time) {
 	t.check(got != nil && got.Sub(want).Abs() <= clockSlack, what, "about "+show(want.Truncate(time.Second)), show(got))
 }
 
-// need waits for a condition. It ends the scenario after the timeout, or as soon
+// waitFor waits for a condition. It ends the scenario after the timeout, or as soon
 // as the adapter has died.
-func (t *trial) need(what string, condition func() bool) {
-	timeout := t.site.opts.Timeout
+func (t *trial) waitFor(what string, condition func() bool) {
+	timeout := t.testbed.opts.Timeout
 	deadline := time.Now().Add(timeout)
 	for wait := 10 * time.Millisecond; !condition(); wait = min(wait*3/2, 100*time.Millisecond) {
 		if p := t.process; p != nil && !p.mayExit && p.exited() {
@@ -152,21 +153,21 @@ func (t *trial) need(what string, condition func() bool) {
 
 // expect is need for something that the report should list as a check.
 func (t *trial) expect(what string, condition func() bool) {
-	t.need(what, condition)
-	t.check(true, what, "within "+t.site.opts.Timeout.String(), "it happened")
+	t.waitFor(what, condition)
+	t.check(true, what, "within "+t.testbed.opts.Timeout.String(), "it happened")
 }
 
-// linger gives the adapter time to do something that it must not do. It is for
+// waitBriefly gives the adapter time to do something that it must not do. It is for
 // the few cases in which no event marks the adapter's decision. A slow machine
 // can then hide a defect, but cannot fail a sound adapter.
-func (t *trial) linger(happened func() bool) {
-	for end := time.Now().Add(t.site.opts.Timeout / lingersPerTimeout); !happened() && time.Now().Before(end); {
+func (t *trial) waitBriefly(happened func() bool) {
+	for end := time.Now().Add(t.testbed.opts.Timeout / briefWaitsPerTimeout); !happened() && time.Now().Before(end); {
 		t.pause(100 * time.Millisecond)
 	}
 }
 
-// lingersPerTimeout makes linger last a second under the default timeout.
-const lingersPerTimeout = 60
+// briefWaitsPerTimeout makes linger last a second under the default timeout.
+const briefWaitsPerTimeout = 60
 
 func (t *trial) pause(d time.Duration) {
 	select {

@@ -53,7 +53,7 @@ func (v validators) validate(name string, text []byte) error {
 
 func (t *trial) conforms(what, schema string, text []byte) {
 	actual := "valid"
-	err := t.site.validators.validate(schema, text)
+	err := t.testbed.validators.validate(schema, text)
 	if err != nil {
 		actual = strings.Join(strings.Fields(err.Error()), " ") + " in " + string(text)
 	}

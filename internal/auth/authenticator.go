@@ -8,15 +8,15 @@ import (
 )
 
 var (
-	// ErrUnknownToken means that a credential is no token of ours or of the provider's.
-	ErrUnknownToken = errors.New("the token is not known")
+	// errUnknownToken means that a credential is no token of ours or of the provider's.
+	errUnknownToken = errors.New("the token is not known")
 	// ErrProviderDown means that a token could not be checked, and may well be good.
 	ErrProviderDown = errors.New("the OIDC provider cannot be used")
 )
 
 // Authenticator is safe for concurrent use, and runs nothing in the background.
 type Authenticator struct {
-	keyring *keyring
+	tokenStore *tokenStore
 	// provider is nil without OIDC.
 	provider *provider
 }
@@ -27,7 +27,7 @@ func NewAuthenticator(settings Settings, log *slog.Logger) (*Authenticator, erro
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	a := &Authenticator{keyring: &keyring{settings: settings, log: log}}
+	a := &Authenticator{tokenStore: &tokenStore{settings: settings, log: log}}
 	if settings.OIDC.Issuer == "" {
 		return a, nil
 	}
@@ -41,13 +41,13 @@ func NewAuthenticator(settings Settings, log *slog.Logger) (*Authenticator, erro
 // [ErrProviderDown], it is fit to show to the caller.
 func (a *Authenticator) Authenticate(ctx context.Context, token string) (Principal, error) {
 	if token == "" {
-		return Principal{}, ErrUnknownToken
+		return Principal{}, errUnknownToken
 	}
-	if p, ok := a.keyring.find(token); ok {
+	if p, ok := a.tokenStore.find(token); ok {
 		return p, nil
 	}
 	if a.provider == nil || strings.Count(token, ".") != 2 {
-		return Principal{}, ErrUnknownToken
+		return Principal{}, errUnknownToken
 	}
 	return a.provider.authenticate(ctx, token, "")
 }

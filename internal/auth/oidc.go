@@ -36,12 +36,12 @@ type discovered struct {
 	at       time.Time
 }
 
-// paced keeps strangers, each of whose tokens makes us look for a new key, from
+// rateLimited keeps strangers, each of whose tokens makes us look for a new key, from
 // having us flood the provider. It is for discovery and keys alone, where callers
 // share a request, so few wait here.
-type paced struct{ limiter *rate.Limiter }
+type rateLimited struct{ limiter *rate.Limiter }
 
-func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
+func (p rateLimited) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := p.limiter.Wait(r.Context()); err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func newProvider(settings OIDCSettings, rules []rule) *provider {
-	client := &http.Client{Timeout: providerTimeout, Transport: paced{rate.NewLimiter(1, 10)}}
+	client := &http.Client{Timeout: providerTimeout, Transport: rateLimited{rate.NewLimiter(1, 10)}}
 	return &provider{settings: settings, rules: rules, client: client}
 }
 
@@ -116,5 +116,5 @@ func explain(err error) error {
 	case strings.HasPrefix(text, "oidc: current time"):
 		return errors.New("the token is not valid yet")
 	}
-	return ErrUnknownToken
+	return errUnknownToken
 }

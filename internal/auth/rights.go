@@ -67,37 +67,39 @@ type Principal struct {
 
 // Can reports whether the principal has the right on the integration.
 func (p Principal) Can(right Right, integration string) bool {
-	return p.Scope(right).Has(integration)
+	return p.IntegrationsWith(right).Has(integration)
 }
 
-// Scope returns the integrations on which the principal has the right.
-func (p Principal) Scope(right Right) Scope {
+// IntegrationsWith returns the integrations on which the principal has the right.
+func (p Principal) IntegrationsWith(right Right) IntegrationSet {
 	var names []string
 	for _, grant := range p.Grants {
 		switch {
 		case !slices.Contains(roleRights[grant.Role], right):
 		case grant.Integration == Everywhere:
-			return Scope{All: true}
+			return IntegrationSet{All: true}
 		default:
 			names = append(names, grant.Integration)
 		}
 	}
 	slices.Sort(names)
-	return Scope{Names: slices.Compact(names)}
+	return IntegrationSet{Names: slices.Compact(names)}
 }
 
-// Scope is a set of integrations. The zero value is empty.
-type Scope struct {
+// IntegrationSet is a set of integrations. The zero value is empty.
+type IntegrationSet struct {
 	All bool
 	// Names is sorted, and nil when All is set.
 	Names []string
 }
 
-// Has reports whether the integration is in the scope.
-func (s Scope) Has(integration string) bool { return s.All || slices.Contains(s.Names, integration) }
+// Has reports whether the integration is in the set.
+func (s IntegrationSet) Has(integration string) bool {
+	return s.All || slices.Contains(s.Names, integration)
+}
 
-// Empty reports whether no integration is in the scope.
-func (s Scope) Empty() bool { return !s.All && len(s.Names) == 0 }
+// Empty reports whether no integration is in the set.
+func (s IntegrationSet) Empty() bool { return !s.All && len(s.Names) == 0 }
 
 func sortGrants(grants []Grant) []Grant {
 	slices.SortFunc(grants, func(a, b Grant) int {

@@ -76,8 +76,8 @@ func (s *SignIn) Finish(ctx context.Context, flow Flow, code string) (Principal,
 		return Principal{}, err
 	}
 	// Exchanges are not paced: nobody can share one, so a stranger's would use up everyone's turns.
-	unpaced := &http.Client{Timeout: providerTimeout}
-	token, err := config.Exchange(oidc.ClientContext(ctx, unpaced), code, oauth2.VerifierOption(flow.Verifier))
+	unlimited := &http.Client{Timeout: providerTimeout}
+	token, err := config.Exchange(oidc.ClientContext(ctx, unlimited), code, oauth2.VerifierOption(flow.Verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
 		return Principal{}, fmt.Errorf("the provider refused the code (%.100s)", cmp.Or(refused.ErrorCode, refused.Response.Status))
 	}

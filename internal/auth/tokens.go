@@ -23,8 +23,8 @@ import (
 const (
 	minTokenLength = 16
 	maxNameLength  = 200
-	// rereadAfter is how long a token that was taken out of the file still works.
-	rereadAfter = time.Second
+	// reloadAfter is how long a token that was taken out of the file still works.
+	reloadAfter = time.Second
 )
 
 type digest = [sha256.Size]byte
@@ -114,33 +114,35 @@ func (s *Settings) loadTokens() (tokens, error) {
 	return all, problems.Err()
 }
 
-// keyring follows the tokens file. When an edit breaks an entry, that entry alone
+// tokenStore follows the tokens file. When an edit breaks an entry, that entry alone
 // stops working: keeping the old file would keep a revoked token alive.
-type keyring struct {
+type tokenStore struct {
 	settings Settings
 	log      *slog.Logger
 
-	mu      sync.Mutex
-	tokens  tokens
-	readAt  time.Time
-	trouble string
+	mu        sync.Mutex
+	tokens    tokens
+	readAt    time.Time
+	lastError string
 }
 
-func (k *keyring) find(token string) (Principal, bool) {
+func (k *tokenStore) find(token string) (Principal, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.tokens == nil || k.settings.TokensFile != "" && time.Since(k.readAt) > rereadAfter {
+	if k.tokens == nil || k.settings.TokensFile != "" && time.Since(k.readAt) > reloadAfter {
 		k.reload()
 	}
 	p, ok := k.tokens[sha256.Sum256([]byte(token))]
 	return p, ok
 }
 
-func (k *keyring) reload() {
+func (k *tokenStore) reload() {
 	all, err := k.settings.loadTokens()
-	trouble := fmt.Sprint(err)
-	if err != nil && trouble != k.trouble {
-		k.log.Error("some admin tokens are out of use until their file is mended", "error", trouble)
+	lastError := fmt.Sprint(err)
+	if err != nil && lastError != k.lastError {
+		k.log.Error("some admin tokens are out of use until their file is mended", "error", lastError)
 	}
-	k.tokens, k.readAt, k.trouble = all, time.Now(), trouble
+	k.tokens = all
+	k.readAt = time.Now()
+	k.lastError = lastError
 }

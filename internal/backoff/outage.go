@@ -15,9 +15,9 @@ type Outage struct {
 
 // Until is [Until] that counts as an outage from its first failure to its end.
 func (o *Outage) Until(ctx context.Context, try func() error) error {
-	counted := 0
+	counted := false
 	defer func() {
-		if counted > 0 {
+		if counted {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			o.failing--
@@ -28,7 +28,11 @@ func (o *Outage) Until(ctx context.Context, try func() error) error {
 		if err != nil && ctx.Err() == nil {
 			o.mu.Lock()
 			defer o.mu.Unlock()
-			o.failing, o.latest, counted = o.failing+1-counted, err, 1
+			o.latest = err
+			if !counted {
+				o.failing++
+				counted = true
+			}
 		}
 		return err
 	})

@@ -31,7 +31,7 @@ It says which way resends go, and changes nothing. The exit status is 1 if there
 warnings do not count.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			env := doctorsEnvironment(os.Environ())
+			env := doctorEnvironment(os.Environ())
 			env.URL = url
 			findings := doctor.Examine(command.Context(), env, timeout)
 			if err := printFindings(command.OutOrStdout(), findings, asJSON); err != nil {
@@ -49,7 +49,7 @@ warnings do not count.`,
 	return command
 }
 
-func doctorsEnvironment(environ []string) doctor.Environment {
+func doctorEnvironment(environ []string) doctor.Environment {
 	var run runSettings
 	invalid := setting.Parse(&run, environ)
 	if run.URL == "" {
@@ -63,7 +63,9 @@ func doctorsEnvironment(environ []string) doctor.Environment {
 	}
 	if c.Name != "" {
 		env.Input, env.DLQ = (&topicSettings{Name: c.Name, Input: c.InputTopic, DLQ: c.DLQTopic}).names()
-		env.Name, env.Resend, env.Group = c.Name, strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), cmp.Or(c.Group, c.Name)
+		env.Name = c.Name
+		env.Resend = strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name)
+		env.Group = cmp.Or(c.Group, c.Name)
 	}
 	if setting.Fold(c.PayloadMode) == "metadataonly" || c.ReplayEnabled != nil && !*c.ReplayEnabled {
 		env.PayloadMaxBytes = -1

@@ -18,20 +18,20 @@ import (
 
 func TestDoctorReadsTheEnvironmentAsAnIntegrationDoes(t *testing.T) {
 	base := []string{"APP_NAME= orders ", "KAFKA_BOOTSTRAP_SERVERS=kafka", "POSTGRES_CONNECTION_STRING=Host=db;Username=orders"}
-	env := doctorsEnvironment(base)
+	env := doctorEnvironment(base)
 	require.NoError(t, env.Invalid, "a team's own program needs no target")
 	assert.Equal(t, []string{"orders", "bip.orders.in", "", "bip.message.dlq", "orders"}, []string{env.Name, env.Input, env.Resend, env.DLQ, env.Group})
 	assert.EqualValues(t, 1<<20, env.PayloadMaxBytes)
-	assert.Equal(t, "orders.in", doctorsEnvironment(append(base, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=%s.in")).Resend)
+	assert.Equal(t, "orders.in", doctorEnvironment(append(base, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=%s.in")).Resend)
 
-	env = doctorsEnvironment(append(base, "WAYBILL_TARGET_URL=erp", "WAYBILL_ON_FAILURE=HOLD_KEY", "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata_only"))
+	env = doctorEnvironment(append(base, "WAYBILL_TARGET_URL=erp", "WAYBILL_ON_FAILURE=HOLD_KEY", "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata_only"))
 	assert.ErrorContains(t, env.Invalid, "WAYBILL_TARGET_URL")
 	assert.Len(t, env.OwnTables, 1)
 	assert.Negative(t, env.PayloadMaxBytes)
 }
 
 func TestDoctorNamesMisnamedVariablesAndConnectsToNothing(t *testing.T) {
-	found := doctor.Examine(t.Context(), doctorsEnvironment([]string{
+	found := doctor.Examine(t.Context(), doctorEnvironment([]string{
 		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=" + testenv.Kafka(t).Bootstrap(), "POSTGRES_CONNECTION_STRING=Host=127.0.0.1:1;Username=orders",
 		"KAFKA_SECURITY_PROTOCOL=SASL_SSL", "PGSSLMODE=require", `WAYBILL_GROUP_ID="orders"`, "WAYBILL_CONCURENCY=5",
 	}), testenv.Patience)
@@ -71,7 +71,7 @@ func TestNoVariableOfTheManualOrTheChartIsUnknown(t *testing.T) {
 	for i := range environ {
 		environ[i] += "=1"
 	}
-	assert.Empty(t, doctorsEnvironment(environ).Unknown, "a command's own variable belongs in internal/config/setting/unknown.go")
+	assert.Empty(t, doctorEnvironment(environ).Unknown, "a command's own variable belongs in internal/config/setting/unknown.go")
 }
 
 func TestTopicsCreate(t *testing.T) {

@@ -101,7 +101,10 @@ func (c *pruneCommand) connect(ctx context.Context) (disconnect func(), _ error)
 		c.DB.Close()
 		return nil, withPruneAdvice(err)
 	}
-	return func() { c.Kafka.Close(); c.DB.Close() }, nil
+	return func() {
+		c.Kafka.Close()
+		c.DB.Close()
+	}, nil
 }
 
 func withPruneAdvice(err error) error {

@@ -48,7 +48,8 @@ WAYBILL_ENCRYPTION_KEYS is set.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
-	flags, e := command.Flags(), &f.Event
+	flags := command.Flags()
+	e := &f.Event
 	flags.StringVar(&e.To, "to", "", "the consuming `integration`")
 	flags.StringVar(&e.Topic, "topic", "", "the `topic` (default: the catalog's, or bip.INTEGRATION.in)")
 	flags.StringVar(&f.catalog, "catalog", "", "the catalog `file` (default: $WAYBILL_CATALOG)")
@@ -119,7 +120,8 @@ func (f *publishFlags) publisher() (*publish.Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Source, config.Catalog = cmp.Or(f.source, config.Source, "waybill-publish"), cmp.Or(f.catalog, config.Catalog)
+	config.Source = cmp.Or(f.source, config.Source, "waybill-publish")
+	config.Catalog = cmp.Or(f.catalog, config.Catalog)
 	if f.Event.To == "" && f.Event.Topic == "" && (config.Catalog == "" || f.Event.Type == "" && f.TypeField == "") {
 		return nil, operate.Usage("say where it goes: --to INTEGRATION, or --type with --catalog")
 	}

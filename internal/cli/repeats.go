@@ -11,14 +11,14 @@ import (
 
 var errRepeated = errors.New("takes one value, but was given two")
 
-// single is a flag that refuses a second value, where pflag would keep the last.
+// singleValue is a flag that refuses a second value, where pflag would keep the last.
 // The same text may come again: it changes nothing, and completion parses twice.
-type single struct {
+type singleValue struct {
 	pflag.Value
 	given *string
 }
 
-func (s *single) Set(text string) error {
+func (s *singleValue) Set(text string) error {
 	if s.given != nil && *s.given != text {
 		return errRepeated
 	}
@@ -30,7 +30,7 @@ func (s *single) Set(text string) error {
 func refuseRepeats(command *cobra.Command) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if _, collects := flag.Value.(pflag.SliceValue); !collects {
-			flag.Value = &single{Value: flag.Value}
+			flag.Value = &singleValue{Value: flag.Value}
 		}
 	})
 	for _, sub := range command.Commands() {
@@ -38,8 +38,8 @@ func refuseRepeats(command *cobra.Command) {
 	}
 }
 
-// namingRepeats words a repeat without its values, which may hold a password.
-func namingRepeats(otherwise func(*cobra.Command, error) error) func(*cobra.Command, error) error {
+// explainRepeats words a repeat without its values, which may hold a password.
+func explainRepeats(otherwise func(*cobra.Command, error) error) func(*cobra.Command, error) error {
 	return func(command *cobra.Command, err error) error {
 		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && errors.Is(err, errRepeated) {
 			return operate.Usage("--%s %v; give one, or run %s once for each", invalid.GetFlag().Name, errRepeated, command.CommandPath())

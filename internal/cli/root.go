@@ -67,6 +67,6 @@ func newRoot() *cobra.Command {
 	)
 	operate.AddTo(root, os.Environ())
 	refuseRepeats(root)
-	root.SetFlagErrorFunc(namingRepeats(root.FlagErrorFunc()))
+	root.SetFlagErrorFunc(explainRepeats(root.FlagErrorFunc()))
 	return root
 }

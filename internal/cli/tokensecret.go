@@ -32,8 +32,8 @@ func newCreateTokenSecret() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			verdict := map[bool]string{true: "Created the Secret %s.\n", false: "Kept the Secret %s.\n"}
-			_, err = fmt.Fprintf(command.OutOrStdout(), verdict[created], args[0])
+			formats := map[bool]string{true: "Created the Secret %s.\n", false: "Kept the Secret %s.\n"}
+			_, err = fmt.Fprintf(command.OutOrStdout(), formats[created], args[0])
 			return err
 		},
 	}

@@ -122,7 +122,7 @@ func createTopics(ctx context.Context, out io.Writer, kafka kafkaconn.Settings, 
 	if check {
 		act = topics.Compare
 	}
-	var verdict error
+	var mismatch error
 	for _, spec := range specs {
 		result, err := act(ctx, admin, spec)
 		if err != nil {
@@ -133,8 +133,8 @@ func createTopics(ctx context.Context, out io.Writer, kafka kafkaconn.Settings, 
 			fmt.Fprintf(out, "  %s; left as it is\n", drift)
 		}
 		if check && (result.Outcome == topics.Missing || len(result.Drift) > 0) {
-			verdict = errors.New("the topics are not as asked")
+			mismatch = errors.New("the topics are not as asked")
 		}
 	}
-	return verdict
+	return mismatch
 }

@@ -124,7 +124,7 @@ func brokerCommand(name, short string, options topology.Options) *cobra.Command 
 		} else if err := printTopologyJSON(command.OutOrStdout(), report); err != nil {
 			return err
 		}
-		return judgeTopology(report)
+		return topologyError(report)
 	})
 	command.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	command.Flags().Int16Var(&options.ReplicationFactor, "replication-factor", 0, "a `number` of replicas in place of the catalog's, for a smaller cluster")
@@ -167,7 +167,7 @@ func printTopology(out io.Writer, report topology.Report) {
 	}
 }
 
-func judgeTopology(report topology.Report) error {
+func topologyError(report topology.Report) error {
 	failed, missing, drifted := report.Count(topology.Failed), report.Count(topics.Missing), report.Drifted()
 	switch {
 	case failed > 0:

@@ -14,9 +14,9 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// acts reports whether a character can move the cursor, reorder text, or hide.
+// isUnsafe reports whether a character can move the cursor, reorder text, or hide.
 // The two joiners stay, since many scripts are spelled with them.
-func acts(r rune) bool { return !unicode.IsGraphic(r) && r != '\u200c' && r != '\u200d' }
+func isUnsafe(r rune) bool { return !unicode.IsGraphic(r) && r != '\u200c' && r != '\u200d' }
 
 // Line spells out control characters, line ends, bidi controls and bytes that
 // are not UTF-8, as Go does: \x1b, \n, \u202e.
@@ -33,7 +33,7 @@ func escape(text, keep string) string {
 			continue
 		}
 		_, size := utf8.DecodeRuneInString(text[at:])
-		if r == utf8.RuneError && size == 1 || !strings.ContainsRune(keep, r) && acts(r) {
+		if r == utf8.RuneError && size == 1 || !strings.ContainsRune(keep, r) && isUnsafe(r) {
 			out.WriteString(text[copied:at])
 			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[at:at+size]), `"`))
 			copied = at + size
@@ -50,7 +50,7 @@ func escape(text, keep string) string {
 func JSON(data []byte) []byte {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {
-		if r < ' ' || !acts(r) {
+		if r < ' ' || !isUnsafe(r) {
 			out = utf8.AppendRune(out, r)
 			continue
 		}

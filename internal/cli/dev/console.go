@@ -13,14 +13,14 @@ import (
 )
 
 // startConsole runs the console in tasks, and returns a link that signs in once it is ready.
-func startConsole(ctx context.Context, tasks *errgroup.Group, on *servers) (link string, err error) {
+func startConsole(ctx context.Context, tasks *errgroup.Group, stack *servers) (link string, err error) {
 	var settings console.Settings
-	err = setting.Parse(&settings, append(on.variables(),
-		"WAYBILL_HTTP_ADDR="+localstack.Addr(on.ports.console), "WAYBILL_CONSOLE_SESSION_KEY="+on.data.SessionKey))
+	err = setting.Parse(&settings, append(stack.variables(),
+		"WAYBILL_HTTP_ADDR="+localstack.Addr(stack.ports.console), "WAYBILL_CONSOLE_SESSION_KEY="+stack.data.SessionKey))
 	if err != nil {
 		return "", err
 	}
-	logFile, err := os.OpenFile(on.data.path("console.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	logFile, err := os.OpenFile(stack.data.path("console.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return "", err
 	}
@@ -33,6 +33,6 @@ func startConsole(ctx context.Context, tasks *errgroup.Group, on *servers) (link
 		defer logFile.Close()
 		return server.Run(ctx)
 	})
-	at := integration{"the console", on.ports.console}
-	return at.url() + server.SignInLink(on.data.Token), at.waitReady(ctx)
+	at := integration{"the console", stack.ports.console}
+	return at.url() + server.SignInLink(stack.data.Token), at.waitReady(ctx)
 }

@@ -30,11 +30,11 @@ type workload interface {
 	// prepare comes before the servers start, so that its failure is quick.
 	prepare(ctx context.Context, data *folder) error
 	// start runs the integrations in tasks, until ctx ends.
-	start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error)
+	start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error)
 	// apiPort is where the operators' commands are pointed.
 	apiPort(ports) int
-	// greet is called once they are ready, and shows the user what to do next.
-	greet(ctx context.Context, on *servers, r *report) error
+	// onReady is called once they are ready, and shows the user what to do next.
+	onReady(ctx context.Context, stack *servers, r *report) error
 }
 
 // Run serves until ctx ends, and returns when all that it started has stopped.
@@ -66,17 +66,17 @@ func run(ctx context.Context, config Config, out io.Writer) (err error) {
 		return err
 	}
 	fmt.Fprintln(out, "Starting Postgres and a broker...")
-	on, err := startServers(ctx, data, ports)
+	stack, err := startServers(ctx, data, ports)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, on.close()) }()
-	if err := on.writeEnvFile(work.apiPort(ports)); err != nil {
+	defer func() { err = errors.Join(err, stack.close()) }()
+	if err := stack.writeEnvFile(work.apiPort(ports)); err != nil {
 		return err
 	}
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return serve(ctx, tasks, work, on, out) })
+	tasks.Go(func() error { return serve(ctx, tasks, work, stack, out) })
 	return tasks.Wait()
 }
 
@@ -90,16 +90,16 @@ func chooseWorkload(config Config, out io.Writer) (workload, error) {
 	return &samples{}, nil
 }
 
-func serve(ctx context.Context, tasks *errgroup.Group, work workload, on *servers, out io.Writer) error {
-	r, err := newReport(ctx, on, out)
+func serve(ctx context.Context, tasks *errgroup.Group, work workload, stack *servers, out io.Writer) error {
+	r, err := newReport(ctx, stack, out)
 	if err != nil {
 		return err
 	}
-	r.integrations, err = work.start(ctx, tasks, on)
+	r.integrations, err = work.start(ctx, tasks, stack)
 	if err != nil {
 		return err
 	}
-	r.consoleLink, err = startConsole(ctx, tasks, on)
+	r.consoleLink, err = startConsole(ctx, tasks, stack)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func serve(ctx context.Context, tasks *errgroup.Group, work workload, on *server
 		}
 	}
 	r.printAddresses()
-	if err := work.greet(ctx, on, r); err != nil {
+	if err := work.onReady(ctx, stack, r); err != nil {
 		return err
 	}
 	return r.follow(ctx)

@@ -37,9 +37,9 @@ type state struct {
 
 func openFolder(dir string) (*folder, error) {
 	f := &folder{}
-	err := f.claim(dir)
+	err := f.acquire(dir)
 	if err == nil {
-		err = f.advance()
+		err = f.loadState()
 	}
 	if err != nil {
 		f.close()
@@ -52,8 +52,8 @@ func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
 func (f *folder) close() { _ = f.lock.Close() }
 
-// claim takes a lock that ends with the process, however that ends.
-func (f *folder) claim(dir string) (err error) {
+// acquire takes a lock that ends with the process, however that ends.
+func (f *folder) acquire(dir string) (err error) {
 	f.dir, err = filepath.Abs(dir)
 	if err != nil {
 		return err
@@ -82,8 +82,8 @@ func (f *folder) claim(dir string) (err error) {
 	return os.WriteFile(f.path(".gitignore"), []byte("*\n"), 0o600)
 }
 
-// advance reads the state, makes the secrets that it lacks, and counts this run.
-func (f *folder) advance() error {
+// loadState reads the state, makes the secrets that it lacks, and counts this run.
+func (f *folder) loadState() error {
 	text, err := os.ReadFile(f.path(stateFile))
 	if err == nil {
 		err = json.Unmarshal(text, &f.state)

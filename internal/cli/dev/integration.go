@@ -33,31 +33,31 @@ var meantForOtherServers = []string{
 
 // environ is the user's environment between our defaults and our connection
 // settings. Of two values for one variable, the later counts.
-func (i integration) environ(on *servers) []string {
+func (i integration) environ(stack *servers) []string {
 	// The short session lets a run take over soon from one that was killed.
 	defaults := []string{"WAYBILL_LOG_FORMAT=text", "WAYBILL_SESSION_TIMEOUT=6s"}
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc(meantForOtherServers, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
-	return slices.Concat(defaults, inherited, on.variables(), []string{
+	return slices.Concat(defaults, inherited, stack.variables(), []string{
 		"APP_NAME=" + i.name, "APP_KAFKA_INPUT_TOPIC=" + i.topic(), "APP_KAFKA_DLQ_TOPIC=" + dlqTopic,
 		"WAYBILL_HTTP_ADDR=" + localstack.Addr(i.port),
 	})
 }
 
 const (
-	patience  = 2 * time.Minute
-	pollPause = 200 * time.Millisecond
+	readyTimeout = 2 * time.Minute
+	pollPause    = 200 * time.Millisecond
 )
 
 func (i integration) waitReady(ctx context.Context) error {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(readyTimeout); ; {
 		err := i.probe(ctx)
 		if err == nil {
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s was not ready after %s: %w", i.name, patience, err)
+			return fmt.Errorf("%s was not ready after %s: %w", i.name, readyTimeout, err)
 		}
 		if err := pause(ctx); err != nil {
 			return err
@@ -66,7 +66,7 @@ func (i integration) waitReady(ctx context.Context) error {
 }
 
 func (i integration) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, i.url()+"/readyz", nil)
 	if err != nil {

@@ -24,7 +24,8 @@ func choosePorts(first int) (ports, error) {
 		if first == 0 {
 			*port, err = localstack.FreePort()
 		} else {
-			*port, err = first+i, localstack.CheckPort(first+i)
+			*port = first + i
+			err = localstack.CheckPort(first + i)
 		}
 		if err != nil {
 			return p, fmt.Errorf("%w (--port chooses the first of %d ports; --port 0 picks free ones)", err, len(all))

@@ -28,32 +28,33 @@ type program struct {
 
 const binaryFile = "program"
 
-var unfitForTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+var invalidInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func newProgram(dir, name string, out io.Writer) (*program, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder: give the one that has your main package", dir)
 	}
-	if unfitForTopic.MatchString(name) {
+	if invalidInTopic.MatchString(name) {
 		return nil, errors.New("--name becomes part of a topic's name, so it takes only letters, digits, dots, _ and -")
 	}
 	dir, err := filepath.Abs(dir)
-	name = cmp.Or(name, unfitForTopic.ReplaceAllString(filepath.Base(dir), "-"))
+	name = cmp.Or(name, invalidInTopic.ReplaceAllString(filepath.Base(dir), "-"))
 	return &program{integration: integration{name: name}, dir: dir, out: out}, err
 }
 
-func (p *program) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
-	p.port = on.ports.integration
-	logPath := on.data.path("program.log")
-	if err := on.ensureTopic(ctx, p.topic()); err != nil {
+func (p *program) start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error) {
+	p.port = stack.ports.integration
+	logPath := stack.data.path("program.log")
+	if err := stack.ensureTopic(ctx, p.topic()); err != nil {
 		return nil, err
 	}
 	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(on.data.path(binaryFile))
-	cmd.Dir, cmd.Env = p.dir, p.environ(on)
+	cmd := exec.Command(stack.data.path(binaryFile))
+	cmd.Dir = p.dir
+	cmd.Env = p.environ(stack)
 	running, ended := context.WithCancel(context.Background())
 	tasks.Go(func() error {
 		defer ended()
@@ -97,8 +98,8 @@ func (p *program) echo(running context.Context, log *os.File) error {
 	}
 }
 
-func (p *program) greet(_ context.Context, on *servers, r *report) error {
-	r.printf("\nSend %s a message from another terminal:\n\n  . %s\n", p.name, shellWord(on.data.path(envFile)))
+func (p *program) onReady(_ context.Context, stack *servers, r *report) error {
+	r.printf("\nSend %s a message from another terminal:\n\n  . %s\n", p.name, shellWord(stack.data.path(envFile)))
 	r.printf("  waybill publish --to %s --type order.placed --key key-1 '{\"id\": \"1\"}'\n", p.name)
 	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
 	return nil

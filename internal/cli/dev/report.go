@@ -18,7 +18,7 @@ import (
 
 // report prints what the journal records.
 type report struct {
-	on           *servers
+	stack        *servers
 	out          io.Writer
 	integrations []integration
 	consoleLink  string
@@ -26,31 +26,31 @@ type report struct {
 	earlier int
 	// shown holds the outcomes of the last look, which have been printed.
 	shown []outcome
-	// headed says that the last thing printed belongs to the table.
-	headed bool
+	// inTable says that the last thing printed belongs to the table.
+	inTable bool
 	// widths are those of the table's first two columns.
 	widths [2]int
 }
 
-func newReport(ctx context.Context, on *servers, out io.Writer) (*report, error) {
-	r := &report{on: on, out: out}
-	err := on.journal.QueryRow(ctx, "SELECT count(*) FROM bip_message_log").Scan(&r.earlier)
+func newReport(ctx context.Context, stack *servers, out io.Writer) (*report, error) {
+	r := &report{stack: stack, out: out}
+	err := stack.journal.QueryRow(ctx, "SELECT count(*) FROM bip_message_log").Scan(&r.earlier)
 	if err == nil {
 		r.shown, err = r.latest(ctx)
 	}
 	return r, err
 }
 
-// window is the most outcomes that one look finds. Heavier traffic is sampled.
-const window = 50
+// pollLimit is the most outcomes that one look finds. Heavier traffic is sampled.
+const pollLimit = 50
 
 func (r *report) latest(ctx context.Context) ([]outcome, error) {
-	rows, _ := r.on.journal.Query(ctx, `
+	rows, _ := r.stack.journal.Query(ctx, `
 		SELECT l.integration, message_id, attempt, l.status, coalesce(l.error, ''), steps_json, updated_at
 		FROM (SELECT integration, message_id, last_attempt AS attempt, status, error, updated_at
 		      FROM bip_message_log ORDER BY updated_at DESC, message_id LIMIT $1) l
 		JOIN bip_message_attempt USING (message_id, attempt)
-		ORDER BY updated_at, message_id`, window)
+		ORDER BY updated_at, message_id`, pollLimit)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[outcome])
 }
 
@@ -71,22 +71,22 @@ func (r *report) unshown(latest []outcome) []outcome {
 	})
 }
 
-// batchPatience ends the wait for a batch that does not finish, as when the
+// batchTimeout ends the wait for a batch that does not finish, as when the
 // integration is paused.
-const batchPatience = 20 * time.Second
+const batchTimeout = 20 * time.Second
 
 // printBatch waits for so many outcomes, and prints them grouped by integration.
 func (r *report) printBatch(ctx context.Context, count int) error {
-	for deadline := time.Now().Add(batchPatience); ; {
+	for deadline := time.Now().Add(batchTimeout); ; {
 		latest, err := r.latest(ctx)
 		if err != nil {
 			return err
 		}
-		if news := r.unshown(latest); len(news) >= count || time.Now().After(deadline) {
-			slices.SortFunc(news, func(a, b outcome) int {
+		if fresh := r.unshown(latest); len(fresh) >= count || time.Now().After(deadline) {
+			slices.SortFunc(fresh, func(a, b outcome) int {
 				return cmp.Or(strings.Compare(b.Integration, a.Integration), strings.Compare(a.MessageID, b.MessageID))
 			})
-			for _, o := range news {
+			for _, o := range fresh {
 				r.printRow(o)
 			}
 			r.shown = latest
@@ -123,7 +123,7 @@ func (r *report) follow(ctx context.Context) error {
 
 func (r *report) printf(format string, args ...any) {
 	fmt.Fprintf(r.out, format, args...)
-	r.headed = false
+	r.inTable = false
 }
 
 func (r *report) printAddresses() {
@@ -133,14 +133,14 @@ func (r *report) printAddresses() {
 	for _, i := range r.integrations {
 		fmt.Fprintf(table, "  %s\t%s/readyz, /metrics, /admin; topic %s\n", i.name, i.url(), i.topic())
 	}
-	fmt.Fprintf(table, "  Kafka\t%s\n", r.on.broker.Addr())
-	fmt.Fprintf(table, "  Postgres\t%s\n", r.on.postgres.Addr())
-	fmt.Fprintf(table, "  Data, logs\t%s (%d messages from earlier runs)\n", r.on.data.dir, r.earlier)
-	fmt.Fprintf(table, "  Variables\t. %s\n", shellWord(r.on.data.path(envFile)))
+	fmt.Fprintf(table, "  Kafka\t%s\n", r.stack.broker.Addr())
+	fmt.Fprintf(table, "  Postgres\t%s\n", r.stack.postgres.Addr())
+	fmt.Fprintf(table, "  Data, logs\t%s (%d messages from earlier runs)\n", r.stack.data.dir, r.earlier)
+	fmt.Fprintf(table, "  Variables\t. %s\n", shellWord(r.stack.data.path(envFile)))
 	_ = table.Flush()
 }
 
 func (r *report) resendCommand(i integration, messageID string) string {
-	return fmt.Sprintf("curl -X POST -H %s %s", shellWord("Authorization: Bearer "+r.on.data.Token),
+	return fmt.Sprintf("curl -X POST -H %s %s", shellWord("Authorization: Bearer "+r.stack.data.Token),
 		shellWord(i.url()+"/admin/messages/"+url.PathEscape(messageID)+"/resend"))
 }

@@ -28,18 +28,19 @@ func (*samples) prepare(context.Context, *folder) error { return nil }
 // apiPort is the console's, which answers for both samples.
 func (*samples) apiPort(p ports) int { return p.console }
 
-func (s *samples) start(ctx context.Context, tasks *errgroup.Group, on *servers) ([]integration, error) {
-	s.orders, s.notices = integration{"ordersync", on.ports.integration}, integration{"notify", on.ports.secondIntegration}
-	ordersURL, err := on.ensureDatabase(ctx, ordersName, on.data.OrdersPassword, "CONNECT, CREATE")
+func (s *samples) start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error) {
+	s.orders = integration{"ordersync", stack.ports.integration}
+	s.notices = integration{"notify", stack.ports.secondIntegration}
+	ordersURL, err := stack.ensureDatabase(ctx, ordersName, stack.data.OrdersPassword, "CONNECT, CREATE")
 	if err != nil {
 		return nil, err
 	}
-	tasks.Go(func() error { return s.run(ctx, on, ordersURL) })
+	tasks.Go(func() error { return s.run(ctx, stack, ordersURL) })
 	return []integration{s.orders, s.notices}, nil
 }
 
 // run keeps the targets and the database open until both samples have drained.
-func (s *samples) run(ctx context.Context, on *servers, ordersURL string) error {
+func (s *samples) run(ctx context.Context, stack *servers, ordersURL string) error {
 	pool, err := pgxpool.New(ctx, ordersURL)
 	if err != nil {
 		return err
@@ -49,14 +50,14 @@ func (s *samples) run(ctx context.Context, on *servers, ordersURL string) error 
 	if _, err := pool.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS AUTHORIZATION CURRENT_USER;"+ordersync.Schema); err != nil {
 		return err
 	}
-	logFile, err := os.OpenFile(on.data.path("samples.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	logFile, err := os.OpenFile(stack.data.path("samples.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer logFile.Close()
 	log := slog.New(slog.NewTextHandler(logFile, nil))
 
-	targets := &http.Server{Addr: localstack.Addr(on.ports.targets), Handler: fakeTargets(), ReadTimeout: patience}
+	targets := &http.Server{Addr: localstack.Addr(stack.ports.targets), Handler: fakeTargets(), ReadTimeout: readyTimeout}
 	base := "http://" + targets.Addr
 	orders := ordersync.Sync{ERPURL: base + "/erp", WarehouseURL: base + "/warehouse", Orders: ordersync.Database{Pool: pool}}
 	notices := notify.Service{MailURL: base + "/mail", SMSURL: base + "/sms"}
@@ -71,32 +72,32 @@ func (s *samples) run(ctx context.Context, on *servers, ordersURL string) error 
 	running.Go(func() error {
 		defer targets.Close()
 		both, ctx := errgroup.WithContext(ctx)
-		both.Go(func() error { return runSample(ctx, on, s.orders, log, orders.Router()) })
-		both.Go(func() error { return runSample(ctx, on, s.notices, log, notices.Router(), notify.Options(log)...) })
+		both.Go(func() error { return runSample(ctx, stack, s.orders, log, orders.Router()) })
+		both.Go(func() error { return runSample(ctx, stack, s.notices, log, notices.Router(), notify.Options(log)...) })
 		return both.Wait()
 	})
 	return running.Wait()
 }
 
-func runSample(ctx context.Context, on *servers, i integration, log *slog.Logger, handler adapter.Handler, opts ...adapter.Option) error {
+func runSample(ctx context.Context, stack *servers, i integration, log *slog.Logger, handler adapter.Handler, opts ...adapter.Option) error {
 	var config adapter.Config
-	if err := setting.Parse(&config, i.environ(on)); err != nil {
+	if err := setting.Parse(&config, i.environ(stack)); err != nil {
 		return err
 	}
 	a, err := adapter.New(config, handler, append(opts, adapter.WithLogger(log.With("integration", i.name)))...)
 	if err != nil {
 		return err
 	}
-	if err := on.ensureTopic(ctx, i.topic()); err != nil {
+	if err := stack.ensureTopic(ctx, i.topic()); err != nil {
 		return err
 	}
 	return a.Run(ctx)
 }
 
-func (s *samples) greet(ctx context.Context, on *servers, r *report) error {
-	records, refused := s.traffic(on.data.Runs)
+func (s *samples) onReady(ctx context.Context, stack *servers, r *report) error {
+	records, refused := s.traffic(stack.data.Runs)
 	r.printf("\nSending %d sample messages...\n", len(records))
-	if err := on.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {
+	if err := stack.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return err
 	}
 	if err := r.printBatch(ctx, len(records)); err != nil {

@@ -36,7 +36,7 @@ func book(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(ordersync.Booking{Number: fmt.Sprintf("SO-%010d", number)})
 }
 
-type warehouse struct{ turnedAway sync.Map }
+type warehouse struct{ refusedOnce sync.Map }
 
 func (h *warehouse) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var reservation ordersync.Reservation
@@ -46,7 +46,7 @@ func (h *warehouse) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case reservation.SKU == soldOutSKU && r.Header.Get(contract.HeaderAttempt) == "1":
 		http.Error(w, "out of stock", http.StatusUnprocessableEntity)
 	case reservation.SKU == busySKU:
-		if _, before := h.turnedAway.LoadOrStore(r.Header.Get("Idempotency-Key"), true); !before {
+		if _, before := h.refusedOnce.LoadOrStore(r.Header.Get("Idempotency-Key"), true); !before {
 			http.Error(w, "busy", http.StatusServiceUnavailable)
 		}
 	}

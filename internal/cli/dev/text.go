@@ -22,19 +22,19 @@ func (r *report) printRow(o outcome) {
 		row := fmt.Sprintf("  %-*s %-*s %-8s %-10s %s", r.widths[0], name, r.widths[1], id, attempt, status, steps)
 		fmt.Fprintln(r.out, strings.TrimRight(row, " "))
 	}
-	if !r.headed || r.widths != before {
+	if !r.inTable || r.widths != before {
 		fmt.Fprintln(r.out)
 		line("INTEGRATION", "MESSAGE", "ATTEMPT", "STATUS", "STEPS")
-		r.headed = true
+		r.inTable = true
 	}
-	line(printable(o.Integration), printable(o.MessageID), strconv.Itoa(o.Attempt), o.Status, printable(trail(o.Steps)))
+	line(printable(o.Integration), printable(o.MessageID), strconv.Itoa(o.Attempt), o.Status, printable(stepSummary(o.Steps)))
 	if o.Error != "" {
 		fmt.Fprintf(r.out, "  %*s ^ %s\n", r.widths[0], "", printable(o.Error))
 	}
 }
 
-// trail names each step once, with what became of it unless that was a plain delivery.
-func trail(entries []contract.StepEntry) string {
+// stepSummary names each step once, with what became of it unless that was a plain delivery.
+func stepSummary(entries []contract.StepEntry) string {
 	var steps []string
 	notes := map[string]string{}
 	for _, e := range entries {

@@ -64,15 +64,15 @@ func Examine(ctx context.Context, env Environment, timeout time.Duration) []Find
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var settings, kafka, postgres, resends, service report
-	var way resendWay
+	var route resendRoute
 	var contractOnly bool
 	var running sync.WaitGroup
-	running.Go(func() { way = kafka.kafka(ctx, env) })
+	running.Go(func() { route = kafka.kafka(ctx, env) })
 	running.Go(func() { contractOnly = postgres.postgres(ctx, env) })
 	running.Go(func() { service.service(ctx, env) })
 	settings.settings(env)
 	running.Wait()
-	resends.resends(way, contractOnly)
+	resends.resends(route, contractOnly)
 	return slices.Concat(settings, kafka, postgres, resends, service)
 }
 
@@ -112,9 +112,9 @@ func (r *report) settings(env Environment) {
 	}
 }
 
-// faulty reports whether a variable of T is invalid. A connection would then be
+// hasInvalidSetting reports whether a variable of T is invalid. A connection would then be
 // tried with less protection than was meant.
-func faulty[T any](env Environment) bool {
+func hasInvalidSetting[T any](env Environment) bool {
 	problems, _ := errors.AsType[setting.Problems](env.Invalid)
 	return slices.ContainsFunc(problems, func(p setting.Problem) bool { return slices.Contains(setting.Names[T](), p.Variable) })
 }

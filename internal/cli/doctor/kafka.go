@@ -19,32 +19,32 @@ import (
 
 const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
 
-func (r *report) kafka(ctx context.Context, env Environment) (way resendWay) {
+func (r *report) kafka(ctx context.Context, env Environment) (route resendRoute) {
 	options, err := env.Kafka.Options()
-	if err != nil || faulty[kafkaconn.Settings](env) {
-		return way // the settings' check has said why
+	if err != nil || hasInvalidSetting[kafkaconn.Settings](env) {
+		return route // the settings' check has said why
 	}
 	// The first failure says more than the timeout that retries would end in.
 	options = append(options, kgo.ClientID("waybill-doctor"), kgo.RequestRetries(0))
 	client, err := kgo.NewClient(options...)
 	if err != nil {
 		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
-		return way
+		return route
 	}
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	metadata, err := admin.BrokerMetadata(ctx)
 	if err != nil {
 		r.fail("broker", err, brokerFix(err, env))
-		return way
+		return route
 	}
 	if !r.brokers(ctx, client, metadata.Brokers) || env.Group == "" {
-		return way
+		return route
 	}
-	way = findResendWay(ctx, options, env)
-	r.topics(ctx, admin, env, way.topic, len(metadata.Brokers))
+	route = findResendRoute(ctx, options, env)
+	r.topics(ctx, admin, env, route.topic, len(metadata.Brokers))
 	r.group(ctx, admin, env.Group)
-	return way
+	return route
 }
 
 func brokerFix(err error, env Environment) string {

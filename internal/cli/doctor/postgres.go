@@ -21,16 +21,16 @@ const (
 	askOwner       = "Under the login that owns the tables, run `waybill migrate --grant "
 )
 
-// session is how the server sees the integration's login.
-type session struct {
+// loginInfo is how the server sees the integration's login.
+type loginInfo struct {
 	role, database  string
 	major           int
 	readOnly, fsync bool
-	// powerful means that the login could drop the journal, or create tables beside it.
-	powerful bool
+	// canAlterTables means that the login could drop the journal, or create tables beside it.
+	canAlterTables bool
 }
 
-const sessionQuery = `
+const loginQuery = `
 SELECT current_user::text, current_database()::text, current_setting('server_version_num')::int / 10000,
     current_setting('transaction_read_only')::bool, current_setting('synchronous_commit') <> 'off' AND current_setting('fsync')::bool,
     EXISTS (SELECT FROM pg_class WHERE oid = to_regclass('bip_message_log')
@@ -39,7 +39,7 @@ SELECT current_user::text, current_database()::text, current_setting('server_ver
 // postgres reports whether the store is known to have only the contract's tables.
 func (r *report) postgres(ctx context.Context, env Environment) (contractOnly bool) {
 	config, err := env.Postgres.PoolConfig()
-	if err != nil || faulty[pgconf.Settings](env) {
+	if err != nil || hasInvalidSetting[pgconf.Settings](env) {
 		return false // the settings' check has said why
 	}
 	s, status, err := inspect(ctx, config.ConnConfig, env.Postgres.Schema())
@@ -53,7 +53,7 @@ func (r *report) postgres(ctx context.Context, env Environment) (contractOnly bo
 	case status.Tables == 0:
 	case status.MissingGrants != "":
 		r.add("grants", Problem, s.role+" lacks rights: "+status.MissingGrants, askOwner+s.role+"`, or those statements.")
-	case s.powerful:
+	case s.canAlterTables:
 		r.add("grants", Warning, s.role+" may create or drop tables, which an integration never needs",
 			"Give the integration a login of its own, and grant it with `waybill migrate --grant`.")
 	default:
@@ -63,7 +63,7 @@ func (r *report) postgres(ctx context.Context, env Environment) (contractOnly bo
 }
 
 // inspect sets the schema inside a transaction, as an integration does, so it works through PgBouncer.
-func inspect(ctx context.Context, config *pgx.ConnConfig, schema string) (s session, status migrations.Status, err error) {
+func inspect(ctx context.Context, config *pgx.ConnConfig, schema string) (s loginInfo, status migrations.Status, err error) {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return s, status, err
@@ -75,7 +75,7 @@ func inspect(ctx context.Context, config *pgx.ConnConfig, schema string) (s sess
 				return err
 			}
 		}
-		if err := tx.QueryRow(ctx, sessionQuery).Scan(&s.role, &s.database, &s.major, &s.readOnly, &s.fsync, &s.powerful); err != nil {
+		if err := tx.QueryRow(ctx, loginQuery).Scan(&s.role, &s.database, &s.major, &s.readOnly, &s.fsync, &s.canAlterTables); err != nil {
 			return err
 		}
 		status, err = migrations.Inspect(ctx, tx, s.role)
@@ -97,7 +97,7 @@ func postgresFix(err error, password string) string {
 		"Check the address and the TLS mode in "+postgresURL+".")
 }
 
-func (r *report) server(s session) {
+func (r *report) server(s loginInfo) {
 	switch {
 	case s.major < oldestPostgres:
 		r.add("database", Problem, fmt.Sprint("the server is PostgreSQL ", s.major), fmt.Sprintf("Upgrade it to %d or newer.", oldestPostgres))

@@ -11,47 +11,47 @@ import (
 
 const resendPattern = "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"
 
-// resendWay is where resends go. It is zero if Kafka could not tell.
-type resendWay struct {
+// resendRoute is where resends go. It is zero if Kafka could not tell.
+type resendRoute struct {
 	// topic is empty if they go through the journal.
 	topic string
 	// reason says why they go through the journal, and remedy what would send them to a topic.
 	reason, remedy string
 }
 
-func findResendWay(ctx context.Context, connection []kgo.Opt, env Environment) resendWay {
+func findResendRoute(ctx context.Context, connection []kgo.Opt, env Environment) resendRoute {
 	if env.Resend != "" && env.Resend != env.Input {
-		return resendWay{topic: env.Resend}
+		return resendRoute{topic: env.Resend}
 	}
 	client, err := broker.New(connection, nil)
 	if err != nil {
-		return resendWay{}
+		return resendRoute{}
 	}
 	defer client.Close()
 	cleanup, err := client.Cleanup(ctx, env.Input)
 	switch {
 	case err != nil:
-		return resendWay{} // the input topic's check says why
+		return resendRoute{} // the input topic's check says why
 	case cleanup.Compacted && !cleanup.Unknown:
-		return resendWay{reason: env.Input + " is compacted", remedy: "consume a topic of the integration's own that is not compacted"}
+		return resendRoute{reason: env.Input + " is compacted", remedy: "consume a topic of the integration's own that is not compacted"}
 	case !topicname.Own(env.Name, env.Input, env.Resend):
-		return resendWay{reason: env.Input + " is not the integration's own", remedy: "name it in " + resendPattern + " if nothing else reads it"}
+		return resendRoute{reason: env.Input + " is not the integration's own", remedy: "name it in " + resendPattern + " if nothing else reads it"}
 	case cleanup.Unknown:
-		return resendWay{reason: "the login may not see whether " + env.Input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
+		return resendRoute{reason: "the login may not see whether " + env.Input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
 	}
-	return resendWay{topic: env.Input}
+	return resendRoute{topic: env.Input}
 }
 
-func (r *report) resends(way resendWay, contractOnly bool) {
+func (r *report) resends(route resendRoute, contractOnly bool) {
 	const check = "resends"
 	switch {
-	case way == resendWay{}:
-	case way.topic != "":
-		r.ok(check, "they are published to %s", way.topic)
+	case route == resendRoute{}:
+	case route.topic != "":
+		r.ok(check, "they are published to %s", route.topic)
 	case contractOnly:
-		r.add(check, Warning, "they are refused: "+way.reason+", and the store has only the contract's tables",
-			"Run `waybill migrate`, so that they go through the journal, or "+way.remedy+".")
+		r.add(check, Warning, "they are refused: "+route.reason+", and the store has only the contract's tables",
+			"Run `waybill migrate`, so that they go through the journal, or "+route.remedy+".")
 	default:
-		r.ok(check, "they go through the journal and write to no topic, since %s", way.reason)
+		r.ok(check, "they go through the journal and write to no topic, since %s", route.reason)
 	}
 }

@@ -12,18 +12,18 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/topics"
 )
 
-// use is what an integration does with a topic.
-type use struct {
+// topicUse is what an integration does with a topic.
+type topicUse struct {
 	check, topic string
 	read, write  bool
 }
 
 // topics takes the topic that resends are published to, or "" if there is none.
 func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, resend string, brokers int) {
-	input := r.topic(ctx, admin, use{"input topic", env.Input, true, resend == env.Input}, brokers)
-	dlq := r.topic(ctx, admin, use{"DLQ topic", env.DLQ, false, true}, brokers)
+	input := r.topic(ctx, admin, topicUse{"input topic", env.Input, true, resend == env.Input}, brokers)
+	dlq := r.topic(ctx, admin, topicUse{"DLQ topic", env.DLQ, false, true}, brokers)
 	if resend != "" && resend != env.Input {
-		r.topic(ctx, admin, use{"resend topic", resend, false, true}, brokers)
+		r.topic(ctx, admin, topicUse{"resend topic", resend, false, true}, brokers)
 	}
 	if input > 0 && dlq > 0 {
 		r.sizes(env, input, dlq)
@@ -31,7 +31,7 @@ func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment
 }
 
 // topic returns the topic's size limit, or 0 if that is unknown.
-func (r *report) topic(ctx context.Context, admin *kadm.Client, u use, brokers int) (maxBytes int64) {
+func (r *report) topic(ctx context.Context, admin *kadm.Client, u topicUse, brokers int) (maxBytes int64) {
 	layout, err := topics.Describe(ctx, admin, u.topic)
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
@@ -61,7 +61,7 @@ func (r *report) topic(ctx context.Context, admin *kadm.Client, u use, brokers i
 	return maxBytes
 }
 
-func (r *report) rights(u use, layout topics.Layout) {
+func (r *report) rights(u topicUse, layout topics.Layout) {
 	if u.read && lacks(layout.Rights, kadm.OpRead) {
 		r.add(u.check, Problem, "the login may not read "+u.topic, "Allow it Read on the topic "+u.topic+".")
 	}
@@ -70,7 +70,7 @@ func (r *report) rights(u use, layout topics.Layout) {
 	}
 }
 
-func (r *report) replicas(u use, layout topics.Layout, minInSync, brokers int) {
+func (r *report) replicas(u topicUse, layout topics.Layout, minInSync, brokers int) {
 	switch {
 	case layout.Leaderless > 0:
 		r.add(u.check, Problem, fmt.Sprintf("%s has %s without a leader", u.topic, count(layout.Leaderless, "partition")),

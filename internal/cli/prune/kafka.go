@@ -24,9 +24,9 @@ const (
 	clockSlack = 24 * time.Hour
 )
 
-// survey asks Kafka what it can still deliver, and puts that in the plan. Where
+// readKafkaBounds asks Kafka what it can still deliver, and puts that in the plan. Where
 // it cannot tell, the plan keeps every message, and trouble says why.
-func (p *Pruner) survey(ctx context.Context, plan *journal.Pruning, f journal.Footprint, now time.Time) (trouble string, _ error) {
+func (p *Pruner) readKafkaBounds(ctx context.Context, plan *journal.Pruning, f journal.Footprint, now time.Time) (trouble string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	inputs := slices.AppendSeq(slices.Clone(p.Topics), maps.Keys(f.Inputs))
@@ -44,7 +44,7 @@ func (p *Pruner) survey(ctx context.Context, plan *journal.Pruning, f journal.Fo
 			return "", fmt.Errorf("topic %s: %w", name, topic.Err)
 		}
 	}
-	if trouble := p.doubt(inputs, topics, f); trouble != "" {
+	if trouble := p.clusterMismatch(inputs, topics, f); trouble != "" {
 		return trouble, nil
 	}
 	plan.InKafkaSince = now
@@ -54,8 +54,8 @@ func (p *Pruner) survey(ctx context.Context, plan *journal.Pruning, f journal.Fo
 	return "", p.readStarts(ctx, plan, topics.Names())
 }
 
-// doubt says why this may not be the cluster, or the topics, that the integration reads.
-func (p *Pruner) doubt(inputs []string, topics kadm.TopicDetails, f journal.Footprint) string {
+// clusterMismatch says why this may not be the cluster, or the topics, that the integration reads.
+func (p *Pruner) clusterMismatch(inputs []string, topics kadm.TopicDetails, f journal.Footprint) string {
 	found := slices.ContainsFunc(inputs, func(name string) bool {
 		id := f.Inputs[name]
 		return topics.Has(name) && (id == uuid.Nil || id == uuid.UUID(topics[name].ID))

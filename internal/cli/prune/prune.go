@@ -51,11 +51,11 @@ type Report struct {
 // Prune prunes one integration. With an error, the report says how far it came.
 func (p *Pruner) Prune(ctx context.Context, integration string) (Report, error) {
 	r := Report{Integration: integration, Messages: map[journal.Fate]int64{}}
-	rest := rester(ctx)
+	throttle := newThrottle(ctx)
 	// Payloads go first: their expiry does not depend on what Kafka says.
-	err := p.removePayloads(ctx, &r, rest)
+	err := p.removePayloads(ctx, &r, throttle)
 	if err == nil {
-		err = p.removeHistory(ctx, &r, rest)
+		err = p.removeHistory(ctx, &r, throttle)
 	}
 	if p.DryRun {
 		return r, err
@@ -63,30 +63,30 @@ func (p *Pruner) Prune(ctx context.Context, integration string) (Report, error) 
 	return r, cmp.Or(err, p.audit(context.WithoutCancel(ctx), r))
 }
 
-func (p *Pruner) removeHistory(ctx context.Context, r *Report, rest func() error) error {
+func (p *Pruner) removeHistory(ctx context.Context, r *Report, throttle func() error) error {
 	plan, trouble, err := p.plan(ctx, r.Integration)
 	if err != nil {
 		return err
 	}
-	if err := p.removeMessages(ctx, plan, r, rest); err != nil {
+	if err := p.removeMessages(ctx, plan, r, throttle); err != nil {
 		return err
 	}
 	if r.Messages[journal.FateInKafka] > 0 {
 		r.Trouble = trouble
 	}
-	r.Records, err = p.DB.PruneRecords(ctx, plan, rest)
+	r.Records, err = p.DB.PruneRecords(ctx, plan, throttle)
 	if err != nil {
 		return err
 	}
-	if err := p.removeClaims(ctx, plan, r, rest); err != nil || !p.Retired || p.DryRun {
+	if err := p.removeClaims(ctx, plan, r, throttle); err != nil || !p.Retired || p.DryRun {
 		return err
 	}
 	r.Forgotten, err = p.DB.Forget(ctx, r.Integration)
 	return err
 }
 
-// quietFor is how long a retired integration must have been idle.
-const quietFor = 24 * time.Hour
+// retiredAfter is how long a retired integration must have been idle.
+const retiredAfter = 24 * time.Hour
 
 func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pruning, trouble string, _ error) {
 	now, err := p.DB.Now(ctx)
@@ -94,7 +94,7 @@ func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pru
 		return plan, "", err
 	}
 	if p.Retired {
-		if active, err := p.DB.LastActive(ctx, integration); err != nil || now.Sub(active) < quietFor {
+		if active, err := p.DB.LastActive(ctx, integration); err != nil || now.Sub(active) < retiredAfter {
 			return plan, "", cmp.Or(err, fmt.Errorf("it was active at %s, and counts as retired only after a day without activity",
 				active.UTC().Format(time.RFC3339)))
 		}
@@ -107,13 +107,13 @@ func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pru
 		return plan, "", errors.New("it has a bulk job under way: wait for that, or cancel it")
 	}
 	plan = journal.Pruning{Integration: integration, Before: now.Add(-p.OlderThan), DryRun: p.DryRun}
-	trouble, err = p.survey(ctx, &plan, footprint, now)
+	trouble, err = p.readKafkaBounds(ctx, &plan, footprint, now)
 	return plan, trouble, err
 }
 
-// rester returns a pause as long as the work since the last one, which leaves
+// newThrottle returns a pause as long as the work since the last one, which leaves
 // the database half of the time for everyone else.
-func rester(ctx context.Context) func() error {
+func newThrottle(ctx context.Context) func() error {
 	since := time.Now()
 	return func() error {
 		defer func() { since = time.Now() }()
@@ -121,7 +121,7 @@ func rester(ctx context.Context) func() error {
 	}
 }
 
-func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Report, rest func() error) error {
+func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Report, throttle func() error) error {
 	for cursor := (journal.PruneCursor{}); !cursor.Done; {
 		fates, next, err := p.DB.PruneMessages(ctx, plan, cursor)
 		if err != nil {
@@ -131,14 +131,14 @@ func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Re
 			r.Messages[fate] += count
 		}
 		cursor = next
-		if rest() != nil {
+		if throttle() != nil {
 			return ctx.Err()
 		}
 	}
 	return nil
 }
 
-func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Report, rest func() error) error {
+func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Report, throttle func() error) error {
 	for after := ""; ; {
 		count, next, err := p.DB.PruneClaims(ctx, plan, after)
 		if err != nil {
@@ -148,7 +148,7 @@ func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Repo
 		if next == "" {
 			return nil
 		}
-		if err := rest(); err != nil {
+		if err := throttle(); err != nil {
 			return err
 		}
 		after = next
@@ -156,7 +156,7 @@ func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Repo
 }
 
 // removePayloads does what a running replica does for itself.
-func (p *Pruner) removePayloads(ctx context.Context, r *Report, rest func() error) (err error) {
+func (p *Pruner) removePayloads(ctx context.Context, r *Report, throttle func() error) (err error) {
 	for walk := (journal.Walk{}); !walk.CaughtUp && err == nil; {
 		var count int
 		if p.DryRun {
@@ -165,7 +165,7 @@ func (p *Pruner) removePayloads(ctx context.Context, r *Report, rest func() erro
 			count, walk, err = p.DB.RemoveExpired(ctx, r.Integration, p.OlderThan, walk)
 		}
 		r.ExpiredPayloads += count
-		err = cmp.Or(err, rest())
+		err = cmp.Or(err, throttle())
 	}
 	return err
 }

@@ -50,7 +50,8 @@ func (s *ids) add(number int, id string, payload []byte) (repeats int, _ error) 
 
 func (s *ids) remember(key [2]uint64, use firstUse) {
 	if s.limit > 0 && len(s.recent) == s.limit {
-		s.older, s.recent = s.recent, map[[2]uint64]firstUse{}
+		s.older = s.recent
+		s.recent = map[[2]uint64]firstUse{}
 	}
 	s.recent[key] = use
 }

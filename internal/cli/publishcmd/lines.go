@@ -33,21 +33,21 @@ func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o
 	defer stop()
 	ahead := r.readAhead(reading, input)
 	buffered := bufio.NewWriter(out)
-	t := tally{out: buffered, json: o.JSON}
+	acked := progress{out: buffered, json: o.JSON}
 	var batch batch
 	var err error
 	for err == nil {
 		if err = ahead.take(ctx, &batch); err == nil {
 			var receipts []publish.Receipt
 			receipts, err = publisher.Publish(context.WithoutCancel(ctx), batch.events...)
-			t.add(batch.lines, receipts)
+			acked.add(batch.lines, receipts)
 			err = errors.Join(err, buffered.Flush())
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return errors.Join(t.conclude(err), buffered.Flush())
+	return errors.Join(acked.summarize(err), buffered.Flush())
 }
 
 func (r *reader) checkWhole(ctx context.Context, input io.Reader) error {
@@ -74,29 +74,29 @@ func isTerminal(input io.Reader) bool {
 
 // queue holds lines that have been read and not yet acknowledged.
 type queue struct {
-	lines chan line
-	room  *semaphore.Weighted
+	lines  chan line
+	budget *semaphore.Weighted
 	// err is why reading ended, and is set before lines is closed.
 	err error
 }
 
 // batch is the lines of one Publish.
 type batch struct {
-	events []publish.Event
-	lines  []place
-	weight int64
+	events     []publish.Event
+	lines      []lineInfo
+	budgetUsed int64
 }
 
-func weigh(l line) int64 { return int64(min(len(l.event.Payload), aheadBytes)) }
+func budgetOf(l line) int64 { return int64(min(len(l.event.Payload), aheadBytes)) }
 
 // readAhead reads until ctx ends. Nobody waits for it, since a read from a pipe
 // cannot be interrupted.
 func (r *reader) readAhead(ctx context.Context, input io.Reader) *queue {
-	q := &queue{lines: make(chan line, aheadLines), room: semaphore.NewWeighted(aheadBytes)}
+	q := &queue{lines: make(chan line, aheadLines), budget: semaphore.NewWeighted(aheadBytes)}
 	go func() {
 		defer close(q.lines)
 		q.err = r.eachLine(ctx, input, func(l line) {
-			if q.room.Acquire(ctx, weigh(l)) != nil {
+			if q.budget.Acquire(ctx, budgetOf(l)) != nil {
 				return
 			}
 			l.event.Payload = bytes.Clone(l.event.Payload)
@@ -112,11 +112,13 @@ func (r *reader) readAhead(ctx context.Context, input io.Reader) *queue {
 // take replaces the batch with whatever has accumulated, so a slow pipe's lines
 // go out at once and a file's in bulk. At the end it returns io.EOF.
 func (q *queue) take(ctx context.Context, b *batch) error {
-	q.room.Release(b.weight)
+	q.budget.Release(b.budgetUsed)
 	clear(b.events)
 	*b = batch{events: b.events[:0], lines: b.lines[:0]}
 	add := func(l line) {
-		b.events, b.lines, b.weight = append(b.events, l.event), append(b.lines, l.place), b.weight+weigh(l)
+		b.events = append(b.events, l.event)
+		b.lines = append(b.lines, l.lineInfo)
+		b.budgetUsed = b.budgetUsed + budgetOf(l)
 	}
 	select {
 	case <-ctx.Done():
@@ -131,7 +133,7 @@ func (q *queue) take(ctx context.Context, b *batch) error {
 		add(l)
 	}
 	// Half of the room stays for the reader to fill meanwhile.
-	for len(q.lines) > 0 && len(b.events) < aheadLines && b.weight < aheadBytes/2 {
+	for len(q.lines) > 0 && len(b.events) < aheadLines && b.budgetUsed < aheadBytes/2 {
 		add(<-q.lines)
 	}
 	return nil

@@ -18,11 +18,11 @@ import (
 
 // line is an event and where it stands in the input.
 type line struct {
-	place
+	lineInfo
 	event publish.Event
 }
 
-type place struct {
+type lineInfo struct {
 	number int
 	// repeats is an earlier line with the same id and payload, or 0.
 	repeats int
@@ -49,7 +49,7 @@ func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)
 		}
 		ordinal++
 		if number < r.FromLine {
-			r.passOver(text, number, ordinal)
+			r.skipLine(text, number, ordinal)
 			continue
 		}
 		l, err := r.lineOf(text, number, ordinal)
@@ -64,8 +64,8 @@ func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)
 	return cmp.Or(scanner.Err(), ctx.Err())
 }
 
-// passOver notes the id of a line that an earlier run may have sent.
-func (r *reader) passOver(text []byte, number, ordinal int) {
+// skipLine notes the id of a line that an earlier run may have sent.
+func (r *reader) skipLine(text []byte, number, ordinal int) {
 	if r.IDField != "" {
 		_, _ = r.lineOf(text, number, ordinal) // it may be the bad line that is being avoided
 	}

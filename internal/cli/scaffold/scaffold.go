@@ -43,16 +43,16 @@ type Project struct {
 }
 
 var (
-	// fitName is the chart's rule for a release, the strictest of those that the name must pass.
-	fitName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,51}[a-z0-9])?$`)
-	unfit   = regexp.MustCompile(`[^a-z0-9]+`)
+	// validName is the chart's rule for a release, the strictest of those that the name must pass.
+	validName     = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,51}[a-z0-9])?$`)
+	invalidInName = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 // Validate checks the name and the module's path.
 func (p Project) Validate() error {
-	if !fitName.MatchString(p.Name) {
+	if !validName.MatchString(p.Name) {
 		hint := ""
-		if near := strings.Trim(unfit.ReplaceAllString(strings.ToLower(p.Name), "-"), "-"); fitName.MatchString(near) {
+		if near := strings.Trim(invalidInName.ReplaceAllString(strings.ToLower(p.Name), "-"), "-"); validName.MatchString(near) {
 			hint = "; try " + near
 		}
 		return fmt.Errorf("%.80q cannot name a topic, an image and a Kubernetes Service: use up to 53 lower-case letters, "+

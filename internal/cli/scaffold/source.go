@@ -58,9 +58,11 @@ func clone(ctx context.Context, url, ref string) (source, error) {
 		return source{}, err
 	}
 	defer os.RemoveAll(dir)
-	origin, args := contract.MaskEndpoint(url), []string{"clone", "--quiet", "--depth=1"}
+	origin := contract.MaskEndpoint(url)
+	args := []string{"clone", "--quiet", "--depth=1"}
 	if ref != "" {
-		origin, args = origin+" at "+ref, append(args, "--branch="+ref)
+		origin = origin + " at " + ref
+		args = append(args, "--branch="+ref)
 	}
 	if output, err := exec.CommandContext(ctx, "git", append(args, "--", url, dir)...).CombinedOutput(); err != nil {
 		return source{}, cmp.Or(ctx.Err(), fmt.Errorf("git clone %s: %w\n%s", origin, err, contract.MaskText(strings.TrimSpace(string(output)))))

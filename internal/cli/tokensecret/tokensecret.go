@@ -21,8 +21,8 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
-// Key is where the Secret holds the token.
-const Key = "token"
+// tokenKey is where the Secret holds the token.
+const tokenKey = "token"
 
 // secret has no owner and none of a release's labels, so nothing prunes it.
 type secret struct {
@@ -42,7 +42,7 @@ func Create(ctx context.Context, server, account, name string) (created bool, er
 	if err := errors.Join(namespaceErr, loginErr, authorityErr); err != nil {
 		return false, fmt.Errorf("read the service account: %w", err)
 	}
-	s := secret{StringData: map[string]string{Key: rand.Text() + rand.Text()}}
+	s := secret{StringData: map[string]string{tokenKey: rand.Text() + rand.Text()}}
 	s.Metadata.Name = name
 	body, err := json.Marshal(s)
 	if err != nil {

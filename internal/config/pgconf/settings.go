@@ -101,7 +101,8 @@ func (s Settings) checkTimeouts(problems *setting.Problems) {
 
 // resolve merges the settings into one target, which is usable only if no problem was added.
 func (s Settings) resolve(problems *setting.Problems) target {
-	text, url := strings.TrimSpace(s.ConnectionString.Reveal()), strings.TrimSpace(s.JDBCURL.Reveal())
+	text := strings.TrimSpace(s.ConnectionString.Reveal())
+	url := strings.TrimSpace(s.JDBCURL.Reveal())
 	var mode sslMode
 	if strings.TrimSpace(s.SSLMode) != "" {
 		mode = setting.Choice(problems, varSSLMode, sslMode(s.SSLMode), sslModes...)
@@ -124,9 +125,9 @@ func (s Settings) resolve(problems *setting.Problems) target {
 	t.sslMode = cmp.Or(mode, t.sslMode)
 	t.rootCert = cmp.Or(s.RootCertificate, t.rootCert)
 	if s.RootCertificate != "" {
-		t.settleTLS(problems, varRootCertificate)
+		t.resolveTLS(problems, varRootCertificate)
 	} else {
-		t.settleTLS(problems, varJDBCURL)
+		t.resolveTLS(problems, varJDBCURL)
 	}
 	if t.user == "" {
 		problems.Addf(varUsername, "is required with %s", varJDBCURL)
@@ -146,7 +147,7 @@ func (s Settings) fromConnectionString(problems *setting.Problems, text string, 
 	if len(*problems) > known {
 		return t
 	}
-	t.settleTLS(problems, varConnectionString)
+	t.resolveTLS(problems, varConnectionString)
 	if t.user == "" {
 		problems.Add(varConnectionString, "names no user")
 	}

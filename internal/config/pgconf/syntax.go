@@ -10,8 +10,8 @@ import (
 // parameter is one key and value of a connection string, in any of its syntaxes.
 type parameter struct {
 	key, value string
-	// suspect marks a key that may be a piece of a badly quoted password, and so is not to be shown.
-	suspect bool
+	// mayBeSecret marks a key that may be a piece of a badly quoted password, and so is not to be shown.
+	mayBeSecret bool
 }
 
 var (
@@ -58,13 +58,13 @@ func parseURL(text string) ([]parameter, error) {
 		return nil, err
 	}
 	// An "@" in the query may end a password that has a "?" in it.
-	suspect := strings.Contains(query, "@")
+	mayBeSecret := strings.Contains(query, "@")
 	for pair := range strings.SplitSeq(query, "&") {
 		if scheme[1] != "" { // JDBC reads "+" as a space, libpq does not
 			pair = strings.ReplaceAll(pair, "+", " ")
 		}
 		if key, value, _ := strings.Cut(pair, "="); pair != "" {
-			params = append(params, parameter{key, value, suspect})
+			params = append(params, parameter{key, value, mayBeSecret})
 		}
 	}
 	for i := range params {
@@ -78,7 +78,8 @@ func parseURL(text string) ([]parameter, error) {
 
 // splitAddress reads //user:password@hosts/database, or JDBC's bare database on localhost.
 func splitAddress(address string) ([]parameter, error) {
-	hosts, database := "localhost", strings.TrimPrefix(address, "/")
+	hosts := "localhost"
+	database := strings.TrimPrefix(address, "/")
 	if rest, ok := strings.CutPrefix(address, "//"); ok {
 		hosts, database, _ = strings.Cut(rest, "/")
 	}

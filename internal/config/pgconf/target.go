@@ -39,9 +39,9 @@ type target struct {
 // spill into the keys that follow.
 const userInfoPassword = "userinfopassword"
 
-// harmless lists the folded keys that only tune another driver, and are ignored.
+// ignoredKeys lists the folded keys that only tune another driver, and are ignored.
 // Trust Server Certificate is among them: the SSL mode alone decides what is checked.
-var harmless = strings.Fields(`
+var ignoredKeys = strings.Fields(`
 	adaptivefetch assumeminserverversion autoprepareminusages autosave binarytransfer cancellationtimeout
 	cancelsignaltimeout clientencoding commandtimeout connectionidlelifetime connectionlifetime
 	connectionpruninginterval defaultrowfetchsize encoding enlist hostrecheckseconds includeerrordetail
@@ -77,7 +77,7 @@ func readTarget(problems *setting.Problems, variable, text string, parse func(st
 			ports = p.value
 		default:
 			err := t.set(key, p.value)
-			if errors.Is(err, errUnknown) && (p.suspect || afterPassword || !plainKey.MatchString(p.key)) {
+			if errors.Is(err, errUnknown) && (p.mayBeSecret || afterPassword || !plainKey.MatchString(p.key)) {
 				problems.Add(variable, "has an unsupported parameter, not named here since it may be part of a password that needs quoting or escaping; if it is not, move it before the password to see its name")
 			} else if err != nil {
 				problems.Addf(variable, "has a parameter %q that %v", p.key, err)
@@ -157,7 +157,7 @@ func (t *target) setSecurity(key, value string) (err error) {
 	case "gssencmode", "gssencryptionmode":
 		_, err = setting.Choose(value, "disable", "allow", "prefer")
 	default:
-		if !slices.Contains(harmless, key) {
+		if !slices.Contains(ignoredKeys, key) {
 			err = errUnknown
 		}
 	}
@@ -177,13 +177,15 @@ func (t *target) setHosts(hosts, ports string) error {
 		socket := ""
 		address = strings.TrimSpace(address)
 		if strings.HasPrefix(address, "/") {
-			socket, address = address, "localhost"
+			socket = address
+			address = "localhost"
 		}
 		host, port, err := setting.HostPort(address, cmp.Or(strings.TrimSpace(portList[i%len(portList)]), "5432"))
 		if err != nil {
 			return err
 		}
-		t.hosts, t.ports = append(t.hosts, cmp.Or(socket, host)), append(t.ports, port)
+		t.hosts = append(t.hosts, cmp.Or(socket, host))
+		t.ports = append(t.ports, port)
 	}
 	return nil
 }

@@ -25,8 +25,8 @@ func (m sslMode) atLeast(other sslMode) bool {
 	return slices.Index(sslModes, m) >= slices.Index(sslModes, other)
 }
 
-// settleTLS picks the default mode and sees that a root certificate, named in variable, is used.
-func (t *target) settleTLS(problems *setting.Problems, variable string) {
+// resolveTLS picks the default mode and sees that a root certificate, named in variable, is used.
+func (t *target) resolveTLS(problems *setting.Problems, variable string) {
 	if t.sslMode == "" {
 		t.sslMode = sslPrefer
 		if t.ssl || t.rootCert != "" {

@@ -24,9 +24,9 @@ import (
 	"github.com/caarlos0/env/v11"
 )
 
-// Validator is a settings struct that checks its values. Validate must also accept a struct that
+// validator is a settings struct that checks its values. Validate must also accept a struct that
 // Go code filled in, and returns [Problems.Err].
-type Validator interface{ Validate() error }
+type validator interface{ Validate() error }
 
 // Environment holds variables by name.
 type Environment map[string]string
@@ -37,8 +37,8 @@ func (e Environment) Value(name string) string {
 	return strings.TrimSpace(value)
 }
 
-// EnvironmentChecker is a settings struct, at any depth, that also minds variables which it does not read.
-type EnvironmentChecker interface{ CheckEnvironment(Environment) error }
+// environmentChecker is a settings struct, at any depth, that also minds variables which it does not read.
+type environmentChecker interface{ CheckEnvironment(Environment) error }
 
 // Parse fills the struct that target points to from environ, which has the form of os.Environ.
 // If target is a [Validator] it is then validated; it calls Validate on its own parts.
@@ -69,14 +69,14 @@ func Parse[T any](target *T, environ []string) error {
 		problems.Merge(err)
 	}
 	checkEnvironment(&problems, reflect.ValueOf(target).Elem(), given)
-	if validator, ok := any(target).(Validator); ok {
-		problems.Merge(validator.Validate())
+	if v, ok := any(target).(validator); ok {
+		problems.Merge(v.Validate())
 	}
 	return problems.Err()
 }
 
 func checkEnvironment(problems *Problems, settings reflect.Value, given Environment) {
-	if checker, ok := reflect.TypeAssert[EnvironmentChecker](settings); ok {
+	if checker, ok := reflect.TypeAssert[environmentChecker](settings); ok {
 		problems.Merge(checker.CheckEnvironment(given))
 	}
 	for field, value := range settings.Fields() {
@@ -128,12 +128,12 @@ func clean(field reflect.StructField, raw string) (string, error) {
 	case rule == "verbatim":
 		value = raw
 	}
-	return value, try(field, value)
+	return value, checkValue(field, value)
 }
 
-// try parses value into a struct of that one field. The library's errors name a Go field, which
+// checkValue parses value into a struct of that one field. The library's errors name a Go field, which
 // nested structs may share, so this is what ties a failure to its variable.
-func try(field reflect.StructField, value string) error {
+func checkValue(field reflect.StructField, value string) error {
 	name := nameOf(field)
 	probe := reflect.New(reflect.StructOf([]reflect.StructField{{Name: "Value", Type: field.Type, Tag: field.Tag}}))
 	err := env.ParseWithOptions(probe.Interface(), env.Options{Environment: map[string]string{name: value}})

@@ -37,7 +37,8 @@ type UnknownVariable struct {
 // Unknown lists the variables under our prefixes that neither a T nor any command reads.
 // Under the prefix that Camel shares, only a name that is like one of ours counts.
 func Unknown[T any](environ []string) (unknown []UnknownVariable) {
-	known, given := append(Names[T](), commandVariables...), env.ToMap(environ)
+	known := append(Names[T](), commandVariables...)
+	given := env.ToMap(environ)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		upper := strings.ToUpper(strings.TrimSpace(name))
 		own := strings.HasPrefix(upper, ownPrefix)
@@ -60,7 +61,8 @@ func WarnUnknown[T any](logger *slog.Logger, environ []string) {
 
 // nearest allows for a slip of the finger, another prefix, and words that were left out.
 func nearest(name string, known []string) (best string) {
-	given, fewest := stem(name), 0
+	given := stem(name)
+	fewest := 0
 	words := strings.Split(given, "_")
 	for _, candidate := range known {
 		meant := stem(candidate)
@@ -69,7 +71,8 @@ func nearest(name string, known []string) (best string) {
 			return !slices.Contains(strings.Split(meant, "_"), word)
 		})
 		if (edits <= min(2, len(meant)/3) || shortened) && (best == "" || edits < fewest) {
-			best, fewest = candidate, edits
+			best = candidate
+			fewest = edits
 		}
 	}
 	return best
@@ -92,7 +95,9 @@ func editDistance(a, b string) int {
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			above := row[j+1]
+			row[j+1] = min(diagonal, row[j]+1, above+1)
+			diagonal = above
 		}
 	}
 	return row[len(b)]

@@ -42,9 +42,9 @@ type Client struct {
 	// batch as a whole. A record that either turns down goes through this client,
 	// one at a time, and so gets the broker's verdict on itself alone.
 	single     *kgo.Client
-	singleTurn chan struct{}
-	// bulk holds the clients of PublishAll that no window is using.
-	bulk      chan *bulk
+	singleLock chan struct{}
+	// idleBulk holds the clients of PublishAll that no window is using.
+	idleBulk  chan *bulkClient
 	open      func(...kgo.Opt) (*kgo.Client, error)
 	published func(topic string)
 }
@@ -73,9 +73,9 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 	if published == nil {
 		published = func(string) {}
 	}
-	c := &Client{batched: batched, single: single, singleTurn: make(chan struct{}, 1), bulk: make(chan *bulk, lanes), open: open, published: published}
-	for range lanes {
-		c.bulk <- &bulk{}
+	c := &Client{batched: batched, single: single, singleLock: make(chan struct{}, 1), idleBulk: make(chan *bulkClient, shards), open: open, published: published}
+	for range shards {
+		c.idleBulk <- &bulkClient{}
 	}
 	return c, nil
 }
@@ -84,13 +84,13 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 func (c *Client) Close() {
 	c.batched.Close()
 	c.single.Close()
-	var all [lanes]*bulk
+	var all [shards]*bulkClient
 	for i := range all {
-		all[i] = <-c.bulk
+		all[i] = <-c.idleBulk
 	}
 	for _, b := range all {
 		b.close()
-		c.bulk <- b
+		c.idleBulk <- b
 	}
 }
 
@@ -121,9 +121,9 @@ func (c *Client) publish(ctx context.Context, r kgo.Record) error {
 	err := produce(ctx, c.batched, r)
 	if errors.Is(err, ErrTooLarge) {
 		select {
-		case c.singleTurn <- struct{}{}:
+		case c.singleLock <- struct{}{}:
 			err = produce(ctx, c.single, r)
-			<-c.singleTurn
+			<-c.singleLock
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -157,12 +157,12 @@ func produce(ctx context.Context, client *kgo.Client, record kgo.Record) error {
 	case <-ctx.Done():
 		return unacknowledged(ctx)
 	case err := <-done:
-		return verdict(err)
+		return mapTooLarge(err)
 	}
 }
 
-// verdict gives Kafka's ways of saying "too large" one name.
-func verdict(err error) error {
+// mapTooLarge gives Kafka's ways of saying "too large" one name.
+func mapTooLarge(err error) error {
 	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
 		return ErrTooLarge
 	}

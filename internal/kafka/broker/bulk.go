@@ -19,17 +19,17 @@ const (
 
 var errStalled = fmt.Errorf("no acknowledgement from the broker for %s", PublishTimeout)
 
-// bulk is a client of PublishAll. When a batch fails, franz-go fails all that
+// bulkClient is a client of PublishAll. When a batch fails, franz-go fails all that
 // is buffered for its partition, but would send a record that comes a moment
 // later. So this client sends only when it is flushed, and gets no record then.
-type bulk struct {
+type bulkClient struct {
 	client *kgo.Client // nil until it is needed
 	// known has the topics whose partitions the client has loaded. Records of any
 	// other topic would still be joining their partitions during the flush.
 	known map[string]bool
 }
 
-func (b *bulk) close() {
+func (b *bulkClient) close() {
 	if b.client != nil {
 		b.client.Close()
 		b.client = nil
@@ -38,10 +38,10 @@ func (b *bulk) close() {
 
 // sendWindow reports whether every record was acknowledged.
 func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results []error) bool {
-	var b *bulk
+	var b *bulkClient
 	select {
-	case b = <-c.bulk:
-		defer func() { c.bulk <- b }()
+	case b = <-c.idleBulk:
+		defer func() { c.idleBulk <- b }()
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
@@ -49,13 +49,14 @@ func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results [
 		return false
 	}
 	for len(records) > 0 {
-		n := b.run(records)
+		n := b.flushable(records)
 		if n == 0 { // a large one goes alone
-			n, results[0] = 1, ErrTooLarge
+			n = 1
+			results[0] = ErrTooLarge
 		} else {
 			c.flush(ctx, b, records[:n], results[:n])
 		}
-		if !c.conclude(ctx, records[:n], results[:n]) {
+		if !c.retryOversized(ctx, records[:n], results[:n]) {
 			setAll(results[n:], ErrNotSent)
 			return false
 		}
@@ -64,8 +65,8 @@ func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results [
 	return true
 }
 
-// run returns how many of the records can be flushed together.
-func (b *bulk) run(records []kgo.Record) int {
+// flushable returns how many of the records can be flushed together.
+func (b *bulkClient) flushable(records []kgo.Record) int {
 	for i := range records {
 		r := &records[i]
 		size := len(r.Key) + len(r.Value)
@@ -83,7 +84,7 @@ func (b *bulk) run(records []kgo.Record) int {
 }
 
 // flush sends the records, and gives up when acknowledgements stop coming.
-func (c *Client) flush(ctx context.Context, b *bulk, records []kgo.Record, results []error) {
+func (c *Client) flush(ctx context.Context, b *bulkClient, records []kgo.Record, results []error) {
 	if b.client == nil {
 		var err error
 		b.client, err = c.open(kgo.ManualFlushing(), kgo.ProducerBatchMaxBytes(bulkBatchBytes), kgo.MaxBufferedRecords(2*windowRecords))
@@ -94,7 +95,8 @@ func (c *Client) flush(ctx context.Context, b *bulk, records []kgo.Record, resul
 		b.known = map[string]bool{}
 	}
 	var answered atomic.Int64
-	failures, done := map[*kgo.Record]error{}, make(chan struct{})
+	failures := map[*kgo.Record]error{}
+	done := make(chan struct{})
 	promise := func(r *kgo.Record, err error) { // promises run one at a time
 		if err != nil {
 			failures[r] = err
@@ -118,17 +120,17 @@ func (c *Client) flush(ctx context.Context, b *bulk, records []kgo.Record, resul
 		case gaveUp != nil && errors.Is(err, kgo.ErrClientClosed):
 			results[i] = gaveUp
 		default:
-			results[i] = verdict(err)
+			results[i] = mapTooLarge(err)
 		}
 	}
 	b.known[records[len(records)-1].Topic] = len(failures) == 0
 }
 
-func (b *bulk) await(ctx context.Context, answered *atomic.Int64) error {
+func (b *bulkClient) await(ctx context.Context, answered *atomic.Int64) error {
 	for {
 		before := answered.Load()
-		patience, cancel := context.WithTimeout(ctx, PublishTimeout)
-		err := b.client.Flush(patience)
+		flushCtx, cancel := context.WithTimeout(ctx, PublishTimeout)
+		err := b.client.Flush(flushCtx)
 		cancel()
 		switch {
 		case err == nil:
@@ -141,9 +143,9 @@ func (b *bulk) await(ctx context.Context, answered *atomic.Int64) error {
 	}
 }
 
-// conclude gives each record that was turned down for its size, or its batch's,
+// retryOversized gives each record that was turned down for its size, or its batch's,
 // a try of its own, in order. It reports whether all are acknowledged then.
-func (c *Client) conclude(ctx context.Context, records []kgo.Record, results []error) bool {
+func (c *Client) retryOversized(ctx context.Context, records []kgo.Record, results []error) bool {
 	ok := true
 	for i, err := range results {
 		switch {
@@ -152,7 +154,7 @@ func (c *Client) conclude(ctx context.Context, records []kgo.Record, results []e
 		case errors.Is(err, ErrTooLarge) && !ok:
 			results[i] = ErrNotSent
 		case errors.Is(err, ErrTooLarge):
-			results[i] = c.publish(ctx, afresh(&records[i], records[i].Partition))
+			results[i] = c.publish(ctx, freshCopy(&records[i], records[i].Partition))
 		default:
 			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, err)
 		}

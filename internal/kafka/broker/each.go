@@ -25,7 +25,7 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 	for i := range answers {
 		r := record(i)
 		r.Value = bytes.Clone(r.Value) // the caller has it back as soon as ctx ends
-		answers[i] = c.begin(sending, toKafka(r))
+		answers[i] = c.publishAsync(sending, toKafka(r))
 	}
 	for i, answer := range answers {
 		select {
@@ -48,17 +48,18 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 	return results
 }
 
-// begin is [Client.publish] without the wait. It needs a goroutine only for a
+// publishAsync is [Client.publish] without the wait. It needs a goroutine only for a
 // record that the client does not take at once.
-func (c *Client) begin(ctx context.Context, r kgo.Record) chan error {
-	answer, partition := make(chan error, 1), r.Partition
+func (c *Client) publishAsync(ctx context.Context, r kgo.Record) chan error {
+	answer := make(chan error, 1)
+	partition := r.Partition
 	c.batched.TryProduce(ctx, &r, func(r *kgo.Record, err error) {
-		switch err = verdict(err); {
+		switch err = mapTooLarge(err); {
 		case err == nil:
 			c.published(r.Topic)
 			answer <- nil
 		case errors.Is(err, ErrTooLarge), errors.Is(err, kgo.ErrMaxBuffered):
-			go func() { answer <- c.publish(ctx, afresh(r, partition)) }()
+			go func() { answer <- c.publish(ctx, freshCopy(r, partition)) }()
 		default:
 			answer <- fmt.Errorf("publish to %s: %w", r.Topic, err)
 		}
@@ -66,8 +67,8 @@ func (c *Client) begin(ctx context.Context, r kgo.Record) chan error {
 	return answer
 }
 
-// afresh returns a record that the client has had, without what it filled in.
-func afresh(r *kgo.Record, partition int32) kgo.Record {
+// freshCopy returns a record that the client has had, without what it filled in.
+func freshCopy(r *kgo.Record, partition int32) kgo.Record {
 	return kgo.Record{Topic: r.Topic, Partition: partition, Key: r.Key, Value: r.Value, Headers: r.Headers}
 }
 

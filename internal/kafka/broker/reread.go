@@ -14,9 +14,9 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// Own copies a fetched record into one allocation of its own. A record that
+// CopyRecord copies a fetched record into one allocation of its own. A record that
 // waits would otherwise keep its whole fetch response in memory.
-func Own(r *kgo.Record, topicID uuid.UUID) contract.Record {
+func CopyRecord(r *kgo.Record, topicID uuid.UUID) contract.Record {
 	record := contract.Record{
 		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
 		TopicID:   topicID,
@@ -68,7 +68,7 @@ func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contr
 		}
 		at, there := slices.BinarySearchFunc(fetched, want.Offset, func(r *kgo.Record, offset int64) int { return int(r.Offset - offset) })
 		if there {
-			found[i] = new(Own(fetched[at], want.TopicID))
+			found[i] = new(CopyRecord(fetched[at], want.TopicID))
 		}
 	}
 	return found, nil
@@ -81,7 +81,9 @@ func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at
 		return nil, 0, kerr.UnknownTopicOrPartition
 	}
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = at.Partition, at.Offset, rereadBytes
+	partition.Partition = at.Partition
+	partition.FetchOffset = at.Offset
+	partition.PartitionMaxBytes = rereadBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.Topics = []kmsg.FetchRequestTopic{{
 		Topic: at.Topic, TopicID: topic.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},

@@ -41,8 +41,8 @@ func Recreated(before, now uuid.UUID) bool {
 	return before != now && before != uuid.Nil && now != uuid.Nil
 }
 
-// Place returns the partition that [Client.Publish] would choose for the record.
-func (t Topic) Place(r contract.Record) int32 {
+// PartitionFor returns the partition that [Client.Publish] would choose for the record.
+func (t Topic) PartitionFor(r contract.Record) int32 {
 	return int32(partitioner(r.Topic)(&kgo.Record{Partition: r.Partition, Key: r.Key}, t.Partitions))
 }
 
@@ -90,7 +90,8 @@ func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
 	for _, config := range resource.Configs {
 		switch value := config.MaybeValue(); config.Key {
 		case "cleanup.policy":
-			cleanup.Compacted, deletes = strings.Contains(value, "compact"), strings.Contains(value, "delete")
+			cleanup.Compacted = strings.Contains(value, "compact")
+			deletes = strings.Contains(value, "delete")
 		case "retention.ms":
 			const century = 100 * 365 * 24 * time.Hour
 			if millis, _ := strconv.ParseInt(value, 10, 64); millis > 0 && millis < century.Milliseconds() {

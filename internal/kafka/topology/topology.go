@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	atOnce   = 8
-	patience = time.Minute // for each topic
+	concurrency  = 8
+	topicTimeout = time.Minute // for each topic
 )
 
 // Failed is the outcome of a topic that could not be read or created.
@@ -68,7 +68,7 @@ func Run(ctx context.Context, admin *kadm.Client, c *catalog.Catalog, options Op
 			Name: t.Name, Partitions: t.Partitions, ReplicationFactor: cmp.Or(options.ReplicationFactor, t.ReplicationFactor), Configs: t.Config,
 		})
 	}
-	missing, unlisted, err := survey(ctx, admin, wanted)
+	missing, unlisted, err := diffTopics(ctx, admin, wanted)
 	if err != nil {
 		return Report{}, err
 	}
@@ -78,7 +78,7 @@ func Run(ctx context.Context, admin *kadm.Client, c *catalog.Catalog, options Op
 	}
 	report := Report{Topics: make([]Topic, len(wanted)), Unlisted: unlisted}
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(concurrency)
 	for i, spec := range wanted {
 		act := topics.Compare
 		if created[spec.Name] {
@@ -87,33 +87,33 @@ func Run(ctx context.Context, admin *kadm.Client, c *catalog.Catalog, options Op
 			act = topics.Ensure
 		}
 		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, patience)
+			ctx, cancel := context.WithTimeout(ctx, topicTimeout)
 			defer cancel()
 			result, err := act(ctx, admin, spec)
-			report.Topics[i] = verdictOn(spec.Name, result, err)
+			report.Topics[i] = topicReport(spec.Name, result, err)
 			return nil
 		})
 	}
 	return report, cmp.Or(group.Wait(), ctx.Err())
 }
 
-func verdictOn(name string, result topics.Result, err error) Topic {
+func topicReport(name string, result topics.Result, err error) Topic {
 	if errors.Is(err, kerr.InvalidReplicationFactor) {
 		err = fmt.Errorf("%w (for a single broker, as in waybill dev, add --replication-factor 1)", err)
 	}
 	if err != nil {
 		return Topic{Name: name, Outcome: Failed, Error: err.Error()}
 	}
-	verdict := Topic{Name: name, Outcome: result.Outcome}
+	topic := Topic{Name: name, Outcome: result.Outcome}
 	for _, drift := range result.Drift {
-		verdict.Drift = append(verdict.Drift, Drift(drift))
+		topic.Drift = append(topic.Drift, Drift(drift))
 	}
-	return verdict
+	return topic
 }
 
-// survey finds the wanted topics that the broker does not list, and its input topics that are not wanted.
-func survey(ctx context.Context, admin *kadm.Client, wanted []topics.Spec) (missing []topics.Spec, unlisted []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// diffTopics finds the wanted topics that the broker does not list, and its input topics that are not wanted.
+func diffTopics(ctx context.Context, admin *kadm.Client, wanted []topics.Spec) (missing []topics.Spec, unlisted []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, topicTimeout)
 	defer cancel()
 	existing, err := admin.ListTopics(ctx)
 	if err != nil {

@@ -70,7 +70,8 @@ func askForNoMetrics(cluster *kfake.Cluster) {
 	cluster.ControlKey(int16(kmsg.GetTelemetrySubscriptions), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
 		response := request.ResponseKind().(*kmsg.GetTelemetrySubscriptionsResponse)
-		response.ClientInstanceID, response.PushIntervalMillis = uuid.New(), int32(time.Hour/time.Millisecond)
+		response.ClientInstanceID = uuid.New()
+		response.PushIntervalMillis = int32(time.Hour / time.Millisecond)
 		return response, nil, true
 	})
 }

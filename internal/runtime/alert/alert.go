@@ -36,10 +36,10 @@ type Watch struct {
 
 const (
 	queueLength = 4096
-	// longestTick is how long an alert waits for company.
-	longestTick = 5 * time.Second
-	// lastWords is how long a stop waits for the webhook.
-	lastWords = 2 * time.Second
+	// maxTick is how long an alert waits for company.
+	maxTick = 5 * time.Second
+	// shutdownTimeout is how long a stop waits for the webhook.
+	shutdownTimeout = 2 * time.Second
 )
 
 type event struct {
@@ -57,11 +57,11 @@ type Notifier struct {
 	overflow [kinds]atomic.Int64
 
 	// The rest belongs to Run.
-	tallies [kinds]tally
-	brake   brakeStory
-	overdue overdueStory
-	// quietUntil is when the webhook may be tried again.
-	quietUntil time.Time
+	digests [kinds]digest
+	brake   brakeState
+	overdue overdueState
+	// retryAt is when the webhook may be tried again.
+	retryAt time.Time
 }
 
 // New returns a Notifier for valid settings that have a URL.
@@ -84,18 +84,18 @@ func (n *Notifier) Run(ctx context.Context, watch Watch) {
 	// An alert that is under way is finished, or the last one would repeat it.
 	posting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownTimeout, cancel) })
 
-	ticker := time.NewTicker(min(n.settings.Interval/4+1, longestTick))
+	ticker := time.NewTicker(min(n.settings.Interval/4+1, maxTick))
 	defer ticker.Stop()
 	for {
 		select {
 		case e := <-n.events:
-			n.tallies[e.kind].add(e)
+			n.digests[e.kind].add(e)
 		case now := <-ticker.C:
 			n.brake.observe(watch.Brake())
-			n.lookForOverdue(ctx, watch, now)
-			if now.After(n.quietUntil) {
+			n.checkOverdue(ctx, watch, now)
+			if now.After(n.retryAt) {
 				n.send(posting, func(t *throttle) bool { return now.Sub(t.sentAt) >= n.settings.Interval })
 			}
 		case <-ctx.Done():
@@ -110,36 +110,37 @@ type throttle struct{ sentAt time.Time }
 
 // paragraph is a part of an alert, and what to do once it has been delivered.
 type paragraph struct {
-	throttle *throttle
-	text     string
-	forget   func()
+	throttle    *throttle
+	text        string
+	onDelivered func()
 }
 
 func (n *Notifier) send(ctx context.Context, due func(*throttle) bool) {
 	for range len(n.events) {
 		e := <-n.events
-		n.tallies[e.kind].add(e)
+		n.digests[e.kind].add(e)
 	}
 	for kind := range kinds {
-		n.tallies[kind].count(n.overflow[kind].Swap(0))
+		n.digests[kind].count(n.overflow[kind].Swap(0))
 	}
 	var sending []paragraph
 	texts := []string{n.heading()}
 	for _, p := range []paragraph{n.aboutRollback(), n.aboutBrake(), n.about(DeadLetter), n.about(HeldKey), n.aboutOverdue()} {
 		if p.text != "" && due(p.throttle) {
-			sending, texts = append(sending, p), append(texts, p.text)
+			sending = append(sending, p)
+			texts = append(texts, p.text)
 		}
 	}
 	if len(sending) == 0 {
 		return
 	}
 	if wait, err := n.post(ctx, strings.Join(texts, "\n\n")); err != nil {
-		n.quietUntil = time.Now().Add(wait)
+		n.retryAt = time.Now().Add(wait)
 		n.log.Warn("an alert was not delivered; the next one will include it", "error", err.Error(), "wait", wait.String())
 		return
 	}
 	for _, p := range sending {
-		p.forget()
+		p.onDelivered()
 		p.throttle.sentAt = time.Now()
 	}
 }

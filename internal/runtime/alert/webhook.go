@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	postTimeout = 10 * time.Second
-	retryPause  = 30 * time.Second
-	longestWait = time.Hour
+	postTimeout   = 10 * time.Second
+	retryPause    = 30 * time.Second
+	maxRetryAfter = time.Hour
 )
 
 // slackMessage has formatting and link previews turned off.
@@ -52,7 +52,7 @@ func (n *Notifier) post(ctx context.Context, text string) (time.Duration, error)
 		return 0, nil
 	}
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
-		wait = max(wait, time.Duration(min(seconds, int(longestWait.Seconds())))*time.Second)
+		wait = max(wait, time.Duration(min(seconds, int(maxRetryAfter.Seconds())))*time.Second)
 	}
 	return wait, fmt.Errorf("the webhook answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 }

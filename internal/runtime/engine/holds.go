@@ -115,7 +115,7 @@ func (p *partition) pin(j *job, o *journal.Outcome) bool {
 func (p *partition) repin(r *kgo.Record) bool {
 	pinned := p.unread[r.Offset]
 	delete(p.unread, r.Offset)
-	return pinned != nil && p.fill(pinned, broker.Own(r, p.lease.TopicID()))
+	return pinned != nil && p.fill(pinned, broker.CopyRecord(r, p.lease.TopicID()))
 }
 
 // fill gives a pin its record. Pins get a quarter of the buffer and no more, or

@@ -118,7 +118,7 @@ func (s *session) track(share *fetched) {
 			p.tracker.Pass(r.Offset)
 		case !p.tracker.Inherited(r.Offset):
 			p.tracker.Begin(r.Offset)
-			records = append(records, broker.Own(r, p.lease.TopicID()))
+			records = append(records, broker.CopyRecord(r, p.lease.TopicID()))
 		case p.repin(r):
 			p.tracker.Begin(r.Offset)
 		default:

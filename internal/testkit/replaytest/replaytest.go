@@ -122,7 +122,7 @@ func (w *World) Produce(r *kgo.Record) *journal.Entry {
 
 // Admit takes in a record of the input topic.
 func (w *World) Admit(r *kgo.Record) *journal.Entry {
-	e := &journal.Entry{Record: broker.Own(r, w.Lease.TopicID())}
+	e := &journal.Entry{Record: broker.CopyRecord(r, w.Lease.TopicID())}
 	var err error
 	e.Envelope, err = contract.ReadEnvelope(w.Config.Integration, &e.Record)
 	require.NoError(w.t, err)
@@ -180,7 +180,7 @@ func (w *World) Take(key string) []string {
 // Published returns the record of a resend.
 func (w *World) Published(messageID string, attempt int32) *kgo.Record {
 	for _, r := range w.Kafka.Read(w.Config.Topic, int(w.Kafka.Count(w.Config.Topic))) {
-		record := broker.Own(r, [16]byte{})
+		record := broker.CopyRecord(r, [16]byte{})
 		if e, _ := contract.ReadEnvelope("", &record); e.Replay && e.MessageID == messageID && e.Attempt == attempt {
 			return r
 		}

@@ -47,7 +47,8 @@ func (a *adapter) newDelivery(record *kgo.Record) *delivery {
 	d.contentType = d.text("x-bip-content-type", cmp.Or(d.headers["content-type"], "application/octet-stream"))
 	d.source = d.text("x-bip-source-system", "unknown")
 	d.target = d.text("x-bip-target-system", a.app)
-	d.attempt, d.version = max(1, d.number("x-bip-attempt")), d.number("x-bip-schema-version")
+	d.attempt = max(1, d.number("x-bip-attempt"))
+	d.version = d.number("x-bip-schema-version")
 	return d
 }
 
@@ -77,7 +78,7 @@ func (d *delivery) process(ctx context.Context) error {
 	position := fmt.Sprintf(" (record %s/%d@%d)", d.record.Topic, d.record.Partition, d.record.Offset)
 	if len(d.unstorable) > 0 {
 		reason := "The Message Store cannot hold the record's envelope: " + strings.Join(d.unstorable, ", ") + "; the handler did not run" + position
-		if err := d.park(ctx, reason); err != nil {
+		if err := d.deadLetter(ctx, reason); err != nil {
 			return err
 		}
 		return d.journal(ctx, "DLQ", reason, withoutEnvelope)
@@ -88,13 +89,14 @@ func (d *delivery) process(ctx context.Context) error {
 	}
 	status, reason := "COMPLETED", ""
 	if failure != nil {
-		status, reason = "DLQ", cmp.Or(strings.ReplaceAll(failure.Error(), "\x00", "\uFFFD"), "Handler returned failure.")
+		status = "DLQ"
+		reason = cmp.Or(strings.ReplaceAll(failure.Error(), "\x00", "\uFFFD"), "Handler returned failure.")
 		if broken("journals-before-dead-lettering") {
 			if err := d.journal(ctx, status, reason, whole); err != nil {
 				return err
 			}
 		}
-		if err := d.park(ctx, reason); err != nil && !broken("ignores-a-refused-dead-letter") {
+		if err := d.deadLetter(ctx, reason); err != nil && !broken("ignores-a-refused-dead-letter") {
 			return err
 		}
 	}
@@ -114,7 +116,8 @@ func (d *delivery) process(ctx context.Context) error {
 }
 
 func (d *delivery) tryHandler(ctx context.Context) error {
-	d.steps, d.ledgerError = []step{}, nil
+	d.steps = []step{}
+	d.ledgerError = nil
 	for d.retries = 0; ; d.retries++ {
 		failure := d.handle(ctx)
 		if failure == nil || d.ledgerError != nil || d.retries == maxCalls-1 {
@@ -125,7 +128,7 @@ func (d *delivery) tryHandler(ctx context.Context) error {
 
 var credential = regexp.MustCompile(`^(set-)?cookie$|[-_]key$|auth|secret|token|passw(or)?d|credential|session|signature|apikey`)
 
-func (d *delivery) park(ctx context.Context, reason string) error {
+func (d *delivery) deadLetter(ctx context.Context, reason string) error {
 	headers := map[string]string{}
 	for name, value := range d.headers {
 		if credential.MatchString(name) && name != "idempotency-key" && !broken("dead-letters-credentials") {
@@ -133,9 +136,13 @@ func (d *delivery) park(ctx context.Context, reason string) error {
 		}
 		headers[name] = value
 	}
-	headers["x-bip-message-id"], headers["x-bip-correlation-id"] = d.id, d.correlation
-	headers["x-bip-content-type"], headers["x-bip-source-system"], headers["x-bip-target-system"] = d.contentType, d.source, d.target
-	headers["x-bip-error"], headers["x-bip-dlq-at"] = reason, timestamp()
+	headers["x-bip-message-id"] = d.id
+	headers["x-bip-correlation-id"] = d.correlation
+	headers["x-bip-content-type"] = d.contentType
+	headers["x-bip-source-system"] = d.source
+	headers["x-bip-target-system"] = d.target
+	headers["x-bip-error"] = reason
+	headers["x-bip-dlq-at"] = timestamp()
 	return d.publish(ctx, d.dlq, d.id, d.record.Value, headers)
 }
 

@@ -43,7 +43,10 @@ func (d *delivery) journal(ctx context.Context, status, failure string, keep det
 		"overwrite": broken("older-attempt-overwrites-the-log"),
 	}
 	if keep == whole {
-		args["correlation"], args["contentType"], args["source"], args["target"] = d.correlation, d.contentType, d.source, d.target
+		args["correlation"] = d.correlation
+		args["contentType"] = d.contentType
+		args["source"] = d.source
+		args["target"] = d.target
 		args["steps"] = d.steps
 	}
 	if args["reason"] == "" || broken("stores-bytes-with-capture-off") {
@@ -55,7 +58,8 @@ func (d *delivery) journal(ctx context.Context, status, failure string, keep det
 		if err != nil {
 			return err
 		}
-		now, retention := time.Now(), time.Duration(d.retentionDays)*24*time.Hour
+		now := time.Now()
+		retention := time.Duration(d.retentionDays) * 24 * time.Hour
 		args["storage"] = "postgres_inline"
 		args["expiry"] = slices.MinFunc([]time.Time{now.Add(retention), cmp.Or(first, &now).Add(2 * retention)}, time.Time.Compare)
 	}

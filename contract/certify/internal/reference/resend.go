@@ -50,7 +50,8 @@ func refuse(w http.ResponseWriter, status int, code, text string) {
 func (a *adapter) serveResend(w http.ResponseWriter, r *http.Request) {
 	var request resendRequest
 	if err := json.NewDecoder(r.Body).Decode(&request); errors.Is(err, io.EOF) {
-		request.RequestedBy, request.Reason = r.Header.Get("x-dashboard-user"), r.Header.Get("x-dashboard-reason")
+		request.RequestedBy = r.Header.Get("x-dashboard-user")
+		request.Reason = r.Header.Get("x-dashboard-reason")
 	} else if err != nil {
 		refuse(w, http.StatusBadRequest, "BAD_REQUEST", err.Error())
 		return

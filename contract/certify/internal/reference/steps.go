@@ -63,7 +63,8 @@ func post(ctx context.Context, url, key string, body []byte, answer any) error {
 	if err != nil {
 		return err
 	}
-	request.Header["Idempotency-Key"], request.Header["X-Bip-Idempotency-Key"] = []string{key}, []string{key}
+	request.Header["Idempotency-Key"] = []string{key}
+	request.Header["X-Bip-Idempotency-Key"] = []string{key}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
@@ -98,7 +99,8 @@ func (d *delivery) step(ctx context.Context, id, url string) error {
 	}
 	s.Status = "DELIVERED"
 	if failure != nil {
-		s.Status, s.Error = "FAILED", new(failure.Error())
+		s.Status = "FAILED"
+		s.Error = new(failure.Error())
 	}
 	d.steps = append(d.steps, s)
 	if d.useLedger {

@@ -18,12 +18,12 @@ const (
 	maxQuoted   = 200
 )
 
-// inert takes out what Slack reads as a link or a mention, and what would end the
+// escapeMarkup takes out what Slack reads as a link or a mention, and what would end the
 // code span in which other chats leave text alone.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'", "://", ":\u200b//")
+var escapeMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'", "://", ":\u200b//")
 
 func quote(text string) string {
-	return "`" + inert.Replace(safetext.Cut(safetext.Line(text), maxQuoted)) + "`"
+	return "`" + escapeMarkup.Replace(safetext.Cut(safetext.Line(text), maxQuoted)) + "`"
 }
 
 // symptom matches the phrases that say something of a cause, and nothing of a message.
@@ -52,7 +52,7 @@ func (n *Notifier) next(command string) string {
 func clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
 
 func (n *Notifier) about(kind Kind) paragraph {
-	t := &n.tallies[kind]
+	t := &n.digests[kind]
 	if t.total == 0 {
 		return paragraph{}
 	}
@@ -73,17 +73,17 @@ func (n *Notifier) about(kind Kind) paragraph {
 	if rest > 0 {
 		lines = append(lines, fmt.Sprintf("• %s more", safetext.Count(rest)))
 	}
-	return paragraph{&t.throttle, strings.Join(append(lines, n.next(command)), "\n"), func() { *t = tally{} }}
+	return paragraph{&t.throttle, strings.Join(append(lines, n.next(command)), "\n"), func() { *t = digest{} }}
 }
 
 func (n *Notifier) aboutRollback() paragraph {
-	t := &n.tallies[Rollback]
+	t := &n.digests[Rollback]
 	if t.total == 0 {
 		return paragraph{}
 	}
 	return paragraph{&t.throttle, fmt.Sprintf("The journal has lost writes, as after a failover to a standby that lagged. "+
 		"Partitions affected since %s: %s\nTheir records are read from Kafka again, and steps may be repeated. "+
-		"Resends and skips from just before may have to be asked for again.", clock(t.since), safetext.Count(t.total)), func() { *t = tally{} }}
+		"Resends and skips from just before may have to be asked for again.", clock(t.since), safetext.Count(t.total)), func() { *t = digest{} }}
 }
 
 func (n *Notifier) aboutBrake() paragraph {
@@ -91,7 +91,7 @@ func (n *Notifier) aboutBrake() paragraph {
 	engaged := !b.since.IsZero()
 	var text string
 	switch cause := n.describe(journal.Cause(b.cause)); {
-	case b.engagements == 0 && engaged == b.toldEngaged:
+	case b.engagements == 0 && engaged == b.reportedEngaged:
 		return paragraph{}
 	case engaged:
 		text = fmt.Sprintf("The brake is engaged since %s: many keys fail with %s. Only probes run until a call succeeds.", clock(b.since), cause)
@@ -103,16 +103,19 @@ func (n *Notifier) aboutBrake() paragraph {
 	if b.engagements > 1 {
 		text += fmt.Sprintf(" It has engaged %d times since the last alert.", b.engagements)
 	}
-	return paragraph{&b.throttle, text + "\n" + n.next("status"), func() { b.engagements, b.toldEngaged = 0, engaged }}
+	return paragraph{&b.throttle, text + "\n" + n.next("status"), func() {
+		b.engagements = 0
+		b.reportedEngaged = engaged
+	}}
 }
 
 func (n *Notifier) aboutOverdue() paragraph {
 	o := &n.overdue
-	i := slices.IndexFunc(o.all, func(id string) bool { return !slices.Contains(o.told, id) })
+	i := slices.IndexFunc(o.all, func(id string) bool { return !slices.Contains(o.reported, id) })
 	if i < 0 {
 		return paragraph{}
 	}
 	text := fmt.Sprintf("Handoffs that hold their key past their deadline: %s, such as message %s\n%s",
 		safetext.Count(len(o.all)), quote(o.all[i]), n.next("holds --overdue"))
-	return paragraph{&o.throttle, text, func() { o.told = o.all }}
+	return paragraph{&o.throttle, text, func() { o.reported = o.all }}
 }

@@ -11,8 +11,8 @@ import (
 // maxGroups bounds a tally. Later causes are only counted.
 const maxGroups = 100
 
-// tally is the events of one kind that have not been told yet.
-type tally struct {
+// digest is the events of one kind that have not been told yet.
+type digest struct {
 	throttle
 	since  time.Time
 	total  int64
@@ -24,14 +24,14 @@ type group struct {
 	count            int64
 }
 
-func (t *tally) count(events int64) {
+func (t *digest) count(events int64) {
 	if t.total == 0 {
 		t.since = time.Now()
 	}
 	t.total += events
 }
 
-func (t *tally) add(e event) {
+func (t *digest) add(e event) {
 	t.count(1)
 	cause := journal.Cause(e.reason)
 	if i := slices.IndexFunc(t.groups, func(g *group) bool { return g.cause == cause }); i >= 0 {
@@ -41,18 +41,18 @@ func (t *tally) add(e event) {
 	}
 }
 
-// brakeStory is what the brake has done since it was last told of.
-type brakeStory struct {
+// brakeState is what the brake has done since it was last told of.
+type brakeState struct {
 	throttle
 	// since is zero while it is released.
 	since time.Time
 	cause string
 	// engagements counts those not told yet, and toldEngaged is what the last alert said.
-	engagements int
-	toldEngaged bool
+	engagements     int
+	reportedEngaged bool
 }
 
-func (b *brakeStory) observe(since time.Time, cause string) {
+func (b *brakeState) observe(since time.Time, cause string) {
 	if !since.IsZero() {
 		b.cause = cause
 		if !since.Equal(b.since) {
@@ -62,19 +62,19 @@ func (b *brakeStory) observe(since time.Time, cause string) {
 	b.since = since
 }
 
-// overdueStory tells of each overdue handoff once.
-type overdueStory struct {
+// overdueState tells of each overdue handoff once.
+type overdueState struct {
 	throttle
-	lookedAt  time.Time
-	all, told []string
+	checkedAt     time.Time
+	all, reported []string
 }
 
-func (n *Notifier) lookForOverdue(ctx context.Context, watch Watch, now time.Time) {
-	if now.Sub(n.overdue.lookedAt) < min(n.settings.Interval, time.Minute) {
+func (n *Notifier) checkOverdue(ctx context.Context, watch Watch, now time.Time) {
+	if now.Sub(n.overdue.checkedAt) < min(n.settings.Interval, time.Minute) {
 		return
 	}
-	n.overdue.lookedAt = now
-	ctx, cancel := context.WithTimeout(ctx, longestTick)
+	n.overdue.checkedAt = now
+	ctx, cancel := context.WithTimeout(ctx, maxTick)
 	defer cancel()
 	if ids, err := watch.Overdue(ctx); err == nil { // the engine reports a store that is down
 		n.overdue.all = ids

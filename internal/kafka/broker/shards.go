@@ -16,7 +16,7 @@ import (
 const (
 	// A lane sends the records of its keys a window at a time, and waits for each.
 	// While one lane waits, the others keep the broker busy.
-	lanes = 3
+	shards = 3
 	// A window is what is buffered before any of it is sent. Nothing is sent while
 	// the first ones fill, so they start small.
 	windowBytes, windowRecords, firstWindowRecords = 8 << 20, 8 << 10, 1 << 10
@@ -27,17 +27,17 @@ var ErrNotSent = errors.New("not sent, because another message failed")
 
 type window struct {
 	records []kgo.Record
-	places  []int // of the records, among those of the call
+	indexes []int // of the records, among those of the call
 	bytes   int
 }
 
-// spareWindows saves a large call most of its allocations.
-var spareWindows = sync.Pool{New: func() any { return new(window) }}
+// windowPool saves a large call most of its allocations.
+var windowPool = sync.Pool{New: func() any { return new(window) }}
 
 func (w *window) release() {
 	clear(w.records)
-	*w = window{records: w.records[:0], places: w.places[:0]}
-	spareWindows.Put(w)
+	*w = window{records: w.records[:0], indexes: w.indexes[:0]}
+	windowPool.Put(w)
 }
 
 // PublishAll sends count records, and returns the result of each. It asks for them
@@ -48,11 +48,11 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 	setAll(results, ErrNotSent)
 	var failed atomic.Bool
 	var sending sync.WaitGroup
-	var queues [lanes]chan *window
-	for lane := range queues {
-		queues[lane] = make(chan *window, 1)
+	var queues [shards]chan *window
+	for shard := range queues {
+		queues[shard] = make(chan *window, 1)
 		sending.Go(func() {
-			for w := range queues[lane] {
+			for w := range queues[shard] {
 				if failed.Load() {
 					continue
 				}
@@ -60,8 +60,8 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 				if !c.sendWindow(ctx, w.records, errs) {
 					failed.Store(true)
 				}
-				for i, place := range w.places {
-					results[place] = errs[i]
+				for i, index := range w.indexes {
+					results[index] = errs[i]
 				}
 				w.release()
 			}
@@ -72,34 +72,41 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 	return results
 }
 
-func fillWindows(count int, record func(int) contract.Record, queues [lanes]chan *window, failed *atomic.Bool) {
-	var filling [lanes]*window
-	var sent [lanes]int
+func fillWindows(count int, record func(int) contract.Record, queues [shards]chan *window, failed *atomic.Bool) {
+	var filling [shards]*window
+	var sent [shards]int
 	seed := maphash.MakeSeed()
 	for i := 0; i < count && !failed.Load(); i++ {
-		r, lane := record(i), 0
+		r := record(i)
+		shard := 0
 		switch {
-		case count <= lanes*firstWindowRecords:
+		case count <= shards*firstWindowRecords:
 		case r.Key == nil && r.Partition == ByKey:
-			lane = i % lanes
+			shard = i % shards
 		default:
-			lane = int(maphash.Bytes(seed, r.Key) % lanes)
+			shard = int(maphash.Bytes(seed, r.Key) % shards)
 		}
-		if filling[lane] == nil {
-			w, room := spareWindows.Get().(*window), min(count-i, windowRecords)
-			w.records, w.places, filling[lane] = slices.Grow(w.records, room), slices.Grow(w.places, room), w
+		if filling[shard] == nil {
+			w := windowPool.Get().(*window)
+			room := min(count-i, windowRecords)
+			w.records = slices.Grow(w.records, room)
+			w.indexes = slices.Grow(w.indexes, room)
+			filling[shard] = w
 		}
-		w := filling[lane]
-		w.records, w.places, w.bytes = append(w.records, toKafka(r)), append(w.places, i), w.bytes+r.Size()
-		if len(w.records) == min(max(sent[lane], firstWindowRecords), windowRecords) || w.bytes >= windowBytes {
-			sent[lane], filling[lane] = sent[lane]+len(w.records), nil
-			queues[lane] <- w
+		w := filling[shard]
+		w.records = append(w.records, toKafka(r))
+		w.indexes = append(w.indexes, i)
+		w.bytes = w.bytes + r.Size()
+		if len(w.records) == min(max(sent[shard], firstWindowRecords), windowRecords) || w.bytes >= windowBytes {
+			sent[shard] = sent[shard] + len(w.records)
+			filling[shard] = nil
+			queues[shard] <- w
 		}
 	}
-	for lane, w := range filling {
+	for shard, w := range filling {
 		if w != nil {
-			queues[lane] <- w
+			queues[shard] <- w
 		}
-		close(queues[lane])
+		close(queues[shard])
 	}
 }

@@ -20,11 +20,11 @@ import (
 	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 )
 
-// housekeepingTimeout bounds the making or removing of servers, databases and topics.
-const housekeepingTimeout = 2 * time.Minute
+// setupTimeout bounds the making or removing of servers, databases and topics.
+const setupTimeout = 2 * time.Minute
 
-// A site is what the instances of one run share: the servers and the adapter's login.
-type site struct {
+// A testbed is what the instances of one run share: the servers and the adapter's login.
+type testbed struct {
 	opts       Options
 	validators validators
 	logDir     string
@@ -44,14 +44,14 @@ type site struct {
 // unique returns 60 random bits as lower-case letters and digits.
 func unique() string { return strings.ToLower(rand.Text()[:12]) }
 
-func openSite(ctx context.Context, opts Options) (*site, error) {
-	s := &site{opts: opts, brokers: opts.Brokers, logDir: opts.LogDir, role: "certify_" + unique(), password: rand.Text()}
+func openTestbed(ctx context.Context, opts Options) (*testbed, error) {
+	s := &testbed{opts: opts, brokers: opts.Brokers, logDir: opts.LogDir, role: "certify_" + unique(), password: rand.Text()}
 	var err error
 	s.validators, err = compileSchemas()
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, housekeepingTimeout)
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
 	for _, open := range []func(context.Context) error{s.openLogDir, s.openKafka, s.openPostgres, s.createRole} {
 		if err := open(ctx); err != nil {
@@ -61,15 +61,15 @@ func openSite(ctx context.Context, opts Options) (*site, error) {
 	return s, nil
 }
 
-func (s *site) onClose(undo func() error) {
+func (s *testbed) onClose(undo func() error) {
 	s.undo = append(s.undo, func(context.Context) error { return undo() })
 }
 
-func (s *site) close() error { return unwind(s.undo) }
+func (s *testbed) close() error { return runCleanups(s.undo) }
 
-// unwind removes what was made, last first, even after an interrupt.
-func unwind(undo []func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), housekeepingTimeout)
+// runCleanups removes what was made, last first, even after an interrupt.
+func runCleanups(undo []func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), setupTimeout)
 	defer cancel()
 	var problems []error
 	for _, step := range slices.Backward(undo) {
@@ -80,7 +80,7 @@ func unwind(undo []func(context.Context) error) error {
 	return errors.Join(problems...)
 }
 
-func (s *site) openLogDir(context.Context) (err error) {
+func (s *testbed) openLogDir(context.Context) (err error) {
 	if s.logDir != "" {
 		return os.MkdirAll(s.logDir, 0o750)
 	}
@@ -91,20 +91,26 @@ func (s *site) openLogDir(context.Context) (err error) {
 	return err
 }
 
-func (s *site) openKafka(ctx context.Context) (err error) {
+func (s *testbed) openKafka(ctx context.Context) (err error) {
 	if len(s.brokers) == 0 {
 		broker, err := fakekafka.Start(fakekafka.Config{})
 		if err != nil {
 			return fmt.Errorf("start a broker: %w", err)
 		}
-		s.onClose(func() error { broker.Close(); return nil })
+		s.onClose(func() error {
+			broker.Close()
+			return nil
+		})
 		s.brokers = []string{broker.Addr()}
 	}
 	s.kafka, err = newKafkaClient(s.brokers)
 	if err != nil {
 		return fmt.Errorf("the Kafka brokers: %w", err)
 	}
-	s.onClose(func() error { s.kafka.Close(); return nil })
+	s.onClose(func() error {
+		s.kafka.Close()
+		return nil
+	})
 	s.admin = kadm.NewClient(s.kafka)
 	if err := s.kafka.Ping(ctx); err != nil {
 		return fmt.Errorf("reach Kafka at %s: %w", strings.Join(s.brokers, ","), err)
@@ -112,7 +118,7 @@ func (s *site) openKafka(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *site) openPostgres(ctx context.Context) error {
+func (s *testbed) openPostgres(ctx context.Context) error {
 	address := strings.TrimSpace(s.opts.PostgresURL)
 	if address == "" {
 		server, err := pgserver.Start(ctx, pgserver.Config{Fast: true, Settings: map[string]string{"max_connections": "500"}})
@@ -137,14 +143,17 @@ func (s *site) openPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.onClose(func() error { s.db.Close(); return nil })
+	s.onClose(func() error {
+		s.db.Close()
+		return nil
+	})
 	s.postgres = s.db.Config().ConnConfig
 	return s.db.Ping(ctx)
 }
 
 // createRole makes the adapter's login. Membership in it lets a login that is no
 // superuser see and end the adapter's connections.
-func (s *site) createRole(ctx context.Context) error {
+func (s *testbed) createRole(ctx context.Context) error {
 	if _, err := s.db.Exec(ctx, fmt.Sprintf("CREATE ROLE %[1]s LOGIN PASSWORD '%[2]s'; GRANT %[1]s TO CURRENT_USER", s.role, s.password)); err != nil {
 		return fmt.Errorf("create a role for the adapter (the Postgres login needs CREATEROLE and CREATEDB): %w", err)
 	}
