@@ -82,6 +82,7 @@ type resendBody struct {
 	RedoSteps              stepList `json:"redoSteps,omitempty" doc:"Delivered steps to run again, by step id or idempotency key."`
 	RedoStepsSnake         stepList `json:"redo_steps,omitempty" hidden:"true"`
 	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
+	LeaveOvertaken         bool     `json:"leaveOvertaken,omitempty" doc:"Do not run it if a newer message of its key has completed by its turn."`
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
 	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
 	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to send in place of the stored payload."`
@@ -125,7 +126,10 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if err != nil {
 		return nil, err
 	}
-	request := replay.Request{MessageID: in.MessageID, RedoSteps: body.RedoSteps, NewRequest: body.NewRequest, Supersede: body.Supersede}
+	request := replay.Request{
+		MessageID: in.MessageID, RedoSteps: body.RedoSteps, NewRequest: body.NewRequest, Supersede: body.Supersede,
+		LeaveOvertaken: body.LeaveOvertaken,
+	}
 	if len(request.RedoSteps) == 0 {
 		request.RedoSteps = body.RedoStepsSnake
 	}

@@ -37,7 +37,7 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 		"topic": "`+w.Config.Topic+`", "payload": {"n": 12345678901234567890}, "reason": "a test"}`, "traceparent", parent)
 	require.Equal(t, http.StatusAccepted, got.status, got.body)
 	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "`+w.Config.Integration+`", "sealed": false,
-		"topic": "`+w.Config.InputTopic+`"}`, got.body)
+		"through": "kafka", "attempt": 1, "topic": "`+w.Config.InputTopic+`"}`, got.body)
 	record := broker.CopyRecord(w.Kafka.Read(w.Config.InputTopic, 1)[0], [16]byte{})
 	envelope, err := contract.ReadEnvelope("", &record)
 	require.NoError(t, err)

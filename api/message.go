@@ -89,7 +89,7 @@ type MessageDetail struct {
 	Queue        *Queue      `json:"queue,omitempty" doc:"Set while it is parked."`
 	OvertakenBy  string      `json:"overtakenBy,omitempty" doc:"The journalId of the newest completed message of its key, if that is newer. A resend may undo its work."`
 	ReusedID     string      `json:"reusedId,omitempty" doc:"Set on a conflict: the producer's id, under which another payload was journalled first."`
-	Conflicts    []string    `json:"conflicts,omitempty" doc:"The journalIds of up to 100 records that came under this message's id with another payload."`
+	Conflicts    []string    `json:"conflicts,omitempty" doc:"The journalIds of up to 10 records that came under this message's id with another payload. A search by the id gives all."`
 }
 
 // Position is a record's place in Kafka.
@@ -173,6 +173,7 @@ type ResendRequest struct {
 	Requester
 	RedoSteps              []string `json:"redoSteps,omitempty" doc:"Delivered steps to run again, by step id or idempotency key."`
 	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
+	LeaveOvertaken         bool     `json:"leaveOvertaken,omitempty" doc:"Do not run it if a newer message of its key has completed by its turn."`
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
 	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
 	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitzero" doc:"Bytes to send in place of the stored payload."`

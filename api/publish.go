@@ -20,9 +20,12 @@ type PublishRequest struct {
 
 // PublishReceipt says that the broker has acknowledged a message, not that it was processed.
 type PublishReceipt struct {
-	Status      string `json:"status" enum:"PUBLISHED"`
-	MessageID   string `json:"messageId"`
-	Integration string `json:"integration"`
-	Topic       string `json:"topic"`
-	Sealed      bool   `json:"sealed" doc:"Whether the payload went out encrypted."`
+	Status      string   `json:"status" enum:"PUBLISHED"`
+	MessageID   string   `json:"messageId"`
+	Integration string   `json:"integration"`
+	Topic       string   `json:"topic"`
+	Sealed      bool     `json:"sealed" doc:"Whether the payload went out encrypted."`
+	Through     Way      `json:"through" enum:"kafka,journal" doc:"With journal, it was a correction, and nothing was written to the topic."`
+	Attempt     int32    `json:"attempt" doc:"Above 1 for a correction."`
+	LostHeaders []string `json:"lostHeaders,omitempty" doc:"Credential-like headers that a correction goes without."`
 }

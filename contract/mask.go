@@ -21,6 +21,8 @@ var (
 	parameterWords = newWordSet(`accesskey accountkey accountsid clientid connectionstring consumerkey
 		emailaddress login p12filename passcode passphrase publickeyid publishkey queueownerawsaccountid
 		realm sasljaasconfig securerandom serviceinstanceid subscribekey systemid user verificationcode`)
+	// unquotedURI runs to white space or an angle bracket, except within Camel's RAW(...) or RAW{...}.
+	unquotedURI = regexp.MustCompile(`^(?:=RAW\([^)\n]{0,200}\)|=RAW\{[^}\n]{0,200}\}|[^ \t\r\n\f\v<>])*`)
 	// urlFragment matches where net/url repeats a piece of a URL that it could not parse. That
 	// piece is often the start of a password with a "/" or "%" in it.
 	urlFragment = regexp.MustCompile(`(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"`)
@@ -109,9 +111,7 @@ func uriLength(text, opener string) int {
 		}
 		return len(text)
 	}
-	if end := strings.IndexAny(text, " \t\r\n\f\v<>"); end >= 0 {
-		text = text[:end]
-	}
+	text = unquotedURI.FindString(text)
 	if quoted, closed := strings.CutSuffix(strings.TrimRight(text, afterQuote), opener); closed && (opener == "'" || opener == "`") {
 		return len(quoted)
 	}
@@ -188,7 +188,7 @@ func secretLower(name []byte) bool {
 	return credentialLike(name) || parameterWords.occursIn(name)
 }
 
-// SecretParameterPattern returns a regular expression, for Go and for Postgres, that matches
+// SecretParameterPattern returns a regular expression, for Postgres, that matches
 // the name of each parameter whose value [MaskEndpoint] hides, once case is ignored.
 func SecretParameterPattern() string {
 	const rest = `[^=&\s]*`

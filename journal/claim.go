@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,16 +17,29 @@ var entryID = textColumn("message_id", func(e *Entry) string { return e.ID })
 // claim inserts the claims, and returns the entries whose history has to be read.
 func (w *Writer) claim(ctx context.Context, entries []*Entry) ([]*Entry, error) {
 	rows := firstOfEachID(entries)
-	var seenIDs []string
+	var facts []string
 	anyResent := slices.ContainsFunc(rows, func(e *Entry) bool { return e.Envelope.Replay })
 	err := w.insertOrUpsert(!anyResent, func(plain bool) (err error) {
-		seenIDs, err = w.insertClaims(ctx, rows, plain)
+		facts, err = w.insertClaims(ctx, rows, plain)
 		return err
 	})
+	var seenIDs []string
+	var now string
+	var resendWaits bool
+	for _, fact := range facts {
+		switch kind, value, _ := strings.Cut(fact, " "); kind {
+		case "seen":
+			seenIDs = append(seenIDs, value)
+		case "now":
+			now = value
+		case "resend-waits":
+			resendWaits = true
+		}
+	}
 	slices.Sort(seenIDs)
 	var seen []*Entry
 	for _, e := range entries {
-		e.ResendWaits = len(seenIDs) > 0 && seenIDs[0] == ""
+		e.ResendWaits, e.receivedAt = resendWaits, cmp.Or(e.receivedAt, now)
 		_, found := slices.BinarySearch(seenIDs, e.ID)
 		differs := e.FirstInMemory != Digest{} && e.FirstInMemory != e.Digest
 		if found || differs || e.Envelope.Replay || strings.Contains(e.ID, ":") {
@@ -35,28 +49,31 @@ func (w *Writer) claim(ctx context.Context, entries []*Entry) ([]*Entry, error) 
 	return seen, err
 }
 
-// insertClaims claims the new ids, and returns those that some table has already.
-// The empty id among them says that the inbox has a single resend.
+// insertClaims claims the new ids, and returns facts: "seen ID" for each id that some
+// table has already, "now TIME", and "resend-waits" if the inbox has a single resend.
 func (w *Writer) insertClaims(ctx context.Context, rows []*Entry, plain bool) ([]string, error) {
 	s := newStatement()
 	s.keepPlan = true
 	ids := array(s, rows, entryID)
 	s.with("logged", `SELECT message_id FROM bip_message_log WHERE message_id = ANY(%s)`, ids)
-	query := `SELECT message_id FROM logged`
+	seen, others := `SELECT message_id FROM logged`, ""
 	if w.config.Needs.Ledger {
-		query += ` UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY(` + ids + `)`
+		seen += ` UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY(` + ids + `)`
 	}
 	if w.db.OwnTables() {
+		integration := s.text(w.config.Integration)
 		s.with("claimed", `
-			INSERT INTO waybill_message (integration, message_id, original_id, %[1]s)
-			SELECT %[2]s, message_id, nullif(original_id, ''), %[3]s FROM %[4]s
+			INSERT INTO waybill_message (integration, message_id, original_id, received_at, %[1]s)
+			SELECT %[2]s, message_id, nullif(original_id, ''), coalesce(nullif(received_at, '')::timestamptz, now()), %[3]s FROM %[4]s
 			WHERE message_id NOT IN (TABLE logged) %[5]s`,
-			originColumns, s.text(w.config.Integration), originValues, w.originRows(s, rows),
+			originColumns, integration, originValues, w.originRows(s, rows),
 			unless(plain, `ON CONFLICT DO NOTHING RETURNING message_id`))
-		query += unless(plain, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
-		query += ` UNION (SELECT '' FROM waybill_inbox WHERE integration = ` + s.text(w.config.Integration) + ` AND single LIMIT 1)`
+		seen += unless(plain, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
+		others = ` UNION ALL SELECT 'now ' || (to_json(now()) #>> '{}')
+			UNION ALL (SELECT 'resend-waits' FROM waybill_inbox WHERE integration = ` + integration + ` AND single LIMIT 1)`
 		w.addConflicts(s, rows)
 	}
+	query := `SELECT 'seen ' || message_id FROM (` + seen + `) seen` + others
 	return w.db.run(ctx, s, query)
 }
 
@@ -106,6 +123,7 @@ func (w *Writer) originRows(s *statement, rows []*Entry) string {
 			}
 			return e.Envelope.MessageID
 		}),
+		textColumn("received_at", func(e *Entry) string { return e.receivedAt }),
 		textColumn("event_type", func(e *Entry) string { return e.EventType }),
 		textColumn("topic", func(e *Entry) string { return e.Record.Topic }),
 		intColumn("kafka_partition", func(e *Entry) int32 { return e.Record.Partition }),

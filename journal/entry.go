@@ -36,6 +36,10 @@ type Entry struct {
 	ResendWaits bool
 	// Refusal is set when the message must be dead-lettered without being run.
 	Refusal error
+
+	// receivedAt is the store's time at its first claim. A claim under another id keeps
+	// it, and with it the entry's place among the messages of its key.
+	receivedAt string
 }
 
 // Resume gives an entry that was read from a queue the id and attempt that it parked under.
@@ -86,9 +90,8 @@ type Known struct {
 	Corrected bool
 	// NewRequests are the resends up to this attempt that changed idempotency keys.
 	NewRequests []NewRequest
-	// OtherPayload is when another payload than this attempt's could be delivered,
-	// although an operator had asked for this one.
-	OtherPayload Period
+	// Corrections are the resends up to this attempt that changed the payload.
+	Corrections []Correction
 
 	claimed bool // a polled id has its row in waybill_message
 }
@@ -104,11 +107,30 @@ func (a Arrival) Before(b Arrival) bool {
 	return a.At.Before(b.At) || a.At.Equal(b.At) && a.Offset < b.Offset
 }
 
-// Period runs from Since up to Until. Its zero value is empty.
-type Period struct{ Since, Until time.Time }
+// Correction is a resend that changed the payload.
+type Correction struct {
+	// Asked is when an operator asked for it, and Started when it had its first turn.
+	Asked, Started time.Time
+	// Redo has the step ids or ledger keys that were to send it again.
+	Redo []string
+}
 
-// Contains reports whether the time is within the period.
-func (p Period) Contains(t time.Time) bool { return !t.Before(p.Since) && t.Before(p.Until) }
+// Owed reports whether a correction was to redo the delivered step, and has yet to do so.
+func (k *Known) Owed(stepID, key string) bool {
+	step, delivered := k.Steps[stepID]
+	return delivered && slices.ContainsFunc(k.Corrections, func(c Correction) bool {
+		return step.At.Before(c.Started) && (slices.Contains(c.Redo, stepID) || slices.Contains(c.Redo, key))
+	})
+}
+
+// SentOtherPayload reports whether the step was delivered with a payload that an
+// operator had already replaced.
+func (k *Known) SentOtherPayload(stepID string) bool {
+	step, delivered := k.Steps[stepID]
+	return delivered && slices.ContainsFunc(k.Corrections, func(c Correction) bool {
+		return !step.At.Before(c.Asked) && step.At.Before(c.Started)
+	})
+}
 
 // NewRequest is a resend that gave steps new idempotency keys.
 type NewRequest struct {

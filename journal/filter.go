@@ -131,7 +131,7 @@ func (s Selection) args() pgx.NamedArgs {
 		"integrations": s.Integrations, "id": s.MessageID, "correlation": s.CorrelationID,
 		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": keyHash(s.KeyBytes),
 		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": keyHash([]byte(s.Any)),
-		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "maskedError": maskedLikeErrors(s.Error), "group": s.Group,
+		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
 		"since": s.Since, "until": s.Until, "among": s.among,
 	}
 }

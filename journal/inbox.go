@@ -94,7 +94,9 @@ var inboxSeq = intColumn("seq", func(o *Outcome) int64 { return o.Inbox.Seq })
 // addInbox removes the resends that now have their outcome, or their place in a queue.
 func addInbox(s *statement, batch []*Outcome, after string) {
 	if rows := filter(batch, func(o *Outcome) bool { return o.Inbox != nil }); len(rows) > 0 {
-		s.with("consumed", `DELETE FROM waybill_inbox WHERE seq = ANY(%s) AND %s`, array(s, rows, inboxSeq), after)
+		// A store that has gone back can give a seq to a second resend.
+		s.with("consumed", `DELETE FROM waybill_inbox WHERE seq = ANY(%s) AND message_id = ANY(%s) AND %s`,
+			array(s, rows, inboxSeq), array(s, rows, textColumn("message_id", func(o *Outcome) string { return o.submittedID })), after)
 	}
 }
 

@@ -160,7 +160,7 @@ func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
 	var offset int64
 	scanRows(b.Queue(`
 		SELECT kafka_offset, lane, seq FROM waybill_waiting
-		WHERE partition_id = $1 AND seq >= $2 AND kafka_offset >= greatest($3::bigint, 0) AND by_position`, l.id, l.seqBase.Load(), left.RereadFrom),
+		WHERE partition_id = $1 AND kafka_offset >= greatest($2::bigint, 0) AND by_position ORDER BY seq`, l.id, left.RereadFrom),
 		func() { left.Uncommitted[offset] = slot }, &offset, &slot.Lane, &slot.Seq)
 	scanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
 		func() { left.Suspects = append(left.Suspects, offset) }, &offset)

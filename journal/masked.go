@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"regexp"
-
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/waybill-go/waybill/api"
@@ -28,20 +26,21 @@ func maskedStep(s api.Step) api.Step {
 	return s
 }
 
-// errorMatches looks for text in the log row's error. A match must not confirm a
-// guess at a credential, so both sides are masked first.
-var errorMatches = `CASE WHEN strpos(l.error, '://') = 0 THEN strpos(lower(l.error), lower(@error)) > 0
-	ELSE strpos(lower(regexp_replace(regexp_replace(l.error, '` + userInfoPattern + `', '://` + contract.Mask + `@', 'g'),
-		'` + parameterPattern + `', '\1` + contract.Mask + `', 'gi')), lower(@maskedError)) > 0 END`
+// errorMatches looks for text in the log row's error as it is shown. A match must not
+// confirm a guess at a credential, so this follows [contract.MaskText] in SQL: a URL
+// ends at white space or, if it is in quotes, at the closing one.
+var errorMatches = `strpos(lower(CASE WHEN strpos(l.error, '://') = 0 THEN l.error
+	WHEN l.error ~ '"[\w+.:-]*://' THEN ` + maskedError(`"\n`) + ` ELSE ` + maskedError(`\s`) + ` END), lower(@error)) > 0`
 
-const userInfoPattern = `://(?:[^\s:]*:\S*|[^\s/?#]*)@`
-
-var (
-	parameterPattern    = `([?&;#]` + contract.SecretParameterPattern() + `=)(?:RAW[({]\S*|[^&\s]*)`
-	userInfo, parameter = regexp.MustCompile(userInfoPattern), regexp.MustCompile(`(?i)` + parameterPattern)
-)
-
-// maskedLikeErrors does to the text that is looked for what errorMatches does to the error.
-func maskedLikeErrors(text string) string {
-	return parameter.ReplaceAllString(userInfo.ReplaceAllLiteralString(text, "://"+contract.Mask+"@"), "${1}"+contract.Mask)
+// maskedError gives l.error without its credentials. end has the characters that end a URL.
+func maskedError(end string) string {
+	text := `l.error`
+	for _, rule := range []struct{ pattern, replacement string }{
+		{`(://)(?:[^` + end + `:]*:[^` + end + `]*|[^` + end + `/?#]*)@`, `\1` + contract.Mask + `@`},
+		{`([?&;#]` + contract.SecretParameterPattern() + `=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&` + end + `]*`, `\1` + contract.Mask},
+		{`(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"`, `\1"` + contract.Mask + `"`},
+	} {
+		text = `regexp_replace(` + text + `, '` + rule.pattern + `', '` + rule.replacement + `', 'gi')`
+	}
+	return text
 }

@@ -211,11 +211,19 @@ func (all Messages) readResends(b *pgx.Batch, ids []string, ownTables bool) {
 		func() { all.of(r.MessageID).Resends = append(all.of(r.MessageID).Resends, r) }, r.fields()...)
 }
 
-// HasDeliveredStep reports whether a resend of the message would skip a step.
-func (c *Change) HasDeliveredStep(id string) (has bool, err error) {
+// LedgerStep is a message's row in the ledger.
+type LedgerStep struct {
+	ID, Key   string
+	Delivered bool
+}
+
+// ReadSteps lists the steps that a message has called.
+func (c *Change) ReadSteps(id string) (steps []LedgerStep, err error) {
+	var s LedgerStep
 	err = c.batch(func(b *pgx.Batch) {
-		scanRow(b.Queue(`SELECT EXISTS (SELECT FROM bip_step_outcome WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) AND status || '' = 'DELIVERED')`,
-			[]string{id}, c.integration), &has)
+		scanRows(b.Queue(`SELECT step_id, idempotency_key, status = 'DELIVERED' FROM bip_step_outcome
+			WHERE idempotency_key = ANY(ARRAY(`+ledgerKeys+`)) ORDER BY occurred_at`, []string{id}, c.integration),
+			func() { steps = append(steps, s) }, &s.ID, &s.Key, &s.Delivered)
 	})
-	return has, err
+	return steps, err
 }

@@ -26,7 +26,7 @@ const (
 	MarkDuplicate Mark = "duplicate"
 	// MarkSuperseded is on an attempt that a later resend replaced.
 	MarkSuperseded Mark = "superseded"
-	// MarkOvertaken is on a job's resend that a newer message of its key has made stale.
+	// MarkOvertaken is on a resend that a newer message of its key has made stale.
 	MarkOvertaken Mark = "overtaken"
 	// MarkGone is on a FAILED attempt whose record left Kafka while it waited.
 	MarkGone Mark = "gone"

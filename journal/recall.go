@@ -113,7 +113,7 @@ func (k *Known) follow(r resendRecord) {
 		k.NewRequests = append(k.NewRequests, NewRequest{r.attempt, r.redo})
 	}
 	if r.payloadSince != nil && r.startedAt != nil {
-		k.OtherPayload = Period{*r.payloadSince, *r.startedAt}
+		k.Corrections = append(k.Corrections, Correction{*r.payloadSince, *r.startedAt, r.redo})
 	}
 }
 

@@ -53,7 +53,7 @@ func (db *DB) ReadDetail(ctx context.Context, integration, id string) (api.Messa
 				coalesce(l.content_type, ''), coalesce(l.payload_size_bytes, 0), l.payload_expires_at, `+payloadRefusal+`,
 				`+payloadFromKafka+`, coalesce((SELECT reused_id FROM waybill_conflict c WHERE c.message_id = $1), ''),
 				ARRAY(SELECT message_id FROM waybill_conflict c WHERE reused_id = coalesce(m.original_id, $1) AND c.integration || '' = $2
-					AND EXISTS (SELECT FROM bip_message_log own WHERE own.message_id = c.message_id OFFSET 0) LIMIT 100)
+					AND EXISTS (SELECT FROM bip_message_log own WHERE own.message_id = c.message_id OFFSET 0) LIMIT 10)
 			FROM `+messageRows+` WHERE l.message_id = $1 AND l.integration || '' = $2`, id, integration),
 			append(m.fields(), &d.SourceSystem, &d.TargetSystem, &d.Group, &d.Position, &p.ContentType, &p.Size, &p.ExpiresAt, &p.Unavailable,
 				&p.FromKafka, &d.ReusedID, &d.Conflicts)...)

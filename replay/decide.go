@@ -67,7 +67,7 @@ func (s *Service) newResend(m *journal.Message, actor Actor, request Request, wa
 			PayloadSHA256: request.digest, ThroughJournal: way == api.ThroughJournal, NewRequest: request.NewRequest,
 			NewPayload: s.changesPayload(m, request),
 			// Nothing can overtake a message that holds its key.
-			UnlessOvertaken: request.unlessOvertaken && len(m.Waiting) == 0,
+			UnlessOvertaken: request.LeaveOvertaken && len(m.Waiting) == 0,
 		},
 	}
 	if request.Payload != nil && s.config.Payloads.WithholdsPayload(request.Payload) == "" {
@@ -105,17 +105,34 @@ func (s *Service) changesPayload(m *journal.Message, request Request) bool {
 }
 
 // idleCorrectionRefusal refuses a correction that would be journalled as completed
-// although every step is skipped, and no target gets it.
+// although the steps that are to send it are skipped.
 func (s *Service) idleCorrectionRefusal(c *journal.Change, m *journal.Message, request Request) error {
-	if m.Status != contract.StatusCompleted || len(request.RedoSteps) > 0 || !s.config.Ledger || !s.changesPayload(m, request) {
+	completed := m.Status == contract.StatusCompleted
+	if !completed && len(request.RedoSteps) == 0 || !s.config.Ledger || !s.changesPayload(m, request) {
 		return nil
 	}
-	delivered, err := c.HasDeliveredStep(m.ID)
-	if delivered {
-		return refuse(CodeNotReplayable, "The message has completed, so its steps would be skipped and no target would get "+
-			"this payload. Resend it with the corrected payload, and name the steps that are to send it in redoSteps.")
+	steps, err := c.ReadSteps(m.ID)
+	var delivered []string
+	for _, step := range steps {
+		if step.Delivered {
+			delivered = append(delivered, step.ID)
+		}
 	}
-	return err
+	if err != nil || len(delivered) == 0 {
+		return err
+	}
+	const mostNamed = 20
+	delivered = delivered[:min(len(delivered), mostNamed)]
+	if len(request.RedoSteps) == 0 {
+		return refuse(CodeNotReplayable, "The message has completed, so its steps would be skipped and no target would get "+
+			"this payload. Resend it with the corrected payload, and name the steps that are to send it in redoSteps: %q.", delivered)
+	}
+	for _, name := range request.RedoSteps {
+		if !slices.ContainsFunc(steps, func(step journal.LedgerStep) bool { return name == step.ID || name == step.Key }) {
+			return refuse(CodeNotReplayable, "redoSteps names %q, which the message has never called. Its delivered steps are %q.", name, delivered)
+		}
+	}
+	return nil
 }
 
 // inFlight returns the message's resends that may yet be processed.

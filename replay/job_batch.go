@@ -116,7 +116,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.I
 	}
 	requests := make([]Request, len(items))
 	for i, item := range items {
-		requests[i] = Request{MessageID: item.JournalID, unlessOvertaken: r.Request.LeavesOvertaken(), guard: func(m *journal.Message) error {
+		requests[i] = Request{MessageID: item.JournalID, LeaveOvertaken: r.Request.LeavesOvertaken(), guard: func(m *journal.Message) error {
 			return resendGuard(m, item, r.overtaken.newer[item.JournalID])
 		}}
 	}

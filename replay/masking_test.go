@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,9 +44,28 @@ func TestAnotherAdaptersCredentialsAreMaskedAsTheyAreRead(t *testing.T) {
 	assert.NotContains(t, w.Rows(`SELECT string_agg(cause, ' ') FROM waybill_group`)[0], "hunter")
 
 	for text, want := range map[string]int{
-		"hunterA": 0, "code=hunterA": 0, "svc:h": 0, "&code=hunterA": 2, "&code=wrong": 2,
+		"hunterA": 0, "code=hunterA": 0, "svc:h": 0, "&code=hunterA": 0, "&code=xxxxxx": 2,
 		"region=ax": 1, "?region=bx&": 1, detail.Error: 1,
 	} {
 		assert.Len(t, search(text), want, text)
+	}
+}
+
+func TestASearchConfirmsNoGuessAtAMaskedPassword(t *testing.T) {
+	w := world(t, replaytest.Options{})
+	w.Fail(record("m", "k"))
+	for _, text := range []string{
+		`parse "https://bob:hunter/x@erp.example": invalid port ":hunter" after host`,
+		`Get "https://bob:open hunter@erp.example": refused by host`,
+		`Get "https://erp.example?token=open hunter": refused by host`,
+		`sftp://erp.example/in?password=RAW(open hunter)&delay=5 has no host`,
+	} {
+		w.Exec(`UPDATE bip_message_log SET error = $1`, text)
+		for guess, want := range map[string]int{"hunter": 0, "host": 1} {
+			page, err := w.Service.Search(t.Context(), nil, api.Filter{MessageID: "m", Error: guess}, api.Page{})
+			require.NoError(t, err)
+			require.Len(t, page.Messages, want, "%s in %s", guess, text)
+			assert.NotContains(t, fmt.Sprint(page.Messages), "hunter")
+		}
 	}
 }

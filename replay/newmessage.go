@@ -40,7 +40,11 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	}
 	action := s.publishAction(actor.storable(), id, prior, payload)
 	corrects := action.Kind == journal.ActionPublishCorrection
-	if err == nil && corrects && mayCorrect != nil {
+	describing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
+	defer cancel()
+	problem, remedy, unknown := s.whyNotOurs(describing)
+	// A refusal leaves no audit entry, so it must not tell a caller that a guess at the payload was right.
+	if err == nil && (corrects || problem != "" && prior.JournalID != "") && mayCorrect != nil {
 		err = mayCorrect()
 	}
 	switch {
@@ -48,10 +52,10 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 		return api.PublishReceipt{}, err
 	case corrects && !prior.Erased:
 		return s.correct(ctx, actor, prior, request, payload)
-	case !s.ownsInput():
-		return api.PublishReceipt{}, refuse(CodeForeignTopic, "Nothing was published: topic %s is not the integration's own, so Waybill "+
-			"does not write to it. Send the message with that topic's producer; or, if no one else reads or owns it, name it in %s.",
-			record.Topic, patternVariable)
+	case problem != "":
+		return api.PublishReceipt{}, refuse(CodeForeignTopic, "%s. Send the message with that topic's producer; or, %s.", problem, remedy)
+	case unknown != nil:
+		return api.PublishReceipt{}, &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was published: " + unknown.Error()), cause: unknown}
 	}
 	ctx = context.WithoutCancel(ctx)
 	audit := func(a journal.Action) error {
@@ -69,7 +73,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	}
 	return api.PublishReceipt{
 		Status: string(contract.ResendPublished), MessageID: id, Integration: s.config.Integration,
-		Topic: record.Topic, Sealed: contract.IsSealed(record.Value),
+		Topic: record.Topic, Sealed: contract.IsSealed(record.Value), Through: api.ThroughKafka, Attempt: 1,
 	}, nil
 }
 
@@ -96,20 +100,36 @@ func (s *Service) correct(ctx context.Context, actor Actor, prior journal.Prior,
 		return api.PublishReceipt{}, refuse(CodeRunning, "Nothing was published: a message with this id and another payload is being "+
 			"processed. Use a new id, or correct that message once it has ended.")
 	}
-	receipt, err := s.Resend(ctx, actor, Request{MessageID: prior.JournalID, Payload: payload, published: true, guard: func(m *journal.Message) error {
-		if m.Origin != nil && (r.Key != "" && r.Key != string(m.Origin.Key) || r.Type != "" && r.Type != m.EventType) {
-			return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key or type, "+
-				"and a correction changes only the payload. Use a new id.")
-		}
-		return nil
-	}})
+	receipt, err := s.Resend(ctx, actor, Request{
+		MessageID: prior.JournalID, Payload: payload, LeaveOvertaken: true, published: true,
+		guard: func(m *journal.Message) error {
+			if changesMoreThanPayload(r, m) {
+				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key, type, envelope "+
+					"or headers, and a correction changes only the payload. Use a new id, or give only the id and the payload.")
+			}
+			return nil
+		},
+	})
 	if err != nil {
 		return api.PublishReceipt{}, err
 	}
 	return api.PublishReceipt{
 		Status: string(contract.ResendPublished), MessageID: receipt.MessageID, Integration: receipt.Integration,
 		Topic: receipt.Topic, Sealed: s.config.Keys != nil || contract.IsSealed(payload),
+		Through: receipt.Through, Attempt: receipt.Attempt, LostHeaders: receipt.LostHeaders,
 	}, nil
+}
+
+func changesMoreThanPayload(r api.PublishRequest, m *journal.Message) bool {
+	differs := func(given, stored string) bool { return given != "" && given != stored }
+	origin, e := cmp.Or(m.Origin, &contract.Record{}), m.Envelope
+	for name, value := range r.Headers {
+		if differs(value, origin.Headers.Text(name)) {
+			return true
+		}
+	}
+	return differs(r.Key, string(origin.Key)) || differs(r.Type, m.EventType) || differs(r.CorrelationID, e.CorrelationID) ||
+		differs(r.ContentType, e.ContentType) || differs(r.SourceSystem, e.SourceSystem) || r.SchemaVersion != 0 && r.SchemaVersion != e.SchemaVersion
 }
 
 func unacknowledged(id string, err error) error {

@@ -34,13 +34,13 @@ type Request struct {
 	Payload []byte
 	// Supersede replaces a different resend that is still in flight.
 	Supersede bool
+	// LeaveOvertaken keeps it from running if a newer message of its key has completed by its turn.
+	LeaveOvertaken bool
 
 	// guard, if set, is given the locked message, and may refuse.
 	guard func(*journal.Message) error
 	// digest identifies Payload in the audit.
 	digest string
-	// unlessOvertaken is for a job that leaves what a newer message of its key has overtaken.
-	unlessOvertaken bool
 	// published means that the correction came as a publish under a known id.
 	published bool
 }

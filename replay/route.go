@@ -51,19 +51,11 @@ func (s *Service) route(ctx context.Context) route {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
 	defer cancel()
-	why, remedy := "is not the integration's own", "if no one else reads or owns it, name it in "+patternVariable
-	if s.ownsInput() {
-		switch cleanup, err := s.config.Broker.Cleanup(ctx, topic); {
-		case err != nil || !cleanup.Compacted:
-			return route{way: api.ThroughKafka, unconfirmed: err != nil}
-		case cleanup.Unknown:
-			why, remedy = "may be compacted", "give this login the DescribeConfigs right on the topic"
-		default:
-			why, remedy = "is compacted", "have the integration read a topic of its own that is not compacted"
-		}
+	problem, remedy, err := s.whyNotOurs(ctx)
+	if problem == "" {
+		return route{way: api.ThroughKafka, unconfirmed: err != nil}
 	}
 	r := route{way: api.ThroughJournal}
-	problem := fmt.Sprintf("Topic %s %s, so Waybill does not write to it", topic, why)
 	switch {
 	case !s.db.OwnTables():
 		r.refusal = refuse(CodeNeedsMigration, "%s, and the store has only the contract's tables. "+
@@ -75,6 +67,23 @@ func (s *Service) route(ctx context.Context) route {
 		r.input, r.inputErr = s.config.Broker.Topic(ctx, topic)
 	}
 	return r
+}
+
+// whyNotOurs says why the input topic must not be written to, and what would change
+// that. Both are empty if it may be, or if Kafka does not answer.
+func (s *Service) whyNotOurs(ctx context.Context) (problem, remedy string, _ error) {
+	why, remedy := "is not the integration's own", "if no one else reads or owns it, name it in "+patternVariable
+	if s.ownsInput() {
+		switch cleanup, err := s.config.Broker.Cleanup(ctx, s.inputTopic()); {
+		case err != nil || !cleanup.Compacted:
+			return "", "", err
+		case cleanup.Unknown:
+			why, remedy = "may be compacted", "give this login the DescribeConfigs right on the topic"
+		default:
+			why, remedy = "is compacted", "have the integration read a topic of its own that is not compacted"
+		}
+	}
+	return fmt.Sprintf("Topic %s %s, so Waybill does not write to it", s.inputTopic(), why), remedy, nil
 }
 
 // confirm returns nil once it is sure that the route's topic may be written to.

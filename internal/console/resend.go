@@ -11,6 +11,7 @@ func (v *visit) resend() (notice string, err error) {
 	form := v.r.PostForm
 	request := api.ResendRequest{
 		Requester: v.requester(), RedoSteps: form["redo"], NewRequest: form.Get("request") == "new", Supersede: form.Has("supersede"),
+		LeaveOvertaken: form.Get("overtaken") != "send",
 	}
 	if request.NewRequest && len(request.RedoSteps) == 0 {
 		return "", badInput("Nothing was sent. Tick the steps that are to be redone as a new request.")

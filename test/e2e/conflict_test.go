@@ -144,3 +144,25 @@ func TestAPublishUnderAKnownIDIsACorrection(t *testing.T) {
 		require.Equal(t, "bad", string(w.attempts("7")[0].Payload))
 	})
 }
+
+func TestAMessageUnderAnotherIDKeepsItsPlaceInItsKey(t *testing.T) {
+	w := newWorld(t, layout{foreign: true})
+	other := w.neighbour(layout{})
+	other.input, other.config.InputTopic = w.input, w.input
+	theirs := other.start(succeed)
+	w.produce(valued("a", "shared", "bad old"))
+	other.waitCaughtUp()
+	theirs.stop()
+	w.produce(valued("a", "newer", "newer"), valued("b", "created", "v1"), valued("b", "created", "v2"),
+		valued("b", "updated", "v3"), valued("b", "updated", "v4"))
+	g := w.newTarget()
+	r := w.start(g.post)
+	w.waitCaughtUp()
+	g.mend()
+
+	job := ask[api.Job](&r.observed, "I/jobs", `{"action": "resend"}`)
+	require.Equal(t, api.Progress{Total: 3, Published: 1, Completed: 1, Left: 2}, r.waitJobDone(job.ID))
+	require.ElementsMatch(t, []string{"newer", "v1", "v3", "v4"}, g.got())
+	require.Equal(t, 1, scalar[int](w, `SELECT count(DISTINCT split_part(error, E'\n', 1)) FROM bip_message_attempt
+		WHERE message_id LIKE '%~conflict-%' AND attempt = 1`), "conflicts have one cause")
+}

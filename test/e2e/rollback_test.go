@@ -121,3 +121,19 @@ func TestAWaitingRecordIsCheckedWhenItIsReadAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAResendThatTheStoreLostDoesNotRemoveAnother(t *testing.T) {
+	w := newWorld(t, layout{foreign: true})
+	r := w.start(refuseFirstAttempt)
+	w.produce(record("a", "a"), record("b", "b"))
+	w.waitCaughtUp()
+	r.pause()
+	failOver := w.snapshot()
+	r.resend("a", "")
+	r.waitMetric(admittedSeries, 3)
+	failOver()
+	w.exec(`ALTER TABLE waybill_inbox ALTER seq RESTART`)
+	r.resend("b", "")
+	r.resume()
+	w.waitCount(contract.StatusCompleted, 2)
+}

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -93,11 +94,76 @@ func TestAReplacementThatComesTooLateDoesNotComplete(t *testing.T) {
 		running.open()
 		require.Contains(t, w.waitStatus("m", 3, contract.StatusDLQ).Error, "step post was delivered with the payload that this one was to replace")
 
-		r.resend("m", "")
+		r.resend("m", correction(w, "11"))
 		w.waitStatus("m", 4, contract.StatusDLQ)
 		r.resend("m", `{"redoSteps": ["post"]}`)
 		w.waitStatus("m", 5, contract.StatusCompleted)
-		require.Equal(t, []string{"1000", "10"}, g.got())
+		require.Equal(t, []string{"1000", "11"}, g.got())
+	})
+}
+
+func TestACorrectionsRedoIsOwedUntilItIsMade(t *testing.T) {
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		g := w.newTarget()
+		r := w.start(g.post)
+		w.produce(valued("k", "m", "first"))
+		w.waitStatus("m", 1, contract.StatusCompleted)
+		status, answer := r.act("m", "resend", `{"correctedPayload": "bad second", "redoSteps": ["Post"]}`)
+		require.Equal(t, http.StatusConflict, status)
+		require.Contains(t, answer, "has never called")
+
+		r.resend("m", `{"correctedPayload": "bad second", "redoSteps": ["post"]}`)
+		w.waitStatus("m", 2, contract.StatusDLQ)
+		g.mend()
+		for attempt := 3; attempt <= 4; attempt++ {
+			r.resend("m", "")
+			w.waitStatus("m", attempt, contract.StatusCompleted)
+		}
+		require.Equal(t, []string{"first", "bad second"}, g.got())
+		require.Len(t, g.keysSeen(), 3)
+	})
+}
+
+func TestASupersededRetryKeepsTheKeyForItsReplacement(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.OnFailure, w.config.BufferRecords, w.config.Brake = "hold-key", 100, "off"
+	var c calls
+	g, running, lag := w.newTarget(), w.newGate(), w.newGate()
+	r := w.start(c.of(func(ctx context.Context, m *adapter.Message) error {
+		switch {
+		case string(m.Key) == "k0":
+			return lag.wait(ctx)
+		case m.Attempt == 2:
+			return errors.Join(running.wait(ctx), errDown)
+		}
+		return g.post(ctx, m)
+	}))
+	w.produce(valued("k", "m", "bad"), valued("k", "n", "newer"))
+	w.waitStatus("n", 1, contract.StatusReceived)
+	r.resend("m", correction(w, "1000"))
+	w.waitCalls(&c, "m", 2)
+	w.produce(series(150, 1)...)
+	r.resend("m", correction(w, "10"))
+	running.open()
+	w.waitStatus("m", 2, contract.StatusFailed)
+	lag.open()
+
+	w.waitStatus("n", 1, contract.StatusCompleted)
+	require.Equal(t, []string{"10", "newer"}, g.got())
+}
+
+func TestASingleResendCanBeLeftIfItIsOvertakenByItsTurn(t *testing.T) {
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		var c calls
+		running := w.newGate()
+		r := w.start(c.of(inTurn(running.holding("new"), refusing("old"))))
+		w.produce(record("k", "old"), record("k", "new"))
+		w.waitCalls(&c, "new", 1)
+		r.resend("old", `{"leaveOvertaken": true}`)
+		running.open()
+		r.waitMetric(`waybill_messages_total{outcome="overtaken"}`, 1)
+		require.Equal(t, []string{"old", "new"}, c.ids())
+		require.Contains(t, ask[api.MessageDetail](&r.observed, "messages/old", "").Timeline[1].Resend.Error, "newer message")
 	})
 }
 

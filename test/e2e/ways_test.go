@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/api"
@@ -24,6 +25,9 @@ func TestNothingIsWrittenToACompactedTopic(t *testing.T) {
 	g.mend()
 	w.produce(valued("cust", "v2", "v2"))
 	require.Equal(t, api.ThroughJournal, ask[api.ResendReceipt](&r.observed, "messages/v1/resend", "{}").Through)
+	status, answer := r.request(http.MethodPost, "/admin/integrations/"+w.name+"/publish", `{"key": "cust", "payload": 1}`)
+	require.Equal(t, http.StatusConflict, status)
+	require.Contains(t, answer, "is compacted")
 	r.stop()
 
 	w.start(g.post).resume()
@@ -239,4 +243,29 @@ func TestHashColumnsFollowThePayload(t *testing.T) {
 
 	const right = `SELECT payload_ref IS NULL AND payload_sha256 IS NOT DISTINCT FROM encode(sha256(payload_bytes), 'hex') FROM `
 	require.Equal(t, []bool{true, true, true}, query(w, pgx.RowTo[bool], right+`bip_message_log UNION ALL `+right+`bip_message_attempt`))
+}
+
+func TestResendsThatParkLeaveAWaitingRecordUncommitted(t *testing.T) {
+	w := newWorld(t, layout{foreign: true, input: []string{"cleanup.policy=compact"}})
+	w.config.OnFailure, w.config.Brake = "hold-key", "off"
+	handler := func(_ context.Context, m *adapter.Message) error {
+		if m.ID == "head" || m.Attempt > 1 {
+			return errRefused
+		}
+		return nil
+	}
+	r := w.start(handler)
+	w.produce(append([]*kgo.Record{record("k", "head"), record("k", "pinned", "authorization", "x")}, series(3, 3)...)...)
+	w.waitCount(contract.StatusCompleted, 3)
+	for _, id := range []string{"m0", "m1", "m2"} {
+		r.resend(id, "")
+		w.waitStatus(id, 2, contract.StatusDLQ)
+	}
+	r.stop()
+
+	r = w.start(handler)
+	w.produce(record("x", "last"))
+	w.waitStatus("last", 1, contract.StatusCompleted)
+	r.stop()
+	require.EqualValues(t, 1, w.committed(0))
 }

@@ -81,6 +81,9 @@ func (s *session) printRelatives(m api.MessageDetail) {
 	for _, conflict := range m.Conflicts {
 		s.out.printf("%14s%s\n", "", s.line("show", "--", conflict))
 	}
+	if len(m.Conflicts) > 1 {
+		s.out.printf("%14s%s\n", "", s.line("search", "--id="+m.MessageID))
+	}
 }
 
 func (s *session) printFacts(m api.MessageDetail) {

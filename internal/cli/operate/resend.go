@@ -49,6 +49,7 @@ func (s *session) resendOne(messageID string, flags resendFlags) error {
 	if err != nil {
 		return err
 	}
+	request.LeaveOvertaken = !s.sendOvertaken && before.OvertakenBy == "" // it may be overtaken yet
 	receipt, err := s.api.Resend(s.ctx, s.integration, messageID, request)
 	if err != nil || !flags.wait {
 		return result(s, receipt, err, func() {
@@ -118,6 +119,8 @@ func printKeys(out *screen, request api.ResendRequest, ledger []api.Step) {
 			return step.KeyChanged && (step.Step == name || step.IdempotencyKey == name)
 		})
 		switch {
+		case ledger != nil && !slices.ContainsFunc(ledger, func(step api.Step) bool { return step.Step == name || step.IdempotencyKey == name }):
+			out.printf("The message has never called a step %s, so there is nothing to redo.\n", name)
 		case request.NewRequest:
 			out.printf("Step %s gets a new idempotency key, so its target acts again.\n", name)
 		case changed:

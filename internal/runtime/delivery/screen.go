@@ -38,8 +38,9 @@ func (d *Delivery) Screen() (verdict Verdict, found bool) {
 		verdict.Reduced = true
 		return verdict, true
 	case d.Conflict != nil:
-		return d.Condemn(fmt.Errorf("message %q came earlier with the same id and another payload, so this record was not run: "+
-			"resend it to run it as a new message, or skip it", d.Conflict.FirstID)), true
+		// Failures are grouped by their first line. One group lets one job resend them in order.
+		return d.Condemn(fmt.Errorf("its id is known with another payload, so it was not run: resend it as a new message, or skip it"+
+			"\nmessage %q came earlier with that id", d.Conflict.FirstID)), true
 	case d.plan.FilterDuplicates && d.isDuplicate():
 		return Verdict{Kind: Duplicate}, true
 	case d.Record.Headers.IsReference():
@@ -50,7 +51,7 @@ func (d *Delivery) Screen() (verdict Verdict, found bool) {
 	return Verdict{}, false
 }
 
-// OvertakenBy returns the verdict on a job's resend whose key has a newer completed message.
+// OvertakenBy returns the verdict on a resend whose key has a newer completed message.
 func OvertakenBy(newerID string) Verdict {
 	return Verdict{Kind: Overtaken, Text: fmt.Sprintf("%sa newer message of its key has completed: %q.", journal.NotRun, newerID)}
 }

@@ -127,7 +127,10 @@ func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err err
 	switch {
 	case isLive && live.attempt == t.Envelope.Attempt:
 		return live.DeliveredStep, true, nil
-	case t.Known != nil && t.Known.OtherPayload.Contains(t.Known.Steps[c.ID].At):
+	case t.Known != nil && t.plan.Redo && t.Known.Owed(c.ID, c.Key):
+		c.Redo = true
+		return earlier, false, nil
+	case t.Known != nil && t.Known.SentOtherPayload(c.ID):
 		return earlier, false, t.refuseUnlessRedo(c)
 	case isLive:
 		return live.DeliveredStep, !c.Redo, nil

@@ -18,7 +18,7 @@ const (
 	Unsupported  Kind = "unsupported"
 	Duplicate    Kind = "duplicate"
 	Superseded   Kind = "superseded"
-	// Overtaken is for a job's resend that a newer message of its key has made stale.
+	// Overtaken is for a resend that a newer message of its key has made stale.
 	Overtaken Kind = "overtaken"
 	// Queued is for a message that arrives while its key is held.
 	Queued Kind = "queued"

@@ -24,6 +24,13 @@ func (e *Engine) settle(j *job, v delivery.Verdict) {
 		e.record(j, v, journal.WaitQueued)
 	case delivery.HandedOff:
 		e.record(j, v, journal.WaitHandoff)
+	case delivery.Superseded:
+		// It was at the head of its queue, and the key must wait for its replacement.
+		if j.page != nil && j.Spent > 0 && j.Known.LastAttempt <= j.Envelope.Attempt && !isSolo(j.waitLane) {
+			e.record(j, v, journal.WaitFailed)
+		} else {
+			e.record(j, v, "")
+		}
 	case delivery.DeadLettered:
 		select {
 		case e.deadLetterSlots <- struct{}{}:
