@@ -56,10 +56,11 @@ func (o *orders) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func start(t *testing.T) *orders {
 	o, kafka, db := &orders{t: t}, testenv.Kafka(t), testenv.Migrated(t, migrations.Options{})
-	kafka.CreateTopic("bip.orders.in", 1)
+	topic := kafka.Topic(1)
 	var config adapter.Config
 	require.NoError(t, setting.Parse(&config, []string{
 		"APP_NAME=orders", "APP_KAFKA_DLQ_TOPIC=" + kafka.Topic(1), "KAFKA_BOOTSTRAP_SERVERS=" + kafka.Bootstrap(),
+		"APP_KAFKA_INPUT_TOPIC=" + topic, "WAYBILL_GROUP_ID=" + topic, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + topic,
 		"POSTGRES_CONNECTION_STRING=" + db.Restricted(t).URL, "WAYBILL_HTTP_ADDR=off", "WAYBILL_ADMIN_TOKEN=" + token,
 	}))
 	a, err := adapter.New(config, adapter.HandlerFunc(o.handle), adapter.WithLogger(slog.New(slog.DiscardHandler)))

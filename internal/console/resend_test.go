@@ -92,7 +92,7 @@ func TestAnothersTopicIsNeverWrittenTo(t *testing.T) {
 	assert.NotRegexp(t, "(?i)published", u.await(page, "COMPLETED, attempt 2").is(http.StatusOK, "through the journal").body)
 
 	u.post("/integrations/orders/publish", "payload", "typed").is(http.StatusConflict, "db.public.orders", "Other consumers may read that topic", "typed")
-	assert.EqualValues(t, 1, w.kafka.Count("db.public.orders"))
+	assert.EqualValues(t, 1, w.kafka.Count(w.topics["orders"]))
 }
 
 func TestWhatOnlyKafkaHasIsResentOrNamed(t *testing.T) {

@@ -114,7 +114,12 @@ func (w *world) integration(name string, env ...string) {
 	w.integrationOn("bip."+name+".in", name, env...)
 }
 
-func (w *world) integrationOn(topic, name string, env ...string) {
+// integrationOn reads a topic whose name starts with prefix. It is the integration's own if that starts with "bip.".
+func (w *world) integrationOn(prefix, name string, env ...string) {
+	topic := testenv.Name(prefix + "-")
+	if strings.HasPrefix(topic, "bip.") {
+		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + topic)
+	}
 	w.kafka.CreateTopic(topic, 2)
 	w.topics[name] = topic
 	var config adapter.Config

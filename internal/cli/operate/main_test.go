@@ -68,8 +68,13 @@ func (d *desk) handle(ctx context.Context, m *adapter.Message) error {
 
 func newDesk(t *testing.T) *desk { return newDeskOn(t, "bip.orders.in", migrations.Options{}) }
 
-func newDeskOn(t *testing.T, topic string, tables migrations.Options, env ...string) *desk {
+// newDeskOn reads a topic whose name starts with prefix. It is the integration's own if that starts with "bip.".
+func newDeskOn(t *testing.T, prefix string, tables migrations.Options, env ...string) *desk {
 	t.Parallel()
+	topic := testenv.Name(prefix + "-")
+	if strings.HasPrefix(topic, "bip.") {
+		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + topic)
+	}
 	d := &desk{t: t, kafka: testenv.Kafka(t), topic: topic, booked: make(chan string, 100), stdin: strings.NewReader("y\n")}
 	d.kafka.CreateTopic(topic, 1)
 	db := testenv.Migrated(t, tables)

@@ -45,5 +45,5 @@ func TestAResendOnTheContractsTablesAloneNeedsNoLook(t *testing.T) {
 	d := newDeskOn(t, "bip.orders.in", migrations.Options{ContractOnly: true})
 	d.produce("m", "k", "busy")
 	d.kafka.WaitCaughtUp(d.topic, d.topic)
-	assert.Contains(t, d.run(0, "resend", "m").out, "Published m to bip.orders.in as attempt 2")
+	assert.Contains(t, d.run(0, "resend", "m").out, "Published m to "+d.topic+" as attempt 2")
 }
