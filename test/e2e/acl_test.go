@@ -142,7 +142,7 @@ type aclWorld struct {
 }
 
 func newACLWorld(t *testing.T, broker *apachekafka.Broker) *aclWorld {
-	w := &aclWorld{world: newWorld(t, layout{kafka: testenv.KafkaAt(t, broker.Addr())})}
+	w := &aclWorld{world: newWorld(t, layout{foreign: true, kafka: testenv.KafkaAt(t, broker.Addr())})}
 	w.config.Kafka = adapter.KafkaConfig{
 		BootstrapServers: []string{broker.SecureAddr()}, SecurityProtocol: "SASL_SSL",
 		SASLUsername: integrationLogin, SASLPassword: aclPassword, CALocation: broker.CAFile(),
