@@ -12,7 +12,19 @@ TESTFLAGS ?=
 KAFKA_PACKAGES = $(sort $(dir $(wildcard ./test/e2e/*_test.go ./test/e2e/*/*_test.go) \
 	$(shell grep -rlE --include='*.go' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
 
-.PHONY: certify help build dev test test-kafka lint
+# A unit package is one whose test binary, built with the tag unit, has no code that starts
+# Postgres. A package with both kinds of test marks those that need a server "//go:build !unit".
+UNIT_PACKAGES = $(shell go list -tags unit -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | \
+	awk '$$1 ~ /\.test$$/ && !index($$0, "/localstack/pgserver") { sub(/\.test$$/, "", $$1); print $$1 }')
+
+# These start first, so that no long package is left to run alone at the end.
+SLOW_PACKAGES := ./test/e2e ./contract/certify ./replay
+
+# Tests mostly wait, so twice as many packages run at once as there are cores. Without the setting
+# in GORACE, each binary sleeps for a second before it exits.
+RACE_TEST = env GORACE="atexit_sleep_ms=0 $$GORACE" go test -race -p $$((2 * $$(getconf _NPROCESSORS_ONLN)))
+
+.PHONY: certify help build dev test test-unit test-kafka lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,14 +38,20 @@ dev: build ## Run a broker, Postgres and a sample integration on loopback
 	exec bin/waybill dev $(ARGS)
 
 test: ## Run the tests with the race detector, on Postgres and the embedded broker
-	$(WITHSTACK) go test -race $(TESTFLAGS) ./...
+	$(WITHSTACK) $(RACE_TEST) $(TESTFLAGS) $(SLOW_PACKAGES) ./...
+
+# The variables make a test fail if it reaches for Postgres in some other way.
+test-unit: ## Run the tests that need no server, with the race detector
+	WAYBILL_TEST_POSTGRES= WAYBILL_PG_BIN=/test-unit-has-no-postgres \
+		$(RACE_TEST) -tags unit $(TESTFLAGS) $(or $(UNIT_PACKAGES),$(error go list found no unit package))
 
 test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17+ and Maven)
-	$(WITHSTACK) -kafka go test -race -count=1 -timeout 20m -tags kafka $(TESTFLAGS) $(KAFKA_PACKAGES)
+	$(WITHSTACK) -kafka go test -race -count=1 -timeout 20m -tags kafka,certify $(TESTFLAGS) $(KAFKA_PACKAGES)
 
-certify: ## Run the certification suite against Waybill
+certify: ## Certify Waybill in each profile, and test the suite against planted defects
 	go build -o bin/ ./cmd/waybill ./examples/certify-handler
 	bin/waybill certify --profile waybill --junit bin/certify.xml -- bin/certify-handler
+	$(WITHSTACK) $(RACE_TEST) -count=1 -tags certify -skip '^TestWaybillPasses$$' $(TESTFLAGS) ./contract/certify
 
 # Decides the fault test's messages and faults, as in: make chaos-short SEED=7
 SEED ?= 1
@@ -92,7 +110,7 @@ dist: ## Build archives for Linux and macOS, and the packaged chart (needs helm)
 test-chart: ## Install, upgrade and roll back the chart on a local control plane (see docs/deployment.md)
 	go test -tags chart -count=1 -timeout 20m $(TESTFLAGS) ./test/chart
 
-test-install: ## Run waybill from an archive and from go install, and import it from another module
+test-install: ## Run waybill from an archive and from go install, import it from another module, and build a new project
 	go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./test/install
 
 lint: $(GOLANGCI_LINT) ## Lint all code, tests included

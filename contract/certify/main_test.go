@@ -11,6 +11,12 @@ import (
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
+// The folders of the adapters under test.
+const (
+	waybillHandler = "../../examples/certify-handler"
+	reference      = "./internal/reference"
+)
+
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 // build compiles an adapter, given by its folder, and returns the program's path.

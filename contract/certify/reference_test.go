@@ -1,3 +1,5 @@
+//go:build certify
+
 package certify_test
 
 import (
@@ -10,8 +12,6 @@ import (
 
 	"github.com/waybill-go/waybill/contract/certify"
 )
-
-const reference = "./internal/reference"
 
 func TestReferenceAdapterPassesTheContractProfile(t *testing.T) {
 	certify.Test(t, options(t, build(t, reference)))

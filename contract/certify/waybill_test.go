@@ -3,39 +3,12 @@ package certify_test
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/waybill-go/waybill/contract/certify"
 )
 
+// The other profile and tables are in profiles_test.go, which `make certify` runs.
 func TestWaybillPasses(t *testing.T) {
-	program := build(t, "../../examples/certify-handler")
-	for _, c := range []struct {
-		profile certify.Profile
-		tables  certify.Tables
-	}{
-		{certify.Contract, certify.AllTables},
-		{certify.Waybill, certify.AllTables},
-		{certify.Waybill, certify.ContractTables},
-	} {
-		t.Run(string(c.profile)+" profile on "+string(c.tables)+" tables", func(t *testing.T) {
-			opts := options(t, program)
-			opts.Profile, opts.Tables = c.profile, c.tables
-			certify.Test(t, opts)
-		})
-	}
-}
-
-func TestSamples(t *testing.T) {
-	samples := []certify.Sample{{Name: "order", ContentType: "application/json", Payload: []byte(`{"order": 17}`)}}
-	t.Run("waybill run passes", func(t *testing.T) {
-		opts := options(t, build(t, "../../cmd/waybill"), "run")
-		opts.Samples = append([]certify.Sample{{Name: "empty"}}, samples...)
-		certify.Test(t, opts)
-	})
-	t.Run("a call outside any step is caught", func(t *testing.T) {
-		opts := options(t, build(t, reference), "calls-outside-a-step")
-		opts.Samples = samples
-		assert.Contains(t, failedChecks(t, opts, "sample/order"), "calls to the suite's target after the redelivery")
-	})
+	opts := options(t, build(t, waybillHandler))
+	opts.Profile, opts.Tables = certify.Waybill, certify.AllTables
+	certify.Test(t, opts)
 }

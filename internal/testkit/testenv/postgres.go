@@ -49,7 +49,8 @@ func copyDatabase(t testing.TB, template string) *DB {
 		t.Fatalf("%s must be a postgres:// URL", PostgresVariable)
 	}
 	name := Name("waybill_test_")
-	require.NoError(t, exec(admin, "CREATE DATABASE "+name+" TEMPLATE "+template))
+	// Copying the files takes half the CPU of the default, which logs every page.
+	require.NoError(t, exec(admin, "CREATE DATABASE "+name+" TEMPLATE "+template+" STRATEGY FILE_COPY"))
 	t.Cleanup(func() { require.NoError(t, shared.drop(name)) })
 	u.Path = "/" + name
 	return open(t, name, u.String())
