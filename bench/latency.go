@@ -53,7 +53,7 @@ func (r *rig) latency(ctx context.Context, name string) (sample, error) {
 	return used.sample(percentile(delays[l.ramp/pace:], 99), countBetween(commits, used.from.at, used.to.at)), err
 }
 
-// stream produces the records after the primers at a steady pace, and returns
+// stream produces the records after the warm-up ones at a steady pace, and returns
 // their delays in milliseconds.
 func (r *rig) stream(ctx context.Context, l load) (delays []float64, err error) {
 	paced := ids(l.topic.records[warmupRecords:])

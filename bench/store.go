@@ -67,7 +67,8 @@ const truncateAll = `DO $$ BEGIN EXECUTE (
 	WHERE tablename ~ '^(bip|waybill)_' AND tablename NOT IN ('bip_contract', '` + migrations.VersionTable + `')
 ); END $$`
 
-// deleteOurs takes the topic's ids as well, for those that were claimed and not journalled.
+// deleteOurs deletes one run's rows. $2 lists the topic's ids, to catch messages that have a
+// waybill_message row but no log row yet.
 const deleteOurs = `
 	WITH logs AS (DELETE FROM bip_message_log WHERE source_system = $1 RETURNING message_id),
 	ids AS (SELECT array_agg(message_id) || $2::text[] AS ids FROM logs),

@@ -120,10 +120,19 @@ func (c *Catalog) Consumers(eventType string) ([]Consumer, error) {
 	}
 	consumers := make([]Consumer, len(t.Consumers))
 	for i, name := range t.Consumers {
-		at, _ := slices.BinarySearchFunc(c.Integrations, name, func(in Integration, name string) int { return strings.Compare(in.Name, name) })
-		consumers[i] = Consumer{name, c.Integrations[at].Topic.Name}
+		consumers[i] = Consumer{name, c.InputTopic(name)}
 	}
 	return consumers, nil
+}
+
+// InputTopic returns the name of an integration's input topic, or "" if the
+// catalog lacks the integration or gives it no topic.
+func (c *Catalog) InputTopic(integration string) string {
+	at, found := slices.BinarySearchFunc(c.Integrations, integration, func(in Integration, name string) int { return strings.Compare(in.Name, name) })
+	if !found {
+		return ""
+	}
+	return c.Integrations[at].Topic.Name
 }
 
 // Topics returns the input topics, in the order of their integrations, and then the DLQ.

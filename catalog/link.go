@@ -12,7 +12,8 @@ import (
 const (
 	// maxPatterns bounds the work of trying each pattern on each type.
 	maxPatterns = 5000
-	// maxMatches bounds the lists of consumers that patterns make of a small file.
+	// maxMatches bounds the memory for consumer lists, which wide patterns can inflate even in a small
+	// file.
 	maxMatches = 2_000_000
 )
 
@@ -59,7 +60,8 @@ func formatNames(names []string) string {
 	return fmt.Sprintf("%d: %s", len(names), list)
 }
 
-// join must get the integrations in order, which keeps each type's lists sorted.
+// join adds an integration to the types that it produces and consumes. Call it in order of the
+// integrations' names, which keeps each type's lists sorted.
 func (l *linker) join(in declaredIntegration) {
 	// Entries may overlap, as a router's do. The integration still gets one copy.
 	add := func(names *[]string) {

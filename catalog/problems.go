@@ -15,8 +15,8 @@ type Problem struct {
 	Cause string
 }
 
-// Problems are all the faults of a catalog, by line. A fault in the YAML itself,
-// or a file past a limit, hides those that follow from reading on.
+// Problems are all the faults of a catalog, by line. Reading stops at invalid YAML or at an exceeded
+// limit, so later faults are then not reported.
 type Problems []Problem
 
 // Error lists the problems, one to a line.
@@ -35,8 +35,8 @@ func (p Problems) Error() string {
 // reader goes through a file and notes its problems.
 type reader struct {
 	problems      Problems
-	expandedBytes int  // of maxExpanded
-	stopped       bool // by a limit
+	expandedBytes int  // read so far, with aliases expanded; at most maxExpanded
+	stopped       bool // a limit was exceeded, so no more is read
 }
 
 func (r *reader) fail(line int, format string, args ...any) {

@@ -17,7 +17,8 @@ import (
 
 const (
 	maxBytes = 1 << 20
-	// maxExpanded bounds what aliases can make of a small file.
+	// maxExpanded bounds the size of a file with its aliases expanded, since nested aliases can make a
+	// small file huge.
 	maxExpanded = 4 * maxBytes
 	// maxDepth is twice what the format needs.
 	maxDepth = 12
@@ -101,7 +102,7 @@ func (r *reader) deref(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// scalar is a piece of text and its place.
+// scalar is a single YAML value and its line.
 type scalar struct {
 	text string
 	line int

@@ -29,8 +29,9 @@ func ReusedID(id string) (string, bool) {
 	return id, false
 }
 
-// RequestKey is what a step hands to its target in place of key, once the given
-// attempt has made the request a new one. Attempt 0 leaves the key as it is.
+// RequestKey returns the idempotency key that a step sends to its target. attempt is the one at which
+// an operator made the step a new request; the suffix keeps the target from dropping it as a repeat.
+// Attempt 0 leaves the key as it is.
 func RequestKey(key string, attempt int32) string {
 	if attempt == 0 {
 		return key

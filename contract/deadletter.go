@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// deadLetterHeaders describe one parking. They are replaced on each, so a record
-// that fails many times does not grow.
+// deadLetterHeaders say why and where a record was dead-lettered. They are replaced each time, so a
+// record that fails many times does not grow.
 var deadLetterHeaders = []string{
 	HeaderError, HeaderDLQAt, HeaderRedoSteps,
 	HeaderDLQIntegration, HeaderDLQTopic, HeaderDLQPartition, HeaderDLQOffset, HeaderDLQValueOmitted,

@@ -103,8 +103,9 @@ func (e Envelope) identity(h Headers) Headers {
 		With(HeaderTargetSystem, withinLimit(e.TargetSystem))
 }
 
-// withinLimit undoes the growth of a value whose stray bytes became U+FFFD (BAD-1),
-// where that has taken it over the limit. Every adapter reads the same text from it.
+// withinLimit keeps a header value within the size limit. Decoding turns each invalid byte into the
+// three bytes of U+FFFD (BAD-1), which can push a valid value over it. Writing an invalid byte again
+// restores the size, and every adapter decodes it to the same text.
 func withinLimit(text string) string {
 	if len(text) <= MaxEnvelopeValueBytes {
 		return text

@@ -56,7 +56,7 @@ func StepKey(messageID, stepID string) string {
 // MaxErrorBytes caps a failure text wherever it is stored or published.
 const MaxErrorBytes = 4096
 
-// ErrorText makes a failure's text fit to store, park and log: credentials in
+// ErrorText makes a failure's text fit to store, publish and log: credentials in
 // URLs are masked (MSK-7), and the result is [StorableText] of at most
 // [MaxErrorBytes]. A blank text gets the contract's stand-in (JRN-17).
 func ErrorText(text string) string {

@@ -66,16 +66,16 @@ func (t *trial) updateRows(id, assignments string) {
 	}
 }
 
-// A fault makes the database refuse the adapter's writes of certain rows. While a
-// write is being refused, whatever must follow it cannot have happened, and
-// whatever must precede it has; that is how the suite sees order.
+// A fault makes the database refuse the adapter's writes of certain rows. The suite uses it to check
+// order: while a write is refused, everything that must precede it has happened, and nothing that must
+// follow it.
 type fault struct {
 	table string
 	match rowPattern
 	// sqlstate defaults to 08006, a failed connection. One of class 01 is raised
 	// as a warning and lets the write pass.
 	sqlstate string
-	// atCommit lets the statement succeed and strikes when its transaction commits.
+	// atCommit lets the statement succeed and fails when its transaction commits.
 	atCommit bool
 }
 
@@ -88,7 +88,7 @@ type rowPattern struct {
 	Storage       string `json:"payload_storage,omitempty"`
 }
 
-// An activeFault is a fault that is in force until it is lifted.
+// An activeFault is a fault that is in force until it is removed.
 type activeFault struct {
 	t       *trial
 	counter string // A sequence, because it must survive the rollback.

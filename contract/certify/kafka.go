@@ -134,8 +134,8 @@ func (t *trial) reader(topic string) *topicReader {
 	return t.readers[topic]
 }
 
-// records returns the records with a message id among all that the broker has
-// acknowledged by now, so an empty result is proof and not impatience.
+// records returns a message's records. It reads up to the topic's current end offsets, so an empty
+// result proves that there are none yet.
 func (t *trial) records(topic, id string) []*kgo.Record {
 	return slices.DeleteFunc(t.allRecords(topic), func(record *kgo.Record) bool { return headersOf(record)["x-bip-message-id"] != id })
 }

@@ -151,7 +151,7 @@ func (t *trial) waitFor(what string, condition func() bool) {
 	}
 }
 
-// expect is need for something that the report should list as a check.
+// expect is waitFor for something that the report should list as a check.
 func (t *trial) expect(what string, condition func() bool) {
 	t.waitFor(what, condition)
 	t.check(true, what, "within "+t.testbed.opts.Timeout.String(), "it happened")
@@ -166,7 +166,7 @@ func (t *trial) waitBriefly(happened func() bool) {
 	}
 }
 
-// briefWaitsPerTimeout makes linger last a second under the default timeout.
+// briefWaitsPerTimeout makes waitBriefly last a second under the default timeout.
 const briefWaitsPerTimeout = 60
 
 func (t *trial) pause(d time.Duration) {

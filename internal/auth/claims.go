@@ -57,14 +57,14 @@ func (c claims) matches(r rule) bool {
 	if r.claim != "email" {
 		return slices.Contains(c.values(r.claim), r.value)
 	}
-	// At many providers, anyone can type any address into their profile. Unicode's
-	// case folding would let a look-alike letter through, hence the lengths.
+	// Many providers let a user enter any address, so only a verified one counts. Comparing lengths
+	// keeps Unicode case folding from matching a look-alike letter.
 	same := func(email string) bool { return len(email) == len(r.value) && strings.EqualFold(email, r.value) }
 	return slices.Contains(c.values("email_verified"), "true") && slices.ContainsFunc(c.values("email"), same)
 }
 
-// principal names the subject, which alone is unique and lasting, and after it a
-// name that people will recognise.
+// principal builds the identity from the subject, the only claim that is unique and stable, followed
+// by the email or user name for people to recognise.
 func (c claims) principal(subject string, rules []rule) Principal {
 	p := Principal{Identity: "oidc:" + subject}
 	if names := slices.Concat(c.values("email"), c.values("preferred_username")); len(names) > 0 && names[0] != subject {

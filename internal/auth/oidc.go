@@ -36,9 +36,9 @@ type discovered struct {
 	at       time.Time
 }
 
-// rateLimited keeps strangers, each of whose tokens makes us look for a new key, from
-// having us flood the provider. It is for discovery and keys alone, where callers
-// share a request, so few wait here.
+// rateLimited limits requests to the provider. A token with an unknown key id triggers a fetch of the
+// keys, so without a limit any caller could make us flood the provider. It is used only for discovery
+// and keys, where concurrent callers share one request.
 type rateLimited struct{ limiter *rate.Limiter }
 
 func (p rateLimited) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -53,8 +53,8 @@ func newProvider(settings OIDCSettings, rules []rule) *provider {
 	return &provider{settings: settings, rules: rules, client: client}
 }
 
-// discover asks the provider when it must. While that is down, the keys that we
-// have stay in use.
+// discover returns the provider's endpoints and keys, cached for rediscoverAfter. While the provider
+// is down, the cached ones stay in use.
 func (p *provider) discover(ctx context.Context) (*discovered, error) {
 	known := p.known.Load()
 	if known != nil && time.Since(known.at) < rediscoverAfter {
@@ -77,7 +77,7 @@ func (p *provider) discover(ctx context.Context) (*discovered, error) {
 	return known, nil
 }
 
-// authenticate requires the nonce, unless that is empty.
+// authenticate verifies an OIDC token. If nonce is not empty, the token must carry it.
 func (p *provider) authenticate(ctx context.Context, raw, nonce string) (Principal, error) {
 	known, err := p.discover(ctx)
 	if err != nil {
@@ -100,8 +100,8 @@ func (p *provider) authenticate(ctx context.Context, raw, nonce string) (Princip
 	return c.principal(token.Subject, p.rules), nil
 }
 
-// explain rewords the library's errors, which can quote the token, and of which
-// only one has a type.
+// explain rewords go-oidc's errors, because they can quote the token. Only expiry has an error type,
+// so the others are recognised by their text.
 func explain(err error) error {
 	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok {
 		return fmt.Errorf("the token expired at %s", expired.Expiry.UTC().Format(time.RFC3339))

@@ -43,7 +43,7 @@ func NewSignIn(settings OIDCSettings, client Client) (*SignIn, error) {
 // checks State when that returns.
 type Flow struct{ State, Nonce, Verifier string }
 
-// NewFlow draws them.
+// NewFlow returns a Flow with new random values.
 func NewFlow() Flow { return Flow{rand.Text(), rand.Text(), oauth2.GenerateVerifier()} }
 
 func (s *SignIn) config(ctx context.Context) (*oauth2.Config, error) {
@@ -75,7 +75,8 @@ func (s *SignIn) Finish(ctx context.Context, flow Flow, code string) (Principal,
 	if err != nil {
 		return Principal{}, err
 	}
-	// Exchanges are not paced: nobody can share one, so a stranger's would use up everyone's turns.
+	// This request is not rate limited. Each sign-in needs its own, so anonymous callers could use up
+	// a shared limit and lock everyone out.
 	unlimited := &http.Client{Timeout: providerTimeout}
 	token, err := config.Exchange(oidc.ClientContext(ctx, unlimited), code, oauth2.VerifierOption(flow.Verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {

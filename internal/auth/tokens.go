@@ -33,7 +33,8 @@ type digest = [sha256.Size]byte
 type tokens map[digest]Principal
 
 var (
-	// The length is not in the pattern, where it would add 20 ms to every start of the command.
+	// The name's length is checked separately: compiling a counted repeat of these classes would add
+	// 20 ms to every start of the command.
 	tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+/-]*$`)
 	// bearerText is what a header carries unchanged.
 	bearerText = regexp.MustCompile(`^[!-~]+$`)
@@ -114,8 +115,9 @@ func (s *Settings) loadTokens() (tokens, error) {
 	return all, problems.Err()
 }
 
-// tokenStore follows the tokens file. When an edit breaks an entry, that entry alone
-// stops working: keeping the old file would keep a revoked token alive.
+// tokenStore holds the named tokens, and reloads their file at most every reloadAfter. When an edit
+// breaks an entry, only that entry stops working: falling back to the old file would keep a revoked
+// token valid.
 type tokenStore struct {
 	settings Settings
 	log      *slog.Logger

@@ -114,7 +114,8 @@ func withPruneAdvice(err error) error {
 	return err
 }
 
-// run carries on after one integration's trouble, which should not let the others grow.
+// run prunes each integration, and continues after a failure so that one broken integration does not
+// keep the others from being pruned.
 func (c *pruneCommand) run(ctx context.Context, out io.Writer, names []string) error {
 	known, err := c.DB.IntegrationNames(ctx)
 	if err != nil {

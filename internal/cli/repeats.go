@@ -26,7 +26,7 @@ func (s *singleValue) Set(text string) error {
 	return s.Value.Set(text)
 }
 
-// refuseRepeats makes every flag [single] that does not collect its values.
+// refuseRepeats makes every flag a [singleValue] that does not collect its values.
 func refuseRepeats(command *cobra.Command) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if _, collects := flag.Value.(pflag.SliceValue); !collects {
@@ -38,7 +38,8 @@ func refuseRepeats(command *cobra.Command) {
 	}
 }
 
-// explainRepeats words a repeat without its values, which may hold a password.
+// explainRepeats wraps a flag error handler. It reports a repeated flag without its values, which may
+// hold a password.
 func explainRepeats(otherwise func(*cobra.Command, error) error) func(*cobra.Command, error) error {
 	return func(command *cobra.Command, err error) error {
 		if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && errors.Is(err, errRepeated) {

@@ -64,8 +64,9 @@ func (r *Ring) Open(messageID string, sealed []byte) ([]byte, error) {
 	return payload, nil
 }
 
-// OpenResent is Open for the payload of an audited resend. That of a conflict was
-// sealed for the id that it reused, unless an operator has corrected it.
+// OpenResent is Open for the payload of an audited resend. A message with a conflict id (see
+// [contract.ConflictID]) was encrypted under the producer's original id, unless an operator has
+// corrected its payload, so both ids are tried.
 func (r *Ring) OpenResent(messageID string, sealed []byte) ([]byte, error) {
 	payload, err := r.Open(messageID, sealed)
 	if reusedID, isConflict := contract.ReusedID(messageID); err != nil && isConflict {

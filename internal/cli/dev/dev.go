@@ -27,13 +27,13 @@ type Config struct {
 
 // workload is what runs on the servers.
 type workload interface {
-	// prepare comes before the servers start, so that its failure is quick.
+	// prepare runs before the servers start, so that a build error is reported at once.
 	prepare(ctx context.Context, data *folder) error
 	// start runs the integrations in tasks, until ctx ends.
 	start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error)
 	// apiPort is where the operators' commands are pointed.
 	apiPort(ports) int
-	// onReady is called once they are ready, and shows the user what to do next.
+	// onReady is called once the integrations are ready, and shows the user what to do next.
 	onReady(ctx context.Context, stack *servers, r *report) error
 }
 

@@ -31,8 +31,8 @@ var meantForOtherServers = []string{
 	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
 }
 
-// environ is the user's environment between our defaults and our connection
-// settings. Of two values for one variable, the later counts.
+// environ returns our defaults, then the user's environment, then our connection settings. The later
+// value of a variable wins, so the user can override only the defaults.
 func (i integration) environ(stack *servers) []string {
 	// The short session lets a run take over soon from one that was killed.
 	defaults := []string{"WAYBILL_LOG_FORMAT=text", "WAYBILL_SESSION_TIMEOUT=6s"}
@@ -85,7 +85,7 @@ func (i integration) probe(ctx context.Context) error {
 	return fmt.Errorf("/readyz answers %s: %s", response.Status, reason)
 }
 
-// pause waits between two looks at a condition.
+// pause waits between two polls of a condition.
 func pause(ctx context.Context) error {
 	select {
 	case <-ctx.Done():

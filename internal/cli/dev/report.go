@@ -24,7 +24,7 @@ type report struct {
 	consoleLink  string
 	// earlier counts the messages of earlier runs.
 	earlier int
-	// shown holds the outcomes of the last look, which have been printed.
+	// shown holds the outcomes of the last poll, which have been printed.
 	shown []outcome
 	// inTable says that the last thing printed belongs to the table.
 	inTable bool
@@ -41,7 +41,7 @@ func newReport(ctx context.Context, stack *servers, out io.Writer) (*report, err
 	return r, err
 }
 
-// pollLimit is the most outcomes that one look finds. Heavier traffic is sampled.
+// pollLimit is the most outcomes that one poll reads. Heavier traffic is sampled.
 const pollLimit = 50
 
 func (r *report) latest(ctx context.Context) ([]outcome, error) {
@@ -98,7 +98,7 @@ func (r *report) printBatch(ctx context.Context, count int) error {
 	}
 }
 
-// follow prints outcomes until ctx ends, and how to resend the last failure of each look.
+// follow prints outcomes until ctx ends, and how to resend the last failure of each poll.
 func (r *report) follow(ctx context.Context) error {
 	for pause(ctx) == nil {
 		latest, err := r.latest(ctx)

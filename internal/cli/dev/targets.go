@@ -13,9 +13,9 @@ import (
 
 // The articles that give the fake warehouse trouble.
 const (
-	// busySKU is answered with 503 once, so a retry mends it.
+	// busySKU is answered with 503 once, so a retry succeeds.
 	busySKU = "CHAIR-OAK"
-	// soldOutSKU is refused on a message's first attempt, so a resend mends it.
+	// soldOutSKU is refused on a message's first attempt, so a resend succeeds.
 	soldOutSKU = "DESK-WALNUT"
 )
 

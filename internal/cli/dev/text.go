@@ -14,7 +14,8 @@ import (
 // The columns that hold names start this wide.
 const nameWidth, idWidth = 12, 13
 
-// printRow starts the table anew when a column has to grow, since rows come one by one.
+// printRow prints one outcome. Rows already printed cannot be widened, so it prints a new header when
+// a column has to grow.
 func (r *report) printRow(o outcome) {
 	before := r.widths
 	r.widths = [2]int{max(before[0], nameWidth, len(o.Integration)), max(before[1], idWidth, min(len(o.MessageID), 48))}

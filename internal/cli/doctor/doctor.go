@@ -1,4 +1,4 @@
-// Package doctor checks whether an integration can run in an environment, and says how to mend what
+// Package doctor checks whether an integration can run in an environment, and says how to fix what
 // is wrong. It only reads: it joins no group, writes no record or row, and never calls the target.
 package doctor
 
@@ -79,7 +79,7 @@ func Examine(ctx context.Context, env Environment, timeout time.Duration) []Find
 type report []Finding
 
 func (r *report) add(check string, level Level, detail, fix string) {
-	// Servers' words end up in a terminal, on one line.
+	// Text from a server is printed on a terminal, so make it one line without control characters.
 	clean := func(text string) string { return strings.Join(strings.FieldsFunc(text, isSpaceOrControl), " ") }
 	*r = append(*r, Finding{check, level, clean(detail), clean(fix)})
 }
@@ -112,8 +112,8 @@ func (r *report) settings(env Environment) {
 	}
 }
 
-// hasInvalidSetting reports whether a variable of T is invalid. A connection would then be
-// tried with less protection than was meant.
+// hasInvalidSetting reports whether a variable of T is invalid. The doctor then does not connect,
+// since it might do so with less protection than was intended.
 func hasInvalidSetting[T any](env Environment) bool {
 	problems, _ := errors.AsType[setting.Problems](env.Invalid)
 	return slices.ContainsFunc(problems, func(p setting.Problem) bool { return slices.Contains(setting.Names[T](), p.Variable) })

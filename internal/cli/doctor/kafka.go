@@ -106,7 +106,8 @@ func (r *report) group(ctx context.Context, admin *kadm.Client, group string) {
 	}
 }
 
-// lacks is false where the broker does not list rights at all.
+// lacks reports whether right is missing from rights. A broker that lists no rights at all gets the
+// benefit of the doubt.
 func lacks(rights []kadm.ACLOperation, right kadm.ACLOperation) bool {
 	return len(rights) > 0 && !slices.Contains(rights, right)
 }

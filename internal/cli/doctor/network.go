@@ -13,7 +13,7 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// connectionFix says how to mend a failure to connect, or returns "" if the fault lies elsewhere.
+// connectionFix says how to fix a failure to connect, or returns "" if the fault lies elsewhere.
 // address and ca name the settings to look at.
 func connectionFix(err error, address, ca string) string {
 	switch {

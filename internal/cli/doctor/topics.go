@@ -18,7 +18,8 @@ type topicUse struct {
 	read, write  bool
 }
 
-// topics takes the topic that resends are published to, or "" if there is none.
+// topics checks the input topic, the DLQ and the resend topic. resend is "" if resends are not
+// published.
 func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, resend string, brokers int) {
 	input := r.topic(ctx, admin, topicUse{"input topic", env.Input, true, resend == env.Input}, brokers)
 	dlq := r.topic(ctx, admin, topicUse{"DLQ topic", env.DLQ, false, true}, brokers)

@@ -24,8 +24,9 @@ const (
 	clockSlack = 24 * time.Hour
 )
 
-// readKafkaBounds asks Kafka what it can still deliver, and puts that in the plan. Where
-// it cannot tell, the plan keeps every message, and trouble says why.
+// readKafkaBounds records in the plan which records Kafka still has. Those could be redelivered, so
+// their history must stay. If this may be the wrong cluster, the plan keeps every message, and trouble
+// says why.
 func (p *Pruner) readKafkaBounds(ctx context.Context, plan *journal.Pruning, f journal.Footprint, now time.Time) (trouble string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
@@ -54,7 +55,8 @@ func (p *Pruner) readKafkaBounds(ctx context.Context, plan *journal.Pruning, f j
 	return "", p.readStarts(ctx, plan, topics.Names())
 }
 
-// clusterMismatch says why this may not be the cluster, or the topics, that the integration reads.
+// clusterMismatch returns a reason to doubt that these are the topics which the integration reads, or
+// "".
 func (p *Pruner) clusterMismatch(inputs []string, topics kadm.TopicDetails, f journal.Footprint) string {
 	found := slices.ContainsFunc(inputs, func(name string) bool {
 		id := f.Inputs[name]

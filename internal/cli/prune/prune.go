@@ -111,8 +111,8 @@ func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pru
 	return plan, trouble, err
 }
 
-// newThrottle returns a pause as long as the work since the last one, which leaves
-// the database half of the time for everyone else.
+// newThrottle returns a function that sleeps for as long as the work since its last call took. Pruning
+// thus uses the database for at most half of the time.
 func newThrottle(ctx context.Context) func() error {
 	since := time.Now()
 	return func() error {
@@ -155,7 +155,8 @@ func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Repo
 	}
 }
 
-// removePayloads does what a running replica does for itself.
+// removePayloads removes expired payloads. A running replica does so too, but a stopped integration
+// has none.
 func (p *Pruner) removePayloads(ctx context.Context, r *Report, throttle func() error) (err error) {
 	for walk := (journal.Walk{}); !walk.CaughtUp && err == nil; {
 		var count int

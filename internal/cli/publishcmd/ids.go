@@ -39,7 +39,7 @@ func (s *ids) add(number int, id string, payload []byte) (repeats int, _ error) 
 	case !known:
 		s.remember(key, use)
 		return 0, nil
-	case first.line == number: // a file is read twice
+	case first.line == number: // the same line: a file is read once to validate and once to send
 		return 0, nil
 	case first.payload == use.payload:
 		return first.line, nil

@@ -16,14 +16,13 @@ import (
 	"github.com/waybill-go/waybill/publish"
 )
 
-// What is read ahead of the broker's acknowledgements, at most.
+// The limits on lines that have been read but not yet acknowledged.
 const aheadLines, aheadBytes = 16 << 10, 32 << 20
 
 var errInterrupted = errors.New("interrupted")
 
-// Lines publishes each line as a payload. Input that can be read twice is checked
-// whole first. When ctx ends, what is on its way is still seen through, so that
-// the report is exact.
+// Lines publishes each line as a payload. Seekable input is validated in full before anything is sent.
+// When ctx ends, Lines still waits for the batch in flight, so that its report is exact.
 func Lines(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) error {
 	r := reader{Options: o, check: publisher.Check, ids: newIDs(pipeIDs)}
 	if err := r.checkWhole(ctx, input); err != nil {
@@ -132,7 +131,8 @@ func (q *queue) take(ctx context.Context, b *batch) error {
 		}
 		add(l)
 	}
-	// Half of the room stays for the reader to fill meanwhile.
+	// Take at most half of the byte budget, so that the reader can fill the other half while this
+	// batch is sent.
 	for len(q.lines) > 0 && len(b.events) < aheadLines && b.budgetUsed < aheadBytes/2 {
 		add(<-q.lines)
 	}

@@ -14,19 +14,20 @@ import (
 	"github.com/waybill-go/waybill/publish"
 )
 
-// progress is what the broker has acknowledged.
+// progress records which lines the broker has acknowledged, so that a failed run can say where to
+// resume.
 type progress struct {
 	out  io.Writer
 	json bool
 
 	byTopic map[string]int
-	// All messages of the lines up to through were acknowledged.
+	// ackedThrough is the last line up to which every message was acknowledged.
 	ackedThrough int
-	// firstFailed is the first line with a message that was not, or 0. beyond has the
-	// lines from there on that were acknowledged all the same, by topic.
+	// firstFailed is the first line with an unacknowledged message, or 0. ackedLater has, by topic,
+	// the lines from there on that were acknowledged nevertheless.
 	firstFailed int
 	ackedLater  map[string][]int
-	// repeats counts the lines that were an earlier one over again.
+	// repeats counts the lines that have the same id and payload as an earlier one.
 	repeats     int
 	firstRepeat lineInfo
 }
@@ -62,7 +63,7 @@ func (p *progress) add(lines []lineInfo, receipts []publish.Receipt) {
 	}
 }
 
-// summarize prints the summary, and says in the error where to go on.
+// summarize prints the summary. If the run failed, the error says from which line to resume.
 func (p *progress) summarize(err error) error {
 	if !p.json {
 		for _, topic := range slices.Sorted(maps.Keys(p.byTopic)) {

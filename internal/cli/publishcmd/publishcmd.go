@@ -81,11 +81,12 @@ func asUTF8(input io.Reader) io.Reader {
 	return transform.NewReader(input, unicode.BOMOverride(transform.Nop))
 }
 
-// quickCheckBytes keeps deep nesting from gjson, which is several times as quick
-// as encoding/json but recurses without a limit.
+// quickCheckBytes is the largest text that gjson validates. It is several times as fast as
+// encoding/json, but recurses without a limit, so a large and deeply nested text could overflow the
+// stack.
 const quickCheckBytes = 64 << 10
 
-// checkJSON returns an error that reads on from the name of the text.
+// checkJSON returns an error that is worded to follow a subject, such as "line 3".
 func checkJSON(text []byte) error {
 	switch {
 	case len(text) == 0:

@@ -64,7 +64,8 @@ func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)
 	return cmp.Or(scanner.Err(), ctx.Err())
 }
 
-// skipLine notes the id of a line that an earlier run may have sent.
+// skipLine handles a line before --from-line. It still records the line's id, so that a later line
+// which reuses that id is caught.
 func (r *reader) skipLine(text []byte, number, ordinal int) {
 	if r.IDField != "" {
 		_, _ = r.lineOf(text, number, ordinal) // it may be the bad line that is being avoided

@@ -1,4 +1,4 @@
-// Package tokensecret draws an admin token into a Kubernetes Secret, once.
+// Package tokensecret creates a Kubernetes Secret with a random admin token, unless it exists.
 //
 // A chart cannot do that itself: tools that only render it see no cluster, so a random value in a
 // template would change at each sync, and any other value could be guessed.

@@ -10,8 +10,9 @@ var (
 	otherRoots = []string{"PGSSLROOTCERT", "POSTGRES_ROOT_CERTIFICATE", "POSTGRES_SSLROOTCERT", "WAYBILL_POSTGRES_ROOT_CERTIFICATE"}
 )
 
-// CheckEnvironment refuses to default to an unchecked connection beside a variable that asks another
-// client for more. A mode that is set counts, for the other variables may be for another database.
+// CheckEnvironment catches TLS settings given under another client's names, which Waybill would ignore
+// and so perhaps connect in plaintext. It passes if our own settings choose an SSL mode, since the
+// others may then be meant for another database.
 func (s Settings) CheckEnvironment(given setting.Environment) error {
 	t := s.resolve(new(setting.Problems))
 	if !t.uncheckedByDefault {
@@ -25,7 +26,7 @@ func (s Settings) CheckEnvironment(given setting.Environment) error {
 	return problems.Err()
 }
 
-// asksForTLS returns the first variable that does, or "".
+// asksForTLS returns the first of another client's variables that implies TLS, or "".
 func asksForTLS(given setting.Environment) string {
 	for _, name := range otherModes {
 		mode, err := setting.Choose(sslMode(given.Value(name)), sslModes...)

@@ -25,7 +25,8 @@ func (m sslMode) atLeast(other sslMode) bool {
 	return slices.Index(sslModes, m) >= slices.Index(sslModes, other)
 }
 
-// resolveTLS picks the default mode and sees that a root certificate, named in variable, is used.
+// resolveTLS picks the default SSL mode, and refuses a root certificate that the mode would not check.
+// variable is the setting that named the certificate, for the error.
 func (t *target) resolveTLS(problems *setting.Problems, variable string) {
 	if t.sslMode == "" {
 		t.sslMode = sslPrefer

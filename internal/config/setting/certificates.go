@@ -6,7 +6,8 @@ import (
 	"os"
 )
 
-// Certificates reads a PEM file of certificate authorities. The error reads on from a variable's name.
+// Certificates reads a PEM file of certificate authorities. The error is worded to follow a variable's
+// name.
 func Certificates(path string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(path) //nolint:gosec // the operator names the file
 	if err != nil {

@@ -37,11 +37,12 @@ func (e Environment) Value(name string) string {
 	return strings.TrimSpace(value)
 }
 
-// environmentChecker is a settings struct, at any depth, that also minds variables which it does not read.
+// environmentChecker is a settings struct, at any depth, that wants to see the whole environment, for
+// example to catch a setting given under the wrong name.
 type environmentChecker interface{ CheckEnvironment(Environment) error }
 
 // Parse fills the struct that target points to from environ, which has the form of os.Environ.
-// If target is a [Validator] it is then validated; it calls Validate on its own parts.
+// If target has a Validate method, that is called next; it must validate any nested structs itself.
 // The error is a [Problems] with every bad setting.
 func Parse[T any](target *T, environ []string) error {
 	var problems Problems
@@ -53,7 +54,8 @@ func Parse[T any](target *T, environ []string) error {
 		if !isSet {
 			continue
 		}
-		// What is within the quotes goes on, so that the other settings are judged against what was meant.
+		// Report the quotes, but continue with the value inside them, so that they cause no further
+		// errors.
 		if within, quoted := Unquote(raw); quoted && field.Tag.Get("setting") != "verbatim" {
 			problems.Add(name, errQuoted.Error())
 			raw = within

@@ -10,7 +10,7 @@ import (
 // Problem is one fault in one setting.
 type Problem struct {
 	Variable string // empty if the fault belongs to no single variable
-	Cause    string // reads on from the name: "is required"
+	Cause    string // worded to follow the name: "is required"
 }
 
 // Problems collects the faults of a configuration. The zero value is ready to use.

@@ -59,7 +59,8 @@ func WarnUnknown[T any](logger *slog.Logger, environ []string) {
 	}
 }
 
-// nearest allows for a slip of the finger, another prefix, and words that were left out.
+// nearest returns the known variable that name most resembles, or "". It allows for up to two typing
+// errors, the other prefix, and words that were left out.
 func nearest(name string, known []string) (best string) {
 	given := stem(name)
 	fewest := 0

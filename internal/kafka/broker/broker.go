@@ -18,7 +18,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// ByKey as a record's partition places it as Java's murmur2 does (KAF-5).
+// ByKey, as a record's Partition, chooses the partition from the murmur2 hash of the key, as the Java
+// client does (KAF-5).
 const ByKey = -1
 
 const (
@@ -38,12 +39,13 @@ var ErrTooLarge = errors.New("the record is too large for the topic")
 // Client is safe for concurrent use.
 type Client struct {
 	batched *kgo.Client
-	// franz-go measures a record before compressing it, and the broker refuses a
-	// batch as a whole. A record that either turns down goes through this client,
-	// one at a time, and so gets the broker's verdict on itself alone.
+	// single sends oversized records, one at a time under singleLock. A "too large" error from the
+	// batched client is not conclusive: franz-go measures a record before compressing it, and the
+	// broker refuses a batch as a whole. Sent alone and compressed, the record is refused only for its
+	// own size.
 	single     *kgo.Client
 	singleLock chan struct{}
-	// idleBulk holds the clients of PublishAll that no window is using.
+	// idleBulk is the pool of PublishAll's clients, one for each shard.
 	idleBulk  chan *bulkClient
 	open      func(...kgo.Opt) (*kgo.Client, error)
 	published func(topic string)
@@ -128,10 +130,16 @@ func (c *Client) publish(ctx context.Context, r kgo.Record) error {
 			err = ctx.Err()
 		}
 	}
+	return c.result(r.Topic, err)
+}
+
+// result gives a record's final result: it reports an acknowledged record to
+// c.published, and adds the topic to an error.
+func (c *Client) result(topic string, err error) error {
 	if err != nil {
-		return fmt.Errorf("publish to %s: %w", r.Topic, err)
+		return fmt.Errorf("publish to %s: %w", topic, err)
 	}
-	c.published(r.Topic)
+	c.published(topic)
 	return nil
 }
 
@@ -143,7 +151,8 @@ func Refused(err error) bool {
 		errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, ErrTooLarge)
 }
 
-// toKafka shares r's headers, whose two types convert to each other.
+// toKafka converts a record without copying its headers, which is safe because contract.Header and
+// kgo.RecordHeader have the same fields. The result shares r's memory.
 func toKafka(r contract.Record) kgo.Record {
 	headers := unsafe.Slice((*kgo.RecordHeader)(unsafe.SliceData(r.Headers)), len(r.Headers))
 	return kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: headers}
@@ -161,7 +170,7 @@ func produce(ctx context.Context, client *kgo.Client, record kgo.Record) error {
 	}
 }
 
-// mapTooLarge gives Kafka's ways of saying "too large" one name.
+// mapTooLarge turns both of Kafka's size errors into [ErrTooLarge], and returns any other as it is.
 func mapTooLarge(err error) error {
 	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
 		return ErrTooLarge

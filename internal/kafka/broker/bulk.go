@@ -19,13 +19,15 @@ const (
 
 var errStalled = fmt.Errorf("no acknowledgement from the broker for %s", PublishTimeout)
 
-// bulkClient is a client of PublishAll. When a batch fails, franz-go fails all that
-// is buffered for its partition, but would send a record that comes a moment
-// later. So this client sends only when it is flushed, and gets no record then.
+// bulkClient is a producer for PublishAll, which must never send a record after an earlier one of its
+// key has failed. When a batch fails, franz-go fails everything buffered for that partition, but would
+// still send a record produced a moment later. So this client sends only when it is flushed, and is
+// given no records during a flush.
 type bulkClient struct {
 	client *kgo.Client // nil until it is needed
-	// known has the topics whose partitions the client has loaded. Records of any
-	// other topic would still be joining their partitions during the flush.
+	// known has the topics whose partitions the client has loaded. Records of any other topic are
+	// assigned to partitions during the flush, which is the race described above, so the first record
+	// of such a topic ends a flush.
 	known map[string]bool
 }
 
@@ -36,7 +38,8 @@ func (b *bulkClient) close() {
 	}
 }
 
-// sendWindow reports whether every record was acknowledged.
+// sendWindow sends records in order on a pooled client, and stops at the first flush that has a
+// failure. It fills in results, and reports whether every record was acknowledged.
 func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results []error) bool {
 	var b *bulkClient
 	select {
@@ -50,7 +53,7 @@ func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results [
 	}
 	for len(records) > 0 {
 		n := b.flushable(records)
-		if n == 0 { // a large one goes alone
+		if n == 0 { // too large for a bulk batch, so retryOversized sends it alone
 			n = 1
 			results[0] = ErrTooLarge
 		} else {
@@ -65,7 +68,8 @@ func (c *Client) sendWindow(ctx context.Context, records []kgo.Record, results [
 	return true
 }
 
-// flushable returns how many of the records can be flushed together.
+// flushable returns how many leading records can share one flush: those before an oversized record, or
+// up to and including the first one of a topic that is not known yet.
 func (b *bulkClient) flushable(records []kgo.Record) int {
 	for i := range records {
 		r := &records[i]
@@ -110,7 +114,7 @@ func (c *Client) flush(ctx context.Context, b *bulkClient, records []kgo.Record,
 	}
 	gaveUp := b.await(ctx, &answered)
 	if gaveUp != nil {
-		b.close() // which ends the rest, so that none of it goes out with a later call
+		b.close() // fails what is still buffered, which a later flush would otherwise send
 	}
 	<-done
 	for i := range records {
@@ -126,6 +130,8 @@ func (c *Client) flush(ctx context.Context, b *bulkClient, records []kgo.Record,
 	b.known[records[len(records)-1].Topic] = len(failures) == 0
 }
 
+// await flushes the client. It keeps waiting while acknowledgements arrive, and gives up after a whole
+// [PublishTimeout] without one.
 func (b *bulkClient) await(ctx context.Context, answered *atomic.Int64) error {
 	for {
 		before := answered.Load()
@@ -143,8 +149,9 @@ func (b *bulkClient) await(ctx context.Context, answered *atomic.Int64) error {
 	}
 }
 
-// retryOversized gives each record that was turned down for its size, or its batch's,
-// a try of its own, in order. It reports whether all are acknowledged then.
+// retryOversized sends again, alone and in order, each record that failed with [ErrTooLarge], since
+// only its batch may have been too large. After any other failure it sends no more. It reports whether
+// every record is acknowledged in the end.
 func (c *Client) retryOversized(ctx context.Context, records []kgo.Record, results []error) bool {
 	ok := true
 	for i, err := range results {

@@ -11,9 +11,9 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// PublishEach sends count records side by side, and returns the result of each.
-// Concurrent calls share batches. The end of ctx ends only the wait: given to the
-// records, it would fail every other caller's records in the same batch.
+// PublishEach sends count records concurrently, and returns the result of each. Concurrent calls share
+// batches. If ctx ends, PublishEach returns but the records may still be sent. They are not produced
+// with ctx, because cancelling one record would fail other callers' records in the same batch.
 func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) contract.Record) []error {
 	results := make([]error, count)
 	if ctx.Err() != nil {
@@ -24,7 +24,7 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 	answers := make([]chan error, count)
 	for i := range answers {
 		r := record(i)
-		r.Value = bytes.Clone(r.Value) // the caller has it back as soon as ctx ends
+		r.Value = bytes.Clone(r.Value) // the caller may reuse its buffer while we are still sending
 		answers[i] = c.publishAsync(sending, toKafka(r))
 	}
 	for i, answer := range answers {
@@ -36,10 +36,12 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 		case <-sending.Done():
 			results[i] = unacknowledged(sending)
 		}
+		// Prefer a result that arrived at the same moment as the cancellation.
 		if len(answer) > 0 {
 			results[i] = <-answer
 		}
 	}
+	// If the caller gave up, leave the records in flight until the timeout.
 	if ctx.Err() == nil {
 		cancel()
 	} else {
@@ -48,26 +50,25 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 	return results
 }
 
-// publishAsync is [Client.publish] without the wait. It needs a goroutine only for a
-// record that the client does not take at once.
+// publishAsync is [Client.publish] with the result on a channel. It starts a goroutine only for a
+// record that is oversized or finds the client's buffer full.
 func (c *Client) publishAsync(ctx context.Context, r kgo.Record) chan error {
 	answer := make(chan error, 1)
 	partition := r.Partition
 	c.batched.TryProduce(ctx, &r, func(r *kgo.Record, err error) {
-		switch err = mapTooLarge(err); {
-		case err == nil:
-			c.published(r.Topic)
-			answer <- nil
-		case errors.Is(err, ErrTooLarge), errors.Is(err, kgo.ErrMaxBuffered):
+		err = mapTooLarge(err)
+		if errors.Is(err, ErrTooLarge) || errors.Is(err, kgo.ErrMaxBuffered) {
+			// This callback must not block: the client runs them one at a time.
 			go func() { answer <- c.publish(ctx, freshCopy(r, partition)) }()
-		default:
-			answer <- fmt.Errorf("publish to %s: %w", r.Topic, err)
+			return
 		}
+		answer <- c.result(r.Topic, err)
 	})
 	return answer
 }
 
-// freshCopy returns a record that the client has had, without what it filled in.
+// freshCopy returns a record that can be produced again: it lacks the fields that franz-go set on the
+// first try, and has the partition that the caller asked for.
 func freshCopy(r *kgo.Record, partition int32) kgo.Record {
 	return kgo.Record{Topic: r.Topic, Partition: partition, Key: r.Key, Value: r.Value, Headers: r.Headers}
 }

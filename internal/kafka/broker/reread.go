@@ -14,8 +14,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// CopyRecord copies a fetched record into one allocation of its own. A record that
-// waits would otherwise keep its whole fetch response in memory.
+// CopyRecord copies a fetched record into an allocation of its own. Keeping the original for long
+// would keep its whole fetch response in memory.
 func CopyRecord(r *kgo.Record, topicID uuid.UUID) contract.Record {
 	record := contract.Record{
 		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
@@ -31,7 +31,8 @@ func CopyRecord(r *kgo.Record, topicID uuid.UUID) contract.Record {
 	return record.Clone()
 }
 
-// usualHeaders is as many as fit on the stack on their way to the copy.
+// usualHeaders is a constant capacity, which lets CopyRecord's temporary header slice stay on the
+// stack.
 const usualHeaders = 16
 
 // rereadBytes is how much one fetch asks for. Records of one key are often near
@@ -101,7 +102,8 @@ func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at
 	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 		return nil, at.Offset + 1, nil
 	case fetched.Err == nil && end <= at.Offset:
-		// So answers a new leader that is catching up, or a slow read from tiered storage.
+		// A new leader that is catching up answers like this, and so does a slow read from tiered
+		// storage. The record may well exist, so this is an error to retry.
 		return nil, 0, errors.New("the broker returned nothing at that offset")
 	}
 	return fetched.Records, end, fetched.Err

@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// A lane sends the records of its keys a window at a time, and waits for each.
-	// While one lane waits, the others keep the broker busy.
+	// PublishAll splits its records into shards by key. Each shard sends one window of records at a
+	// time and waits for it, which keeps a key in order. While one shard waits, the others keep the
+	// broker busy.
 	shards = 3
-	// A window is what is buffered before any of it is sent. Nothing is sent while
-	// the first ones fill, so they start small.
+	// A window is the records that are buffered and then flushed together. The broker is idle while
+	// the first windows fill, so windows start at firstWindowRecords and grow to the limits.
 	windowBytes, windowRecords, firstWindowRecords = 8 << 20, 8 << 10, 1 << 10
 )
 
@@ -27,7 +28,7 @@ var ErrNotSent = errors.New("not sent, because another message failed")
 
 type window struct {
 	records []kgo.Record
-	indexes []int // of the records, among those of the call
+	indexes []int // of each record in the call's results
 	bytes   int
 }
 
@@ -40,9 +41,9 @@ func (w *window) release() {
 	windowPool.Put(w)
 }
 
-// PublishAll sends count records, and returns the result of each. It asks for them
-// in order. It stops soon after a failure, and never sends a record after one of
-// its key has failed. Calls take turns, a window at a time.
+// PublishAll sends count records, and returns the result of each. It calls record with rising indexes.
+// It stops soon after a failure, and never sends a record after one of its key has failed. Concurrent
+// calls share the bulk clients, a window at a time.
 func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) contract.Record) []error {
 	results := make([]error, count)
 	setAll(results, ErrNotSent)
@@ -72,6 +73,8 @@ func (c *Client) PublishAll(ctx context.Context, count int, record func(i int) c
 	return results
 }
 
+// fillWindows assigns each record to a shard, queues the windows as they fill, and closes the queues.
+// A small call uses one shard, because it has too little to overlap.
 func fillWindows(count int, record func(int) contract.Record, queues [shards]chan *window, failed *atomic.Bool) {
 	var filling [shards]*window
 	var sent [shards]int

@@ -68,8 +68,8 @@ func (c *Client) metadata(ctx context.Context, topic string) (_ kmsg.MetadataRes
 
 // Cleanup is how a topic removes records.
 type Cleanup struct {
-	// Compacted is true also when Unknown is: the settings may not be read, which
-	// takes the DescribeConfigs right.
+	// Unknown means that the login lacks the DescribeConfigs right. Compacted is then true as well,
+	// which is the cautious assumption.
 	Compacted, Unknown bool
 	// Retention is zero when records are not removed by age.
 	Retention time.Duration

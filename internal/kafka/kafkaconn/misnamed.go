@@ -16,8 +16,9 @@ var protectionNames = []string{
 	"SSL_CA_LOCATION", "SSL_TRUSTSTORE_LOCATION", "SSL_TRUST_STORE_LOCATION", "SSL_KEYSTORE_LOCATION", "SSL_CERTIFICATE_LOCATION",
 }
 
-// CheckEnvironment refuses to default to plaintext beside a variable that asks another client
-// for more. A protocol that is set counts, for the other variables may be for another cluster.
+// CheckEnvironment catches TLS or SASL settings given under another client's names, which Waybill
+// would ignore and so connect in plaintext. It passes if our own protocol variable is set, since the
+// others may then be meant for another cluster.
 func (s Settings) CheckEnvironment(given setting.Environment) error {
 	if !blank(s.SecurityProtocol) {
 		return nil
@@ -30,7 +31,7 @@ func (s Settings) CheckEnvironment(given setting.Environment) error {
 	return problems.Err()
 }
 
-// asksForProtection returns the first variable that does, or "".
+// asksForProtection returns the first of another client's variables that implies TLS or SASL, or "".
 func asksForProtection(given setting.Environment) string {
 	for _, prefix := range otherPrefixes {
 		switch proto := given.Value(prefix + "SECURITY_PROTOCOL"); {

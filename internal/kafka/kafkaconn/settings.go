@@ -66,7 +66,7 @@ func (s Settings) Validate() error {
 // Options returns the client options for seed brokers, TLS and SASL.
 func (s Settings) Options() ([]kgo.Opt, error) {
 	var problems setting.Problems
-	// An unknown protocol gives "", against which nothing else is judged.
+	// An unknown protocol gives "", and the checks that depend on the protocol are skipped.
 	proto := setting.Choice(&problems, varProtocol, protocol(s.SecurityProtocol), protocols...)
 	opts := []kgo.Opt{kgo.SeedBrokers(s.seeds(&problems, proto)...)}
 	if config := s.tlsConfig(&problems, proto); config != nil {
@@ -88,7 +88,8 @@ func (s Settings) seeds(problems *setting.Problems, proto protocol) []string {
 	}
 	var seeds []string
 	for _, entry := range entries {
-		// Other clients take a listener's name in front. It must not promise what is not in force.
+		// Other clients accept a prefix such as SSL://. We drop it, but refuse one that suggests
+		// protection which the configured protocol does not give.
 		if listener, address, ok := strings.Cut(entry, "://"); ok {
 			entry = address
 			named, err := setting.Choose(protocol(listener), protocols...)

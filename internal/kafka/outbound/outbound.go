@@ -1,5 +1,5 @@
 // Package outbound turns an event into the records that carry it: it finds the
-// consumers, gives each copy its id, fills in the envelope and seals the payload.
+// consumers, gives each copy its id, fills in the envelope and encrypts the payload.
 // The publisher, a handler's step and the HTTP route all use it. It does no I/O.
 package outbound
 
@@ -10,9 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/propagation"
@@ -25,7 +23,9 @@ import (
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
 )
 
-// Event has the fields of publish.Event, which describes them.
+// Event has the same fields as publish.Event, which documents them. It is declared twice because
+// publish imports this package, and an alias there would hide the fields from its documentation.
+// publish converts one pointer type to the other, so a difference between them does not compile.
 type Event struct {
 	To, Topic     string
 	Type          string
@@ -117,10 +117,8 @@ func (e *Event) ByType() bool { return e.To == "" && e.Topic == "" }
 
 func (c *Composer) topicOf(integration string) string {
 	if c.Catalog != nil {
-		listed := c.Catalog.Integrations
-		i, found := slices.BinarySearchFunc(listed, integration, func(in catalog.Integration, name string) int { return strings.Compare(in.Name, name) })
-		if found && listed[i].Topic.Name != "" {
-			return listed[i].Topic.Name
+		if topic := c.Catalog.InputTopic(integration); topic != "" {
+			return topic
 		}
 	}
 	return topicname.Input(integration)

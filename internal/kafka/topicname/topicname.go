@@ -20,9 +20,9 @@ func Valid(name string) bool {
 	})
 }
 
-// Own reports whether a topic is the integration's by its name: it is the usual
-// input topic, or the one that the resend pattern names. named is empty where no
-// pattern is set. Resends go to such a topic only if it is not compacted as well.
+// Own reports whether a topic belongs to the integration, judging by its name: it is the default input
+// topic, or named, the topic that the resend pattern gives ("" without a pattern). Resends are
+// published to a topic only if it is the integration's own and is not compacted.
 func Own(integration, topic, named string) bool {
 	return topic == Input(integration) || topic == named
 }

@@ -37,7 +37,7 @@ const (
 	Missing Outcome = "missing"
 )
 
-// Result is the verdict on one topic.
+// Result says what was found or done for one topic.
 type Result struct {
 	Outcome Outcome
 	Drift   []Drift

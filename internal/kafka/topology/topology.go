@@ -1,5 +1,5 @@
-// Package topology holds a catalog against a broker, and draws it. Like package
-// topics, on which it builds, it never deletes or alters a topic.
+// Package topology compares a catalog with a broker's topics, creates the missing ones, and draws the
+// catalog as a graph. Like package topics, on which it builds, it never deletes or alters a topic.
 package topology
 
 import (
@@ -28,7 +28,7 @@ const (
 // Failed is the outcome of a topic that could not be read or created.
 const Failed topics.Outcome = "failed"
 
-// Report is how a broker stands to a catalog.
+// Report says how a broker's topics differ from a catalog.
 type Report struct {
 	Topics []Topic `json:"topics"`
 	// Unlisted are topics with an input topic's default name that the catalog
@@ -36,7 +36,7 @@ type Report struct {
 	Unlisted []string `json:"unlisted"`
 }
 
-// Topic is the verdict on one of the catalog's topics.
+// Topic is the result for one of the catalog's topics.
 type Topic struct {
 	Name    string         `json:"name"`
 	Outcome topics.Outcome `json:"outcome"`

@@ -26,7 +26,7 @@ const (
 	kinds
 )
 
-// Watch reads the conditions that last, and so have no event.
+// Watch has the functions that Run polls, for lasting conditions that produce no event.
 type Watch struct {
 	// Brake returns since when the brake is engaged and why, or zero values.
 	Brake func() (since time.Time, cause string)
@@ -36,9 +36,10 @@ type Watch struct {
 
 const (
 	queueLength = 4096
-	// maxTick is how long an alert waits for company.
+	// maxTick is the longest pause between checks for alerts that are due. Events within one tick go
+	// out together.
 	maxTick = 5 * time.Second
-	// shutdownTimeout is how long a stop waits for the webhook.
+	// shutdownTimeout is how long Run waits for the webhook after its context ends.
 	shutdownTimeout = 2 * time.Second
 )
 
@@ -81,7 +82,8 @@ func (n *Notifier) Note(kind Kind, messageID, reason string) {
 
 // Run posts alerts until ctx ends, and then what was still held back.
 func (n *Notifier) Run(ctx context.Context, watch Watch) {
-	// An alert that is under way is finished, or the last one would repeat it.
+	// A post in progress outlives ctx by shutdownTimeout. Cancelling it at once could deliver it
+	// anyway, and the final alert would then repeat it.
 	posting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	context.AfterFunc(ctx, func() { time.AfterFunc(shutdownTimeout, cancel) })

@@ -8,10 +8,10 @@ import (
 	"github.com/waybill-go/waybill/journal"
 )
 
-// maxGroups bounds a tally. Later causes are only counted.
+// maxGroups bounds the causes in a digest. Events with further causes add only to its total.
 const maxGroups = 100
 
-// digest is the events of one kind that have not been told yet.
+// digest sums up, by cause, the events of one kind that no alert has reported yet.
 type digest struct {
 	throttle
 	since  time.Time
@@ -41,13 +41,14 @@ func (t *digest) add(e event) {
 	}
 }
 
-// brakeState is what the brake has done since it was last told of.
+// brakeState is what the brake has done since the last alert about it.
 type brakeState struct {
 	throttle
 	// since is zero while it is released.
 	since time.Time
 	cause string
-	// engagements counts those not told yet, and toldEngaged is what the last alert said.
+	// engagements counts how often it has engaged since that alert. reportedEngaged is the state that
+	// the alert reported.
 	engagements     int
 	reportedEngaged bool
 }
@@ -62,7 +63,8 @@ func (b *brakeState) observe(since time.Time, cause string) {
 	b.since = since
 }
 
-// overdueState tells of each overdue handoff once.
+// overdueState has the ids of all overdue handoffs, and of those already reported, so that each causes
+// only one alert.
 type overdueState struct {
 	throttle
 	checkedAt     time.Time

@@ -18,18 +18,20 @@ const (
 	maxQuoted   = 200
 )
 
-// escapeMarkup takes out what Slack reads as a link or a mention, and what would end the
-// code span in which other chats leave text alone.
+// escapeMarkup keeps a message's text from becoming a link or a mention in Slack. It also replaces
+// backticks, which would end the code span that protects the text in other chats.
 var escapeMarkup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'", "://", ":\u200b//")
 
 func quote(text string) string {
 	return "`" + escapeMarkup.Replace(safetext.Cut(safetext.Line(text), maxQuoted)) + "`"
 }
 
-// symptom matches the phrases that say something of a cause, and nothing of a message.
+// symptom matches the parts of an error that are safe to send: they describe the failure, and cannot
+// hold a message's content.
 var symptom = regexp.MustCompile(`answered [1-5]\d\d\b|connection (refused|reset)|no such host|deadline exceeded|timed out|timeout|certificate|panic`)
 
-// quoted is where an error most often has a piece of a message. A cause may end inside it.
+// quoted matches quoted text, which is where an error most often repeats a message's content. The
+// closing quote is optional, since a cause may have been cut short.
 var quoted = regexp.MustCompile(`"[^"]*"?`)
 
 // describe says as much of a cause as the settings allow.
@@ -41,7 +43,7 @@ func (n *Notifier) describe(cause string) string {
 }
 
 func (n *Notifier) heading() string {
-	host, _ := os.Hostname() // an alert does without
+	host, _ := os.Hostname() // the alert is useful without it
 	return fmt.Sprintf("Waybill: %s on %s", quote(n.integration), quote(host))
 }
 

@@ -27,14 +27,15 @@ type slackMessage struct {
 	UnfurlMedia bool   `json:"unfurl_media"`
 }
 
-// A redirect would turn the POST into a GET that succeeds and says nothing.
+// client follows no redirect, which would turn the POST into a GET that succeeds without delivering
+// the alert.
 var client = &http.Client{
 	Timeout:       postTimeout,
 	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// post returns, with an error, how long to leave the webhook alone.
+// post sends one alert. On failure it also returns how long to wait before the next try.
 func (n *Notifier) post(ctx context.Context, text string) (time.Duration, error) {
 	wait := min(n.settings.Interval, retryPause)
 	body, _ := json.Marshal(slackMessage{Text: text}) // strings always encode
