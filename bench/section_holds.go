@@ -122,7 +122,7 @@ func (r *rig) nextBacklogs(t *topic) func(name string, l load) entry {
 				added = append(added, next)
 			}
 			l.topic = added[runs]
-			runs = runs + 1
+			runs++
 			return r.trial(ctx, waybill, l)
 		}}
 	}

@@ -68,8 +68,8 @@ func (m *meter) read() reading {
 			now.Kafka = p.CPUTime()
 		case p.PID == m.postgres || p.PPID == m.postgres:
 			// The time of a backend that has ended passes to its parent.
-			p.UTime = p.UTime + uint(p.CUTime)
-			p.STime = p.STime + uint(p.CSTime)
+			p.UTime += uint(p.CUTime)
+			p.STime += uint(p.CSTime)
 			now.Postgres += p.CPUTime()
 		}
 	}

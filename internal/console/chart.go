@@ -43,7 +43,8 @@ func chartsOf(series api.Series) []chart {
 	for n := range charts {
 		c := &charts[n]
 		sum, peak, last := c.measure()
-		c.From, c.Path = window+" ago", c.bars(peak)
+		c.From = window + " ago"
+		c.Path = c.bars(peak)
 		switch {
 		case c.Name != "Lag" && sum == 0:
 			c.Figure, c.Scale = "0", "none"
@@ -61,7 +62,9 @@ func chartsOf(series api.Series) []chart {
 func (c *chart) measure() (sum, peak int64, last *int64) {
 	for _, s := range c.Steps {
 		if s.value != nil {
-			sum, peak, last = sum+*s.value, max(peak, *s.value), s.value
+			sum += *s.value
+			peak = max(peak, *s.value)
+			last = s.value
 		}
 	}
 	return sum, peak, last
@@ -99,8 +102,10 @@ func segments(p api.Progress) []segment {
 	x := 0.0
 	for _, s := range all {
 		if s.Count > 0 {
-			s.X, s.Width = x, 100*float64(s.Count)/float64(max(1, p.Total))
-			shown, x = append(shown, s), x+s.Width
+			s.X = x
+			s.Width = 100 * float64(s.Count) / float64(max(1, p.Total))
+			shown = append(shown, s)
+			x += s.Width
 		}
 	}
 	return shown

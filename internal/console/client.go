@@ -11,38 +11,39 @@ import (
 )
 
 // get calls the API as the user, with pairs of name and value for its query. The path is the part after /admin.
-func get[T any](v *visit, path string, pairs ...string) (T, error) {
-	return call[T](v, http.MethodGet, link(path, pairs...), nil)
+func get[T any](pr *pageRequest, path string, pairs ...string) (T, error) {
+	return call[T](pr, http.MethodGet, link(path, pairs...), nil)
 }
 
-func post[T, B any](v *visit, path string, body B) (answer T, err error) {
+func post[T, B any](pr *pageRequest, path string, body B) (answer T, err error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return answer, err
 	}
-	return call[T](v, http.MethodPost, path, data)
+	return call[T](pr, http.MethodPost, path, data)
 }
 
-func call[T any](v *visit, method, path string, body []byte) (answer T, err error) {
-	r, err := v.apiRequest(method, "/admin"+path, body)
+func call[T any](pr *pageRequest, method, path string, body []byte) (answer T, err error) {
+	r, err := pr.apiRequest(method, "/admin"+path, body)
 	if err != nil {
 		return answer, err
 	}
-	return exchange[T](v, r.WithContext(auth.With(r.Context(), v.user)))
+	return exchange[T](pr, r.WithContext(auth.With(r.Context(), pr.user)))
 }
 
-func (v *visit) apiRequest(method, path string, body []byte) (*http.Request, error) {
-	r, err := http.NewRequestWithContext(v.r.Context(), method, path, bytes.NewReader(body))
+func (pr *pageRequest) apiRequest(method, path string, body []byte) (*http.Request, error) {
+	r, err := http.NewRequestWithContext(pr.r.Context(), method, path, bytes.NewReader(body))
 	if err == nil {
-		r.RemoteAddr = v.r.RemoteAddr
+		r.RemoteAddr = pr.r.RemoteAddr
 	}
 	return r, err
 }
 
-// exchange returns the API's failure as a [*refusal].
-func exchange[T any](v *visit, r *http.Request) (answer T, err error) {
+// exchange sends a request to the API's handler in this process, and decodes the answer. An error
+// status becomes a [*refusal].
+func exchange[T any](pr *pageRequest, r *http.Request) (answer T, err error) {
 	w := &recorder{header: http.Header{}, status: http.StatusOK}
-	v.api.ServeHTTP(w, r)
+	pr.api.ServeHTTP(w, r)
 	if w.status < http.StatusMultipleChoices {
 		err = json.Unmarshal(w.Bytes(), &answer)
 		return answer, err
@@ -64,17 +65,19 @@ type recorder struct {
 func (r *recorder) Header() http.Header    { return r.header }
 func (r *recorder) WriteHeader(status int) { r.status = status }
 
-func (v *visit) integrations() ([]api.Integration, error) {
-	all, err := get[api.Integrations](v, "/integrations")
+func (pr *pageRequest) integrations() ([]api.Integration, error) {
+	all, err := get[api.Integrations](pr, "/integrations")
 	return all.Integrations, err
 }
 
-// passOn returns the page's own parameters of those names, as pairs for [get].
-func (v *visit) passOn(names ...string) (pairs []string) {
+// formPairs returns the page's own parameters of those names, as pairs for [get].
+func (pr *pageRequest) formPairs(names ...string) (pairs []string) {
 	for _, name := range names {
-		pairs = append(pairs, name, v.r.FormValue(name))
+		pairs = append(pairs, name, pr.r.FormValue(name))
 	}
 	return pairs
 }
 
-func (v *visit) requester() api.Requester { return api.Requester{Reason: v.r.PostFormValue("reason")} }
+func (pr *pageRequest) requester() api.Requester {
+	return api.Requester{Reason: pr.r.PostFormValue("reason")}
+}

@@ -6,7 +6,7 @@
 // once. Hiding a button is a courtesy; the API decides.
 //
 // Pages are drawn on the server and work without scripts. static/console.js adds
-// live updates and keyboard shortcuts. A session is a sealed cookie, so replicas
+// live updates and keyboard shortcuts. A session is an encrypted cookie, so replicas
 // share only a key and the list of sessions that were signed out.
 package console
 
@@ -40,61 +40,61 @@ type site struct {
 	cookies *cookies
 	// signIn is nil unless people sign in at an OIDC provider.
 	signIn *auth.SignIn
-	// tickets maps the code of a link that has not been used to its token.
+	// tickets maps the code of each unused [Server.SignInLink] to its token.
 	tickets sync.Map
 	log     *slog.Logger
-	// providerLines keeps strangers' failed sign-ins from filling the log.
-	providerLines rate.Sometimes
+	// signInLogLimit limits the log lines for failed OIDC sign-ins, which anyone can cause.
+	signInLogLimit rate.Sometimes
 }
 
 func (s *site) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", staticFiles())
-	for pattern, serve := range map[string]func(*visit) error{
-		"GET /sign-in":          (*visit).signInPage,
-		"POST /sign-in":         (*visit).signInByToken,
-		"GET /sign-in/oidc":     (*visit).leaveForProvider,
-		"GET /sign-in/callback": (*visit).returnFromProvider,
-		"POST /sign-out":        (*visit).signOut,
+	for pattern, serve := range map[string]func(*pageRequest) error{
+		"GET /sign-in":          (*pageRequest).signInPage,
+		"POST /sign-in":         (*pageRequest).signInByToken,
+		"GET /sign-in/oidc":     (*pageRequest).redirectToProvider,
+		"GET /sign-in/callback": (*pageRequest).providerCallback,
+		"POST /sign-out":        (*pageRequest).signOut,
 	} {
 		mux.Handle(pattern, s.page(serve))
 	}
 	for pattern, serve := range pages {
-		mux.Handle(pattern, s.page(func(v *visit) error {
-			if signedIn, err := v.resume(); !signedIn {
+		mux.Handle(pattern, s.page(func(pr *pageRequest) error {
+			if signedIn, err := pr.requireSession(); !signedIn {
 				return err
 			}
-			return serve(v)
+			return serve(pr)
 		}))
 	}
 	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(s.page(func(*visit) error {
+	protection.SetDenyHandler(s.page(func(*pageRequest) error {
 		return &refusal{status: http.StatusForbidden, Text: "The request came from another site, so nothing was done."}
 	}))
 	return withPolicy(protection.Handler(mux))
 }
 
 // pages need a session.
-var pages = map[string]func(*visit) error{
-	"GET /{$}":                                           (*visit).overview,
-	"GET /integrations/{integration}":                    (*visit).integration,
-	"POST /integrations/{integration}/pause":             func(v *visit) error { return v.setPause("pause") },
-	"POST /integrations/{integration}/resume":            func(v *visit) error { return v.setPause("resume") },
-	"GET /integrations/{integration}/publish":            (*visit).publishForm,
-	"POST /integrations/{integration}/publish":           (*visit).publish,
-	"GET /integrations/{integration}/bulk":               (*visit).preview,
-	"POST /integrations/{integration}/bulk":              (*visit).startJob,
-	"GET /integrations/{integration}/jobs/{job}":         (*visit).job,
-	"POST /integrations/{integration}/jobs/{job}/cancel": (*visit).cancelJob,
-	"GET /jobs":            (*visit).jobs,
-	"GET /jump":            (*visit).jump,
-	"GET /messages":        (*visit).search,
-	"GET /message":         (*visit).message,
-	"POST /message":        (*visit).changeMessage,
-	"GET /message/payload": (*visit).download,
-	"GET /holds":           (*visit).holds,
-	"GET /audit":           (*visit).audit,
-	"/": func(*visit) error {
+var pages = map[string]func(*pageRequest) error{
+	"GET /{$}":                                           (*pageRequest).overview,
+	"GET /integrations/{integration}":                    (*pageRequest).integration,
+	"POST /integrations/{integration}/pause":             func(pr *pageRequest) error { return pr.setPause("pause") },
+	"POST /integrations/{integration}/resume":            func(pr *pageRequest) error { return pr.setPause("resume") },
+	"GET /integrations/{integration}/publish":            (*pageRequest).publishForm,
+	"POST /integrations/{integration}/publish":           (*pageRequest).publish,
+	"GET /integrations/{integration}/bulk":               (*pageRequest).preview,
+	"POST /integrations/{integration}/bulk":              (*pageRequest).startJob,
+	"GET /integrations/{integration}/jobs/{job}":         (*pageRequest).job,
+	"POST /integrations/{integration}/jobs/{job}/cancel": (*pageRequest).cancelJob,
+	"GET /jobs":            (*pageRequest).jobs,
+	"GET /jump":            (*pageRequest).jump,
+	"GET /messages":        (*pageRequest).search,
+	"GET /message":         (*pageRequest).message,
+	"POST /message":        (*pageRequest).changeMessage,
+	"GET /message/payload": (*pageRequest).download,
+	"GET /holds":           (*pageRequest).holds,
+	"GET /audit":           (*pageRequest).audit,
+	"/": func(*pageRequest) error {
 		return &refusal{status: http.StatusNotFound, Text: "There is no such page."}
 	},
 }

@@ -18,7 +18,7 @@ import (
 // maxCookieBytes is the most that every browser keeps.
 const maxCookieBytes = 4096
 
-// cookies seals values with AES-GCM, so that a browser can neither read nor change them.
+// cookies encrypts cookie values with AES-GCM, so that a browser can neither read nor change them.
 type cookies struct {
 	aead cipher.AEAD
 	url  string
@@ -39,8 +39,9 @@ func newCookies(s Settings) (*cookies, error) {
 	return &cookies{aead, s.URL}, err
 }
 
-// blank is for HTTPS only, unless the console is on loopback or its URL says http.
-func (c *cookies) blank(r *http.Request, name string) *http.Cookie {
+// newCookie returns a cookie without a value. It is for HTTPS only, unless the console is on loopback
+// or its URL says http.
+func (c *cookies) newCookie(r *http.Request, name string) *http.Cookie {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	addr, _ := netip.ParseAddr(host) // the zero address is not loopback
 	local := c.url == "" && (addr.IsLoopback() || host == "localhost")
@@ -52,37 +53,37 @@ func (c *cookies) blank(r *http.Request, name string) *http.Cookie {
 	return cookie
 }
 
-// sealed names a cookie that holds a T.
-type sealed[T any] string
+// encryptedCookie is the name of a cookie that holds an encrypted T.
+type encryptedCookie[T any] string
 
 type expiring[T any] struct {
 	Value T
 	Until time.Time
 }
 
-func (name sealed[T]) set(v *visit, value T, lifetime time.Duration) error {
+func (name encryptedCookie[T]) set(pr *pageRequest, value T, lifetime time.Duration) error {
 	data, err := json.Marshal(expiring[T]{value, time.Now().Add(lifetime)})
 	if err != nil {
 		return err
 	}
-	cookie := v.cookies.blank(v.r, string(name))
-	cookie.Value = base64.RawURLEncoding.EncodeToString(v.cookies.aead.Seal(nil, nil, data, []byte(name)))
+	cookie := pr.cookies.newCookie(pr.r, string(name))
+	cookie.Value = base64.RawURLEncoding.EncodeToString(pr.cookies.aead.Seal(nil, nil, data, []byte(name)))
 	cookie.MaxAge = int(lifetime.Seconds())
 	if len(cookie.String()) > maxCookieBytes {
 		return badInput("The token, its roles or the page's address are too long for a browser's cookie.")
 	}
-	http.SetCookie(v.w, cookie)
+	http.SetCookie(pr.w, cookie)
 	return nil
 }
 
-func (name sealed[T]) get(v *visit) (value T, ok bool) {
-	cookie, err := v.r.Cookie(v.cookies.blank(v.r, string(name)).Name)
+func (name encryptedCookie[T]) get(pr *pageRequest) (value T, ok bool) {
+	cookie, err := pr.r.Cookie(pr.cookies.newCookie(pr.r, string(name)).Name)
 	if err != nil {
 		return value, false
 	}
 	data, err := base64.RawURLEncoding.DecodeString(cookie.Value)
 	if err == nil {
-		data, err = v.cookies.aead.Open(nil, nil, data, []byte(name))
+		data, err = pr.cookies.aead.Open(nil, nil, data, []byte(name))
 	}
 	var content expiring[T]
 	if err != nil || json.Unmarshal(data, &content) != nil || time.Now().After(content.Until) {
@@ -91,8 +92,8 @@ func (name sealed[T]) get(v *visit) (value T, ok bool) {
 	return content.Value, true
 }
 
-func (name sealed[T]) clear(v *visit) {
-	cookie := v.cookies.blank(v.r, string(name))
+func (name encryptedCookie[T]) clear(pr *pageRequest) {
+	cookie := pr.cookies.newCookie(pr.r, string(name))
 	cookie.MaxAge = -1
-	http.SetCookie(v.w, cookie)
+	http.SetCookie(pr.w, cookie)
 }

@@ -24,7 +24,8 @@ func newDraft(payload []byte) *draft {
 	crs, pairs := strings.Count(d.Text, "\r"), strings.Count(d.Text, "\r\n")
 	switch {
 	case !utf8.Valid(payload) || bytes.Contains(payload, []byte{0}) || crs > 0 && (crs != pairs || pairs != strings.Count(d.Text, "\n")):
-		d.Text, d.Encoding = base64.StdEncoding.EncodeToString(payload), "base64"
+		d.Text = base64.StdEncoding.EncodeToString(payload)
+		d.Encoding = "base64"
 	case crs > 0:
 		d.Encoding = "crlf"
 	}

@@ -12,20 +12,20 @@ import (
 	"github.com/waybill-go/waybill/internal/console/jobnotes"
 )
 
-func (v *visit) bulkRequest() (r api.BulkRequest, err error) {
-	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(v.r.FormValue("action")))}
-	if v.r.PostFormValue("overtaken") == "send" { // only a button chooses that, never a link
+func (pr *pageRequest) bulkRequest() (r api.BulkRequest, err error) {
+	r = api.BulkRequest{Action: api.BulkAction(strings.ToLower(pr.r.FormValue("action")))}
+	if pr.r.PostFormValue("overtaken") == "send" { // only a button chooses that, never a link
 		r.LeaveOvertaken = new(false)
 	}
-	r.Filter, err = filterOf(v.r.Form)
+	r.Filter, err = filterOf(pr.r.Form)
 	if err != nil {
 		return r, err
 	}
-	r.AsOf, err = timeOf(v.r.Form, "asOf")
+	r.AsOf, err = timeOf(pr.r.Form, "asOf")
 	if err != nil {
 		return r, err
 	}
-	if rate := strings.TrimSpace(v.r.FormValue("rate")); rate != "" {
+	if rate := strings.TrimSpace(pr.r.FormValue("rate")); rate != "" {
 		r.Rate, err = strconv.Atoi(rate)
 		if err != nil || r.Rate < 1 {
 			return r, badInput("The rate must be a whole number of messages a second, 1 or more.")
@@ -59,9 +59,9 @@ func (p previewPage) Search() string {
 	return link("/messages", filterPairs(p.Request.Filter, "integration", p.Integration)...)
 }
 
-func (v *visit) preview() (err error) {
-	page := previewPage{Integration: v.r.PathValue("integration"), Verb: "Resend"}
-	page.Request, err = v.bulkRequest()
+func (pr *pageRequest) preview() (err error) {
+	page := previewPage{Integration: pr.r.PathValue("integration"), Verb: "Resend"}
+	page.Request, err = pr.bulkRequest()
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,14 @@ func (v *visit) preview() (err error) {
 	if request.Filter.Status == "" {
 		request.Filter.State = cmp.Or(request.Filter.State, api.StateFailed)
 	}
-	page.frame = v.frame(page.Verb+" in bulk", "jobs")
-	// Examining every match can take seconds, so the page comes with the newest
-	// examined, and then asks for the rest.
+	page.frame = pr.frame(page.Verb+" in bulk", "jobs")
+	// An exact preview can take seconds. The first render examines only the newest matches, and the
+	// page then reloads itself with count=now for the full figures.
 	path := integrationPath(page.Integration) + "/jobs/preview"
-	if !v.r.Form.Has("count") {
+	if !pr.r.Form.Has("count") {
 		path += "?quick=true"
 	}
-	page.Preview, err = post[api.Preview](v, path, request)
+	page.Preview, err = post[api.Preview](pr, path, request)
 	if err != nil {
 		return err
 	}
@@ -88,13 +88,13 @@ func (v *visit) preview() (err error) {
 		page.LiveURL = page.With("count", "now", "asOf", page.AsOf.Format(time.RFC3339Nano))
 	}
 	if page.Examined > 0 {
-		newest, err := v.find(request.Filter, "integration", page.Integration, "limit", "5")
+		newest, err := pr.find(request.Filter, "integration", page.Integration, "limit", "5")
 		if err != nil {
 			return err
 		}
 		page.Newest = newest.Messages
 	}
-	return v.render("preview", page)
+	return pr.render("preview", page)
 }
 
 // Start is where the form goes. The filter is in the URL, which unlike a form
@@ -104,19 +104,19 @@ func (p previewPage) Start() string {
 		filterPairs(p.Request.Filter, "action", string(p.Request.Action), "asOf", p.AsOf.Format(time.RFC3339Nano))...)
 }
 
-func (v *visit) startJob() error {
-	request, err := v.bulkRequest()
+func (pr *pageRequest) startJob() error {
+	request, err := pr.bulkRequest()
 	if err != nil {
 		return err
 	}
-	job, err := post[api.Job](v, integrationPath(v.r.PathValue("integration"))+"/jobs", struct {
+	job, err := post[api.Job](pr, integrationPath(pr.r.PathValue("integration"))+"/jobs", struct {
 		api.Requester
 		api.BulkRequest
-	}{v.requester(), request})
+	}{pr.requester(), request})
 	if err != nil {
 		return err
 	}
-	return v.redirect(jobPath(job.Integration, job.ID))
+	return pr.redirect(jobPath(job.Integration, job.ID))
 }
 
 type jobsPage struct {
@@ -124,53 +124,54 @@ type jobsPage struct {
 	api.JobPage
 }
 
-func (v *visit) jobs() error {
-	jobs, err := get[api.JobPage](v, "/jobs", v.passOn("integration", "cursor")...)
+func (pr *pageRequest) jobs() error {
+	jobs, err := get[api.JobPage](pr, "/jobs", pr.formPairs("integration", "cursor")...)
 	if err != nil {
 		return err
 	}
-	return v.render("jobs", jobsPage{v.frame("Jobs", "jobs").live(refreshEvery), jobs})
+	return pr.render("jobs", jobsPage{pr.frame("Jobs", "jobs").live(refreshEvery), jobs})
 }
 
 type jobPage struct {
 	frame
 	api.JobItemPage
 	Job api.Job
-	// Reasons say why the first Sampled of the messages that were left were left.
+	// Reasons sum up why the job left messages alone, from the first Sampled of them.
 	Reasons []jobnotes.Reason
 	Sampled int64
 }
 
-func (v *visit) ownJobPath() string {
-	return integrationPath(v.r.PathValue("integration")) + "/jobs/" + url.PathEscape(v.r.PathValue("job"))
+func (pr *pageRequest) ownJobPath() string {
+	return integrationPath(pr.r.PathValue("integration")) + "/jobs/" + url.PathEscape(pr.r.PathValue("job"))
 }
 
-func (v *visit) job() error {
-	job, err := get[api.Job](v, v.ownJobPath())
+func (pr *pageRequest) job() error {
+	job, err := get[api.Job](pr, pr.ownJobPath())
 	if err != nil {
 		return err
 	}
-	page := jobPage{frame: v.frame(fmt.Sprint("Job ", job.ID), "jobs"), Job: job}
+	page := jobPage{frame: pr.frame(fmt.Sprint("Job ", job.ID), "jobs"), Job: job}
 	if !job.State.Ended() {
 		page.frame = page.live(time.Second)
 	}
-	page.JobItemPage, err = get[api.JobItemPage](v, v.ownJobPath()+"/items", append(v.passOn("state", "cursor"), "limit", "25")...)
+	page.JobItemPage, err = get[api.JobItemPage](pr, pr.ownJobPath()+"/items", append(pr.formPairs("state", "cursor"), "limit", "25")...)
 	if err != nil {
 		return err
 	}
 	if job.Left > 0 {
-		left, err := get[api.JobItemPage](v, v.ownJobPath()+"/items", "state", string(api.ItemLeft), "limit", strconv.Itoa(jobnotes.Sample))
+		left, err := get[api.JobItemPage](pr, pr.ownJobPath()+"/items", "state", string(api.ItemLeft), "limit", strconv.Itoa(jobnotes.Sample))
 		if err != nil {
 			return err
 		}
-		page.Reasons, page.Sampled = jobnotes.Reasons(left.Items), int64(len(left.Items))
+		page.Reasons = jobnotes.Reasons(left.Items)
+		page.Sampled = int64(len(left.Items))
 	}
-	return v.render("job", page)
+	return pr.render("job", page)
 }
 
-func (v *visit) cancelJob() error {
-	if _, err := post[api.Job](v, v.ownJobPath()+"/cancel", v.requester()); err != nil {
+func (pr *pageRequest) cancelJob() error {
+	if _, err := post[api.Job](pr, pr.ownJobPath()+"/cancel", pr.requester()); err != nil {
 		return err
 	}
-	return v.redirect(v.ownJobPath())
+	return pr.redirect(pr.ownJobPath())
 }

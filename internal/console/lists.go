@@ -6,7 +6,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 )
 
-// heldKeys is a page of one integration's.
+// heldKeys is one page of an integration's held keys.
 type heldKeys struct {
 	api.HoldPage
 	Integration api.Integration
@@ -18,22 +18,23 @@ type holdsPage struct {
 }
 
 // holds shows one integration's held keys, or the first few of each.
-func (v *visit) holds() error {
-	all, err := v.integrations()
-	pairs := append(v.passOn("state", "overdue"), "limit", "10")
-	if name := v.r.FormValue("integration"); name != "" && err == nil {
-		all, pairs = make([]api.Integration, 1), append(v.passOn("state", "overdue", "cursor"), "limit", "50")
-		all[0], err = get[api.Integration](v, integrationPath(name))
+func (pr *pageRequest) holds() error {
+	all, err := pr.integrations()
+	pairs := append(pr.formPairs("state", "overdue"), "limit", "10")
+	if name := pr.r.FormValue("integration"); name != "" && err == nil {
+		all = make([]api.Integration, 1)
+		pairs = append(pr.formPairs("state", "overdue", "cursor"), "limit", "50")
+		all[0], err = get[api.Integration](pr, integrationPath(name))
 	}
 	if err != nil {
 		return err
 	}
-	page := holdsPage{frame: v.frame("Held keys", "holds").live(refreshEvery)}
+	page := holdsPage{frame: pr.frame("Held keys", "holds").live(refreshEvery)}
 	for _, i := range all {
 		if i.HeldKeys == 0 && i.Counts.Waiting == 0 && len(all) > 1 {
 			continue
 		}
-		holds, err := get[api.HoldPage](v, integrationPath(i.Name)+"/holds", pairs...)
+		holds, err := get[api.HoldPage](pr, integrationPath(i.Name)+"/holds", pairs...)
 		if err != nil {
 			return err
 		}
@@ -41,7 +42,7 @@ func (v *visit) holds() error {
 			page.Lists = append(page.Lists, heldKeys{holds, i})
 		}
 	}
-	return v.render("holds", page)
+	return pr.render("holds", page)
 }
 
 type auditPage struct {
@@ -50,14 +51,14 @@ type auditPage struct {
 	Integrations []api.Integration
 }
 
-func (v *visit) audit() (err error) {
-	page := auditPage{frame: v.frame("Audit log", "audit")}
-	page.Integrations, err = v.integrations()
+func (pr *pageRequest) audit() (err error) {
+	page := auditPage{frame: pr.frame("Audit log", "audit")}
+	page.Integrations, err = pr.integrations()
 	if err != nil {
 		return err
 	}
-	pairs := append(v.passOn("integration", "action", "messageId", "jobId", "cursor"), "identity", strings.TrimSpace(v.r.FormValue("identity")))
-	page.AuditPage, err = get[api.AuditPage](v, "/audit", pairs...)
-	page.Trouble = v.explain(err)
-	return v.render("audit", page)
+	pairs := append(pr.formPairs("integration", "action", "messageId", "jobId", "cursor"), "identity", strings.TrimSpace(pr.r.FormValue("identity")))
+	page.AuditPage, err = get[api.AuditPage](pr, "/audit", pairs...)
+	page.Refusal = pr.explain(err)
+	return pr.render("audit", page)
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // messageRoute is the API's path for the message that the page is about.
-func (v *visit) messageRoute(suffix string, pairs ...string) string {
-	query := v.r.URL.Query()
+func (pr *pageRequest) messageRoute(suffix string, pairs ...string) string {
+	query := pr.r.URL.Query()
 	return link("/messages/"+url.PathEscape(query.Get("id"))+suffix, append(pairs, "integration", query.Get("integration"))...)
 }
 
@@ -42,7 +42,7 @@ func (p messagePage) Redo(key string) bool { return slices.Contains(p.Form["redo
 
 // InFlight reports whether a resend was refused because of an earlier one.
 func (p messagePage) InFlight() bool {
-	return p.Trouble != nil && p.Trouble.Code == string(replay.CodeResendInFlight)
+	return p.Refusal != nil && p.Refusal.Code == string(replay.CodeResendInFlight)
 }
 
 // LostHeaders are those that the latest resend went without.
@@ -58,68 +58,70 @@ func (p messagePage) LostHeaders() []string {
 // Waits reports whether the message is parked in that state.
 func (p messagePage) Waits(state string) bool { return p.M.Queue != nil && p.M.Queue.State == state }
 
-func (v *visit) message() error { return v.showMessage(nil) }
+func (pr *pageRequest) message() error { return pr.showMessage(nil) }
 
 // showMessage keeps what was typed into a form that was refused.
-func (v *visit) showMessage(refused error) error {
-	if v.r.URL.Query().Get("id") == "" {
+func (pr *pageRequest) showMessage(refused error) error {
+	if pr.r.URL.Query().Get("id") == "" {
 		return badInput("The address has no message id.")
 	}
-	m, err := v.detail()
+	m, err := pr.detail()
 	if err != nil {
 		return cmp.Or(refused, err)
 	}
 	slices.Reverse(m.Timeline)
-	page := messagePage{frame: v.frame(m.MessageID, "messages"), M: m, Form: v.r.PostForm, Draft: draftOf(v.r.PostForm)}
-	page.LiveURL, page.LiveEvery = page.Self(), refreshEvery
-	if view := v.r.FormValue("view"); view != "" && refused == nil {
+	page := messagePage{frame: pr.frame(m.MessageID, "messages"), M: m, Form: pr.r.PostForm, Draft: draftOf(pr.r.PostForm)}
+	page.LiveURL = page.Self()
+	page.LiveEvery = refreshEvery
+	if view := pr.r.FormValue("view"); view != "" && refused == nil {
 		var payload api.Payload
-		if payload, refused = v.payload(); refused == nil && view == "edit" && !contract.IsSealed(payload.Bytes) {
+		payload, refused = pr.payload()
+		if refused == nil && view == "edit" && !contract.IsSealed(payload.Bytes) {
 			page.Draft = newDraft(payload.Bytes)
 		} else if refused == nil {
 			page.Payload = viewOf(payload, view)
 		}
 	}
-	page.Trouble = v.explain(refused)
-	return v.render("message", page)
+	page.Refusal = pr.explain(refused)
+	return pr.render("message", page)
 }
 
-func (v *visit) detail() (api.MessageDetail, error) {
-	return call[api.MessageDetail](v, http.MethodGet, v.messageRoute(""), nil)
+func (pr *pageRequest) detail() (api.MessageDetail, error) {
+	return call[api.MessageDetail](pr, http.MethodGet, pr.messageRoute(""), nil)
 }
 
-func (v *visit) payload() (api.Payload, error) {
-	return call[api.Payload](v, http.MethodGet, v.messageRoute("/payload", v.passOn("attempt")...), nil)
+func (pr *pageRequest) payload() (api.Payload, error) {
+	return call[api.Payload](pr, http.MethodGet, pr.messageRoute("/payload", pr.formPairs("attempt")...), nil)
 }
 
 // download never lets the browser interpret the payload, whatever its content type.
-func (v *visit) download() error {
-	payload, err := v.payload()
+func (pr *pageRequest) download() error {
+	payload, err := pr.payload()
 	if err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "application/octet-stream")
-	v.w.Header().Set("Content-Disposition", `attachment; filename="payload.bin"`)
-	_, _ = v.w.Write(payload.Bytes) // nobody is left to tell
+	pr.w.Header().Set("Content-Type", "application/octet-stream")
+	pr.w.Header().Set("Content-Disposition", `attachment; filename="payload.bin"`)
+	_, _ = pr.w.Write(payload.Bytes) // it fails only if the browser has gone
 	return nil
 }
 
-func (v *visit) changeMessage() (err error) {
-	action := v.r.PostFormValue("do")
+func (pr *pageRequest) changeMessage() (err error) {
+	action := pr.r.PostFormValue("do")
 	notice := action
-	switch route := v.messageRoute("/" + action); action {
+	switch route := pr.messageRoute("/" + action); action {
 	case "resend":
-		notice, err = v.resend()
+		notice, err = pr.resend()
 	case "comments":
-		_, err = post[api.MessageReceipt](v, route, api.CommentRequest{Text: v.r.PostFormValue("comment")})
+		_, err = post[api.MessageReceipt](pr, route, api.CommentRequest{Text: pr.r.PostFormValue("comment")})
 	case "skip", "handoff/complete", "handoff/fail":
-		_, err = post[api.MessageReceipt](v, route, v.requester())
+		_, err = post[api.MessageReceipt](pr, route, pr.requester())
 	default:
 		return badInput("The form does not say what to do.")
 	}
 	if err != nil {
-		return v.showMessage(err)
+		return pr.showMessage(err)
 	}
-	query := v.r.URL.Query()
-	return v.redirect(messageLink(query.Get("integration"), query.Get("id"), "done", notice))
+	query := pr.r.URL.Query()
+	return pr.redirect(messageLink(query.Get("integration"), query.Get("id"), "done", notice))
 }

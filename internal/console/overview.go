@@ -25,15 +25,15 @@ type card struct {
 	Detailed bool
 }
 
-func (v *visit) card(i api.Integration, window string, groupPage ...string) (card, error) {
-	c := card{Integration: i, CanOperate: v.user.Can(auth.Operate, i.Name)}
-	series, err := get[api.Series](v, integrationPath(i.Name)+"/series", "window", window)
+func (pr *pageRequest) card(i api.Integration, window string, groupPage ...string) (card, error) {
+	c := card{Integration: i, CanOperate: pr.user.Can(auth.Operate, i.Name)}
+	series, err := get[api.Series](pr, integrationPath(i.Name)+"/series", "window", window)
 	if err != nil {
 		return c, err
 	}
 	c.Charts = chartsOf(series)
 	if i.Counts.Failed > 0 {
-		c.Groups, err = get[api.GroupPage](v, integrationPath(i.Name)+"/groups", groupPage...)
+		c.Groups, err = get[api.GroupPage](pr, integrationPath(i.Name)+"/groups", groupPage...)
 	}
 	return c, err
 }
@@ -42,8 +42,8 @@ type overviewPage struct {
 	frame
 	Cards  []card
 	Others []api.Integration
-	// Amiss counts the integrations that are unwell or have failures.
-	Total, Amiss int
+	// NeedAttention counts the integrations that are unhealthy or have failures.
+	Total, NeedAttention int
 }
 
 var byUrgency = []api.Health{api.HealthDown, api.HealthTrouble, api.HealthPaused, api.HealthBraked, api.HealthStuck}
@@ -60,28 +60,28 @@ func urgency(i api.Integration) int {
 	return len(byUrgency) + 1
 }
 
-func (v *visit) overview() error {
-	all, err := v.integrations()
+func (pr *pageRequest) overview() error {
+	all, err := pr.integrations()
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(all, func(a, b api.Integration) int { return cmp.Compare(urgency(a), urgency(b)) })
-	page := overviewPage{frame: v.frame("Overview", "overview").live(refreshEvery), Total: len(all)}
+	page := overviewPage{frame: pr.frame("Overview", "overview").live(refreshEvery), Total: len(all)}
 	for _, i := range all {
 		if urgency(i) <= len(byUrgency) {
-			page.Amiss++
+			page.NeedAttention++
 		}
 		if len(page.Cards) == maxCards {
 			page.Others = append(page.Others, i)
 			continue
 		}
-		c, err := v.card(i, "15m", "limit", "3")
+		c, err := pr.card(i, "15m", "limit", "3")
 		if err != nil {
 			return err
 		}
 		page.Cards = append(page.Cards, c)
 	}
-	return v.render("overview", page)
+	return pr.render("overview", page)
 }
 
 type integrationPage struct {
@@ -92,23 +92,24 @@ type integrationPage struct {
 	NextCursor string
 }
 
-func (v *visit) integration() error {
-	path := integrationPath(v.r.PathValue("integration"))
-	i, err := get[api.Integration](v, path)
+func (pr *pageRequest) integration() error {
+	path := integrationPath(pr.r.PathValue("integration"))
+	i, err := get[api.Integration](pr, path)
 	if err != nil {
 		return err
 	}
-	page := integrationPage{frame: v.frame(i.Name, "overview").live(refreshEvery), Window: cmp.Or(v.r.FormValue("window"), "1h")}
-	page.Card, err = v.card(i, page.Window, v.passOn("cursor")...)
+	page := integrationPage{frame: pr.frame(i.Name, "overview").live(refreshEvery), Window: cmp.Or(pr.r.FormValue("window"), "1h")}
+	page.Card, err = pr.card(i, page.Window, pr.formPairs("cursor")...)
 	if err != nil {
 		return err
 	}
-	page.Diagnosis, err = get[api.Diagnosis](v, path+"/stuck")
+	page.Diagnosis, err = get[api.Diagnosis](pr, path+"/stuck")
 	if err != nil {
 		return err
 	}
-	page.Card.Detailed, page.NextCursor = true, page.Card.Groups.NextCursor
-	return v.render("integration", page)
+	page.Card.Detailed = true
+	page.NextCursor = page.Card.Groups.NextCursor
+	return pr.render("integration", page)
 }
 
 // reason is a sentence of the diagnosis, with the message that it is about, if any.
@@ -121,17 +122,18 @@ func (p integrationPage) Reasons() []reason {
 	for n, text := range d.Reasons {
 		reasons[n].Text = text
 	}
-	// The last sentences are those of the stalls. One that is only in memory has no page yet.
+	// The diagnosis ends with one sentence for each stall, so pair them from the end. Only a held key
+	// has a message page to link to; a stall that is only in memory has none yet.
 	for n := 1; n <= min(len(d.Stalls), len(reasons), int(d.HeldKeys)); n++ {
 		reasons[len(reasons)-n].MessageID = d.Stalls[len(d.Stalls)-n].MessageID
 	}
 	return reasons[:min(len(reasons), 4)]
 }
 
-func (v *visit) setPause(verb string) error {
-	path := integrationPath(v.r.PathValue("integration"))
-	if _, err := post[api.PauseState](v, path+"/"+verb, v.requester()); err != nil {
+func (pr *pageRequest) setPause(verb string) error {
+	path := integrationPath(pr.r.PathValue("integration"))
+	if _, err := post[api.PauseState](pr, path+"/"+verb, pr.requester()); err != nil {
 		return err
 	}
-	return v.redirect(link(path, "done", verb))
+	return pr.redirect(link(path, "done", verb))
 }

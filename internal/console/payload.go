@@ -45,7 +45,8 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 		indented, ok = indentJSON(content)
 		if ok {
 			view.Formats = slices.Insert(view.Formats, 0, "json")
-		} else if indented, ok = indentXML(content); ok {
+		} else if text, isXML := indentXML(content); isXML {
+			indented = text
 			view.Formats = slices.Insert(view.Formats, 0, "xml")
 		}
 	}
@@ -110,7 +111,8 @@ func indentXML(data []byte) (string, bool) {
 		switch token.(type) {
 		case xml.StartElement:
 			newLine()
-			depth, inline = depth+1, true
+			depth++
+			inline = true
 		case xml.EndElement:
 			depth--
 			if !inline {

@@ -19,36 +19,39 @@ type publishPage struct {
 }
 
 // Foreign reports whether the event was refused because the input topic is not the integration's own.
-func (p publishPage) Foreign() bool { return p.Trouble != nil && p.Trouble.Code == "FOREIGN_TOPIC" }
+func (p publishPage) Foreign() bool { return p.Refusal != nil && p.Refusal.Code == "FOREIGN_TOPIC" }
 
-func (v *visit) publishForm() error { return v.showPublish(nil) }
+func (pr *pageRequest) publishForm() error { return pr.showPublish(nil) }
 
-func (v *visit) showPublish(refused error) error {
-	name := v.r.PathValue("integration")
-	integration, err := get[api.Integration](v, integrationPath(name))
+func (pr *pageRequest) showPublish(refused error) error {
+	name := pr.r.PathValue("integration")
+	integration, err := get[api.Integration](pr, integrationPath(name))
 	if err != nil {
 		return err
 	}
-	page := publishPage{frame: v.frame("Send a test event", "overview"), Integration: integration, Form: v.r.PostForm}
+	page := publishPage{frame: pr.frame("Send a test event", "overview"), Integration: integration, Form: pr.r.PostForm}
 	if id := page.Query.Get("sent"); id != "" {
-		m, err := get[api.MessageDetail](v, "/messages/"+url.PathEscape(id), "integration", name)
+		m, err := get[api.MessageDetail](pr, "/messages/"+url.PathEscape(id), "integration", name)
 		if err != nil && !hasStatus(err, http.StatusNotFound) {
 			return err
 		}
-		if page.Sent = m.Message; err != nil || m.State == api.StateWaiting {
-			page.Sent.MessageID, page.frame = id, page.live(time.Second)
+		page.Sent = m.Message
+		if err != nil || m.State == api.StateWaiting {
+			page.Sent.MessageID = id
+			page.frame = page.live(time.Second)
 		}
 	}
-	page.Trouble = v.explain(refused)
-	return v.render("publish", page)
+	page.Refusal = pr.explain(refused)
+	return pr.render("publish", page)
 }
 
-func (v *visit) publish() error {
-	form, route := v.r.PostForm, integrationPath(v.r.PathValue("integration"))+"/publish"
+func (pr *pageRequest) publish() error {
+	form := pr.r.PostForm
+	route := integrationPath(pr.r.PathValue("integration")) + "/publish"
 	typed := draft{Text: form.Get("payload"), JSON: form.Has("json")}
 	payload, err := typed.bytes()
 	if err != nil {
-		return v.showPublish(err)
+		return pr.showPublish(err)
 	}
 	request := api.PublishRequest{
 		Type: strings.TrimSpace(form.Get("type")), Key: strings.TrimSpace(form.Get("key")),
@@ -57,9 +60,9 @@ func (v *visit) publish() error {
 	if typed.JSON {
 		request.ContentType = "application/json"
 	}
-	receipt, err := post[api.PublishReceipt](v, route, request)
+	receipt, err := post[api.PublishReceipt](pr, route, request)
 	if err != nil {
-		return v.showPublish(err)
+		return pr.showPublish(err)
 	}
-	return v.redirect(link(route, "done", "publish", "sent", receipt.MessageID, "type", request.Type))
+	return pr.redirect(link(route, "done", "publish", "sent", receipt.MessageID, "type", request.Type))
 }

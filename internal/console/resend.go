@@ -7,10 +7,10 @@ import (
 )
 
 // resend returns the name of the notice that says where the resend went.
-func (v *visit) resend() (notice string, err error) {
-	form := v.r.PostForm
+func (pr *pageRequest) resend() (notice string, err error) {
+	form := pr.r.PostForm
 	request := api.ResendRequest{
-		Requester: v.requester(), RedoSteps: form["redo"], NewRequest: form.Get("request") == "new", Supersede: form.Has("supersede"),
+		Requester: pr.requester(), RedoSteps: form["redo"], NewRequest: form.Get("request") == "new", Supersede: form.Has("supersede"),
 		LeaveOvertaken: form.Get("overtaken") != "send",
 	}
 	if request.NewRequest && len(request.RedoSteps) == 0 {
@@ -22,10 +22,10 @@ func (v *visit) resend() (notice string, err error) {
 			return "", err
 		}
 	}
-	if err := v.checkOvertaken(); err != nil {
+	if err := pr.checkOvertaken(); err != nil {
 		return "", err
 	}
-	receipt, err := post[api.ResendReceipt](v, v.messageRoute("/resend"), request)
+	receipt, err := post[api.ResendReceipt](pr, pr.messageRoute("/resend"), request)
 	if receipt.Through == api.ThroughJournal {
 		return "resend/journal", err
 	}
@@ -33,11 +33,11 @@ func (v *visit) resend() (notice string, err error) {
 }
 
 // checkOvertaken looks again, since a newer message may have completed after the form was drawn.
-func (v *visit) checkOvertaken() error {
-	if v.r.PostForm.Get("overtaken") == "send" {
+func (pr *pageRequest) checkOvertaken() error {
+	if pr.r.PostForm.Get("overtaken") == "send" {
 		return nil
 	}
-	m, err := v.detail()
+	m, err := pr.detail()
 	if err == nil && m.OvertakenBy != "" {
 		return &refusal{status: http.StatusConflict, Text: "Nothing was sent, since a newer message of its key has completed. To send it all the same, tick that box."}
 	}

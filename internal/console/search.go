@@ -110,63 +110,63 @@ func (p searchPage) Bulk(action string) string {
 	return link(integrationPath(name)+"/bulk", filterPairs(p.Filter, "action", action)...)
 }
 
-func (v *visit) search() (err error) {
-	page := searchPage{frame: v.frame("Messages", "messages")}
-	page.Integrations, err = v.integrations()
+func (pr *pageRequest) search() (err error) {
+	page := searchPage{frame: pr.frame("Messages", "messages")}
+	page.Integrations, err = pr.integrations()
 	if err != nil {
 		return err
 	}
-	page.Filter, err = filterOf(v.r.Form)
+	page.Filter, err = filterOf(pr.r.Form)
 	if err == nil {
-		page.MessagePage, err = v.find(page.Filter, v.passOn("integration", "cursor")...)
+		page.MessagePage, err = pr.find(page.Filter, pr.formPairs("integration", "cursor")...)
 	}
 	// White space can be part of an id, but far more often it came with a paste.
 	if trimmed := strings.TrimSpace(page.Filter.Any); err == nil && len(page.Messages) == 0 && trimmed != page.Filter.Any {
-		return v.redirect(page.With("q", trimmed))
+		return pr.redirect(page.With("q", trimmed))
 	}
-	page.Trouble = v.explain(err)
-	return v.render("messages", page)
+	page.Refusal = pr.explain(err)
+	return pr.render("messages", page)
 }
 
-func (v *visit) find(f api.Filter, pairs ...string) (api.MessagePage, error) {
-	return get[api.MessagePage](v, "/messages", filterPairs(f, pairs...)...)
+func (pr *pageRequest) find(f api.Filter, pairs ...string) (api.MessagePage, error) {
+	return get[api.MessagePage](pr, "/messages", filterPairs(f, pairs...)...)
 }
 
 var jobNumber = regexp.MustCompile(`(?i)^(?:job)? *#?(\d{1,18})$`)
 
 // jump goes to the one message that has the id or key, or else to the
 // integration or job of that name. Failing that, it shows the search.
-func (v *visit) jump() error {
-	typed := v.r.FormValue("q")
+func (pr *pageRequest) jump() error {
+	typed := pr.r.FormValue("q")
 	trimmed := strings.TrimSpace(typed)
 	if trimmed == "" {
-		return v.redirect("/messages")
+		return pr.redirect("/messages")
 	}
 	for _, text := range slices.Compact([]string{typed, trimmed}) {
-		switch found, err := v.find(api.Filter{Any: text}, "limit", "2"); {
+		switch found, err := pr.find(api.Filter{Any: text}, "limit", "2"); {
 		case err != nil:
 			return err
 		case len(found.Messages) == 1 && found.NextCursor == "":
-			return v.redirect(messageLink(found.Messages[0].Integration, found.Messages[0].JournalID))
+			return pr.redirect(messageLink(found.Messages[0].Integration, found.Messages[0].JournalID))
 		case len(found.Messages) > 0:
-			return v.redirect(link("/messages", "q", text))
+			return pr.redirect(link("/messages", "q", text))
 		}
 	}
-	all, err := v.integrations()
+	all, err := pr.integrations()
 	if err != nil {
 		return err
 	}
 	if at := slices.IndexFunc(all, func(i api.Integration) bool { return strings.EqualFold(i.Name, trimmed) }); at >= 0 {
-		return v.redirect(integrationPath(all[at].Name))
+		return pr.redirect(integrationPath(all[at].Name))
 	}
 	if number := jobNumber.FindStringSubmatch(trimmed); number != nil {
-		audit, err := get[api.AuditPage](v, "/audit", "jobId", number[1], "limit", "1")
+		audit, err := get[api.AuditPage](pr, "/audit", "jobId", number[1], "limit", "1")
 		if err != nil {
 			return err
 		}
 		if len(audit.Actions) > 0 && audit.Actions[0].JobID != 0 {
-			return v.redirect(jobPath(audit.Actions[0].Integration, audit.Actions[0].JobID))
+			return pr.redirect(jobPath(audit.Actions[0].Integration, audit.Actions[0].JobID))
 		}
 	}
-	return v.redirect(link("/messages", "q", trimmed))
+	return pr.redirect(link("/messages", "q", trimmed))
 }

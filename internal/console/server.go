@@ -37,7 +37,7 @@ type Server struct {
 
 // New takes settings that have been validated. It dials nothing; call [Server.Run] once.
 func New(settings Settings, log *slog.Logger) (*Server, error) {
-	s := &Server{addr: settings.HTTPAddr, site: &site{log: log, providerLines: rate.Sometimes{First: 10, Interval: 10 * time.Second}}}
+	s := &Server{addr: settings.HTTPAddr, site: &site{log: log, signInLogLimit: rate.Sometimes{First: 10, Interval: 10 * time.Second}}}
 	s.waiting.Store(new("starting"))
 	var err error
 	s.site.cookies, err = newCookies(settings)
@@ -164,8 +164,8 @@ func (s *Server) handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
 		case path == "/admin" || strings.HasPrefix(path, "/admin/"):
-			// No mux stands before the API, since one would clean the ids in its paths.
-			// It takes no cookie, so another site cannot call it in a user's name.
+			// The API is not behind a ServeMux, which would clean its paths and so change ids such as
+			// "a//b". It ignores cookies, so another site cannot call it in a user's name.
 			s.site.api.ServeHTTP(w, r)
 		case path == "/readyz" && !s.db.Checked():
 			http.Error(w, "not ready: "+*s.waiting.Load(), http.StatusServiceUnavailable)

@@ -21,13 +21,14 @@ const (
 	providerLifetime = time.Hour
 	flowLifetime     = 10 * time.Minute
 
-	sessionCookie sealed[session] = "waybill-session"
-	flowCookie    sealed[flow]    = "waybill-sign-in"
+	sessionCookie encryptedCookie[session] = "waybill-session"
+	flowCookie    encryptedCookie[flow]    = "waybill-sign-in"
 )
 
-// session has a token, which is checked again on every request, or else what the provider said.
+// session is the content of the session cookie. It has either a Token, which is checked again on every
+// request, or the Principal from an OIDC sign-in.
 type session struct {
-	// ID is what a sign-out leaves in the store.
+	// ID is recorded in the store at sign-out, so that a copy of the cookie stops working too.
 	ID        string
 	Token     string         `json:",omitzero"`
 	Principal auth.Principal `json:",omitzero"`
@@ -40,8 +41,8 @@ type flow struct {
 }
 
 // identify asks the API who the session is, which also audits a refusal.
-func (v *visit) identify(s session) error {
-	r, err := v.apiRequest(http.MethodGet, "/admin/whoami", nil)
+func (pr *pageRequest) identify(s session) error {
+	r, err := pr.apiRequest(http.MethodGet, "/admin/whoami", nil)
 	if err != nil {
 		return err
 	}
@@ -50,57 +51,58 @@ func (v *visit) identify(s session) error {
 	} else {
 		r.Header.Set("Authorization", "Bearer "+s.Token)
 	}
-	v.user, err = exchange[auth.Principal](v, r)
+	pr.user, err = exchange[auth.Principal](pr, r)
 	return err
 }
 
-// takeUp says whether the browser has a session that has not ended. One that
-// cannot be checked is an error, and keeps its cookie.
-func (v *visit) takeUp() (signedIn bool, err error) {
-	s, ok := sessionCookie.get(v)
+// loadSession sets the user from the session cookie, and reports whether the session is still valid.
+// If that cannot be checked, it returns an error and keeps the cookie.
+func (pr *pageRequest) loadSession() (signedIn bool, err error) {
+	s, ok := sessionCookie.get(pr)
 	if !ok {
 		return false, nil
 	}
-	err = v.identify(s)
+	err = pr.identify(s)
 	ended := hasStatus(err, http.StatusUnauthorized, http.StatusForbidden)
 	if err == nil {
-		ended, err = v.db.SignedOut(v.r.Context(), s.ID)
+		ended, err = pr.db.SignedOut(pr.r.Context(), s.ID)
 		if err != nil {
-			err = v.storeRefusal(err, "The message store cannot be reached; the log has the cause.")
+			err = pr.storeRefusal(err, "The message store cannot be reached; the log has the cause.")
 		}
 	}
 	if ended {
-		sessionCookie.clear(v)
+		sessionCookie.clear(pr)
 		err = nil
 	}
 	if ended || err != nil {
-		v.user = auth.Principal{}
+		pr.user = auth.Principal{}
 		return false, err
 	}
 	return true, nil
 }
 
-func (v *visit) storeRefusal(err error, text string) error {
-	v.log.ErrorContext(v.r.Context(), "a console session could not be checked or ended", "error", contract.ErrorText(err.Error()))
+func (pr *pageRequest) storeRefusal(err error, text string) error {
+	pr.log.ErrorContext(pr.r.Context(), "a console session could not be checked or ended", "error", contract.ErrorText(err.Error()))
 	return &refusal{status: http.StatusServiceUnavailable, Text: text}
 }
 
-// resume takes up the browser's session, or sends it to sign in.
-func (v *visit) resume() (signedIn bool, err error) {
-	signedIn, err = v.takeUp()
+// requireSession loads the browser's session. Without one, it answers with the sign-in page or a
+// redirect to it.
+func (pr *pageRequest) requireSession() (signedIn bool, err error) {
+	signedIn, err = pr.loadSession()
 	if signedIn || err != nil {
 		return signedIn, err
 	}
-	if v.r.Method == http.MethodPost {
-		back, _ := url.Parse(v.r.Referer())
-		return false, v.showSignIn(cmp.Or(back, &url.URL{}).RequestURI(),
+	if pr.r.Method == http.MethodPost {
+		back, _ := url.Parse(pr.r.Referer())
+		return false, pr.showSignIn(cmp.Or(back, &url.URL{}).RequestURI(),
 			&refusal{status: http.StatusUnauthorized, Text: "Your session had ended, so nothing was done. Sign in, and try again."})
 	}
-	return false, v.redirect(link("/sign-in", "next", v.r.URL.RequestURI()))
+	return false, pr.redirect(link("/sign-in", "next", pr.r.URL.RequestURI()))
 }
 
-// ownPath matches no URL that a browser could take for another site's. Browsers
-// read a backslash as a slash, and drop tabs and line ends.
+// ownPath matches a path on this site, to keep the redirect after sign-in from leading elsewhere. It
+// excludes backslashes, which browsers read as slashes, and tabs and line ends, which they drop.
 var ownPath = regexp.MustCompile(`^/(\w[!-\[\]-~]*|\?[!-~]*)?$`)
 
 func localPath(next string) string {
@@ -116,105 +118,106 @@ type signInPage struct {
 	Provider bool
 }
 
-func (v *visit) signInPage() error {
-	next := v.r.FormValue("next")
-	signedIn, err := v.takeUp()
+func (pr *pageRequest) signInPage() error {
+	next := pr.r.FormValue("next")
+	signedIn, err := pr.loadSession()
 	if signedIn {
-		return v.redirect(localPath(next))
+		return pr.redirect(localPath(next))
 	}
-	return v.showSignIn(next, err)
+	return pr.showSignIn(next, err)
 }
 
-func (v *visit) showSignIn(next string, trouble error) error {
-	v.user = auth.Principal{}
-	page := signInPage{v.frame("Sign in", ""), localPath(next), v.signIn != nil}
-	page.Trouble = v.explain(trouble)
-	return v.render("sign-in", page)
+func (pr *pageRequest) showSignIn(next string, refused error) error {
+	pr.user = auth.Principal{}
+	page := signInPage{pr.frame("Sign in", ""), localPath(next), pr.signIn != nil}
+	page.Refusal = pr.explain(refused)
+	return pr.render("sign-in", page)
 }
 
-func (v *visit) signInByToken() error {
-	next, token := v.r.PostFormValue("next"), strings.TrimSpace(v.r.PostFormValue("token"))
-	if code := v.r.PostFormValue("ticket"); code != "" {
-		held, ok := v.tickets.LoadAndDelete(code)
+func (pr *pageRequest) signInByToken() error {
+	next := pr.r.PostFormValue("next")
+	token := strings.TrimSpace(pr.r.PostFormValue("token"))
+	if code := pr.r.PostFormValue("ticket"); code != "" {
+		held, ok := pr.tickets.LoadAndDelete(code)
 		if !ok {
-			return v.showSignIn(next, &refusal{status: http.StatusUnauthorized, Text: "That link has been used, or is from an earlier run. Sign in with a token."})
+			return pr.showSignIn(next, &refusal{status: http.StatusUnauthorized, Text: "That link has been used, or is from an earlier run. Sign in with a token."})
 		}
 		token = held.(string)
 	}
-	return v.begin(session{Token: token}, tokenLifetime, next)
+	return pr.startSession(session{Token: token}, tokenLifetime, next)
 }
 
-func (v *visit) begin(s session, lifetime time.Duration, next string) error {
+func (pr *pageRequest) startSession(s session, lifetime time.Duration, next string) error {
 	s.ID = rand.Text()
-	err := v.identify(s)
+	err := pr.identify(s)
 	switch {
 	case err == nil:
-		err = sessionCookie.set(v, s, lifetime)
+		err = sessionCookie.set(pr, s, lifetime)
 	case hasStatus(err, http.StatusUnauthorized):
 		err = &refusal{status: http.StatusUnauthorized, Text: "That token is not known, or has expired."}
 	case hasStatus(err, http.StatusForbidden):
 		err = &refusal{status: http.StatusForbidden, Text: cmp.Or(s.Principal.Identity, "That token") + " has no role on any integration. Ask for the role reader or operator."}
 	}
 	if err != nil {
-		return v.showSignIn(next, err)
+		return pr.showSignIn(next, err)
 	}
-	v.log.InfoContext(v.r.Context(), "signed in to the console", "identity", v.user.Identity)
-	return v.redirect(localPath(next))
+	pr.log.InfoContext(pr.r.Context(), "signed in to the console", "identity", pr.user.Identity)
+	return pr.redirect(localPath(next))
 }
 
 // signOut removes the cookie whatever happens, since the browser may be a shared one.
-func (v *visit) signOut() error {
-	s, ok := sessionCookie.get(v)
-	sessionCookie.clear(v)
+func (pr *pageRequest) signOut() error {
+	s, ok := sessionCookie.get(pr)
+	sessionCookie.clear(pr)
 	if ok {
 		// Twice the longest lifetime allows for replicas whose clocks differ.
-		if err := v.db.SignOut(context.WithoutCancel(v.r.Context()), s.ID, 2*tokenLifetime); err != nil {
-			return v.showSignIn("", v.storeRefusal(err,
+		if err := pr.db.SignOut(context.WithoutCancel(pr.r.Context()), s.ID, 2*tokenLifetime); err != nil {
+			return pr.showSignIn("", pr.storeRefusal(err,
 				"This browser is signed out. The message store could not record that, so a copy of its cookie would work until it expires."))
 		}
 	}
-	return v.redirect("/sign-in")
+	return pr.redirect("/sign-in")
 }
 
 var errNoProvider = &refusal{status: http.StatusNotFound, Text: "This console has no OIDC provider. Sign in with a token."}
 
-func (v *visit) leaveForProvider() error {
-	f := flow{auth.NewFlow(), localPath(v.r.FormValue("next"))}
-	if v.signIn == nil {
-		return v.showSignIn(f.Next, errNoProvider)
+func (pr *pageRequest) redirectToProvider() error {
+	f := flow{auth.NewFlow(), localPath(pr.r.FormValue("next"))}
+	if pr.signIn == nil {
+		return pr.showSignIn(f.Next, errNoProvider)
 	}
-	address, err := v.signIn.URL(v.r.Context(), f.Flow)
+	address, err := pr.signIn.URL(pr.r.Context(), f.Flow)
 	if err != nil {
-		return v.showSignIn(f.Next, v.providerRefusal(err))
+		return pr.showSignIn(f.Next, pr.providerRefusal(err))
 	}
-	if err := flowCookie.set(v, f, flowLifetime); err != nil {
+	if err := flowCookie.set(pr, f, flowLifetime); err != nil {
 		return err
 	}
-	return v.redirect(address)
+	return pr.redirect(address)
 }
 
-func (v *visit) returnFromProvider() error {
-	f, ok := flowCookie.get(v)
+func (pr *pageRequest) providerCallback() error {
+	f, ok := flowCookie.get(pr)
 	switch {
-	case v.signIn == nil:
-		return v.showSignIn("", errNoProvider)
-	case !ok || v.r.FormValue("state") != f.State:
-		return v.showSignIn(f.Next, badInput("That sign-in took too long, or was not begun in this window. Try again."))
+	case pr.signIn == nil:
+		return pr.showSignIn("", errNoProvider)
+	case !ok || pr.r.FormValue("state") != f.State:
+		return pr.showSignIn(f.Next, badInput("That sign-in took too long, or was not begun in this window. Try again."))
 	}
-	flowCookie.clear(v)
-	if code := v.r.FormValue("error"); code != "" {
-		return v.showSignIn(f.Next, &refusal{status: http.StatusUnauthorized, Text: "The provider did not sign you in: " + code})
+	flowCookie.clear(pr)
+	if code := pr.r.FormValue("error"); code != "" {
+		return pr.showSignIn(f.Next, &refusal{status: http.StatusUnauthorized, Text: "The provider did not sign you in: " + code})
 	}
-	principal, err := v.signIn.Finish(v.r.Context(), f.Flow, v.r.FormValue("code"))
+	principal, err := pr.signIn.Finish(pr.r.Context(), f.Flow, pr.r.FormValue("code"))
 	if err != nil {
-		return v.showSignIn(f.Next, v.providerRefusal(err))
+		return pr.showSignIn(f.Next, pr.providerRefusal(err))
 	}
-	return v.begin(session{Principal: principal}, providerLifetime, f.Next)
+	return pr.startSession(session{Principal: principal}, providerLifetime, f.Next)
 }
 
-func (v *visit) providerRefusal(err error) error {
-	v.providerLines.Do(func() {
-		v.log.WarnContext(v.r.Context(), "an OIDC sign-in failed", "error", contract.ErrorText(err.Error()))
+func (pr *pageRequest) providerRefusal(err error) error {
+	pr.signInLogLimit.Do(func() {
+		pr.log.WarnContext(pr.r.Context(), "an OIDC sign-in failed", "error", contract.ErrorText(err.Error()))
 	})
 	if errors.Is(err, auth.ErrProviderDown) {
 		return &refusal{status: http.StatusServiceUnavailable, Text: "The OIDC provider cannot be used at the moment; the log has the cause. Tokens still work."}

@@ -153,12 +153,12 @@ func TestCookies(t *testing.T) {
 		jar, err := newCookies(Settings{SessionKey: "key", URL: consoleURL})
 		require.NoError(t, err)
 		w := httptest.NewRecorder()
-		v := &visit{site: &site{cookies: jar}, w: w, r: httptest.NewRequest(http.MethodGet, at, nil)}
-		require.NoError(t, sessionCookie.set(v, session{Token: operatorToken}, lifetime))
+		pr := &pageRequest{site: &site{cookies: jar}, w: w, r: httptest.NewRequest(http.MethodGet, at, nil)}
+		require.NoError(t, sessionCookie.set(pr, session{Token: operatorToken}, lifetime))
 		cookie, err := http.ParseSetCookie(w.Header().Get("Set-Cookie"))
 		require.NoError(t, err)
-		v.r.AddCookie(cookie)
-		_, ok := sessionCookie.get(v)
+		pr.r.AddCookie(cookie)
+		_, ok := sessionCookie.get(pr)
 		return cookie, ok
 	}
 	for urls, secure := range map[[2]string]bool{

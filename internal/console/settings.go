@@ -26,7 +26,7 @@ type Settings struct {
 	TopicPattern string `env:"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"`
 	DLQTopic     string `env:"APP_KAFKA_DLQ_TOPIC"`
 
-	// SessionKey seals the cookies. Every replica needs the same one.
+	// SessionKey encrypts the cookies. Every replica needs the same one.
 	SessionKey setting.Secret `env:"WAYBILL_CONSOLE_SESSION_KEY"`
 	// URL is where browsers reach the console. OIDC needs it.
 	URL string `env:"WAYBILL_CONSOLE_URL"`

@@ -75,7 +75,8 @@ func span(d time.Duration) string {
 		name string
 	}{{time.Hour, "h"}, {time.Minute, "min"}, {time.Second, "s"}} {
 		if d >= unit.size && len(words) < 2 {
-			words, d = append(words, fmt.Sprintf("%d %s", d/unit.size, unit.name)), d%unit.size
+			words = append(words, fmt.Sprintf("%d %s", d/unit.size, unit.name))
+			d %= unit.size
 		}
 	}
 	return strings.Join(words, " ")

@@ -118,7 +118,7 @@ func (w *world) integration(name string, env ...string) {
 func (w *world) integrationOn(prefix, name string, env ...string) {
 	topic := testenv.Name(prefix + "-")
 	if strings.HasPrefix(topic, "bip.") {
-		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + topic)
+		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN="+topic)
 	}
 	w.kafka.CreateTopic(topic, 2)
 	w.topics[name] = topic

@@ -20,7 +20,6 @@ var notYetClean = []string{
 	"admin",
 	"api",
 	"contract/mask.go",
-	"internal/console",
 	"internal/runtime/delivery",
 	"internal/runtime/engine",
 	"internal/runtime/offsets",

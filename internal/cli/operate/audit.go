@@ -17,7 +17,7 @@ func (s *session) audit() *cobra.Command {
 				}
 				return []any{a.At, a.Integration, a.Action, a.MessageID, a.Identity, a.RequestedBy, a.Reason}
 			})
-			s.more(page.NextCursor)
+			s.printMoreHint(page.NextCursor)
 		})
 	})
 	flags := command.Flags()

@@ -22,7 +22,8 @@ func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []strin
 	many := bulkFlags{BulkRequest: api.BulkRequest{Action: action}}
 	command := s.newCommand(string(action)+" [MESSAGE]", short, func(args []string) error {
 		filtered := many.Filter != api.Filter{}
-		bulkFlag, oneFlag := s.given("all", "rate", "unthrottled", "leave-overtaken", "detach", "dry-run"), s.given(onlyOne...)
+		bulkFlag := s.firstGiven("all", "rate", "unthrottled", "leave-overtaken", "detach", "dry-run")
+		oneFlag := s.firstGiven(onlyOne...)
 		switch {
 		case len(args) == 1 && filtered:
 			return Usage("name a message or give a filter, not both")
@@ -34,12 +35,12 @@ func (s *session) oneOrMany(action api.BulkAction, short string, onlyOne []strin
 			return Usage("--%s is for one message", oneFlag)
 		case !filtered && !many.all:
 			return Usage("name a message, give a filter such as --group, or use --all for every failed message")
-		case many.Rate < 1 || many.Unthrottled && s.given("rate") != "":
+		case many.Rate < 1 || many.Unthrottled && s.firstGiven("rate") != "":
 			return Usage("give a --rate of at least 1, or --unthrottled")
-		case s.sendOvertaken && s.leaveOvertaken && s.given("leave-overtaken") != "":
+		case s.sendOvertaken && s.leaveOvertaken && s.firstGiven("leave-overtaken") != "":
 			return Usage("give --send-overtaken or --leave-overtaken, not both")
 		}
-		return s.onOne(func([]string) error { return s.runJob(many) })(nil)
+		return s.withIntegration(func([]string) error { return s.runJob(many) })(nil)
 	})
 	flags := command.Flags()
 	flags.BoolVar(&many.all, "all", false, "select every failed message")
@@ -71,12 +72,12 @@ func (s *session) runJob(flags bulkFlags) error {
 	request.AsOf = preview.AsOf // what has failed since was not agreed to
 	job, err := s.api.StartJob(s.ctx, s.integration, request, s.requester)
 	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Temporary() {
-		s.next("The job may have started all the same. Look before you repeat this", "jobs", "-i", s.integration)
+		s.suggest("The job may have started all the same. Look before you repeat this", "jobs", "-i", s.integration)
 	}
 	if err != nil || flags.detach {
 		return result(s, job, err, func() {
 			s.out.printf("Started job %s.\n", id(job.ID))
-			s.next("Watch it", "jobs", "watch", id(job.ID), "-i", s.integration)
+			s.suggest("Watch it", "jobs", "watch", id(job.ID), "-i", s.integration)
 		})
 	}
 	s.err.printf("Started job %s. It runs on the server: Ctrl-C stops only the watching.\n", id(job.ID))

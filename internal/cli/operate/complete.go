@@ -15,12 +15,12 @@ import (
 // completionTimeout keeps the Tab key from hanging on a server that is down.
 const completionTimeout = 5 * time.Second
 
-// inDescription is what a completion's description keeps. Some shells' completion
-// scripts evaluate what they are given.
-var inDescription = regexp.MustCompile(`[^\pL\pN .,:/_-]+`)
+// unsafeInDescription matches the characters to remove from a completion's description. Some shells'
+// completion scripts evaluate what they are given.
+var unsafeInDescription = regexp.MustCompile(`[^\pL\pN .,:/_-]+`)
 
 func described(value, description string) string {
-	return value + "\t" + safetext.Cut(inDescription.ReplaceAllString(description, ""), 70)
+	return value + "\t" + safetext.Cut(unsafeInDescription.ReplaceAllString(description, ""), 70)
 }
 
 func (s *session) completion(list func() ([]string, error)) cobra.CompletionFunc {

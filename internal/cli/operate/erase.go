@@ -14,7 +14,7 @@ func (s *session) erase() *cobra.Command {
 		request.DryRun = dryRun
 		return s.api.Erase(s.ctx, s.integration, request, s.requester)
 	}
-	command := s.newCommand("erase [INTEGRATION]", "Erase the content of messages for good, by id, key or correlation id", s.onOne(func([]string) error {
+	command := s.newCommand("erase [INTEGRATION]", "Erase the content of messages for good, by id, key or correlation id", s.withIntegration(func([]string) error {
 		if request == (api.EraseRequest{}) {
 			return Usage("say what to erase, with --id, --key, --key-base64 or --correlation-id")
 		}

@@ -21,7 +21,7 @@ const (
 	// ExitRefused means that the server or the person said no, and nothing changed.
 	ExitRefused     = 5
 	ExitUnavailable = 6
-	// ExitAttention means that the command worked, and its answer is bad news.
+	// ExitAttention means that the command worked, and found something that needs attention.
 	ExitAttention   = 7
 	ExitInterrupted = 130
 )

@@ -8,28 +8,28 @@ import (
 	"github.com/waybill-go/waybill/api"
 )
 
-// failing is one integration's failure groups.
-type failing struct {
+// integrationFailures is one integration's failure groups.
+type integrationFailures struct {
 	Integration string `json:"integration"`
 	api.GroupPage
 }
 
-type failings struct {
-	Integrations []failing `json:"integrations"`
+type failureReport struct {
+	Integrations []integrationFailures `json:"integrations"`
 }
 
-func (s *session) readFailures() ([]failing, error) {
+func (s *session) readFailures() ([]integrationFailures, error) {
 	integrations, err := s.integrations()
 	if err != nil {
 		return nil, err
 	}
-	all := []failing{}
+	all := []integrationFailures{}
 	for _, i := range integrations {
 		page, err := s.api.Groups(s.ctx, i.Name, s.rows())
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, failing{i.Name, page})
+		all = append(all, integrationFailures{i.Name, page})
 	}
 	return all, nil
 }
@@ -37,15 +37,15 @@ func (s *session) readFailures() ([]failing, error) {
 func (s *session) failures() *cobra.Command {
 	return s.paged(s.newCommand("failures [INTEGRATION]", "Show failed messages by cause, the largest first", func([]string) error {
 		all, err := s.readFailures()
-		return result(s, failings{all}, err, func() {
-			var first *failing
+		return result(s, failureReport{all}, err, func() {
+			var first *integrationFailures
 			for _, f := range all {
 				s.warnIfBehind(f.Integration, f.Freshness.Current)
 				for _, group := range f.Groups {
 					s.printGroup(f.Integration, group)
 					first = cmp.Or(first, &f)
 				}
-				s.more(f.NextCursor)
+				s.printMoreHint(f.NextCursor)
 			}
 			if first == nil {
 				s.out.printf("No failed messages.\n")

@@ -28,8 +28,8 @@ func (s *session) checkFlags(command *cobra.Command) (err error) {
 	return err
 }
 
-// given returns one of the named flags that is on the command line, or "".
-func (s *session) given(names ...string) string {
+// firstGiven returns one of the named flags that is on the command line, or "".
+func (s *session) firstGiven(names ...string) string {
 	for _, name := range names {
 		if s.command.Flags().Changed(name) {
 			return name
@@ -65,7 +65,7 @@ func (s *session) rows() api.Page {
 	return api.Page{Limit: cmp.Or(s.page.Limit, client.All), Cursor: s.page.Cursor}
 }
 
-func (s *session) more(cursor string) {
+func (s *session) printMoreHint(cursor string) {
 	if cursor != "" {
 		s.err.printf("There may be more: add --limit 0 for all, or --cursor %s\n", cursor)
 	}
@@ -97,19 +97,19 @@ func choiceFlag[T ~string](command *cobra.Command, value *T, name, help string, 
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// moment is a flag that takes a time, or how long ago that was.
-type moment struct{ *time.Time }
+// timeFlag is a flag that takes a time, or how long ago that was.
+type timeFlag struct{ *time.Time }
 
-func (m moment) Type() string { return "time" }
+func (m timeFlag) Type() string { return "time" }
 
-func (m moment) String() string {
+func (m timeFlag) String() string {
 	if m.Time == nil || m.IsZero() {
 		return ""
 	}
 	return m.Format(time.RFC3339)
 }
 
-func (m moment) Set(text string) (err error) {
+func (m timeFlag) Set(text string) (err error) {
 	if age, err := setting.ParseAge(text); err == nil {
 		*m.Time = time.Now().Add(-age).UTC()
 		return nil
@@ -126,8 +126,8 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 	flags.StringVar(&f.Group, "group", "", "only this failure group, by the `id` that waybill failures shows")
 	flags.StringVar(&f.Type, "type", "", "only this event type")
 	flags.StringVar(&f.Error, "error", "", "only errors that contain this `text`")
-	flags.Var(moment{&f.Since}, "since", "only from this time on, or this long ago, such as 2h")
-	flags.Var(moment{&f.Until}, "until", "only before this time")
+	flags.Var(timeFlag{&f.Since}, "since", "only from this time on, or this long ago, such as 2h")
+	flags.Var(timeFlag{&f.Until}, "until", "only before this time")
 	identifyingFlags(flags, &f.MessageID, &f.CorrelationID, &f.Key, &f.KeyBase64)
 	choiceFlag(command, &f.State, "state", "only this state", api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateCompleted)
 	choiceFlag(command, &f.Status, "status", "only this status in the contract's tables",

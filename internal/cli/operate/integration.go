@@ -10,12 +10,12 @@ import (
 )
 
 func (s *session) pause(verb, short string, call func(*client.Client, context.Context, string, api.Requester) (api.PauseState, error)) *cobra.Command {
-	return s.audited(s.newCommand(verb+" [INTEGRATION]", short, s.onOne(func([]string) error {
+	return s.audited(s.newCommand(verb+" [INTEGRATION]", short, s.withIntegration(func([]string) error {
 		state, err := call(s.api, s.ctx, s.integration, s.requester)
 		return result(s, state, err, func() {
 			s.out.printf("%s is %sd.\n", state.Integration, verb)
 			if state.Paused {
-				s.next("It stays so, through restarts too, until", "resume", "--", state.Integration)
+				s.suggest("It stays so, through restarts too, until", "resume", "--", state.Integration)
 			}
 		})
 	})))
@@ -23,7 +23,7 @@ func (s *session) pause(verb, short string, call func(*client.Client, context.Co
 
 func (s *session) drain() *cobra.Command {
 	holders := client.KeepHolders
-	command := s.newCommand("drain [INTEGRATION]", "Make every retry due now, and release or skip what holds a key", s.onOne(func([]string) error {
+	command := s.newCommand("drain [INTEGRATION]", "Make every retry due now, and release or skip what holds a key", s.withIntegration(func([]string) error {
 		before, err := s.api.SwitchBack(s.ctx, s.integration)
 		if err != nil || s.dryRun {
 			return result(s, before, err, func() { printWaiting(s.out, before.Waiting) })
@@ -35,7 +35,7 @@ func (s *session) drain() *cobra.Command {
 		d, err := s.api.Drain(s.ctx, s.integration, holders, s.requester)
 		return result(s, d, err, func() {
 			s.out.printf("Made due: %s. Released: %s. Skipped: %s. Busy, and left alone: %s.\n", d.RetriesDue, d.Released, d.Skipped, d.Busy)
-			s.next("See what remains", "switch-back", "--", s.integration)
+			s.suggest("See what remains", "switch-back", "--", s.integration)
 		})
 	}))
 	choiceFlag(command, &holders, "holders", "what to do with messages that hold their key", client.KeepHolders, client.ReleaseHolders, client.SkipHolders)
@@ -47,7 +47,7 @@ func printWaiting(out *screen, w api.WaitingCounts) {
 }
 
 func (s *session) switchBack() *cobra.Command {
-	return s.newCommand("switch-back [INTEGRATION]", "Say whether another adapter can safely take over", s.onOne(func([]string) error {
+	return s.newCommand("switch-back [INTEGRATION]", "Say whether another adapter can safely take over", s.withIntegration(func([]string) error {
 		check, err := s.api.SwitchBack(s.ctx, s.integration)
 		err = result(s, check, err, func() {
 			if check.Safe {

@@ -18,10 +18,10 @@ func (s *session) jobs() *cobra.Command {
 				return
 			}
 			table(s.out, "JOB|INTEGRATION|ACTION|STATE|STARTED|BY|PROGRESS", page.Jobs, func(j api.Job) []any {
-				return []any{id(j.ID), j.Integration, j.Request.Action, j.State, j.CreatedAt, who(j.Identity, j.RequestedBy), tally(j)}
+				return []any{id(j.ID), j.Integration, j.Request.Action, j.State, j.CreatedAt, who(j.Identity, j.RequestedBy), jobSummary(j)}
 			})
-			s.more(page.NextCursor)
-			s.next("Follow the newest", "jobs", "watch", id(page.Jobs[0].ID), "-i", page.Jobs[0].Integration)
+			s.printMoreHint(page.NextCursor)
+			s.suggest("Follow the newest", "jobs", "watch", id(page.Jobs[0].ID), "-i", page.Jobs[0].Integration)
 		})
 	}))
 	command.AddCommand(
@@ -39,7 +39,7 @@ func (s *session) jobs() *cobra.Command {
 }
 
 func (s *session) aboutJob(verb, short string, run func(jobID int64) error) *cobra.Command {
-	command := s.newCommand(verb+" JOB", short, s.onOne(func(args []string) error {
+	command := s.newCommand(verb+" JOB", short, s.withIntegration(func(args []string) error {
 		jobID, err := strconv.ParseUint(args[0], 10, 63)
 		if err != nil {
 			return Usage("a job's id is a number, which waybill jobs lists")
@@ -56,7 +56,7 @@ func (s *session) jobItems() *cobra.Command {
 		page, err := s.api.JobItems(s.ctx, s.integration, jobID, state, s.rows())
 		return result(s, page, err, func() {
 			table(s.out, "MESSAGE|STATE|NOTE", page.Items, func(i api.JobItem) []any { return []any{i.JournalID, i.State, i.Note} })
-			s.more(page.NextCursor)
+			s.printMoreHint(page.NextCursor)
 		})
 	})
 	choiceFlag(command, &state, "state", "only this state",
@@ -65,14 +65,14 @@ func (s *session) jobItems() *cobra.Command {
 }
 
 func (s *session) printJob(job api.Job) {
-	s.out.printf("Job %s is %s: %s.\n", id(job.ID), job.State, tally(job))
+	s.out.printf("Job %s is %s: %s.\n", id(job.ID), job.State, jobSummary(job))
 	s.out.field("Trouble", job.Trouble)
 	if job.FailedAgain > 0 {
-		s.next("See why some failed again", "failures", "--", job.Integration)
+		s.suggest("See why some failed again", "failures", "--", job.Integration)
 	}
 	if job.Left > 0 {
 		s.printLeft(job)
-		s.next("List those that were left", "jobs", "items", id(job.ID), "-i", job.Integration, "--state", string(api.ItemLeft))
+		s.suggest("List those that were left", "jobs", "items", id(job.ID), "-i", job.Integration, "--state", string(api.ItemLeft))
 	}
 }
 
@@ -92,8 +92,8 @@ func (s *session) printLeft(job api.Job) {
 	}
 }
 
-// tally sums up a job's messages, each under one heading.
-func tally(job api.Job) string {
+// jobSummary sums up a job's messages, each under one heading.
+func jobSummary(job api.Job) string {
 	if job.State == api.JobPreparing {
 		return "selecting its messages"
 	}

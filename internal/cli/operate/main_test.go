@@ -73,7 +73,7 @@ func newDeskOn(t *testing.T, prefix string, tables migrations.Options, env ...st
 	t.Parallel()
 	topic := testenv.Name(prefix + "-")
 	if strings.HasPrefix(topic, "bip.") {
-		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + topic)
+		env = append(env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN="+topic)
 	}
 	d := &desk{t: t, kafka: testenv.Kafka(t), topic: topic, booked: make(chan string, 100), stdin: strings.NewReader("y\n")}
 	d.kafka.CreateTopic(topic, 1)

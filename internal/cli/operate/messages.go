@@ -28,8 +28,8 @@ func (s *session) search() *cobra.Command {
 			table(s.out, "MESSAGE|INTEGRATION|STATE|ATTEMPT|KEY|UPDATED|ERROR", page.Messages, func(m api.Message) []any {
 				return []any{m.JournalID, m.Integration, m.State, m.Attempt, m.Key, m.UpdatedAt, m.Error}
 			})
-			s.more(page.NextCursor)
-			s.next("Look at the first", "show", "--", page.Messages[0].JournalID)
+			s.printMoreHint(page.NextCursor)
+			s.suggest("Look at the first", "show", "--", page.Messages[0].JournalID)
 		})
 	}), &filter))
 }
@@ -175,21 +175,21 @@ func who(identity, requestedBy string) string {
 func (s *session) suggestForMessage(m api.MessageDetail) {
 	switch q := m.Queue; {
 	case q != nil && q.Ahead > 0:
-		s.next("See what it waits for", "show", "--", q.Head)
+		s.suggest("See what it waits for", "show", "--", q.Head)
 	case q != nil && q.State == "handoff":
-		s.next("Once the outside job is done (or use fail)", "handoff", "complete", "--", m.JournalID)
+		s.suggest("Once the outside job is done (or use fail)", "handoff", "complete", "--", m.JournalID)
 	case q != nil && q.State == "retrying":
-		s.next("It will be tried again. To give up on it", "skip", "--", m.JournalID)
+		s.suggest("It will be tried again. To give up on it", "skip", "--", m.JournalID)
 	case m.State == api.StateFailed && m.ReusedID != "":
-		s.next("See the first message with its id", "show", "-i", m.Integration, "--", m.ReusedID)
-		s.next("If this one is to run too", "resend", "--wait", "--", m.JournalID)
+		s.suggest("See the first message with its id", "show", "-i", m.Integration, "--", m.ReusedID)
+		s.suggest("If this one is to run too", "resend", "--wait", "--", m.JournalID)
 	case m.State == api.StateFailed && m.OvertakenBy != "":
-		s.next("See the newer message", "show", "--", m.OvertakenBy)
-		s.next("If that makes this one needless", "skip", "--", m.JournalID)
+		s.suggest("See the newer message", "show", "--", m.OvertakenBy)
+		s.suggest("If that makes this one needless", "skip", "--", m.JournalID)
 	case m.State == api.StateFailed && (m.Payload.Available || m.Payload.FromKafka || q != nil):
-		s.next("Once the cause is mended", "resend", "--wait", "--", m.JournalID)
+		s.suggest("Once the cause is mended", "resend", "--wait", "--", m.JournalID)
 	case m.State == api.StateFailed:
-		s.next("It has no payload to resend. To give up on it", "skip", "--", m.JournalID)
+		s.suggest("It has no payload to resend. To give up on it", "skip", "--", m.JournalID)
 	}
 }
 

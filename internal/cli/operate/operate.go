@@ -75,8 +75,8 @@ func AddTo(root *cobra.Command, environ []string) {
 	})
 }
 
-// newCommand makes a command that calls the API. Its arguments are those in use:
-// one in brackets may be left out, and INTEGRATION stands for --integration.
+// newCommand makes a command that calls the API. use also declares its arguments: one in brackets is
+// optional, and [INTEGRATION] is another way to give --integration.
 func (s *session) newCommand(use, short string, run func(args []string) error) *cobra.Command {
 	names := strings.Fields(use)[1:]
 	command := &cobra.Command{Use: use, Short: short, ValidArgsFunction: cobra.NoFileCompletions}
@@ -109,7 +109,8 @@ func (s *session) newCommand(use, short string, run func(args []string) error) *
 }
 
 func (s *session) connect(command *cobra.Command) error {
-	s.ctx, s.command = command.Context(), command
+	s.ctx = command.Context()
+	s.command = command
 	s.out, s.err = newScreen(command.OutOrStdout()), newScreen(command.ErrOrStderr())
 	var given settings
 	if err := setting.Parse(&given, s.environ); err != nil {
@@ -149,9 +150,9 @@ func (s *session) integrations() ([]api.Integration, error) {
 	return s.api.Integrations(s.ctx)
 }
 
-// onOne wraps the work of a command that needs an integration. It need not be
-// named where the caller sees only one.
-func (s *session) onOne(run func(args []string) error) func([]string) error {
+// withIntegration wraps a command that needs an integration. If none is named and the caller can see
+// only one, it uses that one.
+func (s *session) withIntegration(run func(args []string) error) func([]string) error {
 	return func(args []string) error {
 		if s.integration != "" {
 			return run(args)
@@ -174,7 +175,7 @@ func (s *session) onOne(run func(args []string) error) func([]string) error {
 func (s *session) line(words ...string) string {
 	line := []string{"waybill"}
 	for i, word := range words {
-		if word == "--" { // it comes before a last word that someone else chose
+		if word == "--" { // marks the last word as data, which may start with a dash
 			return s.line(words[:i]...) + operand(words[i+1])
 		}
 		line = append(line, safetext.Word(word))
@@ -196,8 +197,8 @@ func operand(word string) string {
 	return " " + safetext.Word(word)
 }
 
-// next suggests a step to a person.
-func (s *session) next(what string, words ...string) {
+// suggest prints a command that the user may want to run next, unless the output is JSON.
+func (s *session) suggest(what string, words ...string) {
 	if !s.json {
 		s.err.printf("\n%s:\n  %s\n", what, s.line(words...))
 	}
@@ -223,7 +224,8 @@ func (s *session) confirm(question string) error {
 	return s.ask(question, Usage("there is no terminal to ask: add --yes to go ahead, or --dry-run to look only"))
 }
 
-// ask returns nil for a yes, and unasked where there is no terminal.
+// ask puts a yes-or-no question, and returns nil for a yes. Without a terminal it returns the error
+// unasked.
 func (s *session) ask(question string, unasked error) error {
 	input, ok := s.command.InOrStdin().(*os.File)
 	if !ok || !isTerminal(input) {

@@ -45,7 +45,7 @@ func (s *session) resendOne(messageID string, flags resendFlags) error {
 	if err != nil {
 		return err
 	}
-	before, err := s.lookBeforeResend(messageID)
+	before, err := s.confirmIfOvertaken(messageID)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (s *session) resendOne(messageID string, flags resendFlags) error {
 		return result(s, receipt, err, func() {
 			printReceipt(s.out, receipt)
 			printKeys(s.out, request, before.Steps)
-			s.next("See whether it has completed", "show", "-i", receipt.Integration, "--", messageID)
+			s.suggest("See whether it has completed", "show", "-i", receipt.Integration, "--", messageID)
 		})
 	}
 	printReceipt(s.err, receipt)
@@ -79,9 +79,9 @@ func (s *session) resendRequest(flags resendFlags) (request api.ResendRequest, e
 	return request, nil
 }
 
-// lookBeforeResend asks about a message that is overtaken. --yes is no answer to
+// confirmIfOvertaken asks about a message that is overtaken. --yes is no answer to
 // that, since a script has it for every message.
-func (s *session) lookBeforeResend(messageID string) (api.MessageDetail, error) {
+func (s *session) confirmIfOvertaken(messageID string) (api.MessageDetail, error) {
 	m, err := s.api.Message(s.ctx, s.integration, messageID)
 	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == "NEEDS_MIGRATION" {
 		return m, nil // the contract's tables alone can resend a message, but not show it

@@ -18,7 +18,8 @@ import (
 	"github.com/waybill-go/waybill/internal/safetext"
 )
 
-// screen is an output on which only a format's own line ends and tabs act.
+// screen is an output that is safe for a terminal. Its methods escape the control characters in every
+// value, so only a format string can contain line ends and tabs.
 type screen struct {
 	w        io.Writer
 	terminal bool
@@ -33,7 +34,8 @@ func newScreen(w io.Writer) *screen {
 	s := &screen{w: w}
 	if file, ok := w.(*os.File); ok && isTerminal(file) {
 		width, _, _ := term.GetSize(int(file.Fd())) // 0 where it is not known
-		s.terminal, s.width = true, cmp.Or(width, 80)
+		s.terminal = true
+		s.width = cmp.Or(width, 80)
 	}
 	return s
 }
@@ -80,8 +82,8 @@ func cell(value any) string {
 	return safetext.Line(fmt.Sprint(value))
 }
 
-// minProse is the least that a table's last column is cut to.
-const minProse = 24
+// minLastColumn is the least that a table's last column is cut to.
+const minLastColumn = 24
 
 // table prints a row for each item. On a terminal, a last column of prose is cut to fit.
 func table[T any](s *screen, heading string, items []T, row func(T) []any) {
@@ -100,7 +102,7 @@ func table[T any](s *screen, heading string, items []T, row func(T) []any) {
 	for line := range strings.Lines(aligned.String()) {
 		line = strings.TrimSuffix(line, "\n")
 		if s.terminal {
-			line = safetext.Cut(line, max(s.width, lastColumn+minProse))
+			line = safetext.Cut(line, max(s.width, lastColumn+minLastColumn))
 		}
 		fmt.Fprintln(s, line)
 	}
@@ -121,7 +123,7 @@ func (s *screen) json(value any) error {
 	return err
 }
 
-// id keeps a number that is pasted, such as an offset, free of commas.
+// id formats a number that people paste, such as an offset, without thousands separators.
 func id[N int32 | int64](n N) string { return fmt.Sprint(n) }
 
 // join joins the texts that are not empty.

@@ -11,33 +11,35 @@ import (
 	"github.com/waybill-go/waybill/api/client"
 )
 
-// standing is an integration with the reasons why it is stuck, if it is.
-type standing struct {
+// integrationStatus is an integration with the reasons why it is stuck, if it is.
+type integrationStatus struct {
 	api.Integration
 	Diagnosis *api.Diagnosis `json:"diagnosis,omitempty"`
 }
 
-type standings struct {
-	Integrations []standing `json:"integrations"`
+type statusReport struct {
+	Integrations []integrationStatus `json:"integrations"`
 }
 
-func unwell(i api.Integration) bool { return i.Health != api.HealthOK && i.Health != api.HealthUnknown }
+func unhealthy(i api.Integration) bool {
+	return i.Health != api.HealthOK && i.Health != api.HealthUnknown
+}
 
 func (s *session) status() *cobra.Command {
 	var check bool
 	command := s.newCommand("status [INTEGRATION]", "Show how each integration is doing, and why one is stuck", func([]string) error {
 		integrations, err := s.integrations()
-		all := standings{[]standing{}}
+		all := statusReport{[]integrationStatus{}}
 		for _, i := range integrations {
-			one := standing{Integration: i}
-			if err == nil && (unwell(i) || i.HeldKeys > 0) {
+			one := integrationStatus{Integration: i}
+			if err == nil && (unhealthy(i) || i.HeldKeys > 0) {
 				one.Diagnosis = new(api.Diagnosis)
 				*one.Diagnosis, err = s.api.Diagnose(s.ctx, i.Name)
 			}
 			all.Integrations = append(all.Integrations, one)
 		}
 		err = result(s, all, err, func() { s.printStatus(all.Integrations) })
-		if err == nil && check && slices.ContainsFunc(integrations, func(i api.Integration) bool { return unwell(i) || i.Counts.Failed > 0 }) {
+		if err == nil && check && slices.ContainsFunc(integrations, func(i api.Integration) bool { return unhealthy(i) || i.Counts.Failed > 0 }) {
 			return &exit{ExitAttention, "an integration needs attention"}
 		}
 		return err
@@ -46,12 +48,12 @@ func (s *session) status() *cobra.Command {
 	return command
 }
 
-func (s *session) printStatus(all []standing) {
+func (s *session) printStatus(all []integrationStatus) {
 	if len(all) == 0 {
 		s.out.printf("No integration that you may see has been run yet.\n")
 		return
 	}
-	table(s.out, "INTEGRATION|HEALTH|FAILED|WAITING|HELD KEYS|LAG|COMPLETED|REPLICAS", all, func(i standing) []any {
+	table(s.out, "INTEGRATION|HEALTH|FAILED|WAITING|HELD KEYS|LAG|COMPLETED|REPLICAS", all, func(i integrationStatus) []any {
 		return []any{i.Name, i.Health, i.Counts.Failed, i.Counts.Waiting, i.HeldKeys, i.Lag, i.Counts.Completed, len(i.Replicas)}
 	})
 	for _, i := range all {
@@ -71,7 +73,7 @@ func (s *session) printStatus(all []standing) {
 	}
 }
 
-func (s *session) printDetails(i standing) {
+func (s *session) printDetails(i integrationStatus) {
 	if i.Diagnosis != nil && len(i.Diagnosis.Stalls) > 0 {
 		s.out.printf("\n")
 		table(s.out, "MESSAGE|KEY|PARTITION|OFFSET|NEXT TRY|STATE", i.Diagnosis.Stalls, func(st api.Stall) []any {
@@ -86,16 +88,16 @@ func (s *session) printDetails(i standing) {
 	}
 }
 
-func (s *session) suggestFor(i standing, amongOthers bool) {
+func (s *session) suggestFor(i integrationStatus, amongOthers bool) {
 	switch {
 	case i.Paused:
-		s.next("End the pause of "+i.Name, "resume", "--", i.Name)
+		s.suggest("End the pause of "+i.Name, "resume", "--", i.Name)
 	case i.Counts.Failed > 0:
-		s.next("See why "+counted(i.Counts.Failed, "message")+" failed", "failures", "--", i.Name)
+		s.suggest("See why "+counted(i.Counts.Failed, "message")+" failed", "failures", "--", i.Name)
 	case i.HeldKeys > 0:
-		s.next("See what holds "+counted(i.HeldKeys, "key"), "holds", "--", i.Name)
-	case unwell(i.Integration) && amongOthers:
-		s.next("See the replicas of "+i.Name, "status", "--", i.Name)
+		s.suggest("See what holds "+counted(i.HeldKeys, "key"), "holds", "--", i.Name)
+	case unhealthy(i.Integration) && amongOthers:
+		s.suggest("See the replicas of "+i.Name, "status", "--", i.Name)
 	}
 }
 
@@ -107,7 +109,7 @@ func (s *session) warnIfBehind(integration string, current bool) {
 
 func (s *session) history() *cobra.Command {
 	var window time.Duration
-	command := s.newCommand("history [INTEGRATION]", "Show throughput, failures and lag over time", s.onOne(func([]string) error {
+	command := s.newCommand("history [INTEGRATION]", "Show throughput, failures and lag over time", s.withIntegration(func([]string) error {
 		series, err := s.api.Series(s.ctx, s.integration, window)
 		return result(s, series, err, func() {
 			table(s.out, "FROM|COMPLETED|FAILED|LAG", series.Points, func(p api.Point) []any { return []any{p.At, p.Completed, p.Failed, p.Lag} })
@@ -119,7 +121,7 @@ func (s *session) history() *cobra.Command {
 
 func (s *session) holds() *cobra.Command {
 	var filter client.HoldFilter
-	command := s.newCommand("holds [INTEGRATION]", "List held keys and handoffs", s.onOne(func([]string) error {
+	command := s.newCommand("holds [INTEGRATION]", "List held keys and handoffs", s.withIntegration(func([]string) error {
 		page, err := s.api.Holds(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
 			if len(page.Holds) == 0 {
@@ -132,8 +134,8 @@ func (s *session) holds() *cobra.Command {
 				}
 				return []any{h.Key, h.MessageID, h.State, h.Behind, h.HeldSince, h.DueAt, h.Reason}
 			})
-			s.more(page.NextCursor)
-			s.next("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)
+			s.printMoreHint(page.NextCursor)
+			s.suggest("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)
 		})
 	}))
 	choiceFlag(command, &filter.State, "state", "only keys whose first message is in this state", "failed", "retrying", "handoff", "queued")

@@ -17,14 +17,15 @@ import (
 const (
 	// The pause doubles from pollFirst, so that a quick outcome is not waited for.
 	pollFirst, pollEvery = 20 * time.Millisecond, 500 * time.Millisecond
-	// pollPatience outlasts a restart of the server, as a job does.
-	pollPatience = 2 * time.Minute
+	// pollTimeout is how long polling tolerates errors. It is long enough for a restart of the server,
+	// which a job survives.
+	pollTimeout = 2 * time.Minute
 	// logEvery spaces the lines that stand in for the bar where there is no terminal.
 	logEvery = 10 * time.Second
 	barWidth = 20
 )
 
-// poll reads until the answer is the last one wanted.
+// poll calls read until last accepts its answer. It retries temporary errors for pollTimeout.
 func poll[T any](s *session, read func() (T, error), last func(T) bool) (T, error) {
 	answered, failing := time.Now(), false
 	for pause := pollFirst; ; pause = min(2*pause, pollEvery) {
@@ -34,8 +35,9 @@ func poll[T any](s *session, read func() (T, error), last func(T) bool) (T, erro
 		case err == nil && last(answer):
 			return answer, nil
 		case err == nil:
-			answered, failing = time.Now(), false
-		case failure == nil || !failure.Temporary() || time.Since(answered) > pollPatience:
+			answered = time.Now()
+			failing = false
+		case failure == nil || !failure.Temporary() || time.Since(answered) > pollTimeout:
 			return answer, err
 		case !failing:
 			failing = true
@@ -58,9 +60,9 @@ func (s *session) watch(jobID int64) error {
 		}
 		trouble = job.Trouble
 		if s.err.terminal {
-			s.err.printf("\r%s\x1b[K", safetext.Cut(progress(job), max(s.err.width-1, barWidth)))
+			s.err.printf("\r%s\x1b[K", safetext.Cut(progressBar(job), max(s.err.width-1, barWidth)))
 		} else if !job.State.Ended() {
-			lines.Do(func() { s.err.printf("%s\n", progress(job)) })
+			lines.Do(func() { s.err.printf("%s\n", progressBar(job)) })
 		}
 		return job.State.Ended()
 	})
@@ -68,8 +70,8 @@ func (s *session) watch(jobID int64) error {
 		s.err.printf("\n")
 	}
 	if s.ctx.Err() != nil {
-		s.next("The job goes on. Watch it again", "jobs", "watch", id(jobID), "-i", s.integration)
-		s.next("Or stop it", "jobs", "cancel", id(jobID), "-i", s.integration)
+		s.suggest("The job goes on. Watch it again", "jobs", "watch", id(jobID), "-i", s.integration)
+		s.suggest("Or stop it", "jobs", "cancel", id(jobID), "-i", s.integration)
 	}
 	err = result(s, job, err, func() { s.printJob(job) })
 	if missed := job.Total - job.Completed - job.Skipped; err == nil && (missed > 0 || job.State == api.JobCancelled) {
@@ -78,11 +80,12 @@ func (s *session) watch(jobID int64) error {
 	return err
 }
 
-// progress draws # for messages with an outcome, and > for those on their way to one.
-func progress(job api.Job) string {
+// progressBar draws # for messages with an outcome, and > for those on their way to one.
+func progressBar(job api.Job) string {
 	total := max(job.Total, 1)
-	settled, reached := job.Completed+job.FailedAgain+job.Skipped+job.Left, job.Total-job.Pending
+	settled := job.Completed + job.FailedAgain + job.Skipped + job.Left
+	reached := job.Total - job.Pending
 	cells := func(n int64) int { return int(min(max(n, 0), total) * barWidth / total) }
 	bar := strings.Repeat("#", cells(settled)) + strings.Repeat(">", max(0, cells(reached)-cells(settled)))
-	return fmt.Sprintf("[%-*s] %3d%% %s", barWidth, bar, settled*100/total, tally(job))
+	return fmt.Sprintf("[%-*s] %3d%% %s", barWidth, bar, settled*100/total, jobSummary(job))
 }

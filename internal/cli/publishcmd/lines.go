@@ -117,7 +117,7 @@ func (q *queue) take(ctx context.Context, b *batch) error {
 	add := func(l line) {
 		b.events = append(b.events, l.event)
 		b.lines = append(b.lines, l.lineInfo)
-		b.budgetUsed = b.budgetUsed + budgetOf(l)
+		b.budgetUsed += budgetOf(l)
 	}
 	select {
 	case <-ctx.Done():

@@ -61,7 +61,7 @@ func clone(ctx context.Context, url, ref string) (source, error) {
 	origin := contract.MaskEndpoint(url)
 	args := []string{"clone", "--quiet", "--depth=1"}
 	if ref != "" {
-		origin = origin + " at " + ref
+		origin += " at " + ref
 		args = append(args, "--branch="+ref)
 	}
 	if output, err := exec.CommandContext(ctx, "git", append(args, "--", url, dir)...).CombinedOutput(); err != nil {

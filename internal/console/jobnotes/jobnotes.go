@@ -19,8 +19,8 @@ type Reason struct {
 	Count int64
 }
 
-// particular is what differs between notes with one reason: the message that
-// they name after a colon, other quoted text, UUIDs and numbers.
+// These match what differs between notes that have the same reason. named is the message id after a
+// colon; particular is other quoted text, UUIDs and numbers.
 var (
 	named      = regexp.MustCompile(`: "(?:[^"\\]|\\.)*"`)
 	particular = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b\d[\d,:TZ-]*\b`)

@@ -99,9 +99,9 @@ func fillWindows(count int, record func(int) contract.Record, queues [shards]cha
 		w := filling[shard]
 		w.records = append(w.records, toKafka(r))
 		w.indexes = append(w.indexes, i)
-		w.bytes = w.bytes + r.Size()
+		w.bytes += r.Size()
 		if len(w.records) == min(max(sent[shard], firstWindowRecords), windowRecords) || w.bytes >= windowBytes {
-			sent[shard] = sent[shard] + len(w.records)
+			sent[shard] += len(w.records)
 			filling[shard] = nil
 			queues[shard] <- w
 		}

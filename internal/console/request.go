@@ -14,43 +14,43 @@ import (
 	"github.com/waybill-go/waybill/internal/auth"
 )
 
-// visit is one request for a page.
-type visit struct {
+// pageRequest is one HTTP request for a page.
+type pageRequest struct {
 	*site
 	w http.ResponseWriter
 	r *http.Request
-	// user is the zero value until the session has been taken up.
+	// user is the zero value until the session has been loaded.
 	user auth.Principal
 }
 
-// page answers with an error page where serve fails.
-func (s *site) page(serve func(*visit) error) http.Handler {
+// page turns serve into a handler, which renders an error page if serve fails.
+func (s *site) page(serve func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{site: s, w: w, r: r}
-		err := v.parseForm()
+		pr := &pageRequest{site: s, w: w, r: r}
+		err := pr.parseForm()
 		if err == nil {
-			err = serve(v)
+			err = serve(pr)
 		}
 		if err == nil {
 			return
 		}
-		trouble := v.explain(err)
-		page := v.frame(cmp.Or(troubleTitles[trouble.status], "That did not work"), "")
-		page.Trouble = trouble
-		if err := v.render("error", page); err != nil {
-			http.Error(w, v.explain(err).Text, http.StatusInternalServerError)
+		refused := pr.explain(err)
+		page := pr.frame(cmp.Or(refusalTitles[refused.status], "That did not work"), "")
+		page.Refusal = refused
+		if err := pr.render("error", page); err != nil {
+			http.Error(w, pr.explain(err).Text, http.StatusInternalServerError)
 		}
 	})
 }
 
 // parseForm reads a large body only from someone who has a session.
-func (v *visit) parseForm() error {
+func (pr *pageRequest) parseForm() error {
 	limit := int64(64 << 10)
-	if _, ok := sessionCookie.get(v); ok {
+	if _, ok := sessionCookie.get(pr); ok {
 		limit = maxFormBytes
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
+	pr.r.Body = http.MaxBytesReader(pr.w, pr.r.Body, limit)
+	err := pr.r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return &refusal{status: http.StatusRequestEntityTooLarge, Text: "The form is too large, or your session has ended. Nothing was done."}
 	}
@@ -60,7 +60,7 @@ func (v *visit) parseForm() error {
 	return nil
 }
 
-var troubleTitles = map[int]string{
+var refusalTitles = map[int]string{
 	http.StatusForbidden:          "Not allowed",
 	http.StatusNotFound:           "Not found",
 	http.StatusServiceUnavailable: "Not ready yet",
@@ -84,12 +84,13 @@ func hasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, r.status)
 }
 
-// explain logs an error that is not fit to show. It returns nil for nil.
-func (v *visit) explain(err error) *refusal {
+// explain returns err as a refusal that can be shown. Any other error is logged and replaced by a
+// general text. It returns nil for nil.
+func (pr *pageRequest) explain(err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok || err == nil {
 		return r
 	}
-	v.log.ErrorContext(v.r.Context(), "a console page failed", "page", v.r.Pattern, "error", err)
+	pr.log.ErrorContext(pr.r.Context(), "a console page failed", "page", pr.r.Pattern, "error", err)
 	return &refusal{status: http.StatusInternalServerError, Text: "The page could not be drawn; the log has the cause."}
 }
 
@@ -97,11 +98,12 @@ func (v *visit) explain(err error) *refusal {
 type frame struct {
 	auth.Principal
 	Title string
-	// Section is empty on a page that shows its Trouble itself.
+	// Section is the navigation entry to highlight. It is empty on a page that shows its Refusal
+	// itself.
 	Section string
-	// Notice says what was just done, and Trouble what could not be.
+	// Notice says what was just done, and Refusal why something was not.
 	Notice  string
-	Trouble *refusal
+	Refusal *refusal
 	// LiveURL is fetched every LiveEvery for the parts that are marked data-live.
 	LiveURL   string
 	LiveEvery time.Duration
@@ -109,7 +111,8 @@ type frame struct {
 	path      string
 }
 
-// notices are chosen by the parameter done, so that a link cannot put words on a page.
+// notices are the texts that the query parameter "done" can select. The URL carries only a name, so
+// that a crafted link cannot put its own text on a page.
 var notices = map[string]string{
 	"pause":            "Paused. Running handlers finish, and no message starts.",
 	"resume":           "Resumed.",
@@ -122,15 +125,16 @@ var notices = map[string]string{
 	"handoff/fail":     "The handoff is marked as failed.",
 }
 
-func (v *visit) frame(title, section string) frame {
-	query := v.r.URL.Query()
+func (pr *pageRequest) frame(title, section string) frame {
+	query := pr.r.URL.Query()
 	notice := notices[query.Get("done")]
 	query.Del("done")
-	return frame{Principal: v.user, Title: title, Section: section, Notice: notice, Query: query, path: v.r.URL.EscapedPath()}
+	return frame{Principal: pr.user, Title: title, Section: section, Notice: notice, Query: query, path: pr.r.URL.EscapedPath()}
 }
 
 func (f frame) live(every time.Duration) frame {
-	f.LiveURL, f.LiveEvery = f.With("cursor", f.Query.Get("cursor")), every
+	f.LiveURL = f.With("cursor", f.Query.Get("cursor"))
+	f.LiveEvery = every
 	return f
 }
 
@@ -146,27 +150,27 @@ func (f frame) With(pairs ...string) string {
 }
 
 func (f frame) status() int {
-	if f.Trouble != nil {
-		return f.Trouble.status
+	if f.Refusal != nil {
+		return f.Refusal.status
 	}
 	return http.StatusOK
 }
 
-// render draws the whole page before it sends any, so that a failure sends no half.
-func (v *visit) render(name string, page interface{ status() int }) error {
+// render buffers the page, so that a template error does not leave half of it sent.
+func (pr *pageRequest) render(name string, page interface{ status() int }) error {
 	var html bytes.Buffer
 	if err := templates()[name].Execute(&html, page); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(page.status())
-	_, _ = html.WriteTo(v.w) // nobody is left to tell
+	pr.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	pr.w.WriteHeader(page.status())
+	_, _ = html.WriteTo(pr.w) // it fails only if the browser has gone
 	return nil
 }
 
-func (v *visit) redirect(to string) error {
-	v.w.Header().Set("Location", to)
-	v.w.WriteHeader(http.StatusSeeOther)
+func (pr *pageRequest) redirect(to string) error {
+	pr.w.Header().Set("Location", to)
+	pr.w.WriteHeader(http.StatusSeeOther)
 	return nil
 }
 
