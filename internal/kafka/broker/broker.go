@@ -18,7 +18,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// ByKey, as a record's Partition, chooses the partition from the murmur2 hash of the key, as the Java
+// ByKey in a record's Partition chooses the partition from the murmur2 hash of the key, as the Java
 // client does (KAF-5).
 const ByKey = -1
 
