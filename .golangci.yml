@@ -106,6 +106,42 @@ linters:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
             - { pkg: github.com/twmb/franz-go, desc: journal does not know Kafka }
             - { pkg: net/http, desc: journal does not know HTTP }
+        journal-model:
+          list-mode: strict
+          files: ["${base-path}/journal/model/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/google/uuid
+            - github.com/waybill-go/waybill/api$
+            - github.com/waybill-go/waybill/contract$
+        # From the bottom up: sqlbuild; the connection; writer, query and counts; recovery; retention.
+        journal-base:
+          list-mode: lax
+          files: ["${base-path}/journal/internal/**", "${base-path}/journal/*.go", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/journal/internal
+            - github.com/waybill-go/waybill/journal/model$
+          deny:
+            - { pkg: github.com/waybill-go/waybill/journal, desc: not in this package's layer }
+        journal-jobs:
+          list-mode: lax
+          files: ["${base-path}/journal/writer/**", "${base-path}/journal/query/**", "${base-path}/journal/counts/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/journal/internal
+            - github.com/waybill-go/waybill/journal/model$
+          deny:
+            - { pkg: github.com/waybill-go/waybill/journal/, desc: not in this package's layer }
+        journal-operators:
+          files: ["${base-path}/journal/recovery/**", "${base-path}/journal/retention/**", "!$test"]
+          deny:
+            - { pkg: github.com/waybill-go/waybill/journal/writer, desc: only the runtime writes outcomes }
+        journal-types-only:
+          list-mode: lax
+          files: ["${base-path}/internal/runtime/delivery/**", "${base-path}/internal/runtime/alert/**", "${base-path}/adapter/adaptertest/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/journal/model$
+          deny:
+            - { pkg: github.com/waybill-go/waybill/journal, desc: this package needs only the journal's types }
         replay:
           list-mode: lax
           files: ["${base-path}/replay/**", "!$test"]

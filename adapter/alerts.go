@@ -6,7 +6,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 // newAlerts hooks a notifier into the engine's config, and returns what runs it.
@@ -35,10 +35,10 @@ func watch(e *engine.Engine, running *instance) alert.Watch {
 			return status.BrakedSince, status.BrakeCause
 		},
 		Overdue: func(ctx context.Context) (ids []string, _ error) {
-			if !e.Leads() || !running.db.OwnTables() {
+			if !e.Leads() || !running.db.Features().Parking {
 				return nil, nil
 			}
-			holds, err := running.replay.Holds(ctx, journal.HoldQuery{OverdueOnly: true, Limit: 1000})
+			holds, err := running.replay.Holds(ctx, query.HoldQuery{OverdueOnly: true, Limit: 1000})
 			for _, hold := range holds {
 				ids = append(ids, hold.MessageID)
 			}

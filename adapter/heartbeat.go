@@ -7,7 +7,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const (
@@ -21,7 +21,7 @@ func replicaStatus(e *engine.Engine) api.ReplicaStatus {
 	s := e.Status()
 	status := api.ReplicaStatus{Running: s.Running, BrakedSince: timeOrNil(s.BrakedSince)}
 	if status.BrakedSince != nil {
-		status.BrakeCause, status.BrakeMessageID = journal.Cause(s.BrakeCause), s.BrakeMessageID
+		status.BrakeCause, status.BrakeMessageID = model.Cause(s.BrakeCause), s.BrakeMessageID
 	}
 	if err := e.Ready(); err != nil {
 		status.Trouble = contract.ErrorText(err.Error())

@@ -20,6 +20,7 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/writer"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -129,7 +130,7 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 	c := &a.config
 	config := engine.Config{
 		Plan: plan, DB: running.db, Broker: running.broker, Connection: running.connection,
-		Journal: journal.WriterConfig{
+		Journal: writer.Config{
 			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
 			Keys: a.composer.Keys,
 		},

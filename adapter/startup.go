@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // deniedPatience is how long a store may refuse us before startup stops (CHK-3).
@@ -56,7 +57,7 @@ func (a *Adapter) checkStore(ctx context.Context, running *instance) error {
 	if findings.Unversioned {
 		a.logger.Warn(fmt.Sprintf("bip_contract is missing or empty, so the store is taken to be at contract major %d", contract.Major))
 	}
-	if running.db.OwnTables() {
+	if !running.db.Features().ContractOnly() {
 		return nil
 	}
 	a.logger.Info("the store has only the contract's tables: waits stay in memory, a resend loses its key and headers, " +
@@ -68,10 +69,10 @@ func (a *Adapter) checkStore(ctx context.Context, running *instance) error {
 func (c *Config) withoutOwnTables() error {
 	var problems setting.Problems
 	if c.OnFailure == holdKey {
-		problems.Addf("WAYBILL_ON_FAILURE", "is %s, and %v", holdKey, journal.ErrNeedsOwnTables)
+		problems.Addf("WAYBILL_ON_FAILURE", "is %s, and %v", holdKey, model.ErrNeedsOwnTables)
 	}
 	if c.Duplicates == skipDuplicates {
-		problems.Addf("WAYBILL_DUPLICATES", "is %s, and %v", skipDuplicates, journal.ErrNeedsOwnTables)
+		problems.Addf("WAYBILL_DUPLICATES", "is %s, and %v", skipDuplicates, model.ErrNeedsOwnTables)
 	}
 	return problems.Err()
 }

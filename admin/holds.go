@@ -10,7 +10,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/auth"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -30,7 +31,7 @@ type holdsInput struct {
 }
 
 func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api.HoldPage, error) {
-	query := journal.HoldQuery{State: journal.WaitState(in.State), OverdueOnly: in.Overdue, Limit: in.Limit + 1}
+	query := query.HoldQuery{State: model.WaitState(in.State), OverdueOnly: in.Overdue, Limit: in.Limit + 1}
 	if in.Cursor != "" {
 		data, _ := hex.DecodeString(in.Cursor) // a bad digit leaves it too short
 		if _, err := binary.Decode(data, binary.BigEndian, &query.After); err != nil {
@@ -44,7 +45,7 @@ func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api
 	page := api.HoldPage{Holds: []api.Hold{}}
 	if len(holds) > in.Limit {
 		holds = holds[:in.Limit]
-		data, _ := binary.Append(nil, binary.BigEndian, holds[in.Limit-1].Slot) // a slot has a fixed size
+		data, _ := binary.Append(nil, binary.BigEndian, holds[in.Limit-1].QueuePosition) // a slot has a fixed size
 		page.NextCursor = hex.EncodeToString(data)
 	}
 	for _, h := range holds {
@@ -53,7 +54,7 @@ func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api
 	return page, nil
 }
 
-func describeHold(h journal.Hold) api.Hold {
+func describeHold(h query.Hold) api.Hold {
 	described := api.Hold{
 		Key: api.KeyOf(h.Key), MessageID: h.MessageID, Attempt: h.Attempt, State: string(h.State), Reason: h.Reason, JobID: h.JobID, Tries: h.Tries,
 		Overdue: h.Overdue, HeldSince: h.Since.UTC(), Behind: h.Behind,

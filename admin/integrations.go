@@ -8,7 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/auth"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -113,8 +113,8 @@ func checkSwitchBack(ctx context.Context, service *replay.Service, _ Integration
 	return api.SwitchBack{
 		Safe: len(check.Reasons) == 0, Reasons: append([]string{}, check.Reasons...), Paused: check.Paused,
 		Waiting: api.WaitingCounts{
-			Queued: waiting[journal.WaitQueued], Retrying: waiting[journal.WaitRetrying],
-			Failed: waiting[journal.WaitFailed], Handoff: waiting[journal.WaitHandoff],
+			Queued: waiting[model.WaitQueued], Retrying: waiting[model.WaitRetrying],
+			Failed: waiting[model.WaitFailed], Handoff: waiting[model.WaitHandoff],
 		},
 		ResendsInFlight: check.ResendsInFlight,
 	}, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const orders = "/admin/integrations/orders"
@@ -20,10 +20,10 @@ func TestFromHeldKeysToASafeSwitch(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
 	api := serve(t, w.Service, admin.Settings{Token: token})
-	w.Park(replaytest.Record("a/1", "a"), journal.WaitFailed)
-	w.Park(replaytest.Record("b", "b"), journal.WaitHandoff)
-	w.Park(replaytest.Record("c", "c"), journal.WaitHandoff)
-	w.Park(replaytest.Record("d", "d"), journal.WaitFailed)
+	w.Park(replaytest.Record("a/1", "a"), model.WaitFailed)
+	w.Park(replaytest.Record("b", "b"), model.WaitHandoff)
+	w.Park(replaytest.Record("c", "c"), model.WaitHandoff)
+	w.Park(replaytest.Record("d", "d"), model.WaitFailed)
 
 	assert.JSONEq(t, `{"integration":"orders","paused":true}`, api.post(orders+"/pause", `{"requestedBy":"me"}`).body)
 	assert.Contains(t, api.call(http.MethodGet, orders+"/switch-back", "").body, `"safe":false`)
@@ -50,11 +50,11 @@ func TestListHolds(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{CaptureOff: true})
 	api := serve(t, w.Service, admin.Settings{Token: token})
-	w.Park(replaytest.Record("failed", "a"), journal.WaitFailed)
-	w.Park(replaytest.Record("behind", "a"), journal.WaitQueued)
-	w.Park(replaytest.Record("late", "\x00\xff"), journal.WaitHandoff)
-	w.Park(replaytest.Record("on-time", "c"), journal.WaitHandoff)
-	w.Neighbour("other").Park(replaytest.Record("theirs", "a"), journal.WaitFailed)
+	w.Park(replaytest.Record("failed", "a"), model.WaitFailed)
+	w.Park(replaytest.Record("behind", "a"), model.WaitQueued)
+	w.Park(replaytest.Record("late", "\x00\xff"), model.WaitHandoff)
+	w.Park(replaytest.Record("on-time", "c"), model.WaitHandoff)
+	w.Neighbour("other").Park(replaytest.Record("theirs", "a"), model.WaitFailed)
 	w.Exec(`UPDATE waybill_waiting SET due_at = now() - interval '1 second' WHERE message_id = 'late'`)
 
 	type hold struct {

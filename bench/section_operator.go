@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/bench/bigjournal"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/counts"
 )
 
 func init() {
@@ -42,14 +43,14 @@ func (s *store) count(ctx context.Context) error {
 	catchUp := func() (err error) {
 		_, err = s.pool.Exec(ctx, `UPDATE waybill_tally SET round_due_at = now()`)
 		for caughtUp := false; err == nil && !caughtUp; {
-			caughtUp, err = db.AdvanceTally(ctx, bigjournal.Integration)
+			caughtUp, err = counts.Advance(ctx, db, bigjournal.Integration)
 		}
 		return err
 	}
 	if err := catchUp(); err != nil {
 		return err
 	}
-	if _, err := db.CheckTally(ctx, bigjournal.Integration); err != nil {
+	if _, err := counts.Check(ctx, db, bigjournal.Integration); err != nil {
 		return err
 	}
 	if err := catchUp(); err != nil {

@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // MismatchError means that the store is not one that this release can use.
@@ -76,15 +78,15 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	}
 	var major, version *int
 	if catalog[versionTable] != nil {
-		err = db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT max(version_id) FROM `+versionTable), &version) })
+		err = db.Batch(ctx, func(b *pgx.Batch) { sqlbuild.ScanRow(b.Queue(`SELECT max(version_id) FROM `+versionTable), &version) })
 	}
 	// A login that may not read the version has the list of tables to go by.
 	if class, _ := Classify(err); err != nil && class != ClassPrivilege {
 		return Findings{}, err
 	}
-	err = db.batch(ctx, func(b *pgx.Batch) {
+	err = db.Batch(ctx, func(b *pgx.Batch) {
 		if catalog["bip_contract"] != nil {
-			scanRow(b.Queue(`SELECT max(contract_major) FROM bip_contract`), &major)
+			sqlbuild.ScanRow(b.Queue(`SELECT max(contract_major) FROM bip_contract`), &major)
 		}
 	})
 	if err != nil {
@@ -107,21 +109,25 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	if len(missing) > 0 {
 		return Findings{}, &MismatchError{"the store lacks " + strings.Join(missing, ", ") + ": run `waybill migrate`"}
 	}
-	db.setFeatures(len(absent) == 0, lz4)
+	var features model.Features
+	if len(absent) == 0 {
+		features = model.AllFeatures()
+	}
+	db.setSession(features, lz4)
 	db.noteHashColumns(catalog)
 	db.checked.Store(true)
 	return Findings{Unversioned: major == nil}, nil
 }
 
-// recheck follows what has been added to the store since [DB.Check], and reports
+// Recheck follows what has been added to the store since [DB.Check], and reports
 // whether that is Waybill's own tables. Only another Check starts to use those.
-func (db *DB) recheck(ctx context.Context) (migrated bool, _ error) {
+func (db *DB) Recheck(ctx context.Context) (migrated bool, _ error) {
 	catalog, _, err := db.readCatalog(ctx, []string{logTable.name, attemptTable.name, "waybill_partition"})
 	if err != nil {
 		return false, err
 	}
 	db.noteHashColumns(catalog)
-	return !db.OwnTables() && catalog["waybill_partition"] != nil, nil
+	return db.Features().ContractOnly() && catalog["waybill_partition"] != nil, nil
 }
 
 func (db *DB) noteHashColumns(catalog map[string][]string) {
@@ -133,13 +139,13 @@ func (db *DB) noteHashColumns(catalog map[string][]string) {
 func (db *DB) readCatalog(ctx context.Context, tables []string) (catalog map[string][]string, lz4 bool, err error) {
 	catalog = map[string][]string{}
 	var table, column string
-	err = db.batch(ctx, func(b *pgx.Batch) {
-		scanRows(b.Queue(`
+	err = db.Batch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`
 			SELECT t.name, a.attname::text
 			FROM unnest($1::text[]) t(name)
 			JOIN pg_attribute a ON a.attrelid = to_regclass(t.name) AND a.attnum > 0 AND NOT a.attisdropped`, tables),
 			func() { catalog[table] = append(catalog[table], column) }, &table, &column)
-		scanRow(b.Queue(`SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'`), &lz4)
+		sqlbuild.ScanRow(b.Queue(`SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'`), &lz4)
 	})
 	return catalog, lz4, err
 }

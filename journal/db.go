@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +12,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Options are the settings that each transaction runs under (DB-5).
@@ -26,19 +28,19 @@ type Options struct {
 
 // DB is the message store. Call [DB.Check] before anything else.
 type DB struct {
-	pool     *pgxpool.Pool
-	options  Options
-	features atomic.Pointer[features]
-	checked  atomic.Bool
+	pool    *pgxpool.Pool
+	options Options
+	session atomic.Pointer[session]
+	checked atomic.Bool
 	// hashesPayloads means that the log and attempt tables have payload_ref and payload_sha256.
 	hashesPayloads atomic.Bool
 	// slowTurns limits the connections that long statements hold.
 	slowTurns *semaphore.Weighted
 }
 
-// features is what Check found out, and the preambles that follow from it.
-type features struct {
-	ownTables bool
+// session is what Check found out, and the preambles that follow from it.
+type session struct {
+	features model.Features
 	// preamble starts every transaction. keyedPreamble starts those that only
 	// look rows up by key, where the planner must not trust the statistics of a
 	// table that was empty a moment ago.
@@ -69,7 +71,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	db := &DB{pool: pool, options: options, slowTurns: semaphore.NewWeighted(max(1, int64(config.MaxConns)/3))}
-	db.setFeatures(false, false)
+	db.setSession(model.Features{}, false)
 	return db, nil
 }
 
@@ -79,11 +81,16 @@ func (db *DB) Close() { db.pool.Close() }
 // Checked reports whether [DB.Check] has passed.
 func (db *DB) Checked() bool { return db.checked.Load() }
 
-// OwnTables reports whether the waybill_* tables are there beside the
-// contract's.
-func (db *DB) OwnTables() bool { return db.features.Load().ownTables }
+// Features returns what the store's tables can do, as of the last [DB.Check].
+func (db *DB) Features() model.Features { return db.session.Load().features }
 
-func (db *DB) setFeatures(ownTables, lz4 bool) {
+// HashesPayloads reports whether the log and attempt tables have payload_ref and payload_sha256.
+func (db *DB) HashesPayloads() bool { return db.hashesPayloads.Load() }
+
+// MaxConns returns the size of the pool.
+func (db *DB) MaxConns() int { return int(db.pool.Config().MaxConns) }
+
+func (db *DB) setSession(features model.Features, lz4 bool) {
 	var calls []string
 	set := func(name, value string) string {
 		quoted := strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(value)
@@ -103,10 +110,10 @@ func (db *DB) setFeatures(ownTables, lz4 bool) {
 	}
 	set("idle_in_transaction_session_timeout", millis(idleTimeout))
 	set("jit", "off")
-	f := &features{ownTables: ownTables, preamble: set("client_min_messages", "warning")}
+	f := &session{features: features, preamble: set("client_min_messages", "warning")}
 	f.keyedPreamble = set("enable_seqscan", "off")
 	f.keptPlanPreamble = set("plan_cache_mode", "force_generic_plan")
-	db.features.Store(f)
+	db.session.Store(f)
 }
 
 // withConn runs one transaction on a pooled connection. A commit that comes
@@ -132,14 +139,14 @@ func (db *DB) withConn(ctx context.Context, transact func(context.Context, *pgx.
 	})
 }
 
-// batch runs the queued statements as one transaction in one round trip.
-func (db *DB) batch(ctx context.Context, queue func(*pgx.Batch)) error {
-	return db.send(ctx, db.features.Load().preamble, queue)
+// Batch runs the queued statements as one transaction in one round trip.
+func (db *DB) Batch(ctx context.Context, queue func(*pgx.Batch)) error {
+	return db.send(ctx, db.session.Load().preamble, queue)
 }
 
-// keyedBatch is batch for statements that find all their rows by an index.
-func (db *DB) keyedBatch(ctx context.Context, queue func(*pgx.Batch)) error {
-	return db.send(ctx, db.features.Load().keyedPreamble, queue)
+// KeyedBatch is Batch for statements that find all their rows by an index.
+func (db *DB) KeyedBatch(ctx context.Context, queue func(*pgx.Batch)) error {
+	return db.send(ctx, db.session.Load().keyedPreamble, queue)
 }
 
 func (db *DB) send(ctx context.Context, preamble string, queue func(*pgx.Batch)) error {
@@ -151,29 +158,39 @@ func (db *DB) send(ctx context.Context, preamble string, queue func(*pgx.Batch))
 	})
 }
 
-// transaction runs work that decides what to write from what it reads.
-func (db *DB) transaction(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
+// Transaction runs work that decides what to write from what it reads.
+func (db *DB) Transaction(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
 	return db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.features.Load().preamble}
+		begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.session.Load().preamble}
 		return pgx.BeginTxFunc(ctx, conn, begin, func(tx pgx.Tx) error { return work(ctx, tx) })
 	})
 }
 
-// scanRow reads a query's one row into dest, and leaves dest alone if there is
-// none.
-func scanRow(query *pgx.QueuedQuery, dest ...any) {
-	query.QueryRow(func(row pgx.Row) error {
-		if err := row.Scan(dest...); !errors.Is(err, pgx.ErrNoRows) {
-			return err
-		}
-		return nil
-	})
+// UseIndexes makes the rest of a transaction plan as a [DB.KeyedBatch] does.
+func (db *DB) UseIndexes(ctx context.Context, tx pgx.Tx) error {
+	_, err := tx.Exec(ctx, db.session.Load().keyedPreamble)
+	return err
 }
 
-// scanRows reads each of a query's rows into dest, and calls each.
-func scanRows(query *pgx.QueuedQuery, each func(), dest ...any) {
-	query.Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, dest, func() error { each(); return nil })
+// Now returns the database's time.
+func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
+	err = db.Batch(ctx, func(b *pgx.Batch) { sqlbuild.ScanRow(b.Queue(`SELECT now()`), &now) })
+	return now, err
+}
+
+// slowTimeout bounds work that grows with the journal.
+const slowTimeout = 10 * time.Minute
+
+// Slowly runs a transaction whose statements may outlast the usual timeout.
+// Such work takes turns, so that it leaves most of the pool to the runtime.
+func (db *DB) Slowly(ctx context.Context, work func(pgx.Tx) error) error {
+	if err := db.slowTurns.Acquire(ctx, 1); err != nil {
 		return err
-	})
+	}
+	defer db.slowTurns.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, slowTimeout+clientGrace)
+	defer cancel()
+	begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.session.Load().keyedPreamble +
+		"; SET LOCAL statement_timeout = '10min'; SET LOCAL work_mem = '32MB'; SET LOCAL max_parallel_workers_per_gather = 0"}
+	return pgx.BeginTxFunc(ctx, db.pool, begin, work)
 }

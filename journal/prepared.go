@@ -6,7 +6,30 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 )
+
+// Run executes the statement, ending in the given query, as a transaction. It
+// returns the first column of the result, and gives up the statement.
+func (db *DB) Run(ctx context.Context, s *sqlbuild.Statement, query string) (result []string, err error) {
+	defer s.Release()
+	err = db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var b pgconn.Batch
+		if err := db.queue(ctx, conn, &b, s, s.SQL(query)); err != nil {
+			return err
+		}
+		results, err := conn.PgConn().ExecBatch(ctx, &b).ReadAll()
+		if err != nil {
+			return err
+		}
+		for _, row := range results[1].Rows {
+			result = append(result, string(row[0]))
+		}
+		return nil
+	})
+	return result, err
+}
 
 // Parsing and planning cost as much as writing a dozen rows, so a connection
 // keeps the statements that every message passes through. Behind a pooler the
@@ -29,12 +52,12 @@ func noteDirect(ctx context.Context, conn *pgx.Conn) error {
 }
 
 // queue adds the preamble and the statement to a batch.
-func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *statement, sql string) error {
-	f, binary := db.features.Load(), []int16{pgx.BinaryFormatCode}
+func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sqlbuild.Statement, sql string) error {
+	f, binary := db.session.Load(), []int16{pgx.BinaryFormatCode}
 	names, direct := conn.PgConn().CustomData()[preparedKey].(preparedNames)
-	if !direct || !s.keepPlan {
+	if !direct || !s.KeepPlan {
 		b.ExecParams(f.keyedPreamble, nil, nil, nil, nil)
-		b.ExecParams(sql, s.values(), s.oids, binary, nil)
+		b.ExecParams(sql, s.Values(), s.OIDs, binary, nil)
 		return nil
 	}
 	if names[sql] == "" {
@@ -43,7 +66,7 @@ func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sta
 			if err := names.prepare(ctx, conn, f.keptPlanPreamble, nil); err != nil {
 				return err
 			}
-			return names.prepare(ctx, conn, sql, s.oids)
+			return names.prepare(ctx, conn, sql, s.OIDs)
 		})
 		if err != nil {
 			_ = conn.Close(ctx) // we no longer know what the session has
@@ -51,7 +74,7 @@ func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sta
 		}
 	}
 	b.ExecPrepared(names[f.keptPlanPreamble], nil, nil, nil)
-	b.ExecPrepared(names[sql], s.values(), binary, nil)
+	b.ExecPrepared(names[sql], s.Values(), binary, nil)
 	return nil
 }
 

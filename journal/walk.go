@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 )
 
-// strideRows is how many rows one stretch of a walk covers, ties aside.
-const strideRows = 1000
+// StrideRows is how many rows one stretch of a walk covers, ties aside.
+const StrideRows = 1000
 
 // Walk is a cursor over an integration's rows in time order, on one of the
 // contract's own indexes. It visits each row once, when the row is Lag old.
@@ -20,20 +22,14 @@ type Walk struct {
 	CaughtUp bool
 }
 
-// Now returns the database's time.
-func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
-	err = db.batch(ctx, func(b *pgx.Batch) { scanRow(b.Queue(`SELECT now()`), &now) })
-	return now, err
-}
-
-// stride returns the walk as it will be after its next stretch.
-func (db *DB) stride(ctx context.Context, table, column, integration string, w Walk) (Walk, error) {
-	err := db.keyedBatch(ctx, func(b *pgx.Batch) {
-		scanRow(b.Queue(`
+// Stride returns the walk as it will be after its next stretch.
+func (db *DB) Stride(ctx context.Context, table, column, integration string, w Walk) (Walk, error) {
+	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`
 			SELECT coalesce(max(at), $2), count(*) < $4 FROM (
 				SELECT `+column+` AS at FROM `+table+`
 				WHERE integration = $1 AND `+column+` > $2 AND `+column+` <= now() - $3 * interval '1 millisecond'
-				ORDER BY 1 LIMIT $4) stretch`, integration, w.After, w.Lag.Milliseconds(), strideRows),
+				ORDER BY 1 LIMIT $4) stretch`, integration, w.After, w.Lag.Milliseconds(), StrideRows),
 			&w.After, &w.CaughtUp)
 	})
 	return w, err

@@ -6,6 +6,8 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // maxAuditedName keeps the names that a denied caller made up small enough to index.
@@ -14,10 +16,10 @@ const maxAuditedName = 1024
 // AuditAccess records a payload read or a denial, in the log and, where the
 // store has Waybill's tables, in the audit. An empty integration stands for the
 // Service's own or, if it serves all, the message's.
-func (s *Service) AuditAccess(ctx context.Context, integration string, kind journal.ActionKind, messageID string, actor Actor) error {
+func (s *Service) AuditAccess(ctx context.Context, integration string, kind recovery.ActionKind, messageID string, actor Actor) error {
 	var unknown error // the entry is written all the same
 	if integration = cmp.Or(integration, s.config.Integration); integration == "" && messageID != "" && isStorable(messageID) {
-		integration, unknown = s.db.IntegrationOf(ctx, messageID)
+		integration, unknown = query.IntegrationOf(ctx, s.db, messageID)
 	}
 	if unknown != nil {
 		s.log.WarnContext(ctx, "an access is filed under no integration", "error", unknown)
@@ -26,8 +28,8 @@ func (s *Service) AuditAccess(ctx context.Context, integration string, kind jour
 	a := actor.storable().did(kind, contract.StorableText(messageID, maxAuditedName), 0)
 	s.log.InfoContext(ctx, "operator access", "action", kind, "identity", a.Identity, "requested_by", a.RequestedBy,
 		"on", integration, "message_id", a.MessageID, "reason", a.Reason)
-	if !s.db.OwnTables() {
+	if !s.db.Features().Operations {
 		return nil
 	}
-	return s.db.Change(ctx, integration, func(c *journal.Change) error { return c.Audit([]journal.Action{a}) })
+	return s.db.Change(ctx, integration, func(c *journal.Change) error { return recovery.Audit(c, []recovery.Action{a}) })
 }

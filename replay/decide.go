@@ -10,10 +10,12 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // decide fills in the plan, or returns its refusal.
-func (s *Service) decide(c *journal.Change, p *plan, all journal.Messages, actor Actor, known rereads) error {
+func (s *Service) decide(c *journal.Change, p *plan, all recovery.Messages, actor Actor, known rereads) error {
 	m, err := s.find(all, p.request.MessageID)
 	if err == nil && p.request.guard != nil {
 		err = p.request.guard(m)
@@ -59,11 +61,11 @@ func (s *Service) decide(c *journal.Change, p *plan, all journal.Messages, actor
 	return nil
 }
 
-func (s *Service) newResend(m *journal.Message, actor Actor, request Request, way api.Way) journal.Resend {
-	r := journal.Resend{
+func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, way api.Way) model.Resend {
+	r := model.Resend{
 		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
 		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested, RequestedAt: m.ReadAt,
-		ResendDetail: journal.ResendDetail{
+		ResendDetail: model.ResendDetail{
 			PayloadSHA256: request.digest, ThroughJournal: way == api.ThroughJournal, NewRequest: request.NewRequest,
 			NewPayload: s.changesPayload(m, request),
 			// Nothing can overtake a message that holds its key.
@@ -94,7 +96,7 @@ func (s *Service) newResend(m *journal.Message, actor Actor, request Request, wa
 }
 
 // changesPayload is true also where there is nothing to compare the request's payload with.
-func (s *Service) changesPayload(m *journal.Message, request Request) bool {
+func (s *Service) changesPayload(m *recovery.Message, request Request) bool {
 	switch id := m.Envelope.MessageID; {
 	case request.Payload == nil:
 		return false
@@ -106,12 +108,12 @@ func (s *Service) changesPayload(m *journal.Message, request Request) bool {
 
 // idleCorrectionRefusal refuses a correction that would be journalled as completed
 // although the steps that are to send it are skipped.
-func (s *Service) idleCorrectionRefusal(c *journal.Change, m *journal.Message, request Request) error {
+func (s *Service) idleCorrectionRefusal(c *journal.Change, m *recovery.Message, request Request) error {
 	completed := m.Status == contract.StatusCompleted
 	if !completed && len(request.RedoSteps) == 0 || !s.config.Ledger || !s.changesPayload(m, request) {
 		return nil
 	}
-	steps, err := c.ReadSteps(m.ID)
+	steps, err := recovery.ReadSteps(c, m.ID)
 	var delivered []string
 	for _, step := range steps {
 		if step.Delivered {
@@ -128,7 +130,7 @@ func (s *Service) idleCorrectionRefusal(c *journal.Change, m *journal.Message, r
 			"this payload. Resend it with the corrected payload, and name the steps that are to send it in redoSteps: %q.", delivered)
 	}
 	for _, name := range request.RedoSteps {
-		if !slices.ContainsFunc(steps, func(step journal.LedgerStep) bool { return name == step.ID || name == step.Key }) {
+		if !slices.ContainsFunc(steps, func(step recovery.LedgerStep) bool { return name == step.ID || name == step.Key }) {
 			return refuse(CodeNotReplayable, "redoSteps names %q, which the message has never called. Its delivered steps are %q.", name, delivered)
 		}
 	}
@@ -136,8 +138,8 @@ func (s *Service) idleCorrectionRefusal(c *journal.Change, m *journal.Message, r
 }
 
 // inFlight returns the message's resends that may yet be processed.
-func inFlight(m *journal.Message) []*journal.Resend {
-	var open []*journal.Resend
+func inFlight(m *recovery.Message) []*model.Resend {
+	var open []*model.Resend
 	for _, r := range m.Resends {
 		if r.Status != contract.ResendFailed {
 			open = append(open, &r)
@@ -147,21 +149,21 @@ func inFlight(m *journal.Message) []*journal.Resend {
 }
 
 // isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
-func isRepeat(earlier, r *journal.Resend) bool {
+func isRepeat(earlier, r *model.Resend) bool {
 	return (earlier.Status == contract.ResendPublished || isOurs(earlier.ReplayID)) &&
 		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&
 		earlier.PayloadSHA256 == r.PayloadSHA256 && slices.Equal(earlier.RedoSteps, r.RedoSteps) && earlier.NewRequest == r.NewRequest
 }
 
-func inFlightRefusal(r *journal.Resend, advice string) error {
+func inFlightRefusal(r *model.Resend, advice string) error {
 	err := refuse(CodeResendInFlight, "A resend of this message (attempt %d) has not been processed yet. %s", r.Attempt, advice)
 	err.ReplayID = r.ReplayID
 	return err
 }
 
 // queuedRefusal refuses to resend a message that has yet to have its turn.
-func queuedRefusal(m *journal.Message) error {
-	if len(m.Waiting) == 0 || m.Waiting[0].State != journal.WaitQueued {
+func queuedRefusal(m *recovery.Message) error {
+	if len(m.Waiting) == 0 || m.Waiting[0].State != model.WaitQueued {
 		return nil
 	}
 	place := "first in its key's queue"

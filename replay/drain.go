@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/waybill-go/waybill/internal/config/setting"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // Holders says what a drain does with messages that would hold their key until
@@ -43,12 +45,12 @@ func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drai
 	}
 	var drained Drained
 	remedies := drained.remedies(actor.storable(), holders)
-	for query := (journal.HoldQuery{Limit: drainPage}); ; {
+	for query := (query.HoldQuery{Limit: drainPage}); ; {
 		holds, err := s.Holds(ctx, query)
 		if err != nil || len(holds) == 0 {
 			return drained, err
 		}
-		query.After = holds[len(holds)-1].Slot
+		query.After = holds[len(holds)-1].QueuePosition
 		for _, r := range remedies {
 			for _, result := range s.settle(ctx, r.rule(), r.among(holds)...) {
 				switch {
@@ -66,25 +68,25 @@ func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drai
 
 // remedy is what a drain does to the first message of a queue in certain states.
 type remedy struct {
-	kind   journal.ActionKind
+	kind   recovery.ActionKind
 	actor  Actor
-	states []journal.WaitState
+	states []model.WaitState
 	count  *int
 }
 
 func (d *Drained) remedies(actor Actor, holders Holders) []remedy {
-	remedies := []remedy{{journal.ActionRetryNow, actor, []journal.WaitState{journal.WaitRetrying}, &d.RetriesDue}}
+	remedies := []remedy{{recovery.ActionRetryNow, actor, []model.WaitState{model.WaitRetrying}, &d.RetriesDue}}
 	switch holders {
 	case ReleaseHolders:
-		return append(remedies, remedy{journal.ActionRelease, actor, []journal.WaitState{journal.WaitFailed}, &d.Released})
+		return append(remedies, remedy{recovery.ActionRelease, actor, []model.WaitState{model.WaitFailed}, &d.Released})
 	case SkipHolders:
-		return append(remedies, remedy{journal.ActionSkip, actor, []journal.WaitState{journal.WaitFailed, journal.WaitHandoff}, &d.Skipped})
+		return append(remedies, remedy{recovery.ActionSkip, actor, []model.WaitState{model.WaitFailed, model.WaitHandoff}, &d.Skipped})
 	default:
 		return remedies
 	}
 }
 
-func (r remedy) among(holds []journal.Hold) (ids []string) {
+func (r remedy) among(holds []query.Hold) (ids []string) {
 	for _, h := range holds {
 		if slices.Contains(r.states, h.State) {
 			ids = append(ids, h.MessageID)
@@ -95,8 +97,8 @@ func (r remedy) among(holds []journal.Hold) (ids []string) {
 
 // rule looks at the state again, since it may have changed before the lock.
 func (r remedy) rule() rule {
-	return rule{kind: r.kind, actor: r.actor, unknown: errNotFound, decide: func(m *journal.Message) ([]journal.Settlement, error) {
-		i := slices.IndexFunc(m.Waiting, func(w journal.Waiting) bool { return slices.Contains(r.states, w.State) })
+	return rule{kind: r.kind, actor: r.actor, unknown: errNotFound, decide: func(m *recovery.Message) ([]recovery.Settlement, error) {
+		i := slices.IndexFunc(m.Waiting, func(w recovery.Waiting) bool { return slices.Contains(r.states, w.State) })
 		if i < 0 {
 			return nil, nil
 		}
@@ -104,9 +106,9 @@ func (r remedy) rule() rule {
 		switch {
 		case w.Taken || len(inFlight(m)) > 0:
 			return nil, errRunning
-		case r.kind == journal.ActionSkip:
-			return []journal.Settlement{skipped(m, w.Attempt, &w.Slot, r.actor)}, nil
+		case r.kind == recovery.ActionSkip:
+			return []recovery.Settlement{skipped(m, w.Attempt, &w.QueuePosition, r.actor)}, nil
 		}
-		return []journal.Settlement{{MessageID: m.ID, Attempt: w.Attempt, Slot: &w.Slot, DueNow: r.kind == journal.ActionRetryNow}}, nil
+		return []recovery.Settlement{{MessageID: m.ID, Attempt: w.Attempt, QueuePosition: &w.QueuePosition, DueNow: r.kind == recovery.ActionRetryNow}}, nil
 	}}
 }

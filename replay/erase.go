@@ -6,6 +6,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
+	"github.com/waybill-go/waybill/journal/retention"
 )
 
 const (
@@ -33,7 +35,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 		return api.Erasure{}, err
 	}
 	selection.Integrations = []string{s.config.Integration}
-	found, err := s.db.FindErasable(ctx, selection)
+	found, err := retention.FindErasable(ctx, s.db, selection)
 	if err != nil {
 		return api.Erasure{}, err
 	}
@@ -47,7 +49,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 			return api.Erasure{}, err
 		}
 		// A write that began before the erasure was committed may land after it.
-		if err := s.db.AwaitWrites(ctx); err != nil {
+		if err := retention.AwaitWrites(ctx, s.db); err != nil {
 			return api.Erasure{}, err
 		}
 		if err := s.erase(ctx, ids, nil); err != nil {
@@ -60,13 +62,13 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 // erase audits each message for the actor, unless that is nil.
 func (s *Service) erase(ctx context.Context, ids []string, actor *Actor) error {
 	for page := range slices.Chunk(ids, erasePage) {
-		err := s.change(ctx, func(c *journal.Change) (actions []journal.Action, _ error) {
+		err := s.change(ctx, func(c *journal.Change) (actions []recovery.Action, _ error) {
 			if actor != nil {
 				for _, id := range page {
-					actions = append(actions, actor.did(journal.ActionErase, id, 0))
+					actions = append(actions, actor.did(recovery.ActionErase, id, 0))
 				}
 			}
-			return actions, c.Erase(page)
+			return actions, retention.Erase(c, page)
 		})
 		if err != nil {
 			return err
@@ -77,14 +79,14 @@ func (s *Service) erase(ctx context.Context, ids []string, actor *Actor) error {
 
 // eraseAgain deals with what another adapter has written back.
 func (s *Service) eraseAgain(ctx context.Context) error {
-	ids, err := s.db.FindRestored(ctx, s.config.Integration)
+	ids, err := retention.FindRestored(ctx, s.db, s.config.Integration)
 	if err != nil {
 		return err
 	}
 	return s.erase(ctx, ids, new(Actor{Reason: "Content was stored again after an erasure."}.storable()))
 }
 
-func (s *Service) describeErasure(found []journal.Erasable, dryRun bool) api.Erasure {
+func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.Erasure {
 	e := api.Erasure{DryRun: dryRun, Messages: int64(len(found)), MessageIDs: []string{}, Remaining: []api.KafkaCopy{}, Notes: []string{}}
 	var foreign, external bool
 	for i, m := range found {
@@ -111,7 +113,7 @@ func (s *Service) describeErasure(found []journal.Erasable, dryRun bool) api.Era
 	return e
 }
 
-func (s *Service) copiesOf(m journal.Erasable) []api.KafkaCopy {
+func (s *Service) copiesOf(m retention.Erasable) []api.KafkaCopy {
 	copies := []api.KafkaCopy{{MessageID: m.ID, Kind: "input", Topic: s.config.Topic}}
 	if p := m.Input; p != nil {
 		copies[0].Topic, copies[0].Partition, copies[0].Offset = p.Topic, &p.Partition, &p.Offset

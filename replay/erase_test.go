@@ -13,7 +13,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -41,11 +41,11 @@ func secretRecord(id string) *kgo.Record {
 	return r
 }
 
-func failWithSecrets(t *testing.T, w *replaytest.World, e *journal.Entry) {
+func failWithSecrets(t *testing.T, w *replaytest.World, e *model.Entry) {
 	step := contract.StepEntry{Step: "erp", Status: contract.StepDelivered, IdempotencyKey: e.ID + ":erp", TargetRef: new(secret), EndpointURI: "erp://" + secret}
-	require.NoError(t, w.Lease.RecordStep(journal.StepOutcome{Entry: e, StepEntry: step, Result: []byte(secret)}))
-	w.Write(&journal.Outcome{
-		Entry: e, Status: contract.StatusDLQ, Error: secret, Steps: []contract.StepEntry{step}, Mark: journal.MarkUnsupported, MarkReason: secret,
+	require.NoError(t, w.Lease.RecordStep(model.StepOutcome{Entry: e, StepEntry: step, Result: []byte(secret)}))
+	w.Write(&model.Outcome{
+		Entry: e, Status: contract.StatusDLQ, Error: secret, Steps: []contract.StepEntry{step}, Disposition: model.DispositionUnsupported, DispositionReason: secret,
 	})
 }
 
@@ -53,7 +53,7 @@ func TestErasureLeavesNothingInAnyTable(t *testing.T) {
 	c, ctx := newConsole(t), t.Context()
 	w, actor := c.w, replay.Actor{Reason: secret}
 	failWithSecrets(t, w, w.Produce(secretRecord("failed")))
-	w.Park(secretRecord("waiting"), journal.WaitQueued)
+	w.Park(secretRecord("waiting"), model.WaitQueued)
 	running := w.Produce(secretRecord("running"))
 	w.Fail(replaytest.Record("bystander", "k"))
 	require.NoError(t, w.Service.Comment(ctx, "failed", actor))

@@ -10,6 +10,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // finisher finishes our own resends that were left REQUESTED. One walk visits
@@ -30,7 +32,7 @@ func (f *finisher) round(ctx context.Context) (bool, error) {
 		f.walks = []journal.Walk{{Lag: abandonedAfter}, {After: now.Add(-slowCommit), Lag: slowCommit}}
 	}
 	return advance(f.walks, func(walk journal.Walk) (journal.Walk, error) {
-		ids, next, err := f.db.RequestedResends(ctx, f.config.Integration, walk)
+		ids, next, err := recovery.RequestedResends(ctx, f.db, f.config.Integration, walk)
 		for _, id := range ids {
 			if err == nil && isOurs(id) {
 				err = f.finish(ctx, id)
@@ -42,7 +44,7 @@ func (f *finisher) round(ctx context.Context) (bool, error) {
 
 // finish ends one audit row. An outage leaves it REQUESTED, to be tried again.
 func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
-	r, journalled, err := f.db.ReadResend(ctx, id)
+	r, journalled, err := recovery.ReadResend(ctx, f.db, id)
 	if err != nil || r.Status != contract.ResendRequested {
 		return err
 	}
@@ -53,7 +55,7 @@ func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
 		return err
 	}
 	conclude(&r, err)
-	if err := f.db.EndResends(ctx, []*journal.Resend{&r}); err != nil {
+	if err := recovery.EndResends(ctx, f.db, []*model.Resend{&r}); err != nil {
 		return err
 	}
 	f.log.InfoContext(ctx, "finished an interrupted resend",
@@ -67,13 +69,13 @@ func isVerdict(err error) bool {
 	return broker.Refused(err) || CodeOf(err) == CodeNotReplayable || CodeOf(err) == CodeNotFound
 }
 
-func (f *finisher) publishAgain(ctx context.Context, r *journal.Resend) error {
+func (f *finisher) publishAgain(ctx context.Context, r *model.Resend) error {
 	if r.PayloadSHA256 != "" && r.Correction == nil {
 		return refuse(CodeNotReplayable, "The resend was interrupted, and policy forbade storing its corrected payload. Send it again.")
 	}
-	var m *journal.Message
+	var m *recovery.Message
 	err := f.db.Change(ctx, f.config.Integration, func(c *journal.Change) error {
-		all, err := c.Lock([]string{r.MessageID})
+		all, err := recovery.Lock(c, []string{r.MessageID})
 		if err == nil {
 			m, err = f.find(all, r.MessageID)
 		}

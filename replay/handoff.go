@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // handoffPatience allows for a job that finishes before its handoff is durable.
@@ -17,40 +18,40 @@ const handoffPatience = 5 * time.Second
 // frees its key. A repeat succeeds and changes nothing. If the message is not
 // handed off, it waits five seconds for that before it refuses.
 func (s *Service) CompleteHandoff(ctx context.Context, messageID string, actor Actor) error {
-	return s.endHandoff(ctx, messageID, actor.storable(), journal.ActionCompleteHandoff, journal.Settlement{Status: contract.StatusCompleted})
+	return s.endHandoff(ctx, messageID, actor.storable(), recovery.ActionCompleteHandoff, recovery.Settlement{Status: contract.StatusCompleted})
 }
 
 // FailHandoff has the message dead-lettered, with the actor's reason as its
 // failure. It waits and repeats as [Service.CompleteHandoff] does.
 func (s *Service) FailHandoff(ctx context.Context, messageID string, actor Actor) error {
 	actor = actor.storable()
-	return s.endHandoff(ctx, messageID, actor, journal.ActionFailHandoff, journal.Settlement{Verdict: cmp.Or(actor.Reason, "The outside job failed.")})
+	return s.endHandoff(ctx, messageID, actor, recovery.ActionFailHandoff, recovery.Settlement{Verdict: cmp.Or(actor.Reason, "The outside job failed.")})
 }
 
-func (s *Service) endHandoff(ctx context.Context, messageID string, actor Actor, kind journal.ActionKind, end journal.Settlement) error {
-	decide := func(m *journal.Message) ([]journal.Settlement, error) {
-		i := slices.IndexFunc(m.Waiting, func(w journal.Waiting) bool { return w.State == journal.WaitHandoff })
+func (s *Service) endHandoff(ctx context.Context, messageID string, actor Actor, kind recovery.ActionKind, end recovery.Settlement) error {
+	decide := func(m *recovery.Message) ([]recovery.Settlement, error) {
+		i := slices.IndexFunc(m.Waiting, func(w recovery.Waiting) bool { return w.State == model.WaitHandoff })
 		switch {
 		case i < 0:
 			return nil, notHandedOff(m, kind)
 		case m.Waiting[i].Taken:
 			return nil, errRunning
 		}
-		end.MessageID, end.Attempt, end.Slot = m.ID, m.Waiting[i].Attempt, &m.Waiting[i].Slot
-		return []journal.Settlement{end}, nil
+		end.MessageID, end.Attempt, end.QueuePosition = m.ID, m.Waiting[i].Attempt, &m.Waiting[i].QueuePosition
+		return []recovery.Settlement{end}, nil
 	}
 	return s.settle(ctx, rule{kind, actor, handoffPatience, notYet{errNotFound}, decide}, messageID)[0].err
 }
 
 // notHandedOff returns nil for a repeat. While a resend is in flight, the call
 // may be about the new attempt, so it never counts as one.
-func notHandedOff(m *journal.Message, kind journal.ActionKind) error {
+func notHandedOff(m *recovery.Message, kind recovery.ActionKind) error {
 	if len(inFlight(m)) == 0 {
 		if slices.Contains(m.Actions, kind) {
 			return nil
 		}
 		for _, done := range m.Actions {
-			if done == journal.ActionCompleteHandoff || done == journal.ActionFailHandoff || done == journal.ActionSkip {
+			if done == recovery.ActionCompleteHandoff || done == recovery.ActionFailHandoff || done == recovery.ActionSkip {
 				return refuse(CodeNotHandedOff, "Message is not handed off: attempt %d was ended by %s.", m.Envelope.Attempt, done)
 			}
 		}

@@ -10,7 +10,8 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/version"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/counts"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 const (
@@ -27,22 +28,22 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 	}
 	c := s.config
 	host, _ := os.Hostname() // it is only a label
-	beat := journal.Heartbeat{
+	beat := query.Heartbeat{
 		ReplicaID: uuid.New(), Integration: c.Integration, Host: contract.StorableText(host, 255), Version: version.String(),
-		Profile: journal.Profile{
+		Profile: query.Profile{
 			ResendTopic: c.Topic, DLQTopic: c.DLQTopic, Group: c.Group, Payloads: c.Payloads, KeepHeaders: c.KeepHeaders, Ledger: c.Ledger,
 			InputTopic: c.InputTopic, Encrypted: c.Encrypted, TopicNamed: c.TopicNamed, Inbox: c.Inbox,
 		},
 	}
 	var last time.Time
-	s.repeat(ctx, s.db.OwnTables, "write the heartbeat", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
+	s.repeat(ctx, s.hasOperations, "write the heartbeat", 500*time.Millisecond, func(ctx context.Context) (bool, error) {
 		// A replica that has become ready, or is no longer so, says it at once.
 		now := status()
 		if time.Since(last) < beatEvery && (now.Trouble == "") == (beat.Status.Trouble == "") {
 			return true, nil
 		}
 		beat.Status, last = now, time.Now()
-		return true, s.db.Beat(ctx, beat)
+		return true, query.Beat(ctx, s.db, beat)
 	})
 	if last.IsZero() {
 		return
@@ -50,12 +51,12 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	beat.Status, beat.Stopped = api.ReplicaStatus{}, true
-	_ = s.db.Beat(ctx, beat) // without it, the heartbeat lapses by itself
+	_ = query.Beat(ctx, s.db, beat) // without it, the heartbeat lapses by itself
 }
 
 // measureLag asks the broker for the group's lag while no replica reports one.
 func (s *Service) measureLag(ctx context.Context) (bool, error) {
-	presence, err := s.db.ReadPresence(ctx, s.config.Integration)
+	presence, err := query.ReadPresence(ctx, s.db, s.config.Integration)
 	if err != nil || presence.Live {
 		return true, err
 	}
@@ -67,7 +68,7 @@ func (s *Service) measureLag(ctx context.Context) (bool, error) {
 	}
 	// A group that does not exist, or that we may not describe, has no known lag.
 	if group := lags[s.config.Group]; group.Error() == nil && !group.Lag.IsEmpty() {
-		err = s.db.SetGroupLag(ctx, s.config.Integration, group.Lag.Total())
+		err = counts.SetGroupLag(ctx, s.db, s.config.Integration, group.Lag.Total())
 	}
 	return true, err
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/retention"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -35,7 +37,7 @@ func takenOver(t *testing.T) (orders, billing *replaytest.World) {
 	require.NoError(t, err)
 	failWithSecrets(t, orders, orders.Admit(orders.Published("m", 2)))
 	require.NoError(t, orders.Service.Comment(t.Context(), "m", replay.Actor{Reason: secret}))
-	orders.Park(secretRecord("m"), journal.WaitFailed)
+	orders.Park(secretRecord("m"), model.WaitFailed)
 	orders.Exec(camelWrites)
 	billing = orders.Neighbour("billing")
 	require.NoError(t, billing.Service.Comment(t.Context(), "m", replay.Actor{Reason: "theirs"}))
@@ -77,7 +79,7 @@ func erase(t *testing.T, w *replaytest.World, request api.EraseRequest, want ...
 }
 
 func restored(t *testing.T, w *replaytest.World) []string {
-	ids, err := w.Config.DB.FindRestored(t.Context(), w.Config.Integration)
+	ids, err := retention.FindRestored(t.Context(), w.Config.DB, w.Config.Integration)
 	require.NoError(t, err)
 	return ids
 }
@@ -133,11 +135,11 @@ func TestAHeartbeatDoesNotBringAnErasedErrorBack(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
 	w.Fail(replaytest.Record("m", "k"))
-	beat := journal.Heartbeat{ReplicaID: uuid.New(), Integration: "orders", Status: api.ReplicaStatus{BrakeCause: secret, BrakeMessageID: "m"}}
-	require.NoError(t, w.Config.DB.Beat(t.Context(), beat))
+	beat := query.Heartbeat{ReplicaID: uuid.New(), Integration: "orders", Status: api.ReplicaStatus{BrakeCause: secret, BrakeMessageID: "m"}}
+	require.NoError(t, query.Beat(t.Context(), w.Config.DB, beat))
 	require.Equal(t, []string{"waybill_replica"}, tablesWithSecret(w))
 	erase(t, w, api.EraseRequest{MessageID: "m"}, "m")
-	require.NoError(t, w.Config.DB.Beat(t.Context(), beat))
+	require.NoError(t, query.Beat(t.Context(), w.Config.DB, beat))
 	assert.Empty(t, tablesWithSecret(w))
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 )
 
 // checkBulk brings a request into its usual form, and returns what it selects.
-func (s *Service) checkBulk(ctx context.Context, r *api.BulkRequest) (selection journal.Selection, err error) {
+func (s *Service) checkBulk(ctx context.Context, r *api.BulkRequest) (selection query.Selection, err error) {
 	if err := s.needOne(); err != nil {
 		return selection, err
 	}
@@ -83,12 +85,12 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 	if err != nil {
 		return job, err
 	}
-	action := actor.storable().did(journal.ActionBulkResend, "", 0)
+	action := actor.storable().did(recovery.ActionBulkResend, "", 0)
 	if request.Action == api.BulkSkip {
-		action.Kind = journal.ActionBulkSkip
+		action.Kind = recovery.ActionBulkSkip
 	}
-	err = s.change(ctx, func(c *journal.Change) ([]journal.Action, error) {
-		busy, err := c.LockBusyJobs()
+	err = s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
+		busy, err := recovery.LockBusyJobs(c)
 		if err != nil {
 			return nil, err
 		}
@@ -99,9 +101,9 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 		if len(busy) >= maxBusyJobs {
 			return nil, refuse(CodeTooManyJobs, "The integration has %d jobs under way. Wait for one, or cancel it.", len(busy))
 		}
-		job, err = c.AddJob(request, action)
+		job, err = recovery.AddJob(c, request, action)
 		action.JobID = job.ID
-		return []journal.Action{action}, err
+		return []recovery.Action{action}, err
 	})
 	return job, err
 }
@@ -122,7 +124,7 @@ func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
 	if err := s.needOne(); err != nil {
 		return api.Job{}, err
 	}
-	jobs, err := s.db.ReadJobs(ctx, []string{s.config.Integration}, id, 1)
+	jobs, err := recovery.ReadJobs(ctx, s.db, []string{s.config.Integration}, id, 1)
 	if err != nil {
 		return api.Job{}, err
 	}
@@ -142,7 +144,7 @@ func (s *Service) Jobs(ctx context.Context, scope Scope, page api.Page) (api.Job
 	if err != nil {
 		return api.JobPage{}, err
 	}
-	jobs, err := s.db.ReadJobs(ctx, names, cmp.Or(upTo, math.MaxInt64), limit+1)
+	jobs, err := recovery.ReadJobs(ctx, s.db, names, cmp.Or(upTo, math.MaxInt64), limit+1)
 	jobs, next := cutPage(jobs, limit, func(j api.Job) int64 { return j.ID - 1 })
 	return api.JobPage{Jobs: jobs, NextCursor: next}, err
 }
@@ -162,8 +164,8 @@ func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, p
 	} else if state != "" {
 		states = []api.ItemState{state}
 	}
-	items, err := s.db.ReadItems(ctx, id, states, after, limit+1)
-	items, next := cutPage(items, limit, func(i journal.Item) int64 { return i.Seq })
+	items, err := recovery.ReadItems(ctx, s.db, id, states, after, limit+1)
+	items, next := cutPage(items, limit, func(i recovery.Item) int64 { return i.Seq })
 	result := api.JobItemPage{Items: make([]api.JobItem, len(items)), NextCursor: next}
 	for i, item := range items {
 		result.Items[i] = item.JobItem
@@ -177,14 +179,14 @@ func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job
 	if err := s.needOne(); err != nil {
 		return api.Job{}, err
 	}
-	action := actor.storable().did(journal.ActionCancelJob, "", 0)
+	action := actor.storable().did(recovery.ActionCancelJob, "", 0)
 	action.JobID = id
-	err := s.change(ctx, func(c *journal.Change) ([]journal.Action, error) {
-		changed, err := c.CancelJob(id)
+	err := s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
+		changed, err := recovery.CancelJob(c, id)
 		if !changed {
 			return nil, err
 		}
-		return []journal.Action{action}, err
+		return []recovery.Action{action}, err
 	})
 	if err != nil {
 		return api.Job{}, err

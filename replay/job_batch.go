@@ -10,7 +10,9 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 var (
@@ -24,14 +26,14 @@ var (
 
 // batch is some items that have been audited, and have yet to be finished.
 type batch struct {
-	items []journal.Item
+	items []recovery.Item
 	// plans has one for each item. That of a skip has only its error.
 	plans   []*plan
 	begunAt time.Time
 }
 
 // begin makes the changes to the store.
-func (r *jobRun) begin(ctx context.Context, items []journal.Item) batch {
+func (r *jobRun) begin(ctx context.Context, items []recovery.Item) batch {
 	actor := Actor{Identity: r.Identity, Name: r.RequestedBy, Reason: r.Reason}
 	do := r.planResends
 	if r.Request.Action == api.BulkSkip {
@@ -70,7 +72,7 @@ func (r *jobRun) record(ctx context.Context, b batch) error {
 	if r.Request.Action == api.BulkSkip {
 		done = api.ItemSkipped
 	}
-	var ended []journal.Item
+	var ended []recovery.Item
 	for i, p := range b.plans {
 		switch item := b.items[i]; {
 		case isRefusal(p.err):
@@ -84,7 +86,7 @@ func (r *jobRun) record(ctx context.Context, b batch) error {
 	if len(ended) == 0 {
 		return nil
 	}
-	return r.db.RecordItems(context.WithoutCancel(ctx), r.ID, ended)
+	return recovery.RecordItems(context.WithoutCancel(ctx), r.db, r.ID, ended)
 }
 
 // isTrouble reports an error that leaves its item pending.
@@ -97,7 +99,7 @@ func troubleOf(plans []*plan) error {
 	return nil
 }
 
-func idsOf(items []journal.Item) []string {
+func idsOf(items []recovery.Item) []string {
 	ids := make([]string, len(items))
 	for i, item := range items {
 		ids[i] = item.JournalID
@@ -105,7 +107,7 @@ func idsOf(items []journal.Item) []string {
 	return ids
 }
 
-func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.Item) []*plan {
+func (r *jobRun) planResends(ctx context.Context, actor Actor, items []recovery.Item) []*plan {
 	route := r.route(ctx)
 	err := r.lookForOvertaken(ctx, items)
 	if route.refusal != nil { // it says nothing about these messages, so they stay pending
@@ -116,7 +118,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []journal.I
 	}
 	requests := make([]Request, len(items))
 	for i, item := range items {
-		requests[i] = Request{MessageID: item.JournalID, LeaveOvertaken: r.Request.LeavesOvertaken(), guard: func(m *journal.Message) error {
+		requests[i] = Request{MessageID: item.JournalID, LeaveOvertaken: r.Request.LeavesOvertaken(), guard: func(m *recovery.Message) error {
 			return resendGuard(m, item, r.overtaken.newer[item.JournalID])
 		}}
 	}
@@ -136,7 +138,7 @@ type overtakenItems struct {
 // newer failures, which on one busy key is most of the job. So a slow one also covers
 // the batches of ten times as long as it takes, and the job's time stays linear. The
 // runtime looks again at each message's turn.
-func (r *jobRun) lookForOvertaken(ctx context.Context, items []journal.Item) error {
+func (r *jobRun) lookForOvertaken(ctx context.Context, items []recovery.Item) error {
 	const slow, lasts, mostAhead = 25 * time.Millisecond, 10, 100_000
 	last := &r.overtaken
 	if !r.Request.LeavesOvertaken() || items[len(items)-1].Seq <= last.through && time.Now().Before(last.until) {
@@ -144,16 +146,16 @@ func (r *jobRun) lookForOvertaken(ctx context.Context, items []journal.Item) err
 	}
 	if last.took > slow {
 		ahead := min(int(lasts*last.took.Seconds()*float64(cmp.Or(r.Request.Rate, lasts*maxBatchItems))), mostAhead)
-		more, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, items[len(items)-1].Seq, max(ahead, 1))
+		more, err := recovery.ReadItems(ctx, r.db, r.ID, []api.ItemState{api.ItemPending}, items[len(items)-1].Seq, max(ahead, 1))
 		if err != nil {
 			return err
 		}
 		items = slices.Concat(items, more)
 	}
 	start := time.Now()
-	overtaken, err := r.db.ReadOvertaken(ctx, r.config.Integration, idsOf(items))
+	overtaken, err := query.ReadOvertaken(ctx, r.db, r.config.Integration, idsOf(items))
 	if took := time.Since(start); err == nil {
-		*last = overtakenItems{journal.NewerIDs(overtaken), items[len(items)-1].Seq, time.Now().Add(lasts * took), took}
+		*last = overtakenItems{model.NewerIDs(overtaken), items[len(items)-1].Seq, time.Now().Add(lasts * took), took}
 	}
 	return err
 }
@@ -165,11 +167,11 @@ func isRefusal(err error) bool {
 
 // resendGuard is given a locked message, and keeps a job from resending one that
 // is no longer as it was selected.
-func resendGuard(m *journal.Message, item journal.Item, newerID string) error {
+func resendGuard(m *recovery.Message, item recovery.Item, newerID string) error {
 	open := inFlight(m)
 	switch {
 	case m.Envelope.Attempt > item.Attempt,
-		slices.ContainsFunc(open, func(r *journal.Resend) bool { return r.Status == contract.ResendPublished }):
+		slices.ContainsFunc(open, func(r *model.Resend) bool { return r.Status == contract.ResendPublished }):
 		return errResent
 	case len(open) > 0 && isOurs(open[0].ReplayID):
 		return errUnpublished
@@ -177,7 +179,7 @@ func resendGuard(m *journal.Message, item journal.Item, newerID string) error {
 		return inFlightRefusal(open[0], "Another adapter requested it.")
 	case m.Status == contract.StatusCompleted && item.Was != api.StateCompleted:
 		return refuse(CodeNotReplayable, "It has completed since it was selected.")
-	case slices.Contains(m.Actions, journal.ActionSkip) && item.Was != api.StateSkipped:
+	case slices.Contains(m.Actions, recovery.ActionSkip) && item.Was != api.StateSkipped:
 		return refuse(CodeNotReplayable, "It has been skipped since it was selected.")
 	case newerID != "":
 		return refuse(CodeNotReplayable, "A newer message of its key has completed: %q.", newerID)
@@ -185,12 +187,12 @@ func resendGuard(m *journal.Message, item journal.Item, newerID string) error {
 	return nil
 }
 
-func (r *jobRun) skipItems(ctx context.Context, actor Actor, items []journal.Item) (plans []*plan) {
+func (r *jobRun) skipItems(ctx context.Context, actor Actor, items []recovery.Item) (plans []*plan) {
 	attempts := map[string]int32{}
 	for _, item := range items {
 		attempts[item.JournalID] = item.Attempt
 	}
-	errs := r.skipAll(ctx, actor, idsOf(items), func(m *journal.Message) error {
+	errs := r.skipAll(ctx, actor, idsOf(items), func(m *recovery.Message) error {
 		if m.Envelope.Attempt > attempts[m.ID] {
 			return refuse(CodeNotSkippable, "It has been resent since it was selected.")
 		}

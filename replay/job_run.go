@@ -14,7 +14,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 const (
@@ -32,11 +32,11 @@ const (
 func (s *Service) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	s.repeat(ctx, s.db.OwnTables, "claim bulk jobs", 250*time.Millisecond, func(ctx context.Context) (bool, error) {
+	s.repeat(ctx, s.hasOperations, "claim bulk jobs", 250*time.Millisecond, func(ctx context.Context) (bool, error) {
 		runner := uuid.New() // a new one fences this process's earlier run of a job too
-		jobs, err := s.db.ClaimJobs(ctx, s.config.Integration, runner, s.config.Keys != nil)
+		jobs, err := recovery.ClaimJobs(ctx, s.db, s.config.Integration, runner, s.config.Keys != nil)
 		for _, job := range jobs {
-			running.Go(func() { s.runJob(ctx, job, journal.JobLease{Job: job.ID, Runner: runner}) })
+			running.Go(func() { s.runJob(ctx, job, recovery.JobLease{Job: job.ID, Runner: runner}) })
 		}
 		return true, err
 	})
@@ -50,7 +50,7 @@ type jobRun struct {
 	overtaken overtakenItems
 }
 
-func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLease) {
+func (s *Service) runJob(ctx context.Context, job api.Job, lease recovery.JobLease) {
 	current, err := s.current(ctx)
 	if err != nil {
 		return // the lease lapses, and the job is claimed again
@@ -71,14 +71,14 @@ func (s *Service) runJob(ctx context.Context, job api.Job, lease journal.JobLeas
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	_ = s.db.ReleaseJob(ctx, lease) // without it, the lease lapses
+	_ = recovery.ReleaseJob(ctx, s.db, lease) // without it, the lease lapses
 }
 
 // renew returns when another runner has the job. An outage is no reason to stop,
 // since every change checks the lease itself.
 func (r *jobRun) renew(ctx context.Context) {
 	for backoff.Sleep(ctx, renewEvery) == nil {
-		if held, err := r.db.RenewJob(ctx, *r.lease); err == nil && !held {
+		if held, err := recovery.RenewJob(ctx, r.db, *r.lease); err == nil && !held {
 			return
 		}
 	}
@@ -103,7 +103,7 @@ func (r *jobRun) act(ctx context.Context) {
 			if r.Trouble != "" { // one good batch ends it
 				limit = size
 			}
-			items, err := r.db.ReadItems(ctx, r.ID, []api.ItemState{api.ItemPending}, after, limit)
+			items, err := recovery.ReadItems(ctx, r.db, r.ID, []api.ItemState{api.ItemPending}, after, limit)
 			if more = len(items) > 0; err != nil || !more {
 				return err
 			}
@@ -121,7 +121,7 @@ func (r *jobRun) act(ctx context.Context) {
 
 // runAll acts on the items in batches. An unthrottled job that is in no trouble
 // begins each batch while the one before is being published.
-func (r *jobRun) runAll(ctx context.Context, items []journal.Item, size int, limiter *rate.Limiter) (err error) {
+func (r *jobRun) runAll(ctx context.Context, items []recovery.Item, size int, limiter *rate.Limiter) (err error) {
 	var finishing errgroup.Group
 	var last batch
 	for most := size; len(items) > 0; {
@@ -157,10 +157,10 @@ func (r *jobRun) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.db.PrepareJob(ctx, *r.lease, selection, r.Request)
+	return recovery.PrepareJob(ctx, r.db, *r.lease, selection, r.Request)
 }
 
-func withinBytes(items []journal.Item) []journal.Item {
+func withinBytes(items []recovery.Item) []recovery.Item {
 	var bytes int64
 	for i, item := range items {
 		if bytes += item.PayloadSize; bytes > maxBatchBytes && i > 0 {
@@ -175,14 +175,14 @@ func withinBytes(items []journal.Item) []journal.Item {
 func (r *jobRun) persist(ctx context.Context, try func(context.Context) error) error {
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 15*time.Second) {
 		err := try(ctx)
-		if errors.Is(err, journal.ErrJobStopped) || ctx.Err() != nil {
+		if errors.Is(err, recovery.ErrJobStopped) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		trouble := ""
 		if err != nil {
 			trouble = contract.ErrorText(err.Error())
 		}
-		if trouble != r.Trouble && r.db.SetJobTrouble(ctx, *r.lease, trouble) == nil {
+		if trouble != r.Trouble && recovery.SetJobTrouble(ctx, r.db, *r.lease, trouble) == nil {
 			if r.Trouble = trouble; err != nil {
 				r.log.WarnContext(ctx, "a bulk job is held up, and keeps trying", "job", r.ID, "error", trouble)
 			}
@@ -204,7 +204,7 @@ func (r *jobRun) watch(ctx context.Context, acted <-chan struct{}) {
 	idleSince := time.Now()
 	for rest := time.Duration(0); backoff.Sleep(ctx, rest) == nil; {
 		start := time.Now()
-		next, ended, err := r.db.TrackItems(ctx, r.ID, after, trackItems)
+		next, ended, err := recovery.TrackItems(ctx, r.db, r.ID, after, trackItems)
 		if after, rest = next, time.Since(start); ended < trackItems {
 			rest *= 4
 		}
@@ -214,7 +214,7 @@ func (r *jobRun) watch(ctx context.Context, acted <-chan struct{}) {
 		rest = max(rest, 250*time.Millisecond, min(time.Since(idleSince)/20, 10*time.Second))
 		select {
 		case <-acted:
-			if active, err := r.db.AdvanceJob(ctx, *r.lease); err == nil && !active {
+			if active, err := recovery.AdvanceJob(ctx, r.db, *r.lease); err == nil && !active {
 				return
 			}
 		default:

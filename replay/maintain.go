@@ -8,6 +8,10 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/counts"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
+	"github.com/waybill-go/waybill/journal/retention"
 )
 
 const (
@@ -41,7 +45,7 @@ func (s *Service) Maintain(ctx context.Context, leads func() bool) {
 	}
 	tended := map[string]bool{}
 	s.repeat(ctx, always, "find integrations", restBetweenRounds, func(ctx context.Context) (bool, error) {
-		names, err := s.db.IntegrationNames(ctx)
+		names, err := query.IntegrationNames(ctx, s.db)
 		for _, name := range names {
 			if tended[name] {
 				continue
@@ -51,10 +55,10 @@ func (s *Service) Maintain(ctx context.Context, leads func() bool) {
 				return true, err
 			}
 			tended[name] = true
-			duties.Go(func() { one.repeat(ctx, s.db.OwnTables, "measure the lag", 10*time.Second, one.measureLag) })
+			duties.Go(func() { one.repeat(ctx, s.hasOperations, "measure the lag", 10*time.Second, one.measureLag) })
 			duties.Go(func() {
 				one.tend(ctx, func() bool {
-					presence, err := s.db.ReadPresence(ctx, name)
+					presence, err := query.ReadPresence(ctx, s.db, name)
 					return err == nil && !presence.Live
 				})
 			})
@@ -72,15 +76,15 @@ func (s *Service) tend(ctx context.Context, leads func() bool) {
 	name := s.config.Integration
 	duties.Go(func() { s.runJobs(ctx) })
 	duties.Go(func() {
-		s.repeat(ctx, s.db.OwnTables, "count messages", time.Second, func(ctx context.Context) (bool, error) {
-			return s.db.AdvanceTally(ctx, name)
+		s.repeat(ctx, s.hasOperations, "count messages", time.Second, func(ctx context.Context) (bool, error) {
+			return counts.Advance(ctx, s.db, name)
 		})
 	})
 	duties.Go(func() {
-		s.repeat(ctx, s.db.OwnTables, "check the counts", time.Second, func(ctx context.Context) (bool, error) {
-			checked, err := s.db.CheckTally(ctx, name)
+		s.repeat(ctx, s.hasOperations, "check the counts", time.Second, func(ctx context.Context) (bool, error) {
+			checked, err := counts.Check(ctx, s.db, name)
 			if checked && err == nil {
-				err = errors.Join(s.eraseAgain(ctx), s.db.RemoveOldJobs(ctx, name))
+				err = errors.Join(s.eraseAgain(ctx), recovery.RemoveOldJobs(ctx, s.db, name))
 			}
 			return true, err
 		})
@@ -132,14 +136,14 @@ type expirer struct {
 
 func (e *expirer) round(ctx context.Context) (bool, error) {
 	const century = 100 * 365 * 24 * time.Hour // twice that still fits a Duration
-	retention := min(e.config.Payloads.Retention, century)
+	keep := min(e.config.Payloads.Retention, century)
 	if e.walks == nil {
 		now, err := e.db.Now(ctx)
 		if err != nil {
 			return false, err
 		}
 		// The margins allow for commits in progress, and for a replica's clock.
-		for _, lag := range []time.Duration{retention + 2*time.Second, 2*retention + time.Minute} {
+		for _, lag := range []time.Duration{keep + 2*time.Second, 2*keep + time.Minute} {
 			e.walks = append(e.walks, journal.Walk{After: now.Add(-lag), Lag: lag})
 		}
 	}
@@ -149,7 +153,7 @@ func (e *expirer) round(ctx context.Context) (bool, error) {
 	}
 	start := time.Now()
 	caughtUp, err := advance(e.walks, func(walk journal.Walk) (journal.Walk, error) {
-		removed, next, err := e.db.RemoveExpired(ctx, e.config.Integration, retention, walk)
+		removed, next, err := retention.RemoveExpired(ctx, e.db, e.config.Integration, keep, walk)
 		if err == nil && removed > 0 {
 			e.log.DebugContext(ctx, "removed expired payloads", "rows", removed)
 		}

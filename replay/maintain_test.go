@@ -16,6 +16,8 @@ import (
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -35,13 +37,13 @@ func gives(w *replaytest.World, query string, want ...string) func() bool {
 }
 
 // leaveRequested commits what a resend commits before it publishes.
-func leaveRequested(t *testing.T, w *replaytest.World, r journal.Resend) {
+func leaveRequested(t *testing.T, w *replaytest.World, r model.Resend) {
 	r.Attempt, r.Topic = 2, w.Config.Topic
 	require.NoError(t, w.Config.DB.Change(t.Context(), w.Config.Integration, func(c *journal.Change) error {
-		require.NoError(t, c.Audit([]journal.Action{{
-			Kind: journal.ActionResend, MessageID: r.MessageID, ReplayID: r.ReplayID, ResendDetail: journal.ResendDetail{PayloadSHA256: r.PayloadSHA256},
+		require.NoError(t, recovery.Audit(c, []recovery.Action{{
+			Kind: recovery.ActionResend, MessageID: r.MessageID, ReplayID: r.ReplayID, ResendDetail: model.ResendDetail{PayloadSHA256: r.PayloadSHA256},
 		}}))
-		return c.RequestResends([]*journal.Resend{&r})
+		return recovery.RequestResends(c, []*model.Resend{&r})
 	}))
 }
 
@@ -54,7 +56,7 @@ func TestACrashBetweenAuditRowAndPublish(t *testing.T) {
 	onBothSchemas(t, func(t *testing.T, w *replaytest.World) {
 		for _, id := range []string{"foreign", "crashed", "deleted", "journalled"} {
 			w.Fail(record(id, "k"))
-			r := journal.Resend{ReplayID: replay.NewReplayID(), MessageID: id, RedoSteps: []string{"erp"}}
+			r := model.Resend{ReplayID: replay.NewReplayID(), MessageID: id, RedoSteps: []string{"erp"}}
 			if id == "foreign" {
 				r.ReplayID = uuid.New()
 			}
@@ -85,7 +87,7 @@ func TestACrashWithACorrectedPayload(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	for id, kept := range map[string][]byte{"kept": []byte("mended"), "withheld": nil} {
 		w.Fail(record(id, "k"))
-		leaveRequested(t, w, journal.Resend{ReplayID: replay.NewReplayID(), MessageID: id, ResendDetail: journal.ResendDetail{PayloadSHA256: "digest"}, Correction: kept})
+		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: id, ResendDetail: model.ResendDetail{PayloadSHA256: "digest"}, Correction: kept})
 	}
 	w.Exec(ageResends)
 	maintain(t, w.Service, always, "the resends to end", gives(w, resendsStatus, "kept|PUBLISHED", "withheld|FAILED"))
@@ -98,7 +100,7 @@ func TestAResendToAVanishedTopicHoldsUpNoOther(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	for _, id := range []string{"first", "second"} {
 		w.Fail(record(id, id))
-		leaveRequested(t, w, journal.Resend{ReplayID: replay.NewReplayID(), MessageID: id})
+		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: id})
 	}
 	w.Exec(`UPDATE bip_message_replay_audit SET target_topic = $1 WHERE message_id = 'first'`, testenv.Name("absent"))
 	w.Exec(ageResends)
@@ -107,15 +109,15 @@ func TestAResendToAVanishedTopicHoldsUpNoOther(t *testing.T) {
 
 func TestAWalkVisitsARowOnceWhenItIsOldEnough(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	old := journal.Resend{ReplayID: replay.NewReplayID(), MessageID: "old"}
+	old := model.Resend{ReplayID: replay.NewReplayID(), MessageID: "old"}
 	leaveRequested(t, w, old)
 	w.Exec(ageResends)
-	leaveRequested(t, w, journal.Resend{ReplayID: replay.NewReplayID(), MessageID: "young"})
+	leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: "young"})
 
-	ids, walk, err := w.Config.DB.RequestedResends(t.Context(), "orders", journal.Walk{Lag: 30 * time.Minute})
+	ids, walk, err := recovery.RequestedResends(t.Context(), w.Config.DB, "orders", journal.Walk{Lag: 30 * time.Minute})
 	require.NoError(t, err)
 	assert.Equal(t, []uuid.UUID{old.ReplayID}, ids)
-	ids, _, err = w.Config.DB.RequestedResends(t.Context(), "orders", walk)
+	ids, _, err = recovery.RequestedResends(t.Context(), w.Config.DB, "orders", walk)
 	require.NoError(t, err)
 	assert.Empty(t, ids)
 }
@@ -150,7 +152,7 @@ func TestExpiryFollowsNewMessagesAndSparesWaitingOnes(t *testing.T) {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: "own", Value: []byte("header")})
 		return r
 	}
-	w.Park(withHeader("waiting"), journal.WaitFailed)
+	w.Park(withHeader("waiting"), model.WaitFailed)
 	w.Fail(withHeader("first"))
 	onlyWaiting, second := gives(w, withBytes, "waiting", "waiting"), false
 	maintain(t, w.Service, always, "the bytes to go twice", func() bool {

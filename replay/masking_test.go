@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
+	"github.com/waybill-go/waybill/journal/counts"
 )
 
 func TestAnotherAdaptersCredentialsAreMaskedAsTheyAreRead(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAnotherAdaptersCredentialsAreMaskedAsTheyAreRead(t *testing.T) {
 		w.Exec(`INSERT INTO bip_message_replay_audit (replay_id, message_id, integration, replay_attempt, target_topic, status, error, requested_at)
 			VALUES (gen_random_uuid(), $1, 'orders', 2, 'in', 'FAILED', $2, now())`, id, url)
 	}
-	_, err := w.Config.DB.AdvanceTally(ctx, "orders")
+	_, err := counts.Advance(ctx, w.Config.DB, "orders")
 	require.NoError(t, err)
 
 	search := func(text string) []api.Message {

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // Publish sends a new message to the integration's input topic, and returns once
@@ -34,12 +35,12 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	// The id is the one that the consumer will read, and newRecord has checked the envelope.
 	envelope, _ := contract.ReadEnvelope(s.config.Integration, &record)
 	id := envelope.MessageID
-	var prior journal.Prior
+	var prior recovery.Prior
 	if request.ID != "" { // nothing is known under an id that has just been made up
-		prior, err = s.db.ReadPrior(ctx, s.config.Integration, id)
+		prior, err = recovery.ReadPrior(ctx, s.db, s.config.Integration, id)
 	}
 	action := s.publishAction(actor.storable(), id, prior, payload)
-	corrects := action.Kind == journal.ActionPublishCorrection
+	corrects := action.Kind == recovery.ActionPublishCorrection
 	describing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
 	defer cancel()
 	problem, remedy, unknown := s.whyNotOurs(describing)
@@ -58,15 +59,15 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 		return api.PublishReceipt{}, &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was published: " + unknown.Error()), cause: unknown}
 	}
 	ctx = context.WithoutCancel(ctx)
-	audit := func(a journal.Action) error {
-		return s.change(ctx, func(*journal.Change) ([]journal.Action, error) { return []journal.Action{a}, nil })
+	audit := func(a recovery.Action) error {
+		return s.change(ctx, func(*journal.Change) ([]recovery.Action, error) { return []recovery.Action{a}, nil })
 	}
 	if err := audit(action); err != nil {
 		return api.PublishReceipt{}, err
 	}
 	if err := s.config.Broker.Publish(ctx, record); err != nil {
 		actor.Reason = err.Error()
-		if err := audit(actor.storable().did(journal.ActionPublishFailed, action.MessageID, 0)); err != nil {
+		if err := audit(actor.storable().did(recovery.ActionPublishFailed, action.MessageID, 0)); err != nil {
 			s.log.ErrorContext(ctx, "a failed publish is not in the audit", "message_id", id, "error", err)
 		}
 		return api.PublishReceipt{}, unacknowledged(id, err)
@@ -79,8 +80,8 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 
 // publishAction returns the audit entry for publishing a payload. A repeat is known
 // by the stored payload or, where there is none, by the latest publish's digest.
-func (s *Service) publishAction(actor Actor, id string, prior journal.Prior, payload []byte) journal.Action {
-	action, digest := actor.did(journal.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
+func (s *Service) publishAction(actor Actor, id string, prior recovery.Prior, payload []byte) recovery.Action {
+	action, digest := actor.did(recovery.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
 	if !prior.Erased {
 		action.PayloadSHA256 = digest
 	}
@@ -89,20 +90,20 @@ func (s *Service) publishAction(actor Actor, id string, prior journal.Prior, pay
 		same = bytes.Equal(s.opened(id, prior.Payload), s.opened(id, payload))
 	}
 	if prior.JournalID != "" && (!same || prior.Corrected) {
-		action.Kind = journal.ActionPublishCorrection
+		action.Kind = recovery.ActionPublishCorrection
 	}
 	return action
 }
 
 // correct resends a known message with the payload of a publish.
-func (s *Service) correct(ctx context.Context, actor Actor, prior journal.Prior, r api.PublishRequest, payload []byte) (api.PublishReceipt, error) {
+func (s *Service) correct(ctx context.Context, actor Actor, prior recovery.Prior, r api.PublishRequest, payload []byte) (api.PublishReceipt, error) {
 	if !prior.Logged {
 		return api.PublishReceipt{}, refuse(CodeRunning, "Nothing was published: a message with this id and another payload is being "+
 			"processed. Use a new id, or correct that message once it has ended.")
 	}
 	receipt, err := s.Resend(ctx, actor, Request{
 		MessageID: prior.JournalID, Payload: payload, LeaveOvertaken: true, published: true,
-		guard: func(m *journal.Message) error {
+		guard: func(m *recovery.Message) error {
 			if changesMoreThanPayload(r, m) {
 				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key, type, envelope "+
 					"or headers, and a correction changes only the payload. Use a new id, or give only the id and the payload.")
@@ -120,7 +121,7 @@ func (s *Service) correct(ctx context.Context, actor Actor, prior journal.Prior,
 	}, nil
 }
 
-func changesMoreThanPayload(r api.PublishRequest, m *journal.Message) bool {
+func changesMoreThanPayload(r api.PublishRequest, m *recovery.Message) bool {
 	differs := func(given, stored string) bool { return given != "" && given != stored }
 	origin, e := cmp.Or(m.Origin, &contract.Record{}), m.Envelope
 	for name, value := range r.Headers {

@@ -5,18 +5,19 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // outgoing is what a resend sends.
 type outgoing struct {
 	record contract.Record
 	// stored is what the inbox gets of it, on the way through the journal.
-	stored journal.Stored
+	stored model.Stored
 }
 
 // outgoing makes a resend's record (RSD-12, RSD-13), and notes in r the headers that it goes without.
-func (s *Service) outgoing(m *journal.Message, src source, r *journal.Resend, route route) (out outgoing, err error) {
+func (s *Service) outgoing(m *recovery.Message, src source, r *model.Resend, route route) (out outgoing, err error) {
 	e := m.Envelope
 	e.Attempt, e.RedoSteps = r.Attempt, r.RedoSteps
 	e.CorrelationID = cmp.Or(e.CorrelationID, e.MessageID)
@@ -48,15 +49,15 @@ func (s *Service) outgoing(m *journal.Message, src source, r *journal.Resend, ro
 }
 
 // forInbox leaves out of a resend's record what may not be stored. The replica reads that from Kafka.
-func (s *Service) forInbox(record contract.Record, e contract.Envelope, src source, r *journal.Resend, route route) (journal.Stored, error) {
+func (s *Service) forInbox(record contract.Record, e contract.Envelope, src source, r *model.Resend, route route) (model.Stored, error) {
 	if r.PayloadSHA256 != "" && r.Correction == nil {
-		return journal.Stored{}, refuse(CodeNotReplayable, "Waybill does not write to topic %s, so a corrected payload has to pass "+
+		return model.Stored{}, refuse(CodeNotReplayable, "Waybill does not write to topic %s, so a corrected payload has to pass "+
 			"through the journal, which may not store it: %s. Have the producer send it, and skip this message.",
 			r.Topic, s.config.Payloads.WithholdsPayload(record.Value))
 	}
 	if record.Partition == broker.ByKey || route.inputErr == nil && int(record.Partition) >= route.input.Partitions {
 		if route.inputErr != nil {
-			return journal.Stored{}, nothingResent(route.inputErr)
+			return model.Stored{}, nothingResent(route.inputErr)
 		}
 		record.Partition = broker.ByKey
 		record.Partition, record.Offset = route.input.PartitionFor(record), -1
@@ -64,13 +65,13 @@ func (s *Service) forInbox(record contract.Record, e contract.Envelope, src sour
 	inKafka := record.Offset >= 0
 	switch {
 	case src.valueFromKafka && !inKafka:
-		return journal.Stored{}, refuse(CodeNotReplayable, "Payload may not be stored, and its record is at %s, "+
+		return model.Stored{}, refuse(CodeNotReplayable, "Payload may not be stored, and its record is at %s, "+
 			"which the integration no longer reads.", src.record.Position)
 	case src.valueFromKafka:
-		return journal.Stored{Record: contract.Record{Position: record.Position, Headers: contract.ResendHeaders(e, nil)}, ByPosition: true}, nil
+		return model.Stored{Record: contract.Record{Position: record.Position, Headers: contract.ResendHeaders(e, nil)}, ByPosition: true}, nil
 	}
 	all := len(record.Headers)
 	record.Headers = contract.WithoutCredentials(record.Headers, s.config.KeepHeaders)
 	lacks := len(record.Headers) < all || src.headers.denied != nil
-	return journal.Stored{Record: record, LacksHeaders: inKafka && lacks}, nil
+	return model.Stored{Record: record, LacksHeaders: inKafka && lacks}, nil
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 // Integrations describes those of the Service's integrations that are in scope.
@@ -16,7 +17,7 @@ func (s *Service) Integrations(ctx context.Context, scope Scope) (api.Integratio
 	if err != nil {
 		return api.Integrations{}, err
 	}
-	all, err := s.db.ReadIntegrations(ctx, names)
+	all, err := query.ReadIntegrations(ctx, s.db, names)
 	for n := range all {
 		i := &all[n]
 		i.ResendTopic = cmp.Or(s.config.Topic, i.ResendTopic, s.assumedProfile(i.Name).ResendTopic)
@@ -107,7 +108,7 @@ func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	if err != nil {
 		return api.Diagnosis{}, err
 	}
-	holds, err := s.Holds(ctx, journal.HoldQuery{Limit: shownHolds})
+	holds, err := s.Holds(ctx, query.HoldQuery{Limit: shownHolds})
 	d := api.Diagnosis{Integration: i.Name, Health: i.Health, HeldKeys: i.HeldKeys, Reasons: []string{}, Stalls: []api.Stall{}}
 	for _, f := range examine(i) {
 		if f.health != api.HealthStuck {
@@ -126,14 +127,14 @@ func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	return d, err
 }
 
-var holdStates = map[journal.WaitState]string{
-	journal.WaitQueued:   "is first in its key's queue, and runs as soon as its partition's owner can start it",
-	journal.WaitRetrying: "waits for its next try",
-	journal.WaitFailed:   "has failed, and holds its key until it is resent or skipped",
-	journal.WaitHandoff:  "is handed off, and holds its key until the outside job or an operator settles it",
+var holdStates = map[model.WaitState]string{
+	model.WaitQueued:   "is first in its key's queue, and runs as soon as its partition's owner can start it",
+	model.WaitRetrying: "waits for its next try",
+	model.WaitFailed:   "has failed, and holds its key until it is resent or skipped",
+	model.WaitHandoff:  "is handed off, and holds its key until the outside job or an operator settles it",
 }
 
-func stallOf(h journal.Hold) api.Stall {
+func stallOf(h query.Hold) api.Stall {
 	stall := api.Stall{
 		MessageID: h.MessageID, Partition: h.Partition, Offset: h.Offset, Since: h.Since,
 		State: holdStates[h.State], Error: h.Reason, Behind: h.Behind,
@@ -141,7 +142,7 @@ func stallOf(h journal.Hold) api.Stall {
 	if h.Key != nil {
 		stall.Key = fmt.Sprintf("%.128q", h.Key)
 	}
-	if h.State == journal.WaitRetrying {
+	if h.State == model.WaitRetrying {
 		stall.NextTry = h.Due
 	}
 	if h.Overdue {
@@ -161,19 +162,19 @@ func (s *Service) Series(ctx context.Context, window time.Duration) (api.Series,
 		return api.Series{}, refuse(CodeBadRequest, "window must be from 1m to 168h.")
 	}
 	step := (window + most*grain - 1) / (most * grain) * grain
-	points, err := s.db.ReadSeries(ctx, s.config.Integration, step, int((window+step-1)/step))
+	points, err := query.ReadSeries(ctx, s.db, s.config.Integration, step, int((window+step-1)/step))
 	return api.Series{Integration: s.config.Integration, StepSeconds: int(step.Seconds()), Points: points}, err
 }
 
 // Groups returns a page of the failure groups, the largest first.
 func (s *Service) Groups(ctx context.Context, page api.Page) (api.GroupPage, error) {
-	limit, after, err := openPage[journal.GroupCursor](page)
+	limit, after, err := openPage[query.GroupCursor](page)
 	if err := cmp.Or(s.needOne(), err); err != nil {
 		return api.GroupPage{}, err
 	}
-	groups, err := s.db.ReadGroups(ctx, s.config.Integration, after, limit+1)
-	groups.Groups, groups.NextCursor = cutPage(groups.Groups, limit, func(g api.Group) journal.GroupCursor {
-		return journal.GroupCursor{Count: g.Count, ID: g.ID}
+	groups, err := query.ReadGroups(ctx, s.db, s.config.Integration, after, limit+1)
+	groups.Groups, groups.NextCursor = cutPage(groups.Groups, limit, func(g api.Group) query.GroupCursor {
+		return query.GroupCursor{Count: g.Count, ID: g.ID}
 	})
 	return groups, err
 }

@@ -6,21 +6,23 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 // Preview says what a job would do, and changes nothing. Its time grows with the
 // number of messages that match.
 func (s *Service) Preview(ctx context.Context, request api.BulkRequest) (api.Preview, error) {
-	return s.preview(ctx, request, s.db.ReadPreview)
+	return s.preview(ctx, request, query.ReadPreview)
 }
 
 // QuickPreview is Preview in about the time of a search. It examines the newest
 // 200 matches at most, and says so if there may be others.
 func (s *Service) QuickPreview(ctx context.Context, request api.BulkRequest) (api.Preview, error) {
-	return s.preview(ctx, request, s.db.ReadQuickPreview)
+	return s.preview(ctx, request, query.ReadQuickPreview)
 }
 
-type previewReader func(context.Context, journal.Selection, api.BulkRequest) (journal.Preview, error)
+type previewReader func(context.Context, *journal.DB, query.Selection, api.BulkRequest) (query.Preview, error)
 
 func (s *Service) preview(ctx context.Context, request api.BulkRequest, read previewReader) (api.Preview, error) {
 	const examples, overtakers = 10, 20
@@ -31,7 +33,7 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 	if err != nil {
 		return api.Preview{}, err
 	}
-	p, err := read(ctx, selection, request)
+	p, err := read(ctx, s.db, selection, request)
 	if err != nil {
 		return api.Preview{}, err
 	}
@@ -43,7 +45,7 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 		p.Topic, p.Through = s.config.Topic, route.way
 	}
 	if request.LeavesOvertaken() {
-		newer := journal.NewerIDs(p.Newer)
+		newer := model.NewerIDs(p.Newer)
 		p.Eligible, p.First = p.Eligible-p.Overtaken, slices.DeleteFunc(p.First, func(id string) bool { return newer[id] != "" })
 	}
 	p.Examples = append([]string{}, p.First[:min(len(p.First), examples)]...)

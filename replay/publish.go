@@ -9,7 +9,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 const (
@@ -62,7 +63,7 @@ func (p *plan) conclude(err error) {
 // endResends says in the audit rows what became of the publishes, in one
 // transaction, even if ctx ends.
 func (s *Service) endResends(ctx context.Context, plans []*plan) {
-	var ended []*journal.Resend
+	var ended []*model.Resend
 	for _, p := range plans {
 		// The inbox has ended the row of a resend that it took. A correction's copy is still to be dropped.
 		queued := p.resend.ThroughJournal && p.resend.Correction == nil
@@ -70,7 +71,7 @@ func (s *Service) endResends(ctx context.Context, plans []*plan) {
 			ended = append(ended, &p.resend)
 		}
 	}
-	if err := s.db.EndResends(context.WithoutCancel(ctx), ended); err != nil { // RSD-11
+	if err := recovery.EndResends(context.WithoutCancel(ctx), s.db, ended); err != nil { // RSD-11
 		s.log.WarnContext(ctx, "resends stay REQUESTED for now: their audit rows could not be updated", "count", len(ended), "error", err)
 	}
 }
@@ -78,11 +79,11 @@ func (s *Service) endResends(ctx context.Context, plans []*plan) {
 // send takes the plans, which have one route, on their way.
 func (s *Service) send(ctx context.Context, plans []*plan) []error {
 	if plans[0].resend.ThroughJournal {
-		queued := make([]journal.Queued, len(plans))
+		queued := make([]recovery.Queued, len(plans))
 		for i, p := range plans {
-			queued[i] = journal.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: s.lease == nil}
+			queued[i] = recovery.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: s.lease == nil}
 		}
-		return slices.Repeat([]error{s.db.QueueResends(ctx, queued)}, len(plans))
+		return slices.Repeat([]error{recovery.QueueResends(ctx, s.db, queued)}, len(plans))
 	}
 	if err := s.confirm(ctx, plans[0].route); err != nil {
 		return slices.Repeat([]error{err}, len(plans))
@@ -94,24 +95,24 @@ func (s *Service) send(ctx context.Context, plans []*plan) []error {
 }
 
 // conclude sets the status that follows from the outcome of a publish.
-func conclude(r *journal.Resend, err error) {
+func conclude(r *model.Resend, err error) {
 	r.Status = contract.ResendPublished
 	if err != nil {
 		r.Status, r.Error = contract.ResendFailed, contract.ErrorText(err.Error())
 	}
 }
 
-func publishFailure(r journal.Resend, cause error) error {
+func publishFailure(r model.Resend, cause error) error {
 	return &Error{Code: CodePublishFailed, Message: r.Error, ReplayID: r.ReplayID, cause: cause}
 }
 
 // awaitPublish gives a repeat the answer that the first request gets.
-func (s *Service) awaitPublish(ctx context.Context, r journal.Resend) error {
+func (s *Service) awaitPublish(ctx context.Context, r model.Resend) error {
 	for r.Status == contract.ResendRequested {
 		if backoff.Sleep(ctx, lookAgain) != nil {
 			return inFlightRefusal(&r, "Its publish was interrupted, and will be finished without another request.")
 		}
-		now, _, err := s.db.ReadResend(ctx, r.ReplayID)
+		now, _, err := recovery.ReadResend(ctx, s.db, r.ReplayID)
 		if err == nil {
 			r = now
 		} else if ctx.Err() == nil {

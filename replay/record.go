@@ -10,7 +10,8 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // rereads holds what came of reading records from Kafka again.
@@ -86,7 +87,7 @@ type source struct {
 }
 
 // source finds the record, with correction as its value unless that is nil.
-func (s *Service) source(m *journal.Message, correction []byte, known rereads) (source, error) {
+func (s *Service) source(m *recovery.Message, correction []byte, known rereads) (source, error) {
 	record, refusal := storedRecord(m)
 	if m.Payload.Deleted || m.Payload.DisabledReason == contract.ReasonReplayDisabled {
 		return source{}, refusal
@@ -94,7 +95,7 @@ func (s *Service) source(m *journal.Message, correction []byte, known rereads) (
 	src := source{record: record, partHeaders: len(m.WithheldHeaders) > 0}
 	src.valueFromKafka = m.Payload.DisabledReason == contract.ReasonTooLarge && m.Origin != nil && m.Correction == ""
 	isIt := func(r *contract.Record) bool {
-		return journal.IsRecordOf(m.Integration, m.ID, r) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
+		return model.IsRecordOf(m.Integration, m.ID, r) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
 	}
 	if len(m.Waiting) > 0 {
 		w := m.Waiting[0]
@@ -152,7 +153,7 @@ func (src *source) take(again reread) error {
 
 // storedRecord rebuilds the record from the journal. With a refusal (RSD-6),
 // all but its value is still good.
-func storedRecord(m *journal.Message) (contract.Record, error) {
+func storedRecord(m *recovery.Message) (contract.Record, error) {
 	record := contract.Record{Key: []byte(cmp.Or(m.Envelope.CorrelationID, m.Envelope.MessageID))} // RSD-12
 	if m.Origin != nil {
 		record = *m.Origin

@@ -11,6 +11,8 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // The limits on a request's RedoSteps. An idempotency key has at most 2,049 bytes.
@@ -38,7 +40,7 @@ type Request struct {
 	LeaveOvertaken bool
 
 	// guard, if set, is given the locked message, and may refuse.
-	guard func(*journal.Message) error
+	guard func(*recovery.Message) error
 	// digest identifies Payload in the audit.
 	digest string
 	// published means that the correction came as a publish under a known id.
@@ -115,11 +117,11 @@ type plan struct {
 	request   Request
 	route     route
 	messageID string
-	resend    journal.Resend
+	resend    model.Resend
 	outgoing
 	// repeat means that resend is an earlier, identical request's.
 	repeat     bool
-	supersedes []*journal.Resend
+	supersedes []*model.Resend
 	err        error
 }
 
@@ -141,7 +143,7 @@ func (s *Service) checkRequest(r *Request) error {
 	case r.NewRequest && len(r.RedoSteps) == 0:
 		return refuse(CodeBadRequest, "newRequest is for the steps in redoSteps, which names none.")
 	case r.Payload != nil || r.NewRequest:
-		return s.needOwnTables()
+		return s.needOperations()
 	}
 	return s.Ready()
 }
@@ -152,9 +154,9 @@ func (s *Service) request(ctx context.Context, actor Actor, plans []*plan) {
 		return
 	}
 	err := s.withRereads(ctx, func(known rereads) error {
-		return s.change(ctx, func(c *journal.Change) ([]journal.Action, error) { return s.writePlans(c, actor, plans, known) })
+		return s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.writePlans(c, actor, plans, known) })
 	})
-	if journal.IsClosedToResend(err) {
+	if recovery.IsClosedToResend(err) {
 		err = errClosed
 	}
 	if err != nil {
@@ -164,17 +166,17 @@ func (s *Service) request(ctx context.Context, actor Actor, plans []*plan) {
 	}
 }
 
-func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, known rereads) ([]journal.Action, error) {
+func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, known rereads) ([]recovery.Action, error) {
 	ids := make([]string, len(plans))
 	for i, p := range plans {
 		ids[i] = p.request.MessageID
 	}
-	all, err := c.Lock(s.journalIDs(ids))
+	all, err := recovery.Lock(c, s.journalIDs(ids))
 	if err != nil {
 		return nil, err
 	}
-	var requested, superseded []*journal.Resend
-	var actions []journal.Action
+	var requested, superseded []*model.Resend
+	var actions []recovery.Action
 	var missing rereadNeeded
 	heldUp := false
 	for _, p := range plans {
@@ -189,14 +191,14 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 			continue
 		}
 		for _, r := range p.supersedes {
-			action := actor.did(journal.ActionSupersede, r.MessageID, r.Attempt)
+			action := actor.did(recovery.ActionSupersede, r.MessageID, r.Attempt)
 			action.ReplayID = r.ReplayID
 			actions = append(actions, action)
 		}
-		action := actor.did(journal.ActionResend, p.resend.MessageID, p.resend.Attempt)
+		action := actor.did(recovery.ActionResend, p.resend.MessageID, p.resend.Attempt)
 		action.ReplayID, action.ResendDetail = p.resend.ReplayID, p.resend.ResendDetail
 		if p.request.published {
-			correction := actor.did(journal.ActionPublishCorrection, p.resend.MessageID, 0)
+			correction := actor.did(recovery.ActionPublishCorrection, p.resend.MessageID, 0)
 			correction.PayloadSHA256 = p.resend.PayloadSHA256
 			actions = append(actions, correction)
 		}
@@ -205,8 +207,8 @@ func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, know
 	if len(missing) > 0 {
 		return nil, missing
 	}
-	if err := c.RequestResends(requested); err != nil {
+	if err := recovery.RequestResends(c, requested); err != nil {
 		return nil, err
 	}
-	return actions, c.SupersedeResends(superseded)
+	return actions, recovery.SupersedeResends(c, superseded)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -158,7 +158,7 @@ func TestOneResendInFlight(t *testing.T) {
 		second := resend(t, w, different)
 		assert.Equal(t, second, resend(t, w, different))
 		assert.EqualValues(t, 3, w.Kafka.Count(w.Config.Topic))
-		assert.Equal(t, journal.SupersededResend, w.Admit(w.Published("m", 2)).Known.Resend.Withdrawn)
+		assert.Equal(t, model.SupersededResend, w.Admit(w.Published("m", 2)).Known.Resend.Withdrawn)
 
 		w.End(w.Admit(w.Published("m", 3)), contract.StatusDLQ)
 		assert.EqualValues(t, 4, resend(t, w, replay.Request{MessageID: "m"}).Attempt)
@@ -254,8 +254,8 @@ func TestCorrectedPayloadLeavesTheOriginalInTheHistory(t *testing.T) {
 
 func TestResendOfAWaitingMessage(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	w.Park(record("holder", "k"), journal.WaitFailed)
-	w.Park(record("next", "k"), journal.WaitQueued)
+	w.Park(record("holder", "k"), model.WaitFailed)
+	w.Park(record("next", "k"), model.WaitQueued)
 	w.Exec(`UPDATE bip_message_log SET payload_expires_at = now()`)
 	refusedResend(t, w, replay.Request{MessageID: "next"}, replay.CodeNotReplayable, `waiting behind message "holder"`)
 	resend(t, w, replay.Request{MessageID: "holder"})
@@ -267,10 +267,10 @@ func TestResendOfAWaitingMessage(t *testing.T) {
 func TestResendWithCaptureOff(t *testing.T) {
 	w := world(t, replaytest.Options{CaptureOff: true})
 	w.Exec(`ALTER TABLE waybill_correction ADD CONSTRAINT nothing_is_stored CHECK (false)`)
-	w.Park(record("gone", "g"), journal.WaitFailed)
+	w.Park(record("gone", "g"), model.WaitFailed)
 	held := record("held", "k")
 	held.Headers = append(held.Headers, kgo.RecordHeader{Key: "own", Value: []byte("header")})
-	w.Park(held, journal.WaitFailed)
+	w.Park(held, model.WaitFailed)
 	w.Fail(record("free", "f"))
 
 	refusedResend(t, w, replay.Request{MessageID: "free"}, replay.CodeNotReplayable, contract.ReasonMetadataOnly)

@@ -57,7 +57,7 @@ func (s *Service) route(ctx context.Context) route {
 	}
 	r := route{way: api.ThroughJournal}
 	switch {
-	case !s.db.OwnTables():
+	case !s.db.Features().Parking:
 		r.refusal = refuse(CodeNeedsMigration, "%s, and the store has only the contract's tables. "+
 			"Run `waybill migrate` and restart, to resend through the journal; or, %s.", problem, remedy)
 	case !s.config.Inbox:

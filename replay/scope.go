@@ -8,7 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 // Scope says which integrations a list may include. Nil allows all.
@@ -28,10 +28,10 @@ func (s *Service) For(ctx context.Context, integration string) (*Service, error)
 	if err := s.Ready(); err != nil {
 		return nil, err
 	}
-	var presence journal.Presence
+	var presence query.Presence
 	var err error
 	if isStorable(integration) {
-		presence, err = s.db.ReadPresence(ctx, integration)
+		presence, err = query.ReadPresence(ctx, s.db, integration)
 	}
 	if err != nil {
 		return nil, err
@@ -53,8 +53,8 @@ func (s *Service) For(ctx context.Context, integration string) (*Service, error)
 
 // assumedProfile is that of another adapter (CFG-5 to CFG-7). Its capture mode
 // is unknown, so a corrected payload is not stored.
-func (s *Service) assumedProfile(integration string) *journal.Profile {
-	return &journal.Profile{
+func (s *Service) assumedProfile(integration string) *query.Profile {
+	return &query.Profile{
 		ResendTopic: strings.ReplaceAll(cmp.Or(s.config.TopicPattern, topicname.Input("%s")), "%s", integration),
 		DLQTopic:    cmp.Or(s.config.DLQTopic, topicname.DLQ), Group: integration,
 		Payloads: contract.PayloadPolicy{Mode: contract.StorageMetadataOnly}, Ledger: true, TopicNamed: true,
@@ -73,7 +73,7 @@ func (s *Service) Owner(ctx context.Context, messageID string) (*Service, error)
 	if !isStorable(messageID) {
 		return nil, errNotFound
 	}
-	name, err := s.db.IntegrationOf(ctx, messageID)
+	name, err := query.IntegrationOf(ctx, s.db, messageID)
 	if err != nil {
 		return nil, err
 	}
@@ -90,21 +90,21 @@ func (s *Service) current(ctx context.Context) (*Service, error) {
 
 // names lists the Service's integrations that are in scope.
 func (s *Service) names(ctx context.Context, scope Scope) (names []string, err error) {
-	if err := s.needOwnTables(); err != nil {
+	if err := s.needOperations(); err != nil {
 		return nil, err
 	}
 	if names = []string{s.config.Integration}; s.servesAll() {
-		names, err = s.db.IntegrationNames(ctx)
+		names, err = query.IntegrationNames(ctx, s.db)
 	}
 	return slices.DeleteFunc(append([]string{}, names...), func(name string) bool { return scope != nil && !scope(name) }), err
 }
 
-// needOne is needOwnTables for an operation on one integration.
+// needOne is needOperations for an operation on one integration.
 func (s *Service) needOne() error {
 	if s.servesAll() {
 		return errNeedsOne
 	}
-	return s.needOwnTables()
+	return s.needOperations()
 }
 
 var errNeedsOne = refuse(CodeBadRequest, "This operation is about one integration: call For or Owner first.")

@@ -11,12 +11,14 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // Search returns a page of the messages that match, newest first. A page may be
 // short, or even empty, and still have a cursor.
 func (s *Service) Search(ctx context.Context, scope Scope, filter api.Filter, page api.Page) (api.MessagePage, error) {
-	limit, after, badPage := openPage[journal.SearchCursor](page)
+	limit, after, badPage := openPage[query.SearchCursor](page)
 	selection, err := selectionOf(filter)
 	if err := cmp.Or(badPage, err); err != nil {
 		return api.MessagePage{}, err
@@ -24,7 +26,7 @@ func (s *Service) Search(ctx context.Context, scope Scope, filter api.Filter, pa
 	if selection.Integrations, err = s.names(ctx, scope); err != nil {
 		return api.MessagePage{}, err
 	}
-	found, err := s.db.Search(ctx, selection, after, limit)
+	found, err := query.Search(ctx, s.db, selection, after, limit)
 	result := api.MessagePage{Messages: found.Messages, Current: found.Current}
 	if found.Next != nil {
 		if result.NextCursor = cursorOf(found.Next); len(found.Messages) < limit {
@@ -36,7 +38,7 @@ func (s *Service) Search(ctx context.Context, scope Scope, filter api.Filter, pa
 
 // selectionOf checks a filter, and brings it into its usual form. Ids and keys
 // are taken as they are, since white space can be part of one.
-func selectionOf(f api.Filter) (s journal.Selection, err error) {
+func selectionOf(f api.Filter) (s query.Selection, err error) {
 	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
 		return s, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8, which no journalled text has. For a key, use keyBase64.")
 	}
@@ -71,7 +73,7 @@ func selectionOf(f api.Filter) (s journal.Selection, err error) {
 // journalID returns the id under which the Service's integration has the message.
 func (s *Service) journalID(ctx context.Context, messageID string) (id string, err error) {
 	if err = s.needOne(); err == nil && isStorable(messageID) {
-		id, err = s.db.JournalID(ctx, s.config.Integration, messageID)
+		id, err = query.JournalID(ctx, s.db, s.config.Integration, messageID)
 	}
 	if err == nil && id == "" {
 		err = errNotFound
@@ -85,7 +87,7 @@ func (s *Service) Message(ctx context.Context, messageID string) (api.MessageDet
 	if err != nil {
 		return api.MessageDetail{}, err
 	}
-	detail, err := s.db.ReadDetail(ctx, s.config.Integration, id)
+	detail, err := query.ReadDetail(ctx, s.db, s.config.Integration, id)
 	if err == nil && detail.JournalID == "" {
 		err = errNotFound
 	}
@@ -99,7 +101,7 @@ func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) 
 	if err != nil {
 		return api.Payload{}, err
 	}
-	payload, refusal, err := s.db.ReadPayload(ctx, s.config.Integration, id, attempt)
+	payload, refusal, err := query.ReadPayload(ctx, s.db, s.config.Integration, id, attempt)
 	if err == nil && refusal != "" {
 		err = refuse(CodeNoPayload, "%s", refusal)
 	}
@@ -118,8 +120,8 @@ func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) er
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(*journal.Change) ([]journal.Action, error) {
-		return []journal.Action{actor.did(journal.ActionComment, id, 0)}, nil
+	return s.change(ctx, func(*journal.Change) ([]recovery.Action, error) {
+		return []recovery.Action{actor.did(recovery.ActionComment, id, 0)}, nil
 	})
 }
 
@@ -141,7 +143,7 @@ func (s *Service) Audit(ctx context.Context, scope Scope, filter api.AuditFilter
 		names = nil
 	}
 	filter.Action = strings.ToLower(strings.TrimSpace(filter.Action))
-	actions, next, err := s.db.ReadAudit(ctx, names, filter, before, limit)
+	actions, next, err := query.ReadAudit(ctx, s.db, names, filter, before, limit)
 	if next == 0 {
 		return api.AuditPage{Actions: actions}, err
 	}

@@ -23,6 +23,8 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // Config says which integration a [Service] works on, and under what policy.
@@ -67,7 +69,7 @@ type Service struct {
 	// all is the Service that [Service.For] made this one from, if any.
 	all *Service
 	// lease is set in a bulk job, whose changes are made only while it holds.
-	lease *journal.JobLease
+	lease *recovery.JobLease
 	// logging is set in a bulk job too, which does not wait for its log lines.
 	logging *sync.WaitGroup
 }
@@ -89,15 +91,17 @@ func (s *Service) Ready() error {
 	return nil
 }
 
-// needOwnTables is Ready for what the contract's tables cannot do.
-func (s *Service) needOwnTables() error {
-	if err := s.Ready(); err != nil || s.db.OwnTables() {
+func (s *Service) hasOperations() bool { return s.db.Features().Operations }
+
+// needOperations is Ready for what the contract's tables cannot do.
+func (s *Service) needOperations() error {
+	if err := s.Ready(); err != nil || s.hasOperations() {
 		return err
 	}
 	return &Error{
 		Code:    CodeNeedsMigration,
 		Message: "The store has only the contract's tables: run `waybill migrate`, then restart.",
-		cause:   journal.ErrNeedsOwnTables,
+		cause:   model.ErrNeedsOwnTables,
 	}
 }
 
@@ -123,22 +127,22 @@ func (a Actor) storable() Actor {
 	return Actor{Identity: cmp.Or(clean(a.Identity), "application"), Name: clean(a.Name), Reason: clean(a.Reason)}
 }
 
-func (a Actor) did(kind journal.ActionKind, messageID string, attempt int32) journal.Action {
-	return journal.Action{
+func (a Actor) did(kind recovery.ActionKind, messageID string, attempt int32) recovery.Action {
+	return recovery.Action{
 		Kind: kind, MessageID: messageID, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
 	}
 }
 
 // change runs work as one transaction with the audit of what it did, and logs
 // that once it is committed.
-func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]journal.Action, error)) error {
+func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]recovery.Action, error)) error {
 	if s.servesAll() {
 		return errNeedsOne
 	}
-	var actions []journal.Action
+	var actions []recovery.Action
 	err := s.db.Change(ctx, s.config.Integration, func(c *journal.Change) (err error) {
 		if s.lease != nil {
-			if err := c.HoldJob(*s.lease); err != nil {
+			if err := recovery.HoldJob(c, *s.lease); err != nil {
 				return err
 			}
 		}
@@ -150,7 +154,7 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 				actions[i].JobID = s.lease.Job
 			}
 		}
-		return c.Audit(actions)
+		return recovery.Audit(c, actions)
 	})
 	if err != nil {
 		return err
@@ -164,7 +168,7 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]jour
 	return nil
 }
 
-func (s *Service) logActions(ctx context.Context, actions []journal.Action) {
+func (s *Service) logActions(ctx context.Context, actions []recovery.Action) {
 	for _, a := range actions {
 		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
 		if a.MessageID != "" {
@@ -173,7 +177,7 @@ func (s *Service) logActions(ctx context.Context, actions []journal.Action) {
 		if a.JobID != 0 {
 			attrs = append(attrs, "job", a.JobID)
 		}
-		if a.Kind == journal.ActionResend {
+		if a.Kind == recovery.ActionResend {
 			attrs = append(attrs, "through", a.Way())
 		}
 		if a.PayloadSHA256 != "" {
@@ -202,7 +206,7 @@ func isStorable(text string) bool { return contract.StorableText(text, len(text)
 
 // find picks the integration's message with that id out of those read for
 // [Service.journalIDs].
-func (s *Service) find(all journal.Messages, id string) (*journal.Message, error) {
+func (s *Service) find(all recovery.Messages, id string) (*recovery.Message, error) {
 	own, scoped := all[id], all[contract.ScopedID(s.config.Integration, id)]
 	switch {
 	case own != nil && own.Integration == s.config.Integration:

@@ -7,11 +7,12 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // rule is one way to end attempts.
 type rule struct {
-	kind  journal.ActionKind
+	kind  recovery.ActionKind
 	actor Actor
 	// patience is how long a [notYet] refusal is tried again.
 	patience time.Duration
@@ -19,7 +20,7 @@ type rule struct {
 	unknown error
 	// decide is given a locked message. No settlements and no error mean that
 	// there is nothing left to do.
-	decide func(*journal.Message) ([]journal.Settlement, error)
+	decide func(*recovery.Message) ([]recovery.Settlement, error)
 }
 
 // notYet is a refusal that may pass within moments.
@@ -43,9 +44,9 @@ func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling
 		all[i] = &settling{id: id}
 	}
 	for pending, deadline := all, time.Now().Add(r.patience); len(pending) > 0; {
-		err := s.needOwnTables()
+		err := s.needOperations()
 		if err == nil {
-			err = s.change(ctx, func(c *journal.Change) ([]journal.Action, error) { return s.apply(c, r, pending) })
+			err = s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.apply(c, r, pending) })
 		}
 		var again []*settling
 		for _, p := range pending {
@@ -62,17 +63,17 @@ func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling
 	return all
 }
 
-func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]journal.Action, error) {
+func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]recovery.Action, error) {
 	ids := make([]string, len(pending))
 	for i, p := range pending {
 		ids[i] = p.id
 	}
-	messages, err := c.LockWithQueues(s.journalIDs(ids))
+	messages, err := recovery.LockWithQueues(c, s.journalIDs(ids))
 	if err != nil {
 		return nil, err
 	}
-	var settlements []journal.Settlement
-	var actions []journal.Action
+	var settlements []recovery.Settlement
+	var actions []recovery.Action
 	done := map[string]bool{} // the set may name a message twice
 	for _, p := range pending {
 		m, err := s.find(messages, p.id)
@@ -86,5 +87,5 @@ func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]journ
 			actions = append(actions, r.actor.did(r.kind, m.ID, decided[0].Attempt))
 		}
 	}
-	return actions, c.Settle(settlements)
+	return actions, recovery.Settle(c, settlements)
 }

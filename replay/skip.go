@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // ownerPatience is how long a change waits for the owner to let go of a message.
@@ -22,40 +23,40 @@ func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error
 // SkipAll is Skip for a set, with one transaction for all. It returns an error,
 // or nil, for each id.
 func (s *Service) SkipAll(ctx context.Context, actor Actor, messageIDs []string) []error {
-	return s.skipAll(ctx, actor, messageIDs, func(*journal.Message) error { return nil })
+	return s.skipAll(ctx, actor, messageIDs, func(*recovery.Message) error { return nil })
 }
 
 // skipAll gives each locked message to guard first, which may refuse.
-func (s *Service) skipAll(ctx context.Context, actor Actor, messageIDs []string, guard func(*journal.Message) error) []error {
+func (s *Service) skipAll(ctx context.Context, actor Actor, messageIDs []string, guard func(*recovery.Message) error) []error {
 	actor = actor.storable()
-	decide := func(m *journal.Message) ([]journal.Settlement, error) {
+	decide := func(m *recovery.Message) ([]recovery.Settlement, error) {
 		if err := guard(m); err != nil {
 			return nil, err
 		}
 		return skip(m, actor)
 	}
 	errs := make([]error, len(messageIDs))
-	for i, result := range s.settle(ctx, rule{journal.ActionSkip, actor, ownerPatience, errNotFound, decide}, messageIDs...) {
+	for i, result := range s.settle(ctx, rule{recovery.ActionSkip, actor, ownerPatience, errNotFound, decide}, messageIDs...) {
 		errs[i] = result.err
 	}
 	return errs
 }
 
-func skip(m *journal.Message, actor Actor) ([]journal.Settlement, error) {
+func skip(m *recovery.Message, actor Actor) ([]recovery.Settlement, error) {
 	if open := inFlight(m); len(open) > 0 {
 		return nil, inFlightRefusal(open[0], "Skip the message if that fails too.")
 	}
-	var settlements []journal.Settlement
+	var settlements []recovery.Settlement
 	for _, w := range m.Waiting {
 		if w.Taken {
 			return nil, errRunning
 		}
-		settlements = append(settlements, skipped(m, w.Attempt, &w.Slot, actor))
+		settlements = append(settlements, skipped(m, w.Attempt, &w.QueuePosition, actor))
 	}
 	switch {
 	case len(settlements) > 0:
 		return settlements, nil
-	case slices.Contains(m.Actions, journal.ActionSkip):
+	case slices.Contains(m.Actions, recovery.ActionSkip):
 		return nil, nil
 	case m.Status == contract.StatusCompleted:
 		return nil, refuse(CodeNotSkippable, "Message has completed; only a failed or waiting one can be skipped.")
@@ -65,16 +66,16 @@ func skip(m *journal.Message, actor Actor) ([]journal.Settlement, error) {
 	// It failed for a reason of its own, which the rows keep.
 	settlement := skipped(m, m.Envelope.Attempt, nil, actor)
 	settlement.Status = ""
-	return []journal.Settlement{settlement}, nil
+	return []recovery.Settlement{settlement}, nil
 }
 
-func skipped(m *journal.Message, attempt int32, slot *journal.Slot, actor Actor) journal.Settlement {
+func skipped(m *recovery.Message, attempt int32, slot *model.QueuePosition, actor Actor) recovery.Settlement {
 	text := "Skipped by an operator."
 	if actor.Reason != "" {
 		text = contract.ErrorText("Skipped by an operator: " + actor.Reason)
 	}
-	return journal.Settlement{
-		MessageID: m.ID, Attempt: attempt, Slot: slot, Status: contract.StatusFailed, Error: text,
-		Mark: journal.MarkSkipped, MarkReason: actor.Reason,
+	return recovery.Settlement{
+		MessageID: m.ID, Attempt: attempt, QueuePosition: slot, Status: contract.StatusFailed, Error: text,
+		Disposition: model.DispositionSkipped, DispositionReason: actor.Reason,
 	}
 }

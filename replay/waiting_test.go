@@ -13,7 +13,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -42,13 +43,13 @@ func dueLanes(w *replaytest.World) int {
 
 func TestSkip(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	w.Park(record("holder", "k"), journal.WaitFailed)
-	w.Park(record("queued", "k"), journal.WaitQueued)
-	w.Park(record("runs", "k"), journal.WaitQueued)
-	w.Park(record("retrying", "r"), journal.WaitRetrying)
+	w.Park(record("holder", "k"), model.WaitFailed)
+	w.Park(record("queued", "k"), model.WaitQueued)
+	w.Park(record("runs", "k"), model.WaitQueued)
+	w.Park(record("retrying", "r"), model.WaitRetrying)
 	w.Fail(record("dead", "d"))
 	w.End(w.Produce(record("done", "d")), contract.StatusCompleted)
-	w.Neighbour("other").Park(record("theirs", "k"), journal.WaitFailed)
+	w.Neighbour("other").Park(record("theirs", "k"), model.WaitFailed)
 
 	for range 2 {
 		errs := w.Service.SkipAll(t.Context(), operator, []string{"done", "theirs", "queued", "holder", "holder", "retrying", "dead"})
@@ -75,18 +76,18 @@ func TestASkipRacesWithTheOwnerAndWithAResend(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	const count = 12
 	for i := range count {
-		w.Park(record(fmt.Sprint("q", i), fmt.Sprint("q", i)), journal.WaitQueued)
-		w.Park(record(fmt.Sprint("f", i), fmt.Sprint("f", i)), journal.WaitFailed)
+		w.Park(record(fmt.Sprint("q", i), fmt.Sprint("q", i)), model.WaitQueued)
+		w.Park(record(fmt.Sprint("f", i), fmt.Sprint("f", i)), model.WaitFailed)
 	}
 	var racers sync.WaitGroup
 	for i := range count {
 		queued, failed := fmt.Sprint("q", i), fmt.Sprint("f", i)
-		var taken journal.Page
+		var taken writer.Page
 		var takeErr, resendErr error
 		others := make(chan struct{})
 		go func() {
 			defer close(others)
-			taken, takeErr = w.Lease.Take(journal.KeyLane([]byte(queued)), 1, 1)
+			taken, takeErr = w.Lease.Take(model.KeyLane([]byte(queued)), 1, 1)
 			_, resendErr = w.Service.Resend(t.Context(), operator, replay.Request{MessageID: failed})
 		}()
 		racers.Go(func() {
@@ -105,9 +106,9 @@ func TestASkipRacesWithTheOwnerAndWithAResend(t *testing.T) {
 
 func TestHandoffs(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	w.Park(record("good", "g"), journal.WaitHandoff)
-	w.Park(record("next", "g"), journal.WaitQueued)
-	w.Park(record("bad", "b"), journal.WaitHandoff)
+	w.Park(record("good", "g"), model.WaitHandoff)
+	w.Park(record("next", "g"), model.WaitQueued)
+	w.Park(record("bad", "b"), model.WaitHandoff)
 	for range 2 {
 		require.NoError(t, w.Service.CompleteHandoff(t.Context(), "good", replay.Actor{}))
 		require.NoError(t, w.Service.FailHandoff(t.Context(), "bad", replay.Actor{Reason: "https://erp/?code=dummy said no"}))
@@ -116,7 +117,7 @@ func TestHandoffs(t *testing.T) {
 	assert.Equal(t, []string{"complete-handoff|good", "fail-handoff|bad"}, w.Rows(actions))
 	assert.Equal(t, 2, dueLanes(w))
 	assert.Equal(t, []string{"next"}, w.Take("g"))
-	page, err := w.Lease.Take(journal.KeyLane([]byte("b")), 1, 1)
+	page, err := w.Lease.Take(model.KeyLane([]byte("b")), 1, 1)
 	require.NoError(t, err)
 	assert.Contains(t, page.Messages[0].Verdict, "said no")
 	assert.NotContains(t, page.Messages[0].Verdict, "dummy")
@@ -140,8 +141,8 @@ func TestAJobFinishesBeforeItsHandoffIsDurable(t *testing.T) {
 	testenv.Eventually(t, "the first look", func() bool {
 		return len(w.Rows(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query = 'commit'`)) > 0
 	})
-	w.Write(&journal.Outcome{
-		Entry: entry, Status: contract.StatusReceived, Wait: &journal.Wait{Lane: journal.KeyLane([]byte("k")), State: journal.WaitHandoff},
+	w.Write(&model.Outcome{
+		Entry: entry, Status: contract.StatusReceived, Wait: &model.Wait{Lane: model.KeyLane([]byte("k")), State: model.WaitHandoff},
 	})
 	require.NoError(t, <-done)
 	assert.Equal(t, []string{"m|COMPLETED|COMPLETED|-"}, w.Rows(statuses))
@@ -151,14 +152,14 @@ func TestDrain(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	const retries = 205 // more than a page
 	for i := range retries {
-		w.Park(record(fmt.Sprint(i), fmt.Sprint(i)), journal.WaitRetrying)
+		w.Park(record(fmt.Sprint(i), fmt.Sprint(i)), model.WaitRetrying)
 	}
-	w.Park(record("failed", "f"), journal.WaitFailed)
-	w.Park(record("next", "f"), journal.WaitQueued)
-	w.Park(record("handoff", "h"), journal.WaitHandoff)
-	w.Park(record("resent", "r"), journal.WaitFailed)
+	w.Park(record("failed", "f"), model.WaitFailed)
+	w.Park(record("next", "f"), model.WaitQueued)
+	w.Park(record("handoff", "h"), model.WaitHandoff)
+	w.Park(record("resent", "r"), model.WaitFailed)
 	resend(t, w, replay.Request{MessageID: "resent"})
-	w.Neighbour("other").Park(record("theirs", "f"), journal.WaitRetrying)
+	w.Neighbour("other").Park(record("theirs", "f"), model.WaitRetrying)
 	drain := func(holders replay.Holders) replay.Drained {
 		drained, err := w.Service.Drain(t.Context(), operator, holders)
 		require.NoError(t, err)
@@ -183,7 +184,7 @@ func TestSwitchBackGivesEachReason(t *testing.T) {
 		return check.Reasons
 	}
 	other := w.Neighbour("other")
-	other.Park(record("theirs", "k"), journal.WaitFailed)
+	other.Park(record("theirs", "k"), model.WaitFailed)
 	require.NoError(t, other.Service.Pause(t.Context(), operator))
 	w.Fail(record("m", "k"))
 	assert.Empty(t, reasons())
@@ -191,7 +192,7 @@ func TestSwitchBackGivesEachReason(t *testing.T) {
 	for range 2 {
 		require.NoError(t, w.Service.Pause(t.Context(), operator))
 	}
-	w.Park(record("w", "k"), journal.WaitRetrying)
+	w.Park(record("w", "k"), model.WaitRetrying)
 	resend(t, w, replay.Request{MessageID: "m"})
 	assert.Regexp(t, `^\[The integration is paused.*wait for a retry: 1\..*not been processed: 1, the oldest of message "m"`, fmt.Sprint(reasons()))
 

@@ -19,7 +19,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Message is a record to deliver.
@@ -143,7 +143,7 @@ func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result 
 	envelope, record := earlier.envelope, earlier.record
 	envelope.Attempt, envelope.RedoSteps = envelope.Attempt+1, redo
 	record.Headers = contract.ResendHeaders(envelope, record.Headers)
-	return h.handle(ctx, record, &journal.Known{Resend: &journal.AuditedResend{Redo: true}})
+	return h.handle(ctx, record, &model.Known{Resend: &model.AuditedResend{Redo: true}})
 }
 
 func (h *Harness) plaintext(id string, value []byte) []byte {
@@ -153,7 +153,7 @@ func (h *Harness) plaintext(id string, value []byte) []byte {
 	return value
 }
 
-func (h *Harness) handle(ctx context.Context, record contract.Record, known *journal.Known) Result {
+func (h *Harness) handle(ctx context.Context, record contract.Record, known *model.Known) Result {
 	record.Position, record.Timestamp = contract.Position{Topic: "test", Offset: h.offset}, time.Now()
 	h.offset++
 	var d delivery.Delivery

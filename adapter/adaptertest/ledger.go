@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // ledger is the store of a Harness. It has nothing to keep: the live state of
@@ -14,12 +14,12 @@ type ledger struct {
 	faults map[string][]error
 }
 
-func (*ledger) Confirm(ctx context.Context) error    { return ctx.Err() }
-func (*ledger) RecordStep(journal.StepOutcome) error { return nil }
-func (*ledger) OwnTables() bool                      { return true }
+func (*ledger) Confirm(ctx context.Context) error  { return ctx.Err() }
+func (*ledger) RecordStep(model.StepOutcome) error { return nil }
+func (*ledger) Features() model.Features           { return model.AllFeatures() }
 
-func (*ledger) LookUpStep(context.Context, string) (journal.DeliveredStep, bool, error) {
-	return journal.DeliveredStep{}, false, nil
+func (*ledger) LookUpStep(context.Context, string) (model.DeliveredStep, bool, error) {
+	return model.DeliveredStep{}, false, nil
 }
 
 func (l *ledger) nextFault(step string) error {

@@ -20,6 +20,8 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/safetext"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/retention"
 )
 
 type pruneSettings struct {
@@ -117,7 +119,7 @@ func withPruneAdvice(err error) error {
 // run prunes each integration, and continues after a failure so that one broken integration does not
 // keep the others from being pruned.
 func (c *pruneCommand) run(ctx context.Context, out io.Writer, names []string) error {
-	known, err := c.DB.IntegrationNames(ctx)
+	known, err := query.IntegrationNames(ctx, c.DB)
 	if err != nil {
 		return withPruneAdvice(err)
 	}
@@ -154,9 +156,9 @@ func (c *pruneCommand) print(out io.Writer, r prune.Report) error {
 		verb = "would remove"
 	}
 	text := fmt.Sprintf("%s: %s %s messages, %s expired payloads, %s job and audit rows\n", safetext.Line(r.Integration), verb,
-		safetext.Count(r.Messages[journal.FateRemoved]), safetext.Count(r.ExpiredPayloads), safetext.Count(r.Records))
+		safetext.Count(r.Messages[retention.FateRemoved]), safetext.Count(r.ExpiredPayloads), safetext.Count(r.Records))
 	for _, fate := range slices.Sorted(maps.Keys(r.Messages)) {
-		if fate != journal.FateRemoved {
+		if fate != retention.FateRemoved {
 			text += fmt.Sprintf("  kept %s: %s\n", fate, safetext.Count(r.Messages[fate]))
 		}
 	}

@@ -151,7 +151,7 @@ func (s *Server) checkStore(ctx context.Context) (fatal error) {
 			s.waiting.Store(&reason)
 			lines.Do(func() { s.site.log.ErrorContext(ctx, "waiting for the message store", "error", reason) })
 			return err
-		case !s.db.OwnTables():
+		case !s.db.Features().Operations:
 			fatal = errors.New("the store has only the contract's tables: `waybill migrate` adds those that the console needs")
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/auth"
+	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 const (
@@ -65,7 +66,7 @@ func (pr *pageRequest) loadSession() (signedIn bool, err error) {
 	err = pr.identify(s)
 	ended := hasStatus(err, http.StatusUnauthorized, http.StatusForbidden)
 	if err == nil {
-		ended, err = pr.db.SignedOut(pr.r.Context(), s.ID)
+		ended, err = recovery.SignedOut(pr.r.Context(), pr.db, s.ID)
 		if err != nil {
 			err = pr.storeRefusal(err, "The message store cannot be reached; the log has the cause.")
 		}
@@ -171,7 +172,7 @@ func (pr *pageRequest) signOut() error {
 	sessionCookie.clear(pr)
 	if ok {
 		// Twice the longest lifetime allows for replicas whose clocks differ.
-		if err := pr.db.SignOut(context.WithoutCancel(pr.r.Context()), s.ID, 2*tokenLifetime); err != nil {
+		if err := recovery.SignOut(context.WithoutCancel(pr.r.Context()), pr.db, s.ID, 2*tokenLifetime); err != nil {
 			return pr.showSignIn("", pr.storeRefusal(err,
 				"This browser is signed out. The message store could not record that, so a copy of its cookie would work until it expires."))
 		}

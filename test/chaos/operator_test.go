@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const (
@@ -50,7 +50,7 @@ type operator struct {
 
 type hold struct {
 	MessageID string
-	State     journal.WaitState
+	State     model.WaitState
 	Behind    int
 }
 
@@ -66,7 +66,7 @@ func (o *operator) freeKeys(ctx context.Context) {
 		var hands errgroup.Group
 		hands.SetLimit(operatorHands)
 		round, giveUp := context.WithCancel(ctx)
-		for _, h := range append(o.holds(round, via, journal.WaitFailed), o.holds(round, via, journal.WaitHandoff)...) {
+		for _, h := range append(o.holds(round, via, model.WaitFailed), o.holds(round, via, model.WaitHandoff)...) {
 			hands.Go(func() error {
 				if !o.settle(round, via, h) {
 					giveUp()
@@ -79,7 +79,7 @@ func (o *operator) freeKeys(ctx context.Context) {
 	}
 }
 
-func (o *operator) holds(ctx context.Context, via *replica, state journal.WaitState) []hold {
+func (o *operator) holds(ctx context.Context, via *replica, state model.WaitState) []hold {
 	var page struct{ Holds []hold }
 	path := fmt.Sprintf("integrations/%s/holds?limit=1000&state=%s", o.name, state)
 	if status, body := ask(ctx, via, http.MethodGet, path, nil); status == http.StatusOK {
@@ -98,9 +98,9 @@ func (o *operator) settle(ctx context.Context, via *replica, h hold) bool {
 		return false
 	}
 	switch fate := o.load.fate(n); {
-	case h.State == journal.WaitHandoff && fate == HandedOff:
+	case h.State == model.WaitHandoff && fate == HandedOff:
 		return o.act(ctx, via, n, "handoff/complete")
-	case h.State == journal.WaitHandoff:
+	case h.State == model.WaitHandoff:
 		return o.act(ctx, via, n, "handoff/fail")
 	case fate.resent():
 		return true

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/retention"
 	"github.com/waybill-go/waybill/migrations"
 	"github.com/waybill-go/waybill/publish"
 )
@@ -154,7 +155,7 @@ func TestAnIDThatIsBeingPrunedIsNotScoped(t *testing.T) {
 	pruned := make(chan error, 1)
 	go func() {
 		soon := time.Now().Add(time.Hour)
-		_, _, err := db.PruneMessages(t.Context(), journal.Pruning{Integration: first.name, Before: soon, InKafkaSince: soon}, journal.PruneCursor{})
+		_, _, err := retention.PruneMessages(t.Context(), db, retention.Pruning{Integration: first.name, Before: soon, InKafkaSince: soon}, retention.PruneCursor{})
 		pruned <- err
 	}()
 	first.eventually("the prune to be removing the id", func() bool { return waiters() > 0 })

@@ -128,9 +128,9 @@ func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environ
 		r.fail(check, err, "Use a release of Waybill that implements the store's contract.")
 	case err != nil:
 		r.fail(check, err, migrate)
-	case !db.OwnTables() && len(env.OwnTables) > 0:
+	case db.Features().ContractOnly() && len(env.OwnTables) > 0:
 		r.add(check, Problem, "the store has only the contract's tables, which is too little for "+strings.Join(env.OwnTables, " and "), migrate)
-	case !db.OwnTables():
+	case db.Features().ContractOnly():
 		r.add(check, Warning, "the store has only the contract's tables: waits stay in memory, and resend is the only operation", migrate)
 	case status.Applied == migrations.Unreadable:
 		r.add(check, Problem, "the login may not read the schema's version", migrate)
@@ -141,5 +141,5 @@ func (r *report) schema(ctx context.Context, config *pgxpool.Config, env Environ
 	default:
 		r.ok(check, "contract v%d, schema version %d", contract.Major, status.Applied)
 	}
-	return err == nil && !db.OwnTables()
+	return err == nil && db.Features().ContractOnly()
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/retention"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // readKafkaBounds records in the plan which records Kafka still has. Those could be redelivered, so
 // their history must stay. If this may be the wrong cluster, the plan keeps every message, and trouble
 // says why.
-func (p *Pruner) readKafkaBounds(ctx context.Context, plan *journal.Pruning, f journal.Footprint, now time.Time) (trouble string, _ error) {
+func (p *Pruner) readKafkaBounds(ctx context.Context, plan *retention.Pruning, f retention.Footprint, now time.Time) (trouble string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	inputs := slices.AppendSeq(slices.Clone(p.Topics), maps.Keys(f.Inputs))
@@ -57,7 +57,7 @@ func (p *Pruner) readKafkaBounds(ctx context.Context, plan *journal.Pruning, f j
 
 // clusterMismatch returns a reason to doubt that these are the topics which the integration reads, or
 // "".
-func (p *Pruner) clusterMismatch(inputs []string, topics kadm.TopicDetails, f journal.Footprint) string {
+func (p *Pruner) clusterMismatch(inputs []string, topics kadm.TopicDetails, f retention.Footprint) string {
 	found := slices.ContainsFunc(inputs, func(name string) bool {
 		id := f.Inputs[name]
 		return topics.Has(name) && (id == uuid.Nil || id == uuid.UUID(topics[name].ID))
@@ -77,7 +77,7 @@ func (p *Pruner) clusterMismatch(inputs []string, topics kadm.TopicDetails, f jo
 	return ""
 }
 
-func (p *Pruner) readStarts(ctx context.Context, plan *journal.Pruning, topics []string) error {
+func (p *Pruner) readStarts(ctx context.Context, plan *retention.Pruning, topics []string) error {
 	starts, err := p.Kafka.ListStartOffsets(ctx, topics...)
 	if err = cmp.Or(err, starts.Error()); err != nil {
 		return fmt.Errorf("ask Kafka for its first offsets: %w", err)
@@ -91,7 +91,7 @@ func (p *Pruner) readStarts(ctx context.Context, plan *journal.Pruning, topics [
 		return fmt.Errorf("ask Kafka for its oldest records: %w", err)
 	}
 	starts.Each(func(start kadm.ListedOffset) {
-		plan.LogStarts = append(plan.LogStarts, journal.LogStart{Topic: start.Topic, Partition: start.Partition, Offset: start.Offset})
+		plan.LogStarts = append(plan.LogStarts, retention.LogStart{Topic: start.Topic, Partition: start.Partition, Offset: start.Offset})
 		if end, _ := ends.Lookup(start.Topic, start.Partition); end.Offset == start.Offset {
 			return
 		}

@@ -16,6 +16,8 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
+	"github.com/waybill-go/waybill/journal/retention"
 )
 
 // Pruner holds what is the same for every integration of a run.
@@ -38,7 +40,7 @@ type Pruner struct {
 type Report struct {
 	Integration string `json:"integration"`
 	// Messages counts the old messages by their fate.
-	Messages map[journal.Fate]int64 `json:"messages"`
+	Messages map[retention.Fate]int64 `json:"messages"`
 	// ExpiredPayloads counts the rows that lost their payload.
 	ExpiredPayloads int `json:"expiredPayloads"`
 	// Records counts the rows of old jobs, audit entries, and ids that were read but never journalled.
@@ -50,7 +52,7 @@ type Report struct {
 
 // Prune prunes one integration. With an error, the report says how far it came.
 func (p *Pruner) Prune(ctx context.Context, integration string) (Report, error) {
-	r := Report{Integration: integration, Messages: map[journal.Fate]int64{}}
+	r := Report{Integration: integration, Messages: map[retention.Fate]int64{}}
 	throttle := newThrottle(ctx)
 	// Payloads go first: their expiry does not depend on what Kafka says.
 	err := p.removePayloads(ctx, &r, throttle)
@@ -71,42 +73,42 @@ func (p *Pruner) removeHistory(ctx context.Context, r *Report, throttle func() e
 	if err := p.removeMessages(ctx, plan, r, throttle); err != nil {
 		return err
 	}
-	if r.Messages[journal.FateInKafka] > 0 {
+	if r.Messages[retention.FateInKafka] > 0 {
 		r.Trouble = trouble
 	}
-	r.Records, err = p.DB.PruneRecords(ctx, plan, throttle)
+	r.Records, err = retention.PruneRecords(ctx, p.DB, plan, throttle)
 	if err != nil {
 		return err
 	}
 	if err := p.removeClaims(ctx, plan, r, throttle); err != nil || !p.Retired || p.DryRun {
 		return err
 	}
-	r.Forgotten, err = p.DB.Forget(ctx, r.Integration)
+	r.Forgotten, err = retention.RemoveIntegration(ctx, p.DB, r.Integration)
 	return err
 }
 
 // retiredAfter is how long a retired integration must have been idle.
 const retiredAfter = 24 * time.Hour
 
-func (p *Pruner) plan(ctx context.Context, integration string) (plan journal.Pruning, trouble string, _ error) {
+func (p *Pruner) plan(ctx context.Context, integration string) (plan retention.Pruning, trouble string, _ error) {
 	now, err := p.DB.Now(ctx)
 	if err != nil {
 		return plan, "", err
 	}
 	if p.Retired {
-		if active, err := p.DB.LastActive(ctx, integration); err != nil || now.Sub(active) < retiredAfter {
+		if active, err := retention.LastActive(ctx, p.DB, integration); err != nil || now.Sub(active) < retiredAfter {
 			return plan, "", cmp.Or(err, fmt.Errorf("it was active at %s, and counts as retired only after a day without activity",
 				active.UTC().Format(time.RFC3339)))
 		}
 	}
-	footprint, err := p.DB.ReadFootprint(ctx, integration)
+	footprint, err := retention.ReadFootprint(ctx, p.DB, integration)
 	if err != nil {
 		return plan, "", err
 	}
 	if footprint.ActiveJob {
 		return plan, "", errors.New("it has a bulk job under way: wait for that, or cancel it")
 	}
-	plan = journal.Pruning{Integration: integration, Before: now.Add(-p.OlderThan), DryRun: p.DryRun}
+	plan = retention.Pruning{Integration: integration, Before: now.Add(-p.OlderThan), DryRun: p.DryRun}
 	trouble, err = p.readKafkaBounds(ctx, &plan, footprint, now)
 	return plan, trouble, err
 }
@@ -121,9 +123,9 @@ func newThrottle(ctx context.Context) func() error {
 	}
 }
 
-func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Report, throttle func() error) error {
-	for cursor := (journal.PruneCursor{}); !cursor.Done; {
-		fates, next, err := p.DB.PruneMessages(ctx, plan, cursor)
+func (p *Pruner) removeMessages(ctx context.Context, plan retention.Pruning, r *Report, throttle func() error) error {
+	for cursor := (retention.PruneCursor{}); !cursor.Done; {
+		fates, next, err := retention.PruneMessages(ctx, p.DB, plan, cursor)
 		if err != nil {
 			return err
 		}
@@ -138,9 +140,9 @@ func (p *Pruner) removeMessages(ctx context.Context, plan journal.Pruning, r *Re
 	return nil
 }
 
-func (p *Pruner) removeClaims(ctx context.Context, plan journal.Pruning, r *Report, throttle func() error) error {
+func (p *Pruner) removeClaims(ctx context.Context, plan retention.Pruning, r *Report, throttle func() error) error {
 	for after := ""; ; {
-		count, next, err := p.DB.PruneClaims(ctx, plan, after)
+		count, next, err := retention.PruneClaims(ctx, p.DB, plan, after)
 		if err != nil {
 			return err
 		}
@@ -161,9 +163,9 @@ func (p *Pruner) removePayloads(ctx context.Context, r *Report, throttle func() 
 	for walk := (journal.Walk{}); !walk.CaughtUp && err == nil; {
 		var count int
 		if p.DryRun {
-			count, walk, err = p.DB.CountExpired(ctx, r.Integration, walk)
+			count, walk, err = retention.CountExpired(ctx, p.DB, r.Integration, walk)
 		} else {
-			count, walk, err = p.DB.RemoveExpired(ctx, r.Integration, p.OlderThan, walk)
+			count, walk, err = retention.RemoveExpired(ctx, p.DB, r.Integration, p.OlderThan, walk)
 		}
 		r.ExpiredPayloads += count
 		err = cmp.Or(err, throttle())
@@ -172,13 +174,13 @@ func (p *Pruner) removePayloads(ctx context.Context, r *Report, throttle func() 
 }
 
 func (p *Pruner) audit(ctx context.Context, r Report) error {
-	removed := r.Messages[journal.FateRemoved]
+	removed := r.Messages[retention.FateRemoved]
 	if removed == 0 && r.Records == 0 && r.ExpiredPayloads == 0 && !r.Forgotten {
 		return nil
 	}
 	reason := fmt.Sprintf("Older than %s. Messages: %d. Job and audit rows: %d. Expired payloads: %d.",
 		p.OlderThan, removed, r.Records, r.ExpiredPayloads)
 	return p.DB.Change(ctx, r.Integration, func(c *journal.Change) error {
-		return c.Audit([]journal.Action{{Kind: journal.ActionPrune, Identity: p.Identity, Reason: reason}})
+		return recovery.Audit(c, []recovery.Action{{Kind: recovery.ActionPrune, Identity: p.Identity, Reason: reason}})
 	})
 }

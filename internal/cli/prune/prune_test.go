@@ -17,13 +17,15 @@ import (
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/retention"
 	"github.com/waybill-go/waybill/migrations"
 	"github.com/waybill-go/waybill/replay"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-type fates = map[journal.Fate]int64
+type fates = map[retention.Fate]int64
 
 type world struct {
 	*replaytest.World
@@ -104,7 +106,7 @@ func TestOnlyWhatNothingNeedsIsRemoved(t *testing.T) {
 	w.Fail(replaytest.Record("gone-skipped", "a"))
 	require.NoError(t, w.Service.Skip(ctx, "gone-skipped", nobody))
 	w.Fail(replaytest.Record("failed", "b"))
-	w.Park(replaytest.Record("parked", "c"), journal.WaitRetrying)
+	w.Park(replaytest.Record("parked", "c"), model.WaitRetrying)
 	_, err := w.Service.Resend(ctx, nobody, replay.Request{MessageID: "resent"})
 	require.NoError(t, err)
 	_, err = w.Service.Erase(ctx, nobody, api.EraseRequest{MessageID: "erased"})
@@ -117,8 +119,8 @@ func TestOnlyWhatNothingNeedsIsRemoved(t *testing.T) {
 	w.age()
 	w.Exec(`INSERT INTO waybill_action (integration, action, message_id, identity) VALUES ('orders', 'comment', 'commented', 'x')`)
 	want := fates{
-		journal.FateRemoved: 2, journal.FateInFlight: 1, journal.FateErased: 1, journal.FateShared: 1, journal.FateRecent: 1,
-		journal.FateUnresolved: 1, journal.FateWaiting: 1, journal.FateInKafka: 1,
+		retention.FateRemoved: 2, retention.FateInFlight: 1, retention.FateErased: 1, retention.FateShared: 1, retention.FateRecent: 1,
+		retention.FateUnresolved: 1, retention.FateWaiting: 1, retention.FateInKafka: 1,
 	}
 
 	w.Exec(`DELETE FROM waybill_changed`) // as the tally does within seconds
@@ -153,7 +155,7 @@ func TestAnotherAdaptersHistory(t *testing.T) {
 	w.Exec(`INSERT INTO bip_message_log (message_id, integration, schema_version, status, occurred_at, last_attempt)
 		SELECT n, 'orders', 1, 'COMPLETED', now(), 1 FROM generate_series(1, 1200) n`)
 	w.age()
-	kept := fates{journal.FateInKafka: 1202, journal.FateUnresolved: 1}
+	kept := fates{retention.FateInKafka: 1202, retention.FateUnresolved: 1}
 
 	report := w.prune()
 	assert.Equal(t, kept, report.Messages)
@@ -167,7 +169,7 @@ func TestAnotherAdaptersHistory(t *testing.T) {
 	assert.Equal(t, prune.Report{Integration: "orders", Messages: kept}, w.prune(), "the topic reaches back that far")
 
 	w.expireTopic()
-	assert.Equal(t, fates{journal.FateRemoved: 1202, journal.FateUnresolved: 1}, w.prune().Messages)
+	assert.Equal(t, fates{retention.FateRemoved: 1202, retention.FateUnresolved: 1}, w.prune().Messages)
 	assert.Equal(t, []string{"a:1:erp"}, w.Rows(`SELECT idempotency_key FROM bip_step_outcome`))
 }
 
@@ -189,7 +191,7 @@ func TestARetiredIntegration(t *testing.T) {
 	w.Exec(`UPDATE waybill_job SET active = false`)
 
 	report := w.prune()
-	assert.Equal(t, fates{journal.FateInKafka: 1}, report.Messages, "a missing topic may mean the wrong cluster")
+	assert.Equal(t, fates{retention.FateInKafka: 1}, report.Messages, "a missing topic may mean the wrong cluster")
 	assert.Contains(t, report.Trouble, "KAFKA_BOOTSTRAP_SERVERS")
 	assert.EqualValues(t, 701, report.Records)
 

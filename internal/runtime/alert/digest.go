@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // maxGroups bounds the causes in a digest. Events with further causes add only to its total.
@@ -33,7 +33,7 @@ func (t *digest) count(events int64) {
 
 func (t *digest) add(e event) {
 	t.count(1)
-	cause := journal.Cause(e.reason)
+	cause := model.Cause(e.reason)
 	if i := slices.IndexFunc(t.groups, func(g *group) bool { return g.cause == cause }); i >= 0 {
 		t.groups[i].count++
 	} else if len(t.groups) < maxGroups {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/internal/safetext"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const (
@@ -92,7 +92,7 @@ func (n *Notifier) aboutBrake() paragraph {
 	b := &n.brake
 	engaged := !b.since.IsZero()
 	var text string
-	switch cause := n.describe(journal.Cause(b.cause)); {
+	switch cause := n.describe(model.Cause(b.cause)); {
 	case b.engagements == 0 && engaged == b.reportedEngaged:
 		return paragraph{}
 	case engaged:

@@ -11,18 +11,18 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Store is what a delivery needs of the world.
 type Store interface {
 	// Confirm waits until it is sure that the message is still ours to handle.
 	Confirm(ctx context.Context) error
-	LookUpStep(ctx context.Context, key string) (journal.DeliveredStep, bool, error)
+	LookUpStep(ctx context.Context, key string) (model.DeliveredStep, bool, error)
 	// RecordStep returns once the outcome is durable.
-	RecordStep(journal.StepOutcome) error
-	// OwnTables reports whether step results and handoffs can be stored.
-	OwnTables() bool
+	RecordStep(model.StepOutcome) error
+	// Features says whether step results and handoffs can be stored.
+	Features() model.Features
 }
 
 // Shared is the live state of a message id, common to all of its deliveries in
@@ -33,13 +33,13 @@ type Shared struct {
 }
 
 type liveStep struct {
-	journal.DeliveredStep
+	model.DeliveredStep
 	attempt int32
 }
 
 // Delivery is one message on its way through its tries.
 type Delivery struct {
-	journal.Entry
+	model.Entry
 	Route  Route
 	Shared *Shared
 	Store  Store
@@ -94,11 +94,11 @@ func (d *Delivery) Judge(result Result, excused bool) Verdict {
 }
 
 // Outcome maps a verdict to the journal's terms. The caller adds where it waits.
-func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
+func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 	if d.maxTries == 0 {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
-	o := &journal.Outcome{
+	o := &model.Outcome{
 		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, Revived: d.Revived,
 		Retries: max(d.Spent-1, 0), MaxRetries: d.maxTries - 1,
 	}
@@ -106,24 +106,24 @@ func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
 	case Completed:
 		o.Status = contract.StatusCompleted
 	case Discarded:
-		o.Status, o.Mark = contract.StatusCompleted, journal.MarkDiscarded
+		o.Status, o.Disposition = contract.StatusCompleted, model.DispositionDiscarded
 	case DeadLettered:
 		o.Status, o.Error = contract.StatusDLQ, v.Text
 	case Unsupported:
-		o.Status, o.Error, o.Mark = contract.StatusFailed, v.Text, journal.MarkUnsupported
+		o.Status, o.Error, o.Disposition = contract.StatusFailed, v.Text, model.DispositionUnsupported
 	case Gone:
-		o.Status, o.Error, o.Mark = contract.StatusFailed, v.Text, journal.MarkGone
+		o.Status, o.Error, o.Disposition = contract.StatusFailed, v.Text, model.DispositionGone
 	case Duplicate:
-		o.Mark = journal.MarkDuplicate
+		o.Disposition = model.DispositionDuplicate
 		if d.Conflict != nil && !d.Revived && d.completedAttempt() == 0 {
 			first := d.Entry
 			first.ID = d.Conflict.FirstID
 			o.Entry = &first
 		}
 	case Superseded:
-		o.Mark = journal.MarkSuperseded
+		o.Disposition = model.DispositionSuperseded
 	case Overtaken:
-		o.Mark = journal.MarkOvertaken
+		o.Disposition = model.DispositionOvertaken
 	case Retry:
 		o.Status, o.Error = contract.StatusReceived, v.Text
 	default:
@@ -136,7 +136,7 @@ func (d *Delivery) Outcome(v Verdict) *journal.Outcome {
 	if resend := d.Resend(); resend != nil && resend.Withdrawn == "" && (v.Kind == Overtaken || v.Kind == Gone && !d.Revived) {
 		o.Withdraw = v.Text
 	}
-	o.MarkReason = v.Text
+	o.DispositionReason = v.Text
 	return o
 }
 
@@ -174,6 +174,6 @@ func (d *Delivery) Logger() *slog.Logger {
 }
 
 func isUnstorable(err error) bool {
-	_, found := errors.AsType[*journal.UnstorableError](err)
+	_, found := errors.AsType[*model.UnstorableError](err)
 	return found
 }

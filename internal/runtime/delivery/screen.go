@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 var errReference = errors.New("the record holds a reference to an object store in place of its payload, and Waybill " +
@@ -15,7 +15,7 @@ const corrected = "A later attempt has corrected this payload."
 // PassedOver returns the verdict on a message that needs no turn, since nothing is to come of it.
 func (d *Delivery) PassedOver() (verdict Verdict, found bool) {
 	switch resend := d.Resend(); {
-	case resend != nil && resend.Withdrawn == journal.SupersededResend:
+	case resend != nil && resend.Withdrawn == model.SupersededResend:
 		return Verdict{Kind: Superseded, Text: resend.Withdrawn}, true
 	case resend != nil && resend.Withdrawn != "":
 		return Verdict{Kind: Overtaken, Text: resend.Withdrawn}, true
@@ -53,7 +53,7 @@ func (d *Delivery) Screen() (verdict Verdict, found bool) {
 
 // OvertakenBy returns the verdict on a resend whose key has a newer completed message.
 func OvertakenBy(newerID string) Verdict {
-	return Verdict{Kind: Overtaken, Text: fmt.Sprintf("%sa newer message of its key has completed: %q.", journal.NotRun, newerID)}
+	return Verdict{Kind: Overtaken, Text: fmt.Sprintf("%sa newer message of its key has completed: %q.", model.NotRun, newerID)}
 }
 
 // completedAttempt is the store's word, or 0.

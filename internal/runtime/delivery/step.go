@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Limits of a step. With the longest message id, its key still fits an index.
@@ -102,8 +102,8 @@ func (t *Try) begin(c *Call) error {
 		t.fatal = fmt.Errorf("step %s has a blank endpoint", c.ID)
 	case t.used[c.ID]:
 		t.fatal = fmt.Errorf("step %s was used twice in one run: give each call its own step id", c.ID)
-	case c.WantsResult && t.plan.Ledger && !t.Store.OwnTables():
-		t.fatal = fmt.Errorf("step %s returns a result: %w", c.ID, journal.ErrNeedsOwnTables)
+	case c.WantsResult && t.plan.Ledger && !t.Store.Features().StepResults:
+		t.fatal = fmt.Errorf("step %s returns a result: %w", c.ID, model.ErrNeedsOwnTables)
 	}
 	if t.fatal != nil {
 		return t.fatal
@@ -117,7 +117,7 @@ func (t *Try) begin(c *Call) error {
 }
 
 // recall decides whether the step is skipped (STP-3, STP-8).
-func (t *Try) recall(c *Call) (earlier journal.DeliveredStep, skip bool, err error) {
+func (t *Try) recall(c *Call) (earlier model.DeliveredStep, skip bool, err error) {
 	if err := t.await(func() error { return t.Store.Confirm(t.ctx) }); err != nil || !t.plan.Ledger {
 		return earlier, false, err
 	}
@@ -167,7 +167,7 @@ func (t *Try) namedForRedo(c *Call) bool {
 	return t.plan.Redo && resend != nil && resend.Redo && (slices.Contains(redo, c.ID) || slices.Contains(redo, c.Key))
 }
 
-func (t *Try) skip(c *Call, earlier journal.DeliveredStep) error {
+func (t *Try) skip(c *Call, earlier model.DeliveredStep) error {
 	c.TargetRef, c.Result = earlier.TargetRef, earlier.Result
 	entry := c.entry(contract.StepSkipped)
 	t.mu.Lock()
@@ -182,7 +182,7 @@ func (t *Try) skip(c *Call, earlier journal.DeliveredStep) error {
 
 // record makes the call's outcome durable. A failure has a text.
 func (t *Try) record(c *Call, failure string) error {
-	outcome := journal.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
+	outcome := model.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
 	var tooLarge error
 	switch {
 	case failure != "" && t.ctx.Err() != nil:
@@ -206,7 +206,7 @@ func (t *Try) record(c *Call, failure string) error {
 		if t.Shared.steps == nil {
 			t.Shared.steps = map[string]liveStep{}
 		}
-		t.Shared.steps[c.ID] = liveStep{journal.DeliveredStep{TargetRef: c.TargetRef, Result: outcome.Result}, t.Envelope.Attempt}
+		t.Shared.steps[c.ID] = liveStep{model.DeliveredStep{TargetRef: c.TargetRef, Result: outcome.Result}, t.Envelope.Attempt}
 		t.delivered = true
 	}
 	return cmp.Or(err, tooLarge)

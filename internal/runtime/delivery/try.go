@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Result is what one try came to, before the retry policy has had its say.
@@ -103,8 +103,8 @@ func (t *Try) result(failure error, text string, timedOut bool) Result {
 		return r
 	}
 	signal := signalIn(failure)
-	if signal.Kind == HandedOff && !t.Store.OwnTables() {
-		r.Verdict = t.Condemn(fmt.Errorf("cannot hand off: %w", journal.ErrNeedsOwnTables))
+	if signal.Kind == HandedOff && !t.Store.Features().Parking {
+		r.Verdict = t.Condemn(fmt.Errorf("cannot hand off: %w", model.ErrNeedsOwnTables))
 		return r
 	}
 	if timedOut && signal.Kind == Retry {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // The brake engages when this many different keys fail among the latest first
@@ -52,9 +52,9 @@ func failingKey(j *job, failed bool) uuid.UUID {
 	case !failed:
 		return uuid.Nil
 	case j.Record.Key == nil:
-		return journal.KeyLane([]byte(j.ID))
+		return model.KeyLane([]byte(j.ID))
 	}
-	return journal.KeyLane(j.Record.Key)
+	return model.KeyLane(j.Record.Key)
 }
 
 func newBrake(patience time.Duration, scheduler *schedule.Scheduler[laneKey, *job], log *slog.Logger) *brake {

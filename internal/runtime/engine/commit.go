@@ -70,7 +70,7 @@ func (p *partition) uncommitted() (offsets.Checkpoint, bool) {
 	defer p.mu.Unlock()
 	// Beside our own tables the finished ranges are in the journal already.
 	c := offsets.Checkpoint{Offset: p.tracker.Watermark()}
-	if !p.OwnTables() {
+	if !p.Features().Parking {
 		c = p.tracker.Checkpoint()
 	}
 	if p.lease != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // Ordering says which records run one after another.
@@ -35,7 +36,7 @@ type Config struct {
 	Plan *delivery.Plan
 	// DB has passed its check.
 	DB      *journal.DB
-	Journal journal.WriterConfig
+	Journal writer.Config
 	Broker  *broker.Client
 	// Connection holds the options for reaching Kafka.
 	Connection             []kgo.Opt
@@ -64,7 +65,7 @@ type Engine struct {
 	Config
 	log     *slog.Logger
 	metrics *metrics
-	writer  *journal.Writer
+	writer  *writer.Writer
 
 	scheduler  *schedule.Scheduler[laneKey, *job]
 	ranks      atomic.Uint64
@@ -114,7 +115,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	e.dlqOutage.init(e.log, "the DLQ does not take a dead letter; its key waits while we retry")
 	e.readOutage.init(e.log, "the journal does not answer; retrying")
 	config.Journal.Observe = e.observeStore()
-	e.writer = config.DB.NewWriter(config.Journal)
+	e.writer = writer.New(config.DB, config.Journal)
 	var err error
 	if e.metrics, err = newMetrics(e, registry); err != nil {
 		e.writer.Close()
@@ -143,7 +144,7 @@ func (e *Engine) Run(ctx context.Context) error {
 			return nil
 		}
 		e.log.Warn("joining the consumer group anew", "reason", err)
-		if errors.Is(err, journal.ErrMigrated) {
+		if errors.Is(err, writer.ErrMigrated) {
 			// A migration that is under way fails the check until it has ended.
 			_ = e.readOutage.until(ctx, callTimeout, func(ctx context.Context) error {
 				_, err := e.DB.Check(ctx, e.Journal.Needs)

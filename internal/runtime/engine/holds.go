@@ -6,7 +6,8 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // holds is what a partition keeps in memory of its waiting messages: 24 bytes a
@@ -30,7 +31,7 @@ type pin struct {
 	cost   int64
 }
 
-func (p *partition) inheritHolds(left journal.Inheritance) {
+func (p *partition) inheritHolds(left writer.Inheritance) {
 	for lane, last := range left.Held {
 		if !isSolo(lane) {
 			p.held[lane] = last
@@ -75,7 +76,7 @@ func (p *partition) hold(j *job) (seq int64) {
 }
 
 // catchUp brings memory in line with the head of a lane's queue.
-func (p *partition) catchUp(lane uuid.UUID, page journal.Page) {
+func (p *partition) catchUp(lane uuid.UUID, page writer.Page) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for seq, pinned := range p.pins[lane] {
@@ -91,12 +92,12 @@ func (p *partition) catchUp(lane uuid.UUID, page journal.Page) {
 }
 
 // pin keeps a record that has just parked, if it needs that, and reports so.
-func (p *partition) pin(j *job, o *journal.Outcome) bool {
+func (p *partition) pin(j *job, o *model.Outcome) bool {
 	s := p.session
 	if !s.cleanup.Compacted || o.Wait == nil {
 		return false
 	}
-	slot, needed := p.lease.Slot(j.waitLane, o.Wait.Seq), o.Wait.State != journal.WaitFailed && s.writer.ParksByPosition(o)
+	slot, needed := p.lease.QueuePosition(j.waitLane, o.Wait.Seq), o.Wait.State != model.WaitFailed && s.writer.ParksByPosition(o)
 	if j.Inbox != nil && needed {
 		return false // it has no offset to hold back, and the pin of its earlier attempt serves it too
 	}
@@ -133,7 +134,7 @@ func (p *partition) fill(pinned *pin, record contract.Record) bool {
 	return true
 }
 
-func (p *partition) setPin(slot journal.Slot, pinned *pin) {
+func (p *partition) setPin(slot model.QueuePosition, pinned *pin) {
 	if p.pins[slot.Lane] == nil {
 		p.pins[slot.Lane] = map[int64]*pin{}
 	}
@@ -164,7 +165,7 @@ func (p *partition) unpinAll() {
 	}
 }
 
-func (p *partition) pinnedRecord(slot journal.Slot) *contract.Record {
+func (p *partition) pinnedRecord(slot model.QueuePosition) *contract.Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if pinned := p.pins[slot.Lane][slot.Seq]; pinned != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // identity is a message id that has deliveries in memory. Its gate keeps them
@@ -16,7 +16,7 @@ type identity struct {
 	id      string
 	members int
 	// first is the payload that came with the id first. A resend has no say in it.
-	first journal.Digest
+	first model.Digest
 }
 
 type identities struct {
@@ -25,7 +25,7 @@ type identities struct {
 }
 
 // join also returns the digest of the id's first payload, if an earlier member brought one.
-func (all *identities) join(e *journal.Entry) (member *identity, first journal.Digest) {
+func (all *identities) join(e *model.Entry) (member *identity, first model.Digest) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	id := e.Envelope.MessageID

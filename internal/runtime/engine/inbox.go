@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // inbox is what a partition has in memory of the resends that come through the
@@ -86,7 +87,7 @@ func (s *session) takeFromInbox(p *partition, singles bool, room int64) bool {
 	return true
 }
 
-func (s *session) inboxJobs(p *partition, resends []journal.Inboxed) ([]*job, error) {
+func (s *session) inboxJobs(p *partition, resends []writer.Inboxed) ([]*job, error) {
 	records := make([]storedRecord, len(resends))
 	for i := range resends {
 		records[i] = storedRecord{id: resends[i].ID, Stored: &resends[i].Stored}
@@ -97,10 +98,10 @@ func (s *session) inboxJobs(p *partition, resends []journal.Inboxed) ([]*job, er
 	jobs := make([]*job, len(resends))
 	for i, r := range resends {
 		jobs[i] = s.newJob(p, r.Record)
-		jobs[i].Inbox = &journal.InboxRow{Seq: r.Seq, ByPosition: r.ByPosition}
+		jobs[i].Inbox = &model.InboxRow{Seq: r.Seq, ByPosition: r.ByPosition}
 		if records[i].gone {
 			jobs[i].verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
-				"%sits payload is not stored, and Kafka no longer holds the record at %s.", journal.NotRun, r.Record.Position)}
+				"%sits payload is not stored, and Kafka no longer holds the record at %s.", model.NotRun, r.Record.Position)}
 		}
 	}
 	return jobs, nil

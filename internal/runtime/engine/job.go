@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 type laneKey struct {
@@ -47,7 +47,7 @@ type job struct {
 	// memory but holds nothing while it is parked.
 	waitLane uuid.UUID
 	// slot is its place in a queue, once it has one.
-	slot *journal.Slot
+	slot *model.QueuePosition
 	// page is set on a message that was read from a queue, not polled.
 	page *page
 	// verdict is set on a message from the store that is not to be run.
@@ -56,7 +56,7 @@ type job struct {
 	look *look
 
 	// askedToTakeOver is the slot that it last tried to take over.
-	askedToTakeOver journal.Slot
+	askedToTakeOver model.QueuePosition
 	// refreshed is when its facts were last read at its turn.
 	refreshed time.Time
 	// notOvertaken means that its key has been found to have no newer completed message.
@@ -113,7 +113,7 @@ func (e *Engine) chooseLane(j *job) {
 		j.setLane(partitionLane)
 		j.waitLane = soloLane()
 	default:
-		j.setLane(journal.KeyLane(j.Record.Key))
+		j.setLane(model.KeyLane(j.Record.Key))
 	}
 }
 

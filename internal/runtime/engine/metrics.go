@@ -9,6 +9,8 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // metrics has no label that holds an id, a key or other message data.
@@ -74,13 +76,13 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 	for _, class := range []journal.Class{journal.ClassReadOnly, journal.ClassPrivilege, journal.ClassSchema, journal.ClassUnavailable} {
 		m.journalErrors.WithLabelValues(string(class))
 	}
-	m.setBacklog(journal.Backlog{}, 0)
+	m.setBacklog(writer.Backlog{}, 0)
 	register(statusCollector{e})
 	return m, errors.Join(failures...)
 }
 
-func (m *metrics) setBacklog(b journal.Backlog, retentionUsed float64) {
-	for _, state := range []journal.WaitState{journal.WaitQueued, journal.WaitRetrying, journal.WaitFailed, journal.WaitHandoff} {
+func (m *metrics) setBacklog(b writer.Backlog, retentionUsed float64) {
+	for _, state := range []model.WaitState{model.WaitQueued, model.WaitRetrying, model.WaitFailed, model.WaitHandoff} {
 		m.waiting.WithLabelValues(string(state)).Set(float64(b.Messages[state]))
 	}
 	m.heldKeys.Set(float64(b.HeldKeys))

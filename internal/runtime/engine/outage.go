@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 const (
@@ -51,9 +52,9 @@ func (o *outage) until(ctx context.Context, timeout time.Duration, try func(cont
 }
 
 // observeStore times the journal's calls, and logs their failures as DB-4 asks.
-func (e *Engine) observeStore() func(journal.Call) {
+func (e *Engine) observeStore() func(writer.Call) {
 	lines := rate.Sometimes{Interval: repeatInterval}
-	return func(call journal.Call) {
+	return func(call writer.Call) {
 		if call.Err == nil {
 			e.metrics.journalSeconds.WithLabelValues(string(call.Stage)).Observe(call.Took.Seconds())
 			return

@@ -10,7 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // partition is one stretch of ownership of an input partition. One that is
@@ -26,7 +27,7 @@ type partition struct {
 
 	// ready is closed once the lease is taken, or cannot be. lease is nil then.
 	ready chan struct{}
-	lease *journal.Lease
+	lease *writer.Lease
 
 	usage atomic.Int64 // of the buffer
 	// fetchPaused belongs to the polling goroutine.
@@ -76,7 +77,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 		return err
 	}
 	giveUp := context.AfterFunc(p.open, p.disown)
-	lease, left, err := s.writer.Acquire(p.owned, journal.Partition{
+	lease, left, err := s.writer.Acquire(p.owned, writer.Partition{
 		Topic: s.Topic, TopicID: s.topicID, Number: p.number, Ordering: string(s.Ordering),
 		Committed: from.Offset, Stamp: from.Stamp, Reset: !ours,
 	})
@@ -95,7 +96,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 	}
 	context.AfterFunc(lease.Context(), func() {
 		p.interrupt()
-		if err := context.Cause(lease.Context()); errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrWentBack) {
+		if err := context.Cause(lease.Context()); errors.Is(err, writer.ErrFenced) || errors.Is(err, writer.ErrWentBack) {
 			s.end(err)
 		}
 	})
@@ -114,7 +115,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ours bool) error {
 }
 
 // leased returns the lease, or nil while it has not been taken.
-func (p *partition) leased() *journal.Lease {
+func (p *partition) leased() *writer.Lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.lease
@@ -206,10 +207,10 @@ func (p *partition) Confirm(ctx context.Context) error {
 	return errors.Join(p.running.Err(), p.lease.Context().Err())
 }
 
-func (p *partition) LookUpStep(ctx context.Context, key string) (journal.DeliveredStep, bool, error) {
+func (p *partition) LookUpStep(ctx context.Context, key string) (model.DeliveredStep, bool, error) {
 	return p.session.writer.LookUpStep(ctx, key)
 }
 
-func (p *partition) RecordStep(outcome journal.StepOutcome) error { return p.lease.RecordStep(outcome) }
+func (p *partition) RecordStep(outcome model.StepOutcome) error { return p.lease.RecordStep(outcome) }
 
-func (p *partition) OwnTables() bool { return p.session.DB.OwnTables() }
+func (p *partition) Features() model.Features { return p.session.DB.Features() }

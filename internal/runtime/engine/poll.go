@@ -13,7 +13,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const (
@@ -73,7 +73,7 @@ func (s *session) admit(shares []*fetched) {
 
 // admitJobs hands the shares' jobs to the scheduler, after one round trip to the store.
 func (s *session) admitJobs(ctx context.Context, shares []*fetched) {
-	var entries []*journal.Entry
+	var entries []*model.Entry
 	for _, share := range shares {
 		for _, j := range share.jobs {
 			entries = append(entries, &j.Entry)

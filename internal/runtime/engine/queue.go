@@ -8,7 +8,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // look is a job that reads the head of a held key's queue. It puts a page of
@@ -110,9 +111,9 @@ func (e *Engine) lookAtQueue(j *job) {
 
 // takePage takes the next page while the journal is still writing the last one.
 // Only where a queue starts, ends or is held up does it wait for all outcomes.
-func takePage(j *job, next *look, bytes int) ([]journal.Parked, error) {
+func takePage(j *job, next *look, bytes int) ([]writer.Parked, error) {
 	p, l := j.partition, j.look
-	durable := p.lease.Flush()
+	durable := p.lease.Barrier().Wait
 	if l.last != nil && !l.last.page.stopped && next.count > 0 {
 		if err := l.earlierDurable(); err != nil {
 			return nil, err
@@ -134,25 +135,25 @@ func takePage(j *job, next *look, bytes int) ([]journal.Parked, error) {
 }
 
 // revive makes jobs of waiting messages.
-func (e *Engine) revive(p *partition, messages []journal.Parked) ([]*job, error) {
+func (e *Engine) revive(p *partition, messages []writer.Parked) ([]*job, error) {
 	if len(messages) == 0 {
 		return nil, nil
 	}
 	records := make([]storedRecord, len(messages))
 	for i := range messages {
 		m := &messages[i]
-		records[i] = storedRecord{id: m.ID, Stored: &m.Stored, again: p.pinnedRecord(m.Slot)}
+		records[i] = storedRecord{id: m.ID, Stored: &m.Stored, again: p.pinnedRecord(m.QueuePosition)}
 	}
 	if err := e.complete(p, records); err != nil {
 		return nil, err
 	}
 	shared := &page{}
-	jobs, entries := make([]*job, len(messages)), make([]*journal.Entry, len(messages))
+	jobs, entries := make([]*job, len(messages)), make([]*model.Entry, len(messages))
 	for i := range messages {
 		m := &messages[i]
 		j := e.newJob(p, m.Record)
-		j.setLane(m.Slot.Lane)
-		j.task.Urgent, j.page, j.slot = true, shared, &m.Slot
+		j.setLane(m.QueuePosition.Lane)
+		j.task.Urgent, j.page, j.slot = true, shared, &m.QueuePosition
 		j.Resume(e.Plan.Integration, m.ID, m.Attempt)
 		j.Spent, j.Steps, j.Revived = m.Tries, m.Steps, true
 		switch {
@@ -185,7 +186,7 @@ func (e *Engine) takeOver(j *job) {
 	p := j.partition
 	j.askedToTakeOver = *j.Known.Waiting
 	var taken bool
-	err := p.lease.Flush()()
+	err := p.lease.Barrier().Wait()
 	if err == nil {
 		taken, err = p.lease.TakeOver(*j.Known.Waiting, &j.Entry)
 	}

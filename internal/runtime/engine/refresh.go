@@ -9,7 +9,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // refreshLasts is how long facts that were read at a message's turn count as fresh.
@@ -32,9 +33,9 @@ func (e *Engine) refresh(j *job) bool {
 	}
 	var err error
 	if (findNewer || e.identities.hasOthers(j.identity)) && e.unwritten.of(j.waitLane).Load() > 0 {
-		err = p.lease.Flush()()
+		err = p.lease.Barrier().Wait()
 	}
-	var now journal.Refreshed
+	var now writer.Refreshed
 	start := time.Now()
 	if err == nil {
 		now, err = e.writer.Refresh(p.open, &j.Entry, findNewer)
@@ -72,7 +73,7 @@ func (u *unwritten) of(lane uuid.UUID) *atomic.Int32 {
 // completed. To find that out reads all that have not, so the next resend of the key
 // goes by it: a job over many failures of one key would otherwise take quadratic time.
 type clearance struct {
-	after journal.Arrival
+	after model.Arrival
 	// until bounds what we can miss of other processes' writes.
 	until time.Time
 }

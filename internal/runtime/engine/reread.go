@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const rereadTimeout = time.Minute
@@ -13,7 +13,7 @@ const rereadTimeout = time.Minute
 // storedRecord is a record from a queue or the inbox, on its way to being a job.
 type storedRecord struct {
 	id string
-	*journal.Stored
+	*model.Stored
 	// again is what Kafka has at its position. It may be known beforehand, from a pin.
 	again *contract.Record
 	// gone means that its payload is nowhere to be had.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // recoverRollback deals with a store that lacks writes which the group's commit relies
@@ -26,12 +26,12 @@ func (p *partition) recoverRollback(committed, wholeUpTo int64) {
 		for _, other := range s.owned() { // one new session does for all
 			<-other.ready
 		}
-		s.end(journal.ErrWentBack)
+		s.end(writer.ErrWentBack)
 	})
 }
 
 // rereadFrom returns where a partition whose writes were lost has to start.
-func (p *partition) rereadFrom(left journal.Inheritance) (from offsets.Checkpoint, err error) {
+func (p *partition) rereadFrom(left writer.Inheritance) (from offsets.Checkpoint, err error) {
 	s := p.session
 	if from.Offset = left.RereadFrom; from.Offset >= 0 {
 		return from, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // settle acts on a verdict.
@@ -21,13 +21,13 @@ func (e *Engine) settle(j *job, v delivery.Verdict) {
 	case delivery.Retry:
 		e.retry(j, v)
 	case delivery.Queued:
-		e.record(j, v, journal.WaitQueued)
+		e.record(j, v, model.WaitQueued)
 	case delivery.HandedOff:
-		e.record(j, v, journal.WaitHandoff)
+		e.record(j, v, model.WaitHandoff)
 	case delivery.Superseded:
 		// It was at the head of its queue, and the key must wait for its replacement.
 		if j.page != nil && j.Spent > 0 && j.Known.LastAttempt <= j.Envelope.Attempt && !isSolo(j.waitLane) {
-			e.record(j, v, journal.WaitFailed)
+			e.record(j, v, model.WaitFailed)
 		} else {
 			e.record(j, v, "")
 		}
@@ -49,8 +49,8 @@ func (e *Engine) retry(j *job, v delivery.Verdict) {
 		j.Logger().Warn("the handler failed and will be tried again", "error", v.Text, "tries", j.Spent, "wait", v.Wait.String())
 	})
 	// A message that has a place in a queue waits there, where operators can reach it.
-	if j.slot != nil || v.Wait >= e.ParkAfter && e.DB.OwnTables() {
-		e.record(j, v, journal.WaitRetrying)
+	if j.slot != nil || v.Wait >= e.ParkAfter && e.DB.Features().Parking {
+		e.record(j, v, model.WaitRetrying)
 		return
 	}
 	j.wait.Store(&wait{what: "waits for its next try", failure: v.Text, until: time.Now().Add(v.Wait)})
@@ -62,37 +62,36 @@ func (e *Engine) retry(j *job, v delivery.Verdict) {
 // After a success the key moves on at once, and so it does after parking, since
 // later records then park behind. After any other end it waits until a crash can
 // no longer make the message run again, which would overtake its successors.
-func (e *Engine) record(j *job, v delivery.Verdict, state journal.WaitState) {
+func (e *Engine) record(j *job, v delivery.Verdict, state model.WaitState) {
 	p := j.partition
 	o := j.Outcome(v)
 	// A resend that is not run leaves a slot that it has taken over to its earlier attempt.
 	if _, passedOver := j.passedOver(); j.page != nil || !passedOver {
-		o.Slot = j.slot
+		o.QueuePosition = j.slot
 	}
-	if o.Status == contract.StatusCompleted || state == journal.WaitHandoff {
+	if o.Status == contract.StatusCompleted || state == model.WaitHandoff {
 		p.noteCompletion(j)
 	}
 	if state != "" {
-		o.Wait = &journal.Wait{Lane: j.waitLane, Seq: p.hold(j), State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: j.Spent}
+		o.Wait = &model.Wait{Lane: j.waitLane, Seq: p.hold(j), State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: j.Spent}
 		if j.page != nil {
 			j.page.stopped = true
 		}
 	}
 	laneWaits := state == "" && (o.Status == contract.StatusDLQ || o.Status == contract.StatusFailed)
-	o.Done = func(err error) { e.recorded(j, v, o, err, laneWaits) }
 	j.wait.Store(waitsForJournal)
 	if laneWaits {
 		e.scheduler.Yield(&j.task)
 	}
 	e.unwritten.of(j.waitLane).Add(1)
-	p.lease.Submit(o)
+	p.lease.Submit(o, func(err error) { e.recorded(j, v, o, err, laneWaits) })
 	if !laneWaits {
 		e.scheduler.Done(&j.task)
 	}
 }
 
 // recorded runs on the journal's goroutine, and must not block.
-func (e *Engine) recorded(j *job, v delivery.Verdict, o *journal.Outcome, err error, laneWaits bool) {
+func (e *Engine) recorded(j *job, v delivery.Verdict, o *model.Outcome, err error, laneWaits bool) {
 	p := j.partition
 	e.unwritten.of(j.waitLane).Add(-1)
 	if err != nil {
@@ -106,7 +105,7 @@ func (e *Engine) recorded(j *job, v delivery.Verdict, o *journal.Outcome, err er
 	switch {
 	case !laneWaits:
 		e.release(j)
-	case err != nil || e.DB.OwnTables():
+	case err != nil || e.DB.Features().Parking:
 		e.drop(j)
 	default:
 		// On the contract's tables alone, only the commit keeps it from running again.
@@ -115,12 +114,12 @@ func (e *Engine) recorded(j *job, v delivery.Verdict, o *journal.Outcome, err er
 	}
 }
 
-func (e *Engine) announce(j *job, v delivery.Verdict, o *journal.Outcome) {
+func (e *Engine) announce(j *job, v delivery.Verdict, o *model.Outcome) {
 	e.metrics.outcomes[v.Kind].Inc()
 	j.Announce(v)
-	if o.Wait != nil && o.Wait.State != journal.WaitQueued && !isSolo(j.waitLane) {
+	if o.Wait != nil && o.Wait.State != model.WaitQueued && !isSolo(j.waitLane) {
 		j.Notify(delivery.EventKeyHeld, v.Text)
-		if e.Alert != nil && o.Wait.State != journal.WaitHandoff {
+		if e.Alert != nil && o.Wait.State != model.WaitHandoff {
 			e.Alert(alert.HeldKey, o.ID, v.Text)
 		}
 	}
@@ -154,9 +153,9 @@ func (e *Engine) deadLetter(j *job, v delivery.Verdict) {
 		return
 	}
 	j.Logger().Error("the message is dead-lettered", "error", v.Text, "tries", j.Spent)
-	var state journal.WaitState
+	var state model.WaitState
 	if e.Plan.HoldKey && !isSolo(j.waitLane) {
-		state, v.Wait = journal.WaitFailed, 0
+		state, v.Wait = model.WaitFailed, 0
 	}
 	e.record(j, v, state)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 const (
@@ -22,8 +22,8 @@ const (
 var errTopicRecreated = errors.New("the input topic was deleted and created again")
 
 // leases returns the leases of the partitions in which jobs may start.
-func (s *session) leases() (leases []*journal.Lease, owners map[*journal.Lease]*partition) {
-	owners = map[*journal.Lease]*partition{}
+func (s *session) leases() (leases []*writer.Lease, owners map[*writer.Lease]*partition) {
+	owners = map[*writer.Lease]*partition{}
 	for _, p := range s.owned() {
 		if lease := p.leased(); lease != nil && !p.halted() {
 			leases, owners[lease] = append(leases, lease), p
@@ -53,7 +53,7 @@ func (s *session) followAgenda(room int) {
 	_ = s.readOutage.until(s.ctx, callTimeout, func(ctx context.Context) error { // it fails only as the session ends
 		leases, owners := s.leases()
 		// The lanes that have a look are among the due ones.
-		agenda, err := s.writer.ReadAgenda(ctx, leases, 2*room)
+		agenda, err := s.writer.ReadDueWork(ctx, leases, 2*room)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (s *session) followAgenda(room int) {
 		}
 		s.startInboxes(inboxes)
 		looks := s.countLooks()
-		for _, due := range agenda.Due {
+		for _, due := range agenda.Lanes {
 			if !agenda.Paused && looks < room && s.startLook(owners[due.Lease], due.Lane, look{}) {
 				looks++
 			}
@@ -129,7 +129,7 @@ func (s *session) watchWork() {
 	var surveyed time.Time
 	s.tasks.Go(func() { every(s.ctx, workInterval, nil, s.reportStalls) })
 	every(s.ctx, workInterval, nil, func() {
-		if !s.DB.OwnTables() {
+		if !s.DB.Features().Parking {
 			return
 		}
 		for _, p := range s.owned() {
@@ -149,7 +149,7 @@ func (s *session) survey() {
 		p.mu.Lock()
 		committed := p.committed.Offset
 		p.mu.Unlock()
-		_ = lease.Forget(s.ctx, committed)
+		_ = lease.TrimProgress(s.ctx, committed)
 	}
 	backlog, err := s.writer.ReadBacklog(s.ctx, leases)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package replaytest sets up journalled messages for tests of the operator's
-// side. It writes them as the runtime does, with a [journal.Writer] under the
+// side. It writes them as the runtime does, with a [writer.Writer] under the
 // restricted role, but runs no handler.
 package replaytest
 
@@ -19,6 +19,8 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 	"github.com/waybill-go/waybill/migrations"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -40,11 +42,11 @@ type World struct {
 	// Owner is the database as its superuser.
 	Owner *testenv.DB
 	// Lease is the ownership of [Partition].
-	Lease *journal.Lease
+	Lease *writer.Lease
 
 	t      *testing.T
 	url    string
-	writer *journal.Writer
+	writer *writer.Writer
 }
 
 // New starts the integration "orders" on a new database.
@@ -71,10 +73,10 @@ func (w *World) Neighbour(integration string) *World {
 	n := *w
 	n.Config.Integration, n.Config.Topic = integration, w.Kafka.Topic(Partition+2)
 	n.Service = replay.New(n.Config)
-	n.writer = n.Config.DB.NewWriter(journal.WriterConfig{
+	n.writer = writer.New(n.Config.DB, writer.Config{
 		Integration: integration, RouteID: integration, Payloads: n.Config.Payloads,
 		Needs: journal.Needs{Ledger: true},
-		Observe: func(call journal.Call) {
+		Observe: func(call writer.Call) {
 			if call.Err != nil {
 				w.t.Error(call.Err)
 			}
@@ -83,7 +85,7 @@ func (w *World) Neighbour(integration string) *World {
 	w.t.Cleanup(n.writer.Close)
 	topic, err := n.Config.Broker.Topic(w.t.Context(), n.Config.Topic)
 	require.NoError(w.t, err)
-	n.Lease, _, err = n.writer.Acquire(w.t.Context(), journal.Partition{Topic: n.Config.Topic, TopicID: topic.ID, Number: Partition, Ordering: "key"})
+	n.Lease, _, err = n.writer.Acquire(w.t.Context(), writer.Partition{Topic: n.Config.Topic, TopicID: topic.ID, Number: Partition, Ordering: "key"})
 	require.NoError(w.t, err)
 	return &n
 }
@@ -115,35 +117,34 @@ func Record(id, key string) *kgo.Record {
 }
 
 // Produce writes a record to the input topic, and admits it.
-func (w *World) Produce(r *kgo.Record) *journal.Entry {
+func (w *World) Produce(r *kgo.Record) *model.Entry {
 	w.Kafka.ProduceTo(w.Config.Topic, Partition, r)
 	return w.Admit(r)
 }
 
 // Admit takes in a record of the input topic.
-func (w *World) Admit(r *kgo.Record) *journal.Entry {
-	e := &journal.Entry{Record: broker.CopyRecord(r, w.Lease.TopicID())}
+func (w *World) Admit(r *kgo.Record) *model.Entry {
+	e := &model.Entry{Record: broker.CopyRecord(r, w.Lease.TopicID())}
 	var err error
 	e.Envelope, err = contract.ReadEnvelope(w.Config.Integration, &e.Record)
 	require.NoError(w.t, err)
 	e.ID, e.Digest = e.Envelope.MessageID, w.writer.DigestOf(e.Envelope.MessageID, e.Record.Value)
-	require.NoError(w.t, w.writer.Admit(w.t.Context(), []*journal.Entry{e}))
+	require.NoError(w.t, w.writer.Admit(w.t.Context(), []*model.Entry{e}))
 	return e
 }
 
 // Write journals an outcome, and waits until it is durable.
-func (w *World) Write(o *journal.Outcome) {
-	o.Done = func(error) {} // the flush fails if this does
+func (w *World) Write(o *model.Outcome) {
 	if o.Wait != nil {
 		o.Wait.Seq = w.Lease.SeqOf(o.Record.Offset)
 	}
-	w.Lease.Submit(o)
-	require.NoError(w.t, w.Lease.Flush()())
+	w.Lease.Submit(o, func(error) {}) // the barrier fails if this does
+	require.NoError(w.t, w.Lease.Barrier().Wait())
 }
 
 // End journals the entry as COMPLETED or DLQ.
-func (w *World) End(e *journal.Entry, status contract.Status) {
-	w.Write(&journal.Outcome{Entry: e, Status: status})
+func (w *World) End(e *model.Entry, status contract.Status) {
+	w.Write(&model.Outcome{Entry: e, Status: status})
 }
 
 // Fail produces a record and journals it as dead-lettered.
@@ -151,24 +152,24 @@ func (w *World) Fail(r *kgo.Record) { w.End(w.Produce(r), contract.StatusDLQ) }
 
 // Park produces a record and has it wait in its key's queue. A retry or handoff
 // is due in an hour.
-func (w *World) Park(r *kgo.Record, state journal.WaitState) {
-	o := &journal.Outcome{
+func (w *World) Park(r *kgo.Record, state model.WaitState) {
+	o := &model.Outcome{
 		Entry: w.Produce(r), Status: contract.StatusReceived,
-		Wait: &journal.Wait{Lane: journal.KeyLane(r.Key), State: state, Reason: "because"},
+		Wait: &model.Wait{Lane: model.KeyLane(r.Key), State: state, Reason: "because"},
 	}
 	switch state {
-	case journal.WaitFailed:
+	case model.WaitFailed:
 		o.Status = contract.StatusDLQ
-	case journal.WaitRetrying, journal.WaitHandoff:
+	case model.WaitRetrying, model.WaitHandoff:
 		o.Wait.Due = time.Hour
-	case journal.WaitQueued:
+	case model.WaitQueued:
 	}
 	w.Write(o)
 }
 
 // Take returns the ids that the owner would now run for a key.
 func (w *World) Take(key string) []string {
-	page, err := w.Lease.Take(journal.KeyLane([]byte(key)), 100, 1<<20)
+	page, err := w.Lease.Take(model.KeyLane([]byte(key)), 100, 1<<20)
 	require.NoError(w.t, err)
 	var ids []string
 	for _, m := range page.Messages {

@@ -1,0 +1,44 @@
+package sqlbuild
+
+// InIndexOrder rules out bitmap scans, which read a whole range before a limit applies.
+const InIndexOrder = `SELECT set_config('enable_bitmapscan', 'off', true)`
+
+const (
+	// MessageRows is what a selection's conditions are about.
+	MessageRows = `bip_message_log l LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration`
+	// ChosenRows is MessageRows for each row of a FROM item named c, by one look-up each.
+	ChosenRows = `CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
+		LEFT JOIN LATERAL (SELECT * FROM waybill_message WHERE message_id = c.message_id AND integration = l.integration OFFSET 0) m ON true`
+	// Arrival orders the messages of a key. Camel moves the log's occurred_at (JRN-10).
+	Arrival = `coalesce(m.received_at, (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id), l.occurred_at)`
+)
+
+const (
+	// StateOfLog is the [api.State] of the log row l.
+	StateOfLog = `CASE l.status WHEN 'COMPLETED' THEN 'completed' WHEN 'RECEIVED' THEN 'waiting' ELSE coalesce(
+		(SELECT 'skipped' FROM waybill_mark k WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')),
+		'failed') END`
+	// ResendInFlight holds for the log row l while a resend may yet be processed.
+	ResendInFlight = `EXISTS (SELECT FROM bip_message_replay_audit r
+		WHERE r.message_id = l.message_id AND r.replay_attempt > l.last_attempt AND r.status <> 'FAILED' OFFSET 0)`
+)
+
+// ReplicaIsLive holds for the waybill_replica row of a replica that is running.
+const ReplicaIsLive = `(NOT stopped AND seen_at > now() - interval '20 seconds')`
+
+// LagOf gives an integration's lag, or NULL.
+func LagOf(integration string) string {
+	return `coalesce(
+		(SELECT sum(lag)::bigint FROM waybill_replica WHERE integration = ` + integration + ` AND ` + ReplicaIsLive + `),
+		(SELECT group_lag FROM waybill_tally WHERE integration = ` + integration + ` AND group_lag_at > now() - interval '30 seconds'))`
+}
+
+// ListedAction is all but what a job did to each message. Only these are indexed by integration.
+const ListedAction = `(job_id IS NULL OR message_id IS NULL)`
+
+// PruneLock is the advisory lock that a prune holds from its last judgement to its commit.
+const PruneLock = `hashtextextended('prune', 'waybill_message'::regclass::oid::bigint)`
+
+// ReasonDeleted is the replay_disabled_reason of an attempt that came after its
+// message's payload was deleted.
+const ReasonDeleted = "payload was deleted"

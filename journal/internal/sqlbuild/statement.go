@@ -1,0 +1,212 @@
+package sqlbuild
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// Statement builds one bulk write: a WITH query whose rows arrive as binary
+// arrays, one a column.
+//
+// It is one statement so that the server takes no lock before it has all the
+// data: a process that freezes while sending blocks nobody. It names its
+// parameter types because pgx, without a prepared statement to describe them,
+// would send text, which doubles every payload.
+type Statement struct {
+	parts []string
+	Data  []byte
+	ends  []int // of each parameter in data
+	OIDs  []uint32
+	// KeepPlan allows one plan for all runs. It is for the statements that every
+	// message passes through, whose plan does not depend on a table's size.
+	KeepPlan bool
+}
+
+var statements = sync.Pool{New: func() any { return new(Statement) }}
+
+// New returns an empty statement. Running it releases it.
+func New() *Statement {
+	s := statements.Get().(*Statement)
+	*s = Statement{parts: s.parts[:0], Data: s.Data[:0], ends: s.ends[:0], OIDs: s.OIDs[:0]}
+	return s
+}
+
+// Release gives the statement's buffers up for reuse.
+func (s *Statement) Release() { statements.Put(s) }
+
+// With adds a named part. The query's verbs are filled from args, which are
+// placeholders and other SQL of ours, never values.
+func (s *Statement) With(name, query string, args ...any) {
+	s.parts = append(s.parts, name+" AS ("+fmt.Sprintf(query, args...)+")")
+}
+
+// Bind ends the parameter that was appended to data, and returns its placeholder.
+func (s *Statement) Bind(oid uint32) string {
+	s.ends, s.OIDs = append(s.ends, len(s.Data)), append(s.OIDs, oid)
+	return "$" + strconv.Itoa(len(s.OIDs))
+}
+
+// Text binds a text value, and returns its placeholder.
+func (s *Statement) Text(value string) string {
+	s.Data = append(s.Data, value...)
+	return s.Bind(pgtype.TextOID)
+}
+
+// SQL returns the statement's text, ending in the given query.
+func (s *Statement) SQL(query string) string {
+	return "WITH " + strings.Join(s.parts, ",\n") + "\n" + query
+}
+
+// Values returns the bound parameters, in binary form.
+func (s *Statement) Values() [][]byte {
+	values, start := make([][]byte, len(s.ends)), 0
+	for i, end := range s.ends {
+		values[i], start = s.Data[start:end:end], end
+	}
+	return values
+}
+
+// Column encodes one value of each row as an array element.
+type Column[T any] struct {
+	name              string
+	element, arrayOID uint32
+	Put               func(data []byte, row T) []byte
+}
+
+// Table binds the rows, and returns a FROM item named r that yields them.
+func Table[T any](s *Statement, rows []T, columns []Column[T]) string {
+	// In a select list the arrays are read in step. In FROM, each would be spooled first.
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = "unnest(" + Array(s, rows, c) + ") AS " + c.name
+	}
+	return "(SELECT " + strings.Join(list, ", ") + ") r"
+}
+
+// Array binds one column of the rows, and returns its placeholder.
+func Array[T any](s *Statement, rows []T, c Column[T]) string {
+	const dimensions, hasNulls, lowerBound = 1, 1, 1
+	for _, word := range [...]uint32{dimensions, hasNulls, c.element, uint32(len(rows)), lowerBound} {
+		s.Data = binary.BigEndian.AppendUint32(s.Data, word)
+	}
+	for _, row := range rows {
+		s.Data = c.Put(s.Data, row)
+	}
+	return s.Bind(c.arrayOID)
+}
+
+func putLength(data []byte, length int) []byte {
+	return binary.BigEndian.AppendUint32(data, uint32(length))
+}
+
+// PutNull appends a NULL element.
+func PutNull(data []byte) []byte { return putLength(data, -1) }
+
+func putInt(data []byte, n int64) []byte {
+	return binary.BigEndian.AppendUint64(putLength(data, 8), uint64(n))
+}
+
+// TextColumn makes a column of type text.
+func TextColumn[T any](name string, get func(T) string) Column[T] {
+	return Column[T]{name, pgtype.TextOID, pgtype.TextArrayOID, func(data []byte, row T) []byte {
+		value := get(row)
+		return append(putLength(data, len(value)), value...)
+	}}
+}
+
+// BytesColumn writes NULL for nil.
+func BytesColumn[T any](name string, get func(T) []byte) Column[T] {
+	return Column[T]{name, pgtype.ByteaOID, pgtype.ByteaArrayOID, func(data []byte, row T) []byte {
+		value := get(row)
+		if value == nil {
+			return PutNull(data)
+		}
+		return append(putLength(data, len(value)), value...)
+	}}
+}
+
+// IntColumn makes a column of type bigint.
+func IntColumn[T any, N ~int | ~int32 | ~int64](name string, get func(T) N) Column[T] {
+	return Column[T]{name, pgtype.Int8OID, pgtype.Int8ArrayOID, func(data []byte, row T) []byte {
+		return putInt(data, int64(get(row)))
+	}}
+}
+
+// BoolColumn makes a column of type boolean.
+func BoolColumn[T any](name string, get func(T) bool) Column[T] {
+	return Column[T]{name, pgtype.BoolOID, pgtype.BoolArrayOID, func(data []byte, row T) []byte {
+		if get(row) {
+			return append(putLength(data, 1), 1)
+		}
+		return append(putLength(data, 1), 0)
+	}}
+}
+
+// UUIDColumn makes a column of type uuid.
+func UUIDColumn[T any](name string, get func(T) uuid.UUID) Column[T] {
+	return Column[T]{name, pgtype.UUIDOID, pgtype.UUIDArrayOID, func(data []byte, row T) []byte {
+		value := get(row)
+		return append(putLength(data, len(value)), value[:]...)
+	}}
+}
+
+// Postgres counts from the year 2000.
+var postgresEpoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+
+// TimeColumn writes NULL for the zero time.
+func TimeColumn[T any](name string, get func(T) time.Time) Column[T] {
+	return Column[T]{name, pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, func(data []byte, row T) []byte {
+		switch value := get(row); {
+		case value.IsZero():
+			return PutNull(data)
+		case value.Before(model.EarliestTime):
+			return putInt(data, model.EarliestTime.UnixMicro()-postgresEpoch)
+		case value.After(model.LatestTime):
+			return putInt(data, model.LatestTime.UnixMicro()-postgresEpoch)
+		default:
+			return putInt(data, value.UnixMicro()-postgresEpoch)
+		}
+	}}
+}
+
+// ColumnNames splits a list of columns.
+func ColumnNames(columns string) []string {
+	return strings.Fields(strings.ReplaceAll(columns, ",", " "))
+}
+
+// Qualify puts a table's name before each of a list of columns.
+func Qualify(table, columns string) string {
+	return table + "." + strings.Join(ColumnNames(columns), ", "+table+".")
+}
+
+// JSONText encodes a struct of text, numbers and times, which cannot fail.
+func JSONText[T any](value T) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
+
+// NamesJSON gives "" for no names.
+func NamesJSON(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return JSONText(names)
+}
+
+// Unless returns the clause, or nothing for a plain insert.
+func Unless(plain bool, clause string) string {
+	if plain {
+		return ""
+	}
+	return clause
+}

@@ -1,0 +1,63 @@
+package model
+
+import (
+	"time"
+
+	"github.com/waybill-go/waybill/contract"
+)
+
+// Stored is a record as the journal has it.
+type Stored struct {
+	// Record has no value when ByPosition is set. It then has no key or headers
+	// either, unless it is a resend that came through the inbox.
+	Record     contract.Record
+	ByPosition bool
+	// LacksHeaders means that credential-like headers were left out.
+	LacksHeaders bool
+}
+
+// Partial reports whether some of the record is only in Kafka.
+func (s *Stored) Partial() bool { return s.ByPosition || s.LacksHeaders }
+
+// Complete fills in what was left out, from the record that Kafka has at its position
+// now. If that is nil or another message's, it changes nothing and reports false.
+func (s *Stored) Complete(integration, id string, again *contract.Record) bool {
+	r := &s.Record
+	switch {
+	case !IsRecordOf(integration, id, again):
+		return false
+	case len(r.Headers) == 0:
+		if at := again.Timestamp; !at.Equal(r.Timestamp) && at.After(EarliestTime) && at.Before(LatestTime) {
+			return false
+		}
+		*r = *again
+	default:
+		envelope, _ := contract.ReadEnvelope(integration, r) // we wrote it
+		headers := contract.ResendHeaders(envelope, again.Headers)
+		if s.ByPosition {
+			r.Key, r.Value = again.Key, again.Value
+		} else if !r.Headers.IsReference() { // it may have been corrected
+			headers = headers.WithoutReference()
+		}
+		r.Headers = headers
+	}
+	return true
+}
+
+// IsRecordOf reports whether a record that was read from Kafka again is that of the
+// message which is journalled under the id. Its offset may have been used again.
+func IsRecordOf(integration, id string, r *contract.Record) bool {
+	if r == nil {
+		return false
+	}
+	envelope, _ := contract.ReadEnvelope(integration, r) // a refused envelope has its id all the same
+	return id == envelope.MessageID || id == contract.ScopedID(integration, envelope.MessageID) ||
+		id == contract.ConflictID(integration, envelope.MessageID, r) || id == contract.PositionID(integration, r.Position)
+}
+
+// A producer can stamp a record with any number, so times are kept to the years
+// that both sides can print and read.
+var (
+	EarliestTime = time.Date(1000, 1, 1, 0, 0, 0, 0, time.UTC)
+	LatestTime   = time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC)
+)

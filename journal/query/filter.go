@@ -1,0 +1,172 @@
+package query
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// Selection is a checked filter on some integrations. Its texts are storable.
+type Selection struct {
+	api.Filter
+	// KeyBytes stands for both of the filter's forms of a key. Nil matches any.
+	KeyBytes     []byte
+	Integrations []string
+	// among, unless nil, has the only ids that a preview is to consider.
+	among []string
+}
+
+// Lookup is a condition that an index serves. Query yields the ids of all the
+// rows that meet it, and may yield others.
+type Lookup struct{ Query, Condition string }
+
+// byID also finds the conflicts that came under the id.
+func byID(name string) Lookup {
+	conflicts := `SELECT message_id FROM waybill_conflict WHERE reused_id = @` + name
+	return Lookup{
+		`SELECT @` + name + `::text AS message_id UNION ALL SELECT message_id FROM waybill_message WHERE original_id = @` + name +
+			` UNION ALL ` + conflicts,
+		`(@` + name + ` IN (l.message_id, m.original_id) OR l.message_id IN (` + conflicts + `))`,
+	}
+}
+
+func byCorrelation(name string) Lookup {
+	return Lookup{`SELECT message_id FROM bip_message_log WHERE correlation_id = @` + name, `l.correlation_id = @` + name}
+}
+
+// byKey takes the correlation id for the key of another adapter's message, as a
+// resend does (HDR-3, RSD-12).
+func byKey(name string) Lookup {
+	return Lookup{
+		`SELECT message_id FROM waybill_message WHERE key_hash = @` + name + `Hash UNION ALL ` + byCorrelation(name).Query,
+		`(m.record_key = @` + name + `Bytes OR m.message_id IS NULL AND l.correlation_id = @` + name + `)`,
+	}
+}
+
+// Lookups returns the conditions of the selection that an index serves.
+func (s Selection) Lookups() (lookups []Lookup) {
+	if s.MessageID != "" {
+		lookups = append(lookups, byID("id"))
+	}
+	if s.CorrelationID != "" {
+		lookups = append(lookups, byCorrelation("correlation"))
+	}
+	if s.KeyBytes != nil {
+		lookups = append(lookups, byKey("key"))
+	}
+	if s.Any != "" {
+		id, correlation, key := byID("any"), byCorrelation("any"), byKey("any")
+		lookups = append(lookups, Lookup{
+			id.Query + ` UNION ALL ` + key.Query, `(` + id.Condition + ` OR ` + correlation.Condition + ` OR ` + key.Condition + `)`,
+		})
+	}
+	return lookups
+}
+
+// where gives the whole condition on [sqlbuild.MessageRows]. The tally only ever proposes
+// rows: the log decides.
+func (s Selection) where() string {
+	conditions := []string{`l.integration || '' = ANY(@integrations)`}
+	for _, l := range s.Lookups() {
+		conditions = append(conditions, l.Condition)
+	}
+	add := func(given bool, condition string) {
+		if given {
+			conditions = append(conditions, condition)
+		}
+	}
+	add(s.State != "", sqlbuild.StateOfLog+` = @state`)
+	add(s.Status != "", `l.status || '' = @status`)
+	add(s.Type != "", `m.event_type = @type`)
+	add(s.Error != "", errorMatches)
+	add(s.Group != "", `(SELECT group_id FROM waybill_failure f WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)) = @group`)
+	return strings.Join(conditions, " AND ") + s.period("l.")
+}
+
+// period gives the conditions on a table's occurred_at, each after an AND.
+func (s Selection) period(table string) (conditions string) {
+	if !s.Since.IsZero() {
+		conditions += ` AND ` + table + `occurred_at >= @since`
+	}
+	if !s.Until.IsZero() {
+		conditions += ` AND ` + table + `occurred_at < @until`
+	}
+	return conditions
+}
+
+// talliedStates lists the states that a match can have, or nil if it can be completed.
+func (s Selection) talliedStates() []api.State {
+	switch {
+	case s.State == api.StateCompleted || s.Status == contract.StatusCompleted:
+		return nil
+	case s.State != "":
+		return []api.State{s.State}
+	case s.Status == contract.StatusReceived:
+		return []api.State{api.StateWaiting}
+	case s.Status != "" || s.Error != "":
+		return []api.State{api.StateFailed, api.StateSkipped, api.StateWaiting}
+	}
+	return nil
+}
+
+// Args returns the values of the named parameters in the selection's SQL.
+func (s Selection) Args() pgx.NamedArgs {
+	var keyText *string
+	if text := string(s.KeyBytes); utf8.ValidString(text) && !strings.Contains(text, "\x00") {
+		keyText = &text
+	}
+	return pgx.NamedArgs{
+		"integrations": s.Integrations, "id": s.MessageID, "correlation": s.CorrelationID,
+		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": model.KeyHash(s.KeyBytes),
+		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": model.KeyHash([]byte(s.Any)),
+		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
+		"since": s.Since, "until": s.Until, "among": s.among,
+	}
+}
+
+// all gives a FROM and a WHERE clause for every match. Only a group is taken
+// from the tally, so the rest is complete even while that is behind.
+func (s Selection) all() string {
+	source := ""
+	switch lookups := s.Lookups(); {
+	case s.among != nil:
+		source = `SELECT unnest(@among::text[]) AS message_id`
+	case len(lookups) > 0:
+		source = `SELECT DISTINCT message_id FROM (` + lookups[0].Query + `) found`
+	case s.Group != "":
+		source = `SELECT message_id, attempt FROM waybill_failure WHERE group_id = @group` + s.period("") +
+			` ORDER BY message_id || ''` // so that the look-ups go through their indexes once
+		s.Group = "" // no need to look it up a second time
+		return ` FROM (` + source + `) c ` + sqlbuild.ChosenRows + ` WHERE c.attempt = l.last_attempt AND ` + s.where()
+	case s.talliedStates() != nil:
+		return ` FROM ` + sqlbuild.MessageRows + ` WHERE l.integration = ANY(@integrations) AND l.status IN ('RECEIVED', 'FAILED', 'DLQ') AND ` + s.where()
+	default:
+		return ` FROM ` + sqlbuild.MessageRows + ` WHERE l.integration = ANY(@integrations) AND ` + s.where()
+	}
+	return ` FROM (` + source + `) c ` + sqlbuild.ChosenRows + ` WHERE ` + s.where()
+}
+
+// errorMatches looks for text in the log row's error as it is shown. A match must not
+// confirm a guess at a credential, so this follows [contract.MaskText] in SQL: a URL
+// ends at white space or, if it is in quotes, at the closing one.
+var errorMatches = `strpos(lower(CASE WHEN strpos(l.error, '://') = 0 THEN l.error
+	WHEN l.error ~ '"[\w+.:-]*://' THEN ` + maskedError(`"\n`) + ` ELSE ` + maskedError(`\s`) + ` END), lower(@error)) > 0`
+
+// maskedError gives l.error without its credentials. end has the characters that end a URL.
+func maskedError(end string) string {
+	text := `l.error`
+	for _, rule := range []struct{ pattern, replacement string }{
+		{`(://)(?:[^` + end + `:]*:[^` + end + `]*|[^` + end + `/?#]*)@`, `\1` + contract.Mask + `@`},
+		{`([?&;#]` + contract.SecretParameterPattern() + `=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&` + end + `]*`, `\1` + contract.Mask},
+		{`(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"`, `\1"` + contract.Mask + `"`},
+	} {
+		text = `regexp_replace(` + text + `, '` + rule.pattern + `', '` + rule.replacement + `', 'gi')`
+	}
+	return text
+}

@@ -1,0 +1,30 @@
+package query
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+)
+
+// ReadOvertaken returns, in the order given, those of the messages whose key has
+// a newer message that is completed. It reads each key once, however many of its
+// messages are given.
+func ReadOvertaken(ctx context.Context, db *journal.DB, integration string, ids []string) (all []api.Overtaken, err error) {
+	err = db.Slowly(ctx, func(tx pgx.Tx) error {
+		all, err = readOvertaken(ctx, tx, integration, ids)
+		return err
+	})
+	return all, err
+}
+
+func readOvertaken(ctx context.Context, tx pgx.Tx, integration string, ids []string) ([]api.Overtaken, error) {
+	var b pgx.Batch
+	var found sqlbuild.OvertakenMessages
+	found.Read(&b, integration, ids)
+	err := tx.SendBatch(ctx, &b).Close()
+	return found, err
+}

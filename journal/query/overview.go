@@ -1,0 +1,111 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+)
+
+// IntegrationNames lists every integration that has a message or a heartbeat.
+func IntegrationNames(ctx context.Context, db *journal.DB) (names []string, err error) {
+	others := ""
+	if db.Features().Operations {
+		others = `UNION SELECT integration FROM waybill_replica`
+	}
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		// One step in the index for each name, however many rows it has.
+		sqlbuild.ScanRow(b.Queue(`
+			WITH RECURSIVE logged (name) AS (
+				SELECT min(integration) FROM bip_message_log
+				UNION ALL SELECT (SELECT min(integration) FROM bip_message_log WHERE integration > name) FROM logged WHERE name IS NOT NULL)
+			SELECT ARRAY(SELECT name FROM logged WHERE name <> '' `+others+` ORDER BY 1)`), &names)
+	})
+	return names, err
+}
+
+// IntegrationOf returns the integration whose log row has the id, or "".
+func IntegrationOf(ctx context.Context, db *journal.DB, id string) (name string, err error) {
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`SELECT integration FROM bip_message_log WHERE message_id = $1`, id), &name)
+	})
+	return name, err
+}
+
+// freshness gives an [api.Freshness] for the tally t, which may be a row of NULLs.
+const freshness = `(
+	SELECT jsonb_build_object('current', coalesce(at > now() - interval '30 seconds', false),
+		'asOf', nullif(at, 'epoch'), 'checkedAt', t.checked_at)
+	FROM (SELECT CASE WHEN t.checked_at IS NOT NULL THEN least(t.counted_through, t.resends_through,
+		(SELECT min(changed_at) FROM waybill_changed c WHERE c.integration = t.integration AND due_at <= now())) END AS at) known)`
+
+// ReadIntegrations describes the named integrations, but for their health.
+// ResendTopic is empty where no replica has ever run.
+func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]api.Integration, error) {
+	all := []api.Integration{}
+	var i api.Integration
+	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AND paused_at IS NOT NULL),
+				greatest(messages - failed - waiting - skipped, 0), coalesce(failed, 0), coalesce(waiting, 0), coalesce(skipped, 0),
+				`+freshness+`, `+sqlbuild.LagOf("name")+`,
+				(SELECT count(*) FROM waybill_hold JOIN waybill_partition USING (partition_id) WHERE integration = name),
+				replicas.*
+			FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name, LATERAL (
+				SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
+					coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),
+					coalesce(jsonb_agg(status || jsonb_build_object('id', replica_id, 'host', host, 'version', version,
+						'captureMode', CASE profile#>>'{payloads,ReplayDisabled}' WHEN 'true' THEN 'metadata_only' ELSE profile#>>'{payloads,Mode}' END,
+						'startedAt', started_at, 'seenAt', seen_at) ORDER BY started_at) FILTER (WHERE `+sqlbuild.ReplicaIsLive+`), '[]')
+				FROM waybill_replica WHERE integration = name) replicas
+			ORDER BY 1`, names),
+			func() { all, i = append(all, i), api.Integration{} },
+			&i.Name, &i.Paused, &i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Freshness, &i.Lag,
+			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
+	})
+	return all, err
+}
+
+// ReadSeries returns that many steps up to now. A step is a multiple of ten seconds.
+func ReadSeries(ctx context.Context, db *journal.DB, integration string, step time.Duration, steps int) (points []api.Point, err error) {
+	var p api.Point
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT start, sums.* FROM make_interval(secs => $2) step, date_bin(step, now(), 'epoch') latest,
+				generate_series(latest - step * ($3::int - 1), latest, step) start, LATERAL (
+					SELECT coalesce(sum(completed), 0)::bigint, coalesce(sum(failed), 0)::bigint, max(lag) FROM waybill_series
+					WHERE integration = $1 AND at >= start AND at < start + step) sums
+			ORDER BY 1`, integration, step.Seconds(), steps),
+			func() { points = append(points, p) }, &p.At, &p.Completed, &p.Failed, &p.Lag)
+	})
+	return points, err
+}
+
+// GroupCursor is the last group of a page. Its zero value starts at the top.
+type GroupCursor struct {
+	Count int64
+	ID    string
+}
+
+// ReadGroups returns failure groups, the largest first. It sets no cursor.
+func ReadGroups(ctx context.Context, db *journal.DB, integration string, after GroupCursor, limit int) (api.GroupPage, error) {
+	const members = `FROM waybill_failure f WHERE f.group_id = g.group_id AND state = 'failed'`
+	page := api.GroupPage{Groups: []api.Group{}}
+	var g api.Group
+	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT group_id, cause, messages, (SELECT min(occurred_at) `+members+`), newest.occurred_at, newest.message_id,
+				coalesce((SELECT error FROM bip_message_log l WHERE l.message_id = newest.message_id), '')
+			FROM (SELECT * FROM waybill_group WHERE integration = $1 AND ($2::bigint = 0 OR (messages, group_id) < ($2, $3))
+				ORDER BY messages DESC, group_id DESC LIMIT $4) g,
+				LATERAL (SELECT message_id, occurred_at `+members+` ORDER BY occurred_at DESC LIMIT 1) newest
+			ORDER BY messages DESC, group_id DESC`, integration, after.Count, after.ID, limit),
+			func() { page.Groups = append(page.Groups, g) }, &g.ID, sqlbuild.Masked(&g.Cause), &g.Count, &g.FirstAt, &g.LastAt, &g.ExampleID, sqlbuild.Masked(&g.Example))
+		sqlbuild.ScanRow(b.Queue(`SELECT `+freshness+` FROM waybill_tally t WHERE integration = $1`, integration), &page.Freshness)
+	})
+	return page, err
+}

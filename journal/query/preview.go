@@ -1,0 +1,101 @@
+package query
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+)
+
+// Members gives a query for the messages that a job would take, from @asOf.
+func Members(s Selection) string {
+	return `SELECT l.message_id, l.last_attempt, ` + sqlbuild.StateOfLog + ` AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
+		` + sqlbuild.ResendInFlight + ` AS in_flight, ` + sqlbuild.Arrival + ` AS arrived, m.kafka_offset,
+		coalesce((SELECT bool_and(state <> 'queued') FROM waybill_waiting w WHERE w.message_id = l.message_id),
+			l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true) OR ` + payloadFromKafka + `)
+			AND l.payload_deleted_at IS NULL AS replayable` + s.all() + ` AND l.updated_at <= @asOf`
+}
+
+// ArrivalOrder sorts the rows of [Members] as they arrived.
+const ArrivalOrder = `ORDER BY arrived, kafka_offset, message_id COLLATE "C"`
+
+// Preview is what a job would take. It has the counts of an [api.Preview].
+type Preview struct {
+	api.Preview
+	// First are the first of the eligible messages, and Newer those of them that are overtaken.
+	First []string
+	Newer []api.Overtaken
+}
+
+const (
+	// previewChecks is how many messages a preview looks up newer ones for.
+	previewChecks = 50_000
+	// quickExamines is how many messages a quick preview reads.
+	quickExamines = 200
+)
+
+// ReadPreview examines every match.
+func ReadPreview(ctx context.Context, db *journal.DB, s Selection, request api.BulkRequest) (p Preview, err error) {
+	err = db.Slowly(ctx, func(tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
+	return p, err
+}
+
+// ReadQuickPreview examines the newest matches that one page of a search finds,
+// and does not wait its turn among the long statements.
+func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request api.BulkRequest) (p Preview, err error) {
+	found, err := Search(ctx, db, s, SearchCursor{}, quickExamines)
+	if err != nil {
+		return p, err
+	}
+	s.among = []string{}
+	for _, m := range found.Messages {
+		s.among = append(s.among, m.JournalID)
+	}
+	// The tally is seconds behind the log, and only a group is defined by it.
+	p.Partial = found.Next != nil || found.tallied && s.Group == ""
+	err = db.Transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if err := db.UseIndexes(ctx, tx); err != nil {
+			return err
+		}
+		if err := p.examine(ctx, tx, s, request); err != nil || found.Next == nil {
+			return err
+		}
+		return tx.QueryRow(ctx, `SELECT greatest($1::bigint, (`+s.talliedCount()+`)) FROM (VALUES ($2::text, $3::text)) given (name, id)`,
+			p.Examined, s.Integrations[0], s.Group).Scan(&p.Matched)
+	})
+	return p, err
+}
+
+// talliedCount gives a query for the running count of just the selection, or
+// NULL if there is none. It is about the integration "name" and the group "id".
+func (s Selection) talliedCount() string {
+	switch {
+	case s.Filter != api.Filter{State: s.State, Group: s.Group}:
+	case s.Group != "" && s.State == api.StateFailed:
+		return `SELECT messages FROM waybill_group WHERE group_id = id AND integration = name`
+	case s.Group == "" && s.talliedStates() != nil:
+		return `SELECT ` + string(s.State) + ` FROM waybill_tally WHERE integration = name`
+	}
+	return `NULL`
+}
+
+func (p *Preview) examine(ctx context.Context, tx pgx.Tx, s Selection, request api.BulkRequest) error {
+	args := s.Args()
+	args["asOf"], args["skip"], args["most"] = request.AsOf, request.Action == api.BulkSkip, previewChecks
+	err := tx.QueryRow(ctx, `
+		WITH member AS MATERIALIZED (
+			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+Members(s)+` OFFSET 0) m)
+		SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
+			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+ArrivalOrder+` LIMIT @most)
+		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First)
+	p.AsOf, p.Matched, p.Eligible = request.AsOf, p.Examined, p.Examined-p.InFlight-p.NotReplayable
+	if err != nil || request.Action != api.BulkResend {
+		return err
+	}
+	p.Newer, err = readOvertaken(ctx, tx, s.Integrations[0], p.First)
+	p.Checked, p.Overtaken = int64(len(p.First)), int64(len(p.Newer))
+	return err
+}

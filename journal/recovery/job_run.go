@@ -1,0 +1,183 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
+)
+
+// ErrJobStopped refuses work for a job that was cancelled, or has another runner.
+var ErrJobStopped = errors.New("the job is not this runner's to work on")
+
+// JobLease is one runner's claim on a job. It lasts 15 s from its last renewal.
+type JobLease struct {
+	Job    int64
+	Runner uuid.UUID
+}
+
+const leaseEnd = `now() + interval '15 seconds'`
+
+// ClaimJobs leases to the runner the active jobs that nobody holds. A runner
+// without keys gets none while a replica that has keys is live.
+func ClaimJobs(ctx context.Context, db *journal.DB, integration string, runner uuid.UUID, hasKeys bool) (jobs []api.Job, err error) {
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		scanJobs(b.Queue(`
+			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
+				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() AND ($3 OR NOT EXISTS (
+					SELECT FROM waybill_replica WHERE integration = $1 AND `+sqlbuild.ReplicaIsLive+` AND profile->'encrypted' = 'true'))
+				FOR UPDATE SKIP LOCKED))
+			RETURNING `+jobFields, integration, runner, hasKeys), &jobs)
+	})
+	return jobs, err
+}
+
+// RenewJob extends the lease, and reports whether the runner still has it.
+func RenewJob(ctx context.Context, db *journal.DB, l JobLease) (held bool, err error) {
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`UPDATE waybill_job SET leased_until = `+leaseEnd+` WHERE (job_id, runner) = ($1, $2) RETURNING true`, l.Job, l.Runner), &held)
+	})
+	return held, err
+}
+
+// ReleaseJob lets any runner take the job.
+func ReleaseJob(ctx context.Context, db *journal.DB, l JobLease) error {
+	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(`UPDATE waybill_job SET runner = NULL, leased_until = now() WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
+	})
+}
+
+// SetJobTrouble says what holds a job up. Empty text clears it.
+func SetJobTrouble(ctx context.Context, db *journal.DB, l JobLease, text string) error {
+	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(`UPDATE waybill_job SET trouble = nullif($3, '') WHERE (job_id, runner) = ($1, $2) AND ended_at IS NULL`, l.Job, l.Runner, text)
+	})
+}
+
+// HoldJob fails with [ErrJobStopped] unless the job is running under the lease.
+// Neither a cancellation nor another runner gets in until the change ends, since
+// both lock the job FOR UPDATE. Its counts can change meanwhile.
+func HoldJob(c *journal.Change, l JobLease) error {
+	var running bool
+	err := c.Batch(func(b *pgx.Batch) {
+		b.Queue(`SELECT FROM waybill_job WHERE job_id = $1 FOR KEY SHARE`, l.Job)
+		sqlbuild.ScanRow(b.Queue(`SELECT true FROM waybill_job WHERE (job_id, runner, state) = ($1, $2, 'running')`, l.Job, l.Runner), &running)
+	})
+	if err == nil && !running {
+		return ErrJobStopped
+	}
+	return err
+}
+
+// PrepareJob selects a job's messages, and sets it running. A skip takes the
+// newest first, so that freeing a key does not start those that it is about to skip.
+func PrepareJob(ctx context.Context, db *journal.DB, l JobLease, s query.Selection, request api.BulkRequest) error {
+	order := query.ArrivalOrder
+	if request.Action == api.BulkSkip {
+		order = `ORDER BY arrived DESC, kafka_offset DESC`
+	}
+	args := s.Args()
+	args["asOf"], args["job"] = request.AsOf, l.Job
+	return db.Slowly(ctx, func(tx pgx.Tx) error {
+		var pending, left int64
+		err := tx.QueryRow(ctx, `
+			WITH added AS (
+				INSERT INTO waybill_job_item (job_id, seq, message_id, attempt, was, payload_size, state, note)
+				SELECT @job, row_number() OVER (`+order+`), message_id, last_attempt, state, payload_size,
+					CASE WHEN in_flight THEN 'left' ELSE 'pending' END, CASE WHEN in_flight THEN 'An earlier resend had not been processed yet.' END
+				FROM (`+query.Members(s)+` OFFSET 0) m RETURNING state)
+			SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'left') FROM added`, args).Scan(&pending, &left)
+		if err != nil {
+			return err
+		}
+		tag, err := tx.Exec(ctx, `
+			UPDATE waybill_job SET state = 'running', pending = $3, left_alone = $4 WHERE (job_id, runner, state) = ($1, $2, 'preparing')`,
+			l.Job, l.Runner, pending, left)
+		if err == nil && tag.RowsAffected() == 0 {
+			return ErrJobStopped
+		}
+		return err
+	})
+}
+
+var itemColumns = []sqlbuild.Column[Item]{
+	sqlbuild.IntColumn("seq", func(i Item) int64 { return i.Seq }),
+	sqlbuild.TextColumn("state", func(i Item) string { return string(i.State) }),
+	sqlbuild.TextColumn("note", func(i Item) string { return i.Note }),
+}
+
+// moveItems gives the end of a statement whose part "given" has the place, new
+// state and note of items of the job that are in the state from.
+func moveItems(job, from string) string {
+	count := func(column, state string) string {
+		return column + ` = ` + column + ` + (SELECT count(*) FROM moved WHERE state = '` + state + `'), `
+	}
+	counts := count("completed", "completed") + count("failed_again", "failed-again") + count("skipped", "skipped") + count("left_alone", "left")
+	if from == "pending" {
+		counts += count("published", "published")
+	}
+	return `, moved AS (
+			UPDATE waybill_job_item t SET state = given.state, note = nullif(given.note, '')
+			FROM given WHERE t.ctid = (SELECT given.place) AND t.state || '' = '` + from + `'
+			RETURNING t.state)
+		UPDATE waybill_job SET ` + counts + from + ` = ` + from + ` - (SELECT count(*) FROM moved)
+		WHERE job_id = ` + job + ` AND EXISTS (TABLE moved)`
+}
+
+// RecordItems gives pending items their new State and Note. It needs no lease:
+// what has been done is recorded, whatever became of the job since.
+func RecordItems(ctx context.Context, db *journal.DB, job int64, items []Item) error {
+	s := sqlbuild.New()
+	s.With("given", `SELECT *, (SELECT ctid FROM waybill_job_item WHERE (job_id, state, seq) = (%d, 'pending', r.seq)) AS place FROM %s`,
+		job, sqlbuild.Table(s, items, itemColumns))
+	_, err := db.Run(ctx, s, moveItems(strconv.FormatInt(job, 10), "pending"))
+	return err
+}
+
+// TrackItems looks up what became of up to limit published items after the seq.
+// It returns where to go on, or 0 if it reached the last one, and how many had ended.
+func TrackItems(ctx context.Context, db *journal.DB, job, after int64, limit int) (next int64, ended int, err error) {
+	const stretch = `FROM waybill_job_item WHERE job_id = $1 AND state = 'published' AND seq > $2 ORDER BY seq`
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(sqlbuild.InIndexOrder)
+		sqlbuild.ScanRow(b.Queue(`SELECT seq `+stretch+` OFFSET $3 - 1 LIMIT 1`, job, after, limit), &next)
+		sqlbuild.ScanRow(b.Queue(`
+			WITH given AS MATERIALIZED (
+				SELECT place, CASE WHEN status IS NULL OR withdrawal IS NOT NULL THEN 'left'
+						WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
+					CASE WHEN status IS NULL THEN 'It was pruned before its outcome was known.' ELSE withdrawal END AS note
+				FROM (SELECT ctid AS place, * `+stretch+` LIMIT $3) i
+				LEFT JOIN LATERAL (SELECT status, last_attempt FROM bip_message_log WHERE message_id = i.message_id OFFSET 0) l ON true
+				LEFT JOIN LATERAL (
+					SELECT CASE WHEN starts_with(error, '`+model.NotRun+`') THEN error END AS withdrawal FROM bip_message_replay_audit r
+					WHERE r.message_id = i.message_id AND replay_attempt > i.attempt AND (l.status <> 'COMPLETED' OR l.last_attempt = i.attempt)
+					ORDER BY replay_attempt DESC LIMIT 1) r ON true
+				WHERE status IS NULL OR withdrawal IS NOT NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published")+`
+			RETURNING (SELECT count(*) FROM moved)`, job, after, limit), &ended)
+	})
+	return next, ended, err
+}
+
+// AdvanceJob moves a job on to the state that follows from its counts. What a
+// cancelled one had published is watched for an hour. It reports whether the job
+// is still active.
+func AdvanceJob(ctx context.Context, db *journal.DB, l JobLease) (active bool, err error) {
+	const watched = `published > 0 AND now() < ended_at + interval '1 hour'`
+	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(`
+			UPDATE waybill_job SET state = CASE WHEN published > 0 THEN 'waiting' ELSE 'done' END, trouble = NULL,
+				ended_at = CASE WHEN published = 0 THEN now() END
+			WHERE (job_id, runner) = ($1, $2) AND state IN ('running', 'waiting') AND pending = 0`, l.Job, l.Runner)
+		sqlbuild.ScanRow(b.Queue(`
+			UPDATE waybill_job SET active = ended_at IS NULL OR `+watched+` WHERE (job_id, runner) = ($1, $2) RETURNING active`, l.Job, l.Runner), &active)
+	})
+	return active, err
+}

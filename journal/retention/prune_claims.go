@@ -1,0 +1,59 @@
+package retention
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+)
+
+// claimsPerRound is how many claims one transaction looks through.
+const claimsPerRound = 5000
+
+// PruneClaims removes old claims that never got a log row, as when an offset was
+// moved past a record that had been read, with their steps. It goes on from the id
+// after, and returns where to go on next, or "" at the end.
+func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after string) (count int64, next string, err error) {
+	if !db.Features().Origins {
+		return 0, "", nil
+	}
+	const orphaned = `
+		m.integration = $2 AND m.erased_at IS NULL AND m.received_at < least($3::timestamptz, $4::timestamptz)
+		AND NOT EXISTS (SELECT FROM bip_message_log l WHERE l.message_id = m.message_id OFFSET 0)
+		AND NOT EXISTS (SELECT FROM waybill_message other WHERE other.original_id = m.message_id OFFSET 0)
+		AND NOT EXISTS (SELECT FROM jsonb_to_recordset($5::jsonb) AS s(topic text, kafka_partition int, kafka_offset bigint)
+			WHERE (s.topic, s.kafka_partition) = (m.topic, m.kafka_partition) AND m.kafka_offset >= s.kafka_offset)`
+	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
+		var stretch, ids []string
+		judge := func(b *pgx.Batch, among []string) {
+			sqlbuild.ScanRow(b.Queue(`SELECT array_agg(message_id) FROM waybill_message m WHERE message_id = ANY($1) AND `+orphaned,
+				among, p.Integration, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), &ids)
+		}
+		err := c.Batch(func(b *pgx.Batch) {
+			sqlbuild.ScanRow(b.Queue(`SELECT ARRAY(SELECT message_id FROM waybill_message WHERE message_id > $1 ORDER BY 1 LIMIT $2)`,
+				after, claimsPerRound), &stretch)
+		})
+		if err == nil {
+			err = c.Batch(func(b *pgx.Batch) { judge(b, stretch) })
+		}
+		count, next = int64(len(ids)), ""
+		if len(stretch) == claimsPerRound {
+			next = stretch[claimsPerRound-1]
+		}
+		if err != nil || p.DryRun || len(ids) == 0 {
+			return err
+		}
+		// What is locked cannot change, so the second judgement is the one that counts.
+		if err := lockForRemoval(c, ids); err != nil {
+			return err
+		}
+		if err := c.Batch(func(b *pgx.Batch) { judge(b, ids) }); err != nil {
+			return err
+		}
+		count = int64(len(ids))
+		return remove(c, p, ids)
+	})
+	return count, next, err
+}

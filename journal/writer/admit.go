@@ -1,0 +1,134 @@
+package writer
+
+import (
+	"context"
+	"errors"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+var errForeignID = errors.New("another integration has journalled this message id: give each integration " +
+	"its own ids, or run `waybill migrate` so that both can keep a history")
+
+// Admit claims the entries' ids for the integration and fills in what the store
+// knows of them, so that a step needs no read of its own. An entry whose id is
+// another integration's, or is known with another payload, gets an id of its own.
+// A batch of new ids takes one round trip. It fails only when ctx ends.
+func (w *Writer) Admit(ctx context.Context, entries []*model.Entry) error {
+	taken := takenIDs{}
+	// An id of our own making can be neither rejected nor taken.
+	mendable := func(err error) bool {
+		return isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
+	}
+	err := w.persist(ctx, StageAdmit, mendable, func() error {
+		clear(taken)
+		seen, err := w.unclaimed(ctx, entries, taken)
+		if err == nil && len(seen) > 0 {
+			seen, err = w.claim(ctx, seen)
+		}
+		if err == nil && len(seen) > 0 {
+			err = w.examine(ctx, seen, taken)
+		}
+		return err
+	})
+	switch half := len(entries) / 2; {
+	case isRecordData(err) && half > 0:
+		return errors.Join(w.Admit(ctx, entries[:half]), w.Admit(ctx, entries[half:]))
+	case isRecordData(err):
+		e := entries[0]
+		e.Refusal = &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: e.Record.Position}
+		e.ID, e.EventType = contract.PositionID(w.config.Integration, e.Record.Position), ""
+		e.Envelope.MessageID = e.ID
+		return w.Admit(ctx, entries)
+	case err != nil || len(taken) == 0:
+		return err
+	}
+	again := filter(entries, func(e *model.Entry) bool { return taken[e] != 0 })
+	for _, e := range again {
+		if taken[e] == byAnotherPayload {
+			w.becomeConflict(e)
+			continue
+		}
+		e.ID, e.Known = contract.ScopedID(w.config.Integration, e.ID), nil
+		if !w.db.Features().Origins && e.Refusal == nil {
+			e.Refusal = errForeignID
+		}
+	}
+	return w.Admit(ctx, again)
+}
+
+// takenIDs has the entries that cannot keep their id, and what has taken it.
+type takenIDs map[*model.Entry]taker
+
+type taker int
+
+const (
+	byAnotherIntegration taker = iota + 1
+	byAnotherPayload
+)
+
+func (w *Writer) becomeConflict(e *model.Entry) {
+	e.Conflict = &model.Conflict{ReusedID: e.Envelope.MessageID, FirstID: e.ID, FirstCompleted: e.Known.CompletedAttempt}
+	e.ID = contract.ConflictID(w.config.Integration, e.Envelope.MessageID, &e.Record)
+	e.Envelope.MessageID, e.Known, e.FirstInMemory = e.ID, nil, model.Digest{}
+}
+
+// unclaimed admits the resends that have their claim, as nearly all do, and
+// returns the other entries.
+func (w *Writer) unclaimed(ctx context.Context, entries []*model.Entry, taken takenIDs) ([]*model.Entry, error) {
+	resent := filter(entries, func(e *model.Entry) bool { return e.Envelope.Replay })
+	if len(resent) == 0 || !w.db.Features().Origins {
+		return entries, nil
+	}
+	err := w.examine(ctx, resent, taken)
+	return filter(entries, func(e *model.Entry) bool {
+		return !e.Envelope.Replay || taken[e] == 0 && (e.Known == nil || !e.Known.Claimed)
+	}), err
+}
+
+// examine reads the history of entries whose id the store may have seen, and notes
+// those that cannot keep it. The claims of the others then describe them.
+func (w *Writer) examine(ctx context.Context, entries []*model.Entry, taken takenIDs) error {
+	all, err := w.recall(ctx, entries, entries)
+	if err == nil {
+		err = w.findHiddenOwners(ctx, all)
+	}
+	if err != nil {
+		return err
+	}
+	var ours []*model.Entry
+	for _, e := range entries {
+		if h := all[e.ID]; h.owner != "" && h.owner != w.config.Integration {
+			e.Known, taken[e] = nil, byAnotherIntegration
+		} else {
+			e.Known, ours = h.knownTo(e), append(ours, e)
+		}
+	}
+	conflicts, err := w.findConflicts(ctx, ours, all)
+	if err != nil {
+		return err
+	}
+	var described []*model.Entry
+	for _, e := range ours {
+		if conflicts[e] {
+			taken[e] = byAnotherPayload
+		} else if w.db.Features().Origins && w.shouldDescribe(e, all[e.ID]) {
+			e.Known.Claimed, described = true, append(described, e)
+		}
+	}
+	if len(described) == 0 {
+		return nil
+	}
+	return w.upsertClaims(ctx, described)
+}
+
+// shouldDescribe reports whether an id's claim is to describe this entry's record,
+// whose payload the log row is about to hold.
+func (w *Writer) shouldDescribe(e *model.Entry, h *history) bool {
+	if e.Envelope.Replay { // another adapter's resend has lost the key that the claim still has
+		return !h.Claimed && h.logged
+	}
+	return h.position != e.Record.Position || e.Digest.Readable && w.keyOf(h.fingerprint) == nil
+}

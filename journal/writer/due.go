@@ -1,0 +1,108 @@
+package writer
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// DueWork is what the store has for an integration's running replica.
+type DueWork struct {
+	Paused bool
+	// Lanes lists the lanes whose queue wants a look, longest due first.
+	Lanes []DueLane
+	// Inbox lists the leases whose partition has resends in the inbox.
+	Inbox []*Lease
+}
+
+// DueLane is a held key whose time has come, or that an operator has changed.
+type DueLane struct {
+	Lease *Lease
+	Lane  uuid.UUID
+}
+
+func leaseIDs(leases []*Lease) (ids []int32, byID map[int32]*Lease) {
+	byID = map[int32]*Lease{}
+	for _, l := range leases {
+		ids, byID[l.id] = append(ids, l.id), l
+	}
+	return ids, byID
+}
+
+// ReadDueWork returns the pause switch and up to limit due lanes. It also ends
+// each of the leases that has a newer owner, or whose writes the store has lost. It
+// tries once, and doubles as the check that the store answers.
+func (w *Writer) ReadDueWork(ctx context.Context, leases []*Lease, limit int) (DueWork, error) {
+	ids, byID := leaseIDs(leases)
+	var work DueWork
+	var id int32
+	var epoch, serial int64
+	var inbox bool
+	var lane uuid.UUID
+	written := map[int32]int64{}
+	for _, l := range leases {
+		written[l.id] = l.written.Load()
+	}
+	err := w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		if !w.db.Features().Parking {
+			return
+		}
+		b.Queue(sqlbuild.InIndexOrder)
+		sqlbuild.ScanRow(b.Queue(`SELECT paused_at IS NOT NULL FROM waybill_integration WHERE integration = $1`, w.config.Integration),
+			&work.Paused)
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT id, coalesce(epoch, 0), coalesce(write_serial, 0), EXISTS (SELECT FROM waybill_inbox i
+				WHERE (i.integration, i.topic, i.kafka_partition) = (p.integration, p.topic, p.kafka_partition) OFFSET 0)
+			FROM unnest($1::int[]) id LEFT JOIN waybill_partition p ON p.partition_id = id`, ids),
+			func() {
+				if byID[id].stands(epoch, serial, written[id]) && inbox {
+					work.Inbox = append(work.Inbox, byID[id])
+				}
+			}, &id, &epoch, &serial, &inbox)
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT id, lane FROM unnest($1::int[]) id, LATERAL (
+				SELECT lane, due_at FROM waybill_hold WHERE partition_id = id AND due_at <= now() ORDER BY due_at LIMIT $2) h
+			ORDER BY due_at LIMIT $2`, ids, limit),
+			func() { work.Lanes = append(work.Lanes, DueLane{byID[id], lane}) }, &id, &lane)
+	})
+	return work, err
+}
+
+// Backlog sums up the waiting messages of some partitions.
+type Backlog struct {
+	Messages        map[model.WaitState]int64
+	HeldKeys        int64
+	OverdueHandoffs int64
+	// Oldest is how long the longest-waiting message has waited.
+	Oldest time.Duration
+	// OldestByPosition is the age in Kafka of the oldest record that waits by position.
+	OldestByPosition time.Duration
+}
+
+// ReadBacklog counts what waits in the leases' partitions. It tries once.
+func (w *Writer) ReadBacklog(ctx context.Context, leases []*Lease) (Backlog, error) {
+	ids, _ := leaseIDs(leases)
+	backlog := Backlog{Messages: map[model.WaitState]int64{}}
+	var state model.WaitState
+	var count, overdue int64
+	var oldest, byPosition time.Duration
+	err := w.db.Batch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`SELECT count(*) FROM waybill_hold WHERE partition_id = ANY($1)`, ids), &backlog.HeldKeys)
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT state, count(*), count(*) FILTER (WHERE state = 'handoff' AND due_at < now()), now() - min(parked_at),
+				coalesce(now() - min(greatest(record_timestamp, 'epoch')) FILTER (WHERE by_position), '0')
+			FROM waybill_waiting WHERE partition_id = ANY($1) GROUP BY state`, ids),
+			func() {
+				backlog.Messages[state] = count
+				backlog.OverdueHandoffs += overdue
+				backlog.Oldest = max(backlog.Oldest, oldest)
+				backlog.OldestByPosition = max(backlog.OldestByPosition, byPosition)
+			}, &state, &count, &overdue, &oldest, &byPosition)
+	})
+	return backlog, err
+}

@@ -1,0 +1,133 @@
+package writer
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// DigestOf returns the digest of a message's payload.
+func (w *Writer) DigestOf(messageID string, value []byte) model.Digest {
+	if !contract.IsSealed(value) {
+		return model.Digest{Sum: sha256.Sum256(value), Readable: !w.config.Payloads.RefusesPlaintext(value)}
+	}
+	plaintext, err := w.config.Keys.OpenResent(messageID, value)
+	if err != nil {
+		return model.Digest{Sum: sha256.Sum256(value)}
+	}
+	return model.Digest{Sum: sha256.Sum256(plaintext), Readable: true}
+}
+
+// fingerprintKey is a secret that the store does not hold, so that whoever reads
+// the store cannot test a guess at a payload. The tag says which secret it is.
+type fingerprintKey struct {
+	tag    uint32
+	secret [sha256.Size]byte
+}
+
+// UseCluster must come before the first admission. The Kafka cluster's id is the
+// secret behind the fingerprints of an integration that has no encryption keys.
+func (w *Writer) UseCluster(id string) {
+	var keys []fingerprintKey
+	for _, secret := range append(w.config.Keys.Secrets(), []byte(id)) {
+		key := fingerprintKey{secret: sha256.Sum256(append([]byte("waybill fingerprint\n"), secret...))}
+		tag := sha256.Sum256(key.secret[:])
+		key.tag = binary.BigEndian.Uint32(tag[:]) | 1 // so that no fingerprint is 0
+		keys = append(keys, key)
+	}
+	w.fingerprintKeys.Store(&keys)
+}
+
+func (k *fingerprintKey) fingerprint(e *model.Entry) int64 {
+	var buffer [160]byte
+	sum := sha256.Sum256(append(append(append(buffer[:0], k.secret[:]...), e.Digest.Sum[:]...), e.ID...))
+	return int64(uint64(k.tag)<<32 | uint64(binary.BigEndian.Uint32(sum[:])))
+}
+
+// fingerprint returns what the entry's claim is to keep, or 0 for nothing. A resend
+// may carry a correction, so it does not speak for its id.
+func (w *Writer) fingerprint(e *model.Entry) int64 {
+	if !e.Digest.Readable || e.Envelope.Replay {
+		return 0
+	}
+	return (*w.fingerprintKeys.Load())[0].fingerprint(e)
+}
+
+// keyOf returns the key that made a fingerprint, or nil if we do not have it.
+func (w *Writer) keyOf(fingerprint int64) *fingerprintKey {
+	keys := *w.fingerprintKeys.Load()
+	i := slices.IndexFunc(keys, func(k fingerprintKey) bool { return k.tag == uint32(uint64(fingerprint)>>32) })
+	if i < 0 {
+		return nil
+	}
+	return &keys[i]
+}
+
+// findConflicts returns the entries whose id is known with another payload.
+func (w *Writer) findConflicts(ctx context.Context, entries []*model.Entry, all histories) (map[*model.Entry]bool, error) {
+	conflicts := map[*model.Entry]bool{}
+	var unsettled []*model.Entry
+	for _, e := range entries {
+		h := all[e.ID]
+		switch key := w.keyOf(h.fingerprint); {
+		case e.Conflict != nil:
+		case e.Known.Resend != nil:
+			if e.Envelope.Attempt <= h.LastAttempt { // it has been here before, and must not have changed
+				unsettled = append(unsettled, e)
+			}
+		case key != nil:
+			conflicts[e] = key.fingerprint(e) != h.fingerprint
+		default:
+			conflicts[e] = e.FirstInMemory.Readable && e.FirstInMemory.Sum != e.Digest.Sum
+			if h.logged {
+				unsettled = append(unsettled, e)
+			}
+		}
+	}
+	if len(unsettled) == 0 {
+		return conflicts, nil
+	}
+	return conflicts, w.compareWithStored(ctx, unsettled, conflicts)
+}
+
+// compareWithStored sets conflicts for those entries that have a stored payload
+// to compare with: that of their own attempt or, unless they are audited resends,
+// of the first. Only ciphertext has to travel.
+func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, conflicts map[*model.Entry]bool) error {
+	ids, attempts, audited := make([]string, len(entries)), make([]int32, len(entries)), make([]bool, len(entries))
+	for i, e := range entries {
+		ids[i], attempts[i], audited[i] = e.ID, e.Envelope.Attempt, e.Known.Resend != nil
+	}
+	var n int
+	var sum, sealed []byte
+	compare := func() {
+		e := entries[n-1]
+		switch {
+		case sealed == nil:
+			conflicts[e] = !bytes.Equal(sum, e.Digest.Sum[:])
+		case bytes.Equal(sealed, e.Record.Value):
+			conflicts[e] = false
+		default:
+			stored := w.DigestOf(e.Envelope.MessageID, sealed)
+			conflicts[e] = stored.Sum != e.Digest.Sum && (stored.Readable || !e.Digest.Readable)
+		}
+	}
+	return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT n, sha256(payload_bytes), CASE WHEN substr(payload_bytes, 1, length($5::bytea)) = $5 THEN payload_bytes END
+			FROM unnest($1::text[], $2::int[], $3::bool[]) WITH ORDINALITY given (id, attempt, audited, n), LATERAL (
+				SELECT payload_bytes FROM bip_message_attempt a
+				WHERE a.message_id = given.id AND a.integration || '' = $4 AND (a.attempt = given.attempt OR NOT given.audited)
+				ORDER BY a.attempt = given.attempt DESC, a.attempt LIMIT 1) stored
+			WHERE payload_bytes IS NOT NULL`, ids, attempts, audited, w.config.Integration, []byte(contract.SealedPrefix)),
+			compare, &n, &sum, &sealed)
+	})
+}

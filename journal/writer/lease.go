@@ -1,0 +1,292 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/internal/runtime/offsets"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// Partition describes the input partition that a [Lease] is taken on.
+type Partition struct {
+	Topic    string
+	TopicID  uuid.UUID
+	Number   int32
+	Ordering string
+	// Committed is the group's offset.
+	Committed int64
+	// Stamp is that of the commit.
+	Stamp offsets.Stamp
+	// Reset means that Waybill did not commit that offset, so nothing beyond it
+	// counts as done.
+	Reset bool
+}
+
+// Inheritance is what earlier owners left in a partition.
+type Inheritance struct {
+	// Journalled offsets must not run again.
+	Journalled offsets.Set
+	// Held gives the last seq in each queue.
+	Held map[uuid.UUID]int64
+	// Uncommitted lists, by offset, what waits by position beyond the commit.
+	Uncommitted map[int64]model.QueuePosition
+	// Crashes counts the owners in a row that died before they had got going.
+	Crashes int
+	// Suspects are the offsets that were running alone when an owner died.
+	Suspects []int64
+	// WentBack means that the store lacks writes which the commit relies on. It has
+	// every record before RereadFrom, which is -1 for the partition's start. Where it
+	// cannot tell, RereadFrom is the committed offset.
+	WentBack   bool
+	RereadFrom int64
+}
+
+// Lease is the ownership of one partition. Taking it fences every earlier
+// owner. On the contract's tables alone it fences nobody, and nothing can wait.
+type Lease struct {
+	writer   *Writer
+	outcomes *queue[*submission]
+	ctx      context.Context
+	end      context.CancelCauseFunc
+
+	id        int32
+	epoch     int64
+	partition Partition
+	// seqBase is added to an offset to give its place in a queue.
+	seqBase atomic.Int64
+
+	// serial numbers the outcomes, and aside is set once one has been held back.
+	// Both belong to the shared queue's goroutine.
+	serial int64
+	aside  *queue[*submission]
+	// written is the serial of the last outcome that is known to be durable.
+	written    atomic.Int64
+	rejections atomic.Int32
+}
+
+// Acquire takes the lease on a partition. The lease ends when ctx does. It
+// fails only then, with [ErrMigrated], or with a [*journal.MismatchError].
+func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance, error) {
+	var migrated bool
+	err := w.persist(ctx, StageWaiting, nil, func() (err error) {
+		migrated, err = w.db.Recheck(ctx)
+		return err
+	})
+	if err != nil || migrated {
+		return nil, Inheritance{}, cmp.Or(err, ErrMigrated)
+	}
+	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[int(p.Number)%len(w.outcomes)]}
+	l.ctx, l.end = context.WithCancelCause(ctx)
+	var left Inheritance
+	if !w.db.Features().Parking {
+		return l, left, nil
+	}
+	var ordering string
+	err = w.persist(ctx, StageWaiting, nil, func() error {
+		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &left, &ordering) })
+	})
+	if err == nil && ordering != p.Ordering {
+		l.Release(ctx)
+		err = &journal.MismatchError{Reason: fmt.Sprintf("messages are waiting in %s/%d under WAYBILL_ORDERING=%s: "+
+			"go back to that ordering until none are left", p.Topic, p.Number, ordering)}
+	}
+	if err == nil {
+		err = l.batch(func(b *pgx.Batch) { l.inherit(b, &left) })
+	}
+	if err != nil {
+		l.end(err)
+		return nil, left, err
+	}
+	return l, left, nil
+}
+
+func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
+	const (
+		ours = `(integration, topic, kafka_partition) = (@integration, @topic, @number)`
+		// A zero id is unknown. A partition that was first read without an id keeps
+		// none, since the ids of its records are derived from it.
+		recreated = `(p.topic_id <> @topicID AND @noID NOT IN (p.topic_id, @topicID::uuid))`
+		wentBack  = `(@epoch::bigint > 0 AND ((@epoch, @serial::bigint) > (p.epoch, p.write_serial) OR @epoch < p.reread_epoch))`
+		nextEpoch = `greatest(p.epoch, @epoch) + 1`
+	)
+	p := l.partition
+	args := pgx.NamedArgs{
+		"integration": l.writer.config.Integration, "topic": p.Topic, "number": p.Number, "topicID": p.TopicID, "noID": uuid.Nil,
+		"ordering": p.Ordering, "reset": p.Reset, "committed": p.Committed, "epoch": p.Stamp.Epoch, "serial": p.Stamp.Serial,
+	}
+	// Locking first gives the next statements a view of the old owner's last write.
+	b.Queue(`SELECT FROM waybill_partition WHERE `+ours+` FOR NO KEY UPDATE`, args)
+	b.Queue(`
+		WITH reset AS (
+			UPDATE waybill_partition p
+			SET seq_base = (SELECT coalesce(max(seq) + 1, 0) FROM waybill_waiting w WHERE w.partition_id = p.partition_id)
+			WHERE `+ours+` AND (@reset OR `+recreated+`) RETURNING partition_id),
+		suspects AS (DELETE FROM waybill_suspect WHERE partition_id IN (TABLE reset))
+		DELETE FROM waybill_progress WHERE partition_id IN (TABLE reset)`, args)
+	var seqBase int64
+	sqlbuild.ScanRows(b.Queue(`
+		INSERT INTO waybill_partition AS p (integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset)
+		VALUES (@integration, @topic, @number, @topicID, @ordering, @epoch::bigint + 1, CASE WHEN @epoch > 0 THEN @epoch + 1 ELSE 0 END, @committed)
+		ON CONFLICT (integration, topic, kafka_partition) DO UPDATE
+		SET epoch = `+nextEpoch+`, write_serial = 0, released = false, crashes = p.crashes + (NOT p.released)::int,
+			topic_id = CASE WHEN `+recreated+` THEN EXCLUDED.topic_id ELSE p.topic_id END,
+			reread_epoch = CASE WHEN `+wentBack+` THEN `+nextEpoch+` ELSE p.reread_epoch END,
+			committed_offset = coalesce(CASE WHEN `+wentBack+` THEN p.committed_offset END, EXCLUDED.committed_offset),
+			ordering = CASE WHEN EXISTS (SELECT FROM waybill_hold h WHERE h.partition_id = p.partition_id)
+				THEN p.ordering ELSE EXCLUDED.ordering END
+		RETURNING partition_id, epoch, seq_base, topic_id, crashes, ordering, reread_epoch = epoch, least(committed_offset, @committed)`, args),
+		func() { l.seqBase.Store(seqBase) },
+		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &left.Crashes, ordering, &left.WentBack, &left.RereadFrom)
+}
+
+func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
+	left.Journalled, left.Suspects, left.Held, left.Uncommitted = nil, nil, map[uuid.UUID]int64{}, map[int64]model.QueuePosition{}
+	var r offsets.Range
+	sqlbuild.ScanRows(b.Queue(`
+		SELECT lower(r), upper(r) FROM unnest((
+			SELECT range_agg(offsets) FROM waybill_progress WHERE partition_id = $1 AND upper(offsets) > $2)) r`,
+		l.id, left.RereadFrom),
+		func() { left.Journalled = append(left.Journalled, r) }, &r.First, &r.End)
+	position := model.QueuePosition{PartitionID: l.id}
+	sqlbuild.ScanRows(b.Queue(`
+		SELECT lane, (SELECT coalesce(max(seq), 0) FROM waybill_waiting w WHERE (w.partition_id, w.lane) = (h.partition_id, h.lane))
+		FROM waybill_hold h WHERE partition_id = $1`, l.id),
+		func() { left.Held[position.Lane] = position.Seq }, &position.Lane, &position.Seq)
+	var offset int64
+	sqlbuild.ScanRows(b.Queue(`
+		SELECT kafka_offset, lane, seq FROM waybill_waiting
+		WHERE partition_id = $1 AND kafka_offset >= greatest($2::bigint, 0) AND by_position ORDER BY seq`, l.id, left.RereadFrom),
+		func() { left.Uncommitted[offset] = position }, &offset, &position.Lane, &position.Seq)
+	sqlbuild.ScanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
+		func() { left.Suspects = append(left.Suspects, offset) }, &offset)
+	l.handBack(b)
+}
+
+// stands ends the lease, and reports false, unless the partition's row has the
+// lease's epoch and at least the serial that was written before the row was read.
+func (l *Lease) stands(epoch, serial, written int64) bool {
+	switch {
+	case epoch > l.epoch:
+		l.end(ErrFenced)
+	case epoch < l.epoch || serial < written:
+		l.end(ErrWentBack)
+	default:
+		return true
+	}
+	return false
+}
+
+// handBack lets operators change the waiting messages that an owner had taken.
+func (l *Lease) handBack(b *pgx.Batch) {
+	b.Queue(`UPDATE waybill_hold SET running_through = NULL
+		WHERE partition_id = $1 AND due_at IS NOT NULL AND running_through IS NOT NULL AND `+stillOwned, l.id, l.epoch)
+}
+
+// batch retries a transaction for as long as the lease lasts.
+func (l *Lease) batch(queue func(*pgx.Batch)) error {
+	return l.writer.persist(l.ctx, StageWaiting, nil, func() error { return l.writer.db.KeyedBatch(l.ctx, queue) })
+}
+
+// Context ends with the lease. Its cause is [ErrFenced] or [ErrWentBack] if the store ended it.
+func (l *Lease) Context() context.Context { return l.ctx }
+
+// TopicID is the id that the partition's records carry.
+func (l *Lease) TopicID() uuid.UUID { return l.partition.TopicID }
+
+// Stamp names the last durable write, for a commit that relies on it.
+func (l *Lease) Stamp() offsets.Stamp {
+	if l.epoch == 0 {
+		return offsets.Stamp{}
+	}
+	return offsets.Stamp{Epoch: l.epoch, Serial: l.written.Load()}
+}
+
+// QueuePosition returns a place in a lane of this lease's partition.
+func (l *Lease) QueuePosition(lane uuid.UUID, seq int64) model.QueuePosition {
+	return model.QueuePosition{PartitionID: l.id, Lane: lane, Seq: seq}
+}
+
+// SeqOf returns the place that a polled record takes if it parks now.
+func (l *Lease) SeqOf(offset int64) int64 { return l.seqBase.Load() + offset }
+
+// SeqAfter returns the place behind last, for a resend that has no offset. It moves
+// the places of all later records up by one, so that none of them takes the same.
+func (l *Lease) SeqAfter(last int64) int64 {
+	l.seqBase.Add(1)
+	return last + 1
+}
+
+// Owns reports whether the slot is in this lease's partition.
+func (l *Lease) Owns(position *model.QueuePosition) bool {
+	return position != nil && position.PartitionID == l.id
+}
+
+// Release ends the lease, and tells the next owner that this one did not crash.
+// It tries once: at worst, the next owner counts one crash too many.
+func (l *Lease) Release(ctx context.Context) {
+	l.end(context.Canceled)
+	if l.writer.db.Features().Parking {
+		_ = l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+			b.Queue(`UPDATE waybill_partition SET released = true WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
+			l.handBack(b)
+		})
+	}
+}
+
+// TrimProgress drops the notes on journalled offsets that Kafka's commit now covers,
+// and merges the rest, which pile up behind a stuck record. It tries once.
+func (l *Lease) TrimProgress(ctx context.Context, committed int64) error {
+	return l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		// A store that has gone back must keep its own word on what it has.
+		b.Queue(`
+			WITH intact AS (
+				UPDATE waybill_partition SET committed_offset = $3 WHERE partition_id = $1 AND epoch = $2 AND write_serial >= $4 RETURNING 1),
+			noted AS (DELETE FROM waybill_progress WHERE partition_id = $1 AND EXISTS (TABLE intact) RETURNING offsets)
+			INSERT INTO waybill_progress (partition_id, offsets)
+			SELECT $1, range_agg(offsets) * int8multirange(int8range($3, NULL)) FROM noted
+			WHERE upper(offsets) > $3 HAVING count(*) > 0`, l.id, l.epoch, committed, l.written.Load())
+	})
+}
+
+// stillOwned tests the lease whose id and epoch are $1 and $2.
+const stillOwned = `EXISTS (SELECT FROM waybill_partition WHERE partition_id = $1 AND epoch = $2)`
+
+// Suspect notes that the record is about to run alone, and returns how often
+// the process has died in such a run before.
+func (l *Lease) Suspect(offset int64) (deaths int, err error) {
+	// The number is read first, so that a repeated write does not count twice.
+	err = l.batch(func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`SELECT runs FROM waybill_suspect WHERE partition_id = $1 AND kafka_offset = $2`, l.id, offset), &deaths)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return deaths, l.batch(func(b *pgx.Batch) {
+		b.Queue(`INSERT INTO waybill_suspect (partition_id, kafka_offset, runs) VALUES ($1, $2, $3)
+			ON CONFLICT (partition_id, kafka_offset) DO UPDATE SET runs = EXCLUDED.runs`, l.id, offset, deaths+1)
+	})
+}
+
+// Acquit notes that the process outlived the record's run.
+func (l *Lease) Acquit(offset int64) error {
+	return l.batch(func(b *pgx.Batch) {
+		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND kafka_offset = $2`, l.id, offset)
+	})
+}
+
+// SetCrashes lowers the count of crashes. Zero notes that this owner has got
+// going, and ends all suspicion.
+func (l *Lease) SetCrashes(crashes int) error {
+	return l.batch(func(b *pgx.Batch) {
+		b.Queue(`UPDATE waybill_partition SET crashes = $3 WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch, crashes)
+		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND $3 = 0 AND `+stillOwned, l.id, l.epoch, crashes)
+	})
+}

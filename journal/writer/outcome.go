@@ -1,0 +1,269 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// submission is an outcome on its way into the store, or a barrier behind such outcomes.
+type submission struct {
+	*model.Outcome
+	// barrier means that there is no outcome, and nothing to write.
+	barrier bool
+	done    func(error)
+
+	lease       *Lease
+	submittedID string // ID, before any mending
+	serial      int64
+	unstorable  bool // even the reduced outcome was rejected with its payload
+	byPosition  bool
+	aside       bool // it is in its lease's own queue
+}
+
+func (o *submission) size() int {
+	if o.barrier {
+		return 0
+	}
+	return len(o.Record.Value) + len(o.Error)
+}
+
+// Submit queues an outcome for the next group commit, behind all that was
+// submitted to this lease before. If the store rejects the outcome, it is changed
+// into the one that is written in its place.
+//
+// done is called once, with nil when the outcome is durable, or with
+// [ErrFenced] or [ErrClosed]. It must not block.
+func (l *Lease) Submit(o *model.Outcome, done func(error)) {
+	l.submit(&submission{Outcome: o, done: done})
+}
+
+func (l *Lease) submit(o *submission) {
+	o.lease = l
+	if !l.outcomes.add(o) {
+		o.done(ErrClosed)
+	}
+}
+
+// Barrier stands behind the outcomes that were submitted to a lease before it.
+type Barrier struct {
+	passed chan struct{}
+	err    error
+}
+
+// Barrier returns a barrier behind all that was submitted so far. It does not wait.
+func (l *Lease) Barrier() *Barrier {
+	b := &Barrier{passed: make(chan struct{})}
+	l.submit(&submission{barrier: true, done: func(err error) {
+		b.err = err
+		close(b.passed)
+	}})
+	return b
+}
+
+// Wait returns nil once the outcomes before the barrier are durable, or else why
+// the lease has ended. It may be called more than once.
+func (b *Barrier) Wait() error {
+	<-b.passed
+	return b.err
+}
+
+func (w *Writer) writeOutcomes(batch []*submission) {
+	var barriers []*submission
+	batch = slices.DeleteFunc(batch, func(o *submission) bool {
+		if o.barrier {
+			barriers = append(barriers, o)
+			return true
+		}
+		if !o.aside {
+			o.lease.serial++
+			o.serial, o.submittedID = o.lease.serial, o.ID
+		}
+		return false
+	})
+	w.commitOutcomes(batch)
+	for _, barrier := range barriers {
+		if !barrier.passAside() {
+			barrier.done(context.Cause(barrier.lease.ctx))
+		}
+	}
+}
+
+// commitOutcomes makes the batch durable in order. One bad row does not fail
+// its neighbours: the batch is halved until that row stands alone, and the row
+// is then mended.
+func (w *Writer) commitOutcomes(batch []*submission) {
+	err := w.persist(w.ctx, StageOutcome, isRowFault, func() (err error) {
+		batch, err = w.tryOutcomes(batch)
+		if len(batch) != 1 || !isRowFault(err) {
+			return err
+		}
+		o := batch[0]
+		if trouble := w.mend(o, err); o.aside || !errors.Is(trouble, journal.ErrHeldBack) {
+			return trouble
+		}
+		o.lease.stepAside()
+		return err
+	})
+	switch half := len(batch) / 2; {
+	case isRowFault(err):
+		if half > 0 {
+			w.commitOutcomes(batch[:half])
+		}
+		w.commitOutcomes(batch[half:])
+	default:
+		for _, o := range batch {
+			if err == nil {
+				o.lease.written.Store(o.serial)
+			}
+			if err == nil && !o.Reduced {
+				o.lease.rejections.Store(0)
+			}
+			o.done(err)
+		}
+	}
+}
+
+// tryOutcomes writes the batch once. It ends the outcomes that no longer need
+// writing, passes on those that go aside, and returns the others.
+func (w *Writer) tryOutcomes(batch []*submission) ([]*submission, error) {
+	for {
+		batch = slices.DeleteFunc(batch, func(o *submission) bool {
+			if o.passAside() {
+				return true
+			}
+			err := context.Cause(o.lease.ctx)
+			if err != nil || o.serial <= o.lease.written.Load() {
+				o.done(err)
+				return true
+			}
+			return false
+		})
+		if len(batch) == 0 {
+			return nil, nil
+		}
+		err := w.upsertOutcomes(batch)
+		if !guardTripped(err, "write_serial") {
+			return batch, err
+		}
+		if err := w.readFences(batch); err != nil {
+			return batch, err
+		}
+	}
+}
+
+// readFences finds out why the fence refused a write: a partition has a newer
+// owner, the store has lost earlier writes, or an earlier try of this write was
+// committed although we saw it fail.
+// It rewrites the rows, since only a clean commit of a write shows that the
+// earlier one has reached a synchronous standby (DB-6).
+func (w *Writer) readFences(batch []*submission) error {
+	leases := map[int32]*Lease{}
+	var ids []int32
+	for _, o := range batch {
+		leases[o.lease.id], ids = o.lease, append(ids, o.lease.id)
+	}
+	var id int32
+	var epoch, serial int64
+	written := map[*Lease]int64{}
+	err := w.db.KeyedBatch(w.ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(`UPDATE waybill_partition SET write_serial = write_serial
+			WHERE partition_id = ANY($1) RETURNING partition_id, epoch, write_serial`, ids),
+			func() {
+				l := leases[id]
+				if l.stands(epoch, serial, l.written.Load()) {
+					written[l] = serial
+				}
+			}, &id, &epoch, &serial)
+	})
+	if err != nil {
+		return err
+	}
+	for l, serial := range written {
+		l.written.Store(serial)
+	}
+	return nil
+}
+
+// mend changes an outcome that the store rejects into the next best one. It
+// returns cause to have it tried again, or else trouble that holds it back.
+func (w *Writer) mend(o *submission, cause error) error {
+	entry := *o.Entry // the engine still reads the original
+	positionID := contract.PositionID(w.config.Integration, o.Record.Position)
+	switch {
+	case isCollision(cause) && o.ID == o.Envelope.MessageID:
+		// The other integration wrote after our admission, or its row is hidden from us.
+		entry.ID, entry.Known = contract.ScopedID(w.config.Integration, o.ID), nil
+		o.Entry, o.Steps = &entry, slices.Clone(o.Steps)
+		if err := cmp.Or(w.Admit(o.lease.ctx, []*model.Entry{&entry}), w.rekeySteps(o)); errors.Is(err, ErrClosed) {
+			return err
+		}
+	case isCollision(cause) || o.ID == positionID && o.unstorable:
+		return heldBack(cause)
+	case !o.Reduced:
+		if err := o.lease.countRejection(cause); errors.Is(err, journal.ErrHeldBack) {
+			return err
+		}
+		o.Reduced, o.Error = true, (&model.UnstorableError{SQLState: journal.ServerError(cause).Code, Record: o.Record.Position}).Error()
+	case !o.unstorable:
+		o.unstorable = true
+	default:
+		entry.ID = positionID
+		o.Entry = &entry
+	}
+	return cause
+}
+
+// maxRejections is how many records in a row the store may reject before the
+// fault is taken to be the store's (BAD-7).
+const maxRejections = 3
+
+// countRejection returns err, or turns it into trouble that holds the record back.
+func (l *Lease) countRejection(err error) error {
+	if l.rejections.Add(1) > maxRejections {
+		return heldBack(err)
+	}
+	return err
+}
+
+// heldBack keeps the SQLSTATE but not the server's text, which can quote a value.
+func heldBack(err error) error {
+	return fmt.Errorf("%w: %w", journal.ErrHeldBack, &pgconn.PgError{Severity: "ERROR", Code: journal.ServerError(err).Code, Message: "rejected"})
+}
+
+// stepAside gives the lease a queue of its own for the rest of its life, so that
+// an outcome which is held back stalls no other partition.
+func (l *Lease) stepAside() {
+	w := l.writer
+	l.aside = newQueue((*submission).size)
+	w.writers.Go(func() { l.aside.serve(w.writeOutcomes) })
+	w.writers.Go(func() {
+		select {
+		case <-l.ctx.Done():
+		case <-w.ctx.Done():
+		}
+		l.aside.close()
+	})
+}
+
+// passAside moves an outcome from the shared queue to its lease's own, if there
+// is one, and reports so. All still pass through the shared one, which keeps their order.
+func (o *submission) passAside() bool {
+	if o.aside || o.lease.aside == nil {
+		return false
+	}
+	if o.aside = true; !o.lease.aside.add(o) {
+		o.done(cmp.Or(context.Cause(o.lease.ctx), ErrClosed))
+	}
+	return true
+}

@@ -1,0 +1,153 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+type stepWrite struct {
+	model.StepOutcome
+	done chan error
+}
+
+func (s *stepWrite) size() int { return len(s.IdempotencyKey) + len(s.EndpointURI) + len(s.Result) }
+
+// RecordStep returns once the outcome is durable (STP-4). The call has been
+// made, so it is recorded even after the lease has ended. It fails only with
+// [ErrClosed] or an [*model.UnstorableError].
+func (l *Lease) RecordStep(outcome model.StepOutcome) error {
+	write := &stepWrite{StepOutcome: outcome, done: make(chan error, 1)}
+	if !l.writer.steps.add(write) {
+		return ErrClosed
+	}
+	if err := <-write.done; !isRowFault(err) {
+		return err
+	}
+	// The store rejected some row of the batch. Each is now written by its own
+	// caller, so that one which is held back keeps no other waiting.
+	err := l.writer.persist(l.writer.ctx, StageStep, isRowFault, func() error {
+		err := l.writer.upsertSteps([]*stepWrite{write})
+		if isRowFault(err) && l.ctx.Err() == nil {
+			return l.countRejection(err)
+		}
+		return err
+	})
+	if isRowFault(err) {
+		return &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: outcome.Entry.Record.Position}
+	}
+	return err
+}
+
+// LookUpStep reads one step by its key, and reports whether it was delivered.
+func (w *Writer) LookUpStep(ctx context.Context, key string) (step model.DeliveredStep, delivered bool, err error) {
+	err = w.persist(ctx, StageStep, isRecordData, func() error {
+		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+			sqlbuild.ScanRow(b.Queue(`SELECT status = 'DELIVERED', `+deliveredStepColumns(w.db.Features().StepResults)+`
+				FROM bip_step_outcome s WHERE idempotency_key = $1`, key),
+				&delivered, &step.At, &step.TargetRef, &step.Result)
+		})
+	})
+	if isRecordData(err) { // a key that cannot be stored is not there
+		err = nil
+	}
+	return step, delivered, err
+}
+
+func deliveredStepColumns(withResult bool) string {
+	const columns = `s.updated_at, coalesce(s.target_ref, ''), `
+	if withResult {
+		return columns + `(SELECT result FROM waybill_step_result v WHERE v.idempotency_key = s.idempotency_key)`
+	}
+	return columns + `NULL::bytea`
+}
+
+func (w *Writer) writeSteps(batch []*stepWrite) {
+	err := w.persist(w.ctx, StageStep, isRowFault, func() error { return w.upsertSteps(batch) })
+	for _, write := range batch {
+		write.done <- err
+	}
+}
+
+var stepColumns = []sqlbuild.Column[*stepWrite]{
+	sqlbuild.TextColumn("idempotency_key", func(s *stepWrite) string { return s.IdempotencyKey }),
+	sqlbuild.TextColumn("message_id", func(s *stepWrite) string { return s.Entry.ID }),
+	sqlbuild.TextColumn("step_id", func(s *stepWrite) string { return s.Step }),
+	sqlbuild.TextColumn("status", func(s *stepWrite) string { return string(s.Status) }),
+	sqlbuild.TextColumn("endpoint_uri", func(s *stepWrite) string { return s.EndpointURI }),
+	sqlbuild.TextColumn("target_ref", func(s *stepWrite) string { return *cmp.Or(s.TargetRef, new("")) }),
+	sqlbuild.TextColumn("error", func(s *stepWrite) string { return *cmp.Or(s.Error, new("")) }),
+	sqlbuild.BytesColumn("result", func(s *stepWrite) []byte { return s.Result }),
+}
+
+func (w *Writer) upsertSteps(batch []*stepWrite) error {
+	// Sorted for one lock order. Of two outcomes of one key, DELIVERED sorts first and stays.
+	rows := slices.Clone(batch)
+	slices.SortFunc(rows, func(a, b *stepWrite) int {
+		return cmp.Or(strings.Compare(a.IdempotencyKey, b.IdempotencyKey), cmp.Compare(a.Status, b.Status))
+	})
+	rows = slices.CompactFunc(rows, func(a, b *stepWrite) bool { return a.IdempotencyKey == b.IdempotencyKey })
+
+	s := sqlbuild.New()
+	s.KeepPlan = true
+	s.With("step", `SELECT *, %s AS erased FROM %s`, erasedTest(w, s, rows, stepColumns[1]), sqlbuild.Table(s, rows, stepColumns))
+	if slices.ContainsFunc(rows, func(s *stepWrite) bool { return s.Result != nil }) {
+		s.With("results", `
+			INSERT INTO waybill_step_result (idempotency_key, message_id, result)
+			SELECT idempotency_key, message_id, result FROM step WHERE result IS NOT NULL AND NOT erased
+			ON CONFLICT (idempotency_key) DO UPDATE SET result = EXCLUDED.result`)
+	}
+	_, err := w.db.Run(w.ctx, s, `
+		INSERT INTO bip_step_outcome AS o
+			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)
+		SELECT idempotency_key, message_id, step_id, status, CASE WHEN NOT erased THEN endpoint_uri END,
+			CASE WHEN NOT erased THEN nullif(target_ref, '') END, CASE WHEN NOT erased THEN nullif(error, '') END,
+			now(), now()
+		FROM step
+		ON CONFLICT (idempotency_key) DO UPDATE
+		SET (status, endpoint_uri, target_ref, error, occurred_at, updated_at) =
+			(EXCLUDED.status, EXCLUDED.endpoint_uri, EXCLUDED.target_ref, EXCLUDED.error, now(), now())
+		WHERE o.status <> 'DELIVERED' OR EXCLUDED.status = 'DELIVERED'`)
+	return err
+}
+
+// erasedTest returns a condition on r.message_id that holds for erased
+// messages. It is part of each write, since erasure can fall between a
+// message's admission and its outcome.
+func erasedTest[T any](w *Writer, s *sqlbuild.Statement, rows []T, id sqlbuild.Column[T]) string {
+	if !w.db.Features().Origins {
+		return "false"
+	}
+	return `r.message_id = ANY(ARRAY(
+		SELECT message_id FROM waybill_message WHERE erased_at IS NOT NULL AND message_id = ANY(` + sqlbuild.Array(s, rows, id) + `)))`
+}
+
+// rekeySteps records an outcome's delivered steps, with their results, under its new id.
+func (w *Writer) rekeySteps(o *submission) error {
+	var writes []*stepWrite
+	for i := range o.Steps {
+		step := &o.Steps[i]
+		oldKey := step.IdempotencyKey
+		step.IdempotencyKey = contract.StepKey(o.ID, step.Step)
+		if step.Status != contract.StepDelivered || !w.config.Needs.Ledger {
+			continue
+		}
+		recorded, _, err := w.LookUpStep(o.lease.ctx, oldKey)
+		if err != nil {
+			return err
+		}
+		writes = append(writes, &stepWrite{StepOutcome: model.StepOutcome{Entry: o.Entry, StepEntry: *step, Result: recorded.Result}})
+	}
+	if len(writes) == 0 {
+		return nil
+	}
+	return w.persist(o.lease.ctx, StageStep, isRecordData, func() error { return w.upsertSteps(writes) })
+}

@@ -1,0 +1,140 @@
+package writer
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// Parked is a waiting message that its partition's owner has taken.
+type Parked struct {
+	QueuePosition model.QueuePosition
+	ID            string
+	Attempt       int32
+	model.Stored
+	Tries int
+	Steps []contract.StepEntry
+	// Verdict is the failure to dead-letter it with, in place of running it.
+	Verdict string
+}
+
+// Page is the head of a lane's queue.
+type Page struct {
+	// Empty means that nothing waits any more, and the key is free.
+	Empty bool
+	// FirstSeq is that of the queue's first message.
+	FirstSeq int64
+	// Messages are ready to run, in order. With none, the key stays held.
+	Messages []Parked
+}
+
+const (
+	theLane  = `partition_id = $1 AND lane = $3`
+	lockHold = `SELECT FROM waybill_hold WHERE partition_id = $1 AND lane = $2 FOR UPDATE`
+)
+
+// Take hands the owner the messages that are ready at the head of a lane: at
+// most count, and no more once their size reaches bytes. Operators cannot
+// change them until the next Take, which also returns those that did not run.
+// All outcomes in the lane must be durable first.
+func (l *Lease) Take(lane uuid.UUID, count, bytes int) (Page, error) {
+	return l.take(lane, -1, count, bytes)
+}
+
+// TakeMore adds the messages that are ready behind last, which ends what was
+// taken before. The outcomes of those need not be durable yet, but none may have
+// parked again. If it gives no messages, it has changed nothing.
+func (l *Lease) TakeMore(last model.QueuePosition, count, bytes int) ([]Parked, error) {
+	page, err := l.take(last.Lane, last.Seq, count, bytes)
+	return page.Messages, err
+}
+
+func (l *Lease) take(lane uuid.UUID, after int64, count, bytes int) (Page, error) {
+	var owned bool
+	var first, through *int64
+	err := l.batch(func(b *pgx.Batch) {
+		b.Queue(lockHold, l.id, lane)
+		sqlbuild.ScanRow(b.Queue(`
+			WITH head AS (
+				SELECT seq, state, due_at, record_size, state = 'queued' OR state = 'retrying' AND due_at <= now() AS ready
+				FROM waybill_waiting WHERE `+theLane+` AND seq > $6 ORDER BY seq LIMIT greatest($4, 1)),
+			first AS (SELECT * FROM head ORDER BY seq LIMIT 1),
+			page AS (
+				SELECT max(seq) AS through FROM (
+					SELECT seq, bool_and(ready) OVER w AS ready, sum(record_size) OVER w - record_size AS before
+					FROM head WINDOW w AS (ORDER BY seq)) h
+				WHERE ready AND before < $5 AND $4 > 0),
+			freed AS (DELETE FROM waybill_hold WHERE `+theLane+` AND $6 < 0 AND NOT EXISTS (TABLE head) AND `+stillOwned+`),
+			kept AS (
+				UPDATE waybill_hold SET running_through = page.through,
+					due_at = CASE WHEN first.ready THEN now() WHEN first.state = 'retrying' THEN first.due_at END
+				FROM first, page WHERE `+theLane+` AND ($6 < 0 OR page.through IS NOT NULL) AND `+stillOwned+`)
+			SELECT `+stillOwned+`, (SELECT seq FROM first), (TABLE page)`, l.id, l.epoch, lane, count, bytes, after),
+			&owned, &first, &through)
+	})
+	switch {
+	case err != nil:
+		return Page{}, err
+	case !owned:
+		l.end(ErrFenced)
+		return Page{}, ErrFenced
+	case first == nil:
+		return Page{Empty: true}, nil
+	case through == nil:
+		return Page{FirstSeq: *first}, nil
+	}
+	// Reading is a transaction of its own, so that no lock is held while payloads travel.
+	page := Page{FirstSeq: *first}
+	err = l.batch(func(b *pgx.Batch) {
+		b.Queue(`
+			SELECT seq, message_id, attempt, tries, steps_json, coalesce(verdict, ''), topic_id, kafka_offset,
+				record_timestamp, by_position, lacks_headers, record_key, headers, record_value
+			FROM waybill_waiting WHERE partition_id = $1 AND lane = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq`,
+			l.id, lane, *first, *through).
+			Query(func(rows pgx.Rows) (err error) {
+				page.Messages, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (Parked, error) { return l.scanParked(row, lane) })
+				return err
+			})
+	})
+	return page, err
+}
+
+func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, error) {
+	p := Parked{QueuePosition: model.QueuePosition{PartitionID: l.id, Lane: lane}}
+	r := &p.Record
+	r.Topic, r.Partition = l.partition.Topic, l.partition.Number
+	var steps, headers []byte
+	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.Verdict, (*[16]byte)(&r.TopicID), &r.Offset,
+		&r.Timestamp, &p.ByPosition, &p.LacksHeaders, &r.Key, &headers, &r.Value)
+	if err != nil {
+		return p, err
+	}
+	r.Headers, err = sqlbuild.DecodeHeaders(headers)
+	return p, errors.Join(err, json.Unmarshal(steps, &p.Steps))
+}
+
+// TakeOver gives a resend the slot of its message's earlier attempt. It reports
+// false if that attempt no longer waits there. All outcomes in the lane must be
+// durable first, and a Take must follow.
+func (l *Lease) TakeOver(position model.QueuePosition, resend *model.Entry) (taken bool, err error) {
+	err = l.batch(func(b *pgx.Batch) {
+		b.Queue(lockHold, l.id, position.Lane)
+		sqlbuild.ScanRow(b.Queue(`
+			WITH earlier AS (
+				SELECT seq, attempt FROM waybill_waiting
+				WHERE `+theLane+` AND seq = $4 AND message_id = $5 AND attempt < $6 AND `+stillOwned+`),
+			replaced AS (
+				UPDATE bip_message_attempt a SET status = 'FAILED', error = $7 FROM earlier
+				WHERE a.message_id = $5 AND a.attempt = earlier.attempt AND a.status = 'RECEIVED'),
+			taken AS (UPDATE waybill_hold SET running_through = earlier.seq, due_at = now() FROM earlier WHERE `+theLane+`)
+			SELECT EXISTS (TABLE earlier)`,
+			l.id, l.epoch, position.Lane, position.Seq, resend.ID, resend.Envelope.Attempt, model.SupersededResend), &taken)
+	})
+	return taken, err
+}
