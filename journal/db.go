@@ -60,7 +60,12 @@ const (
 // Open makes the connection pool. It does not connect.
 func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	config = config.Copy()
-	config.AfterConnect = noteDirect
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// pgx has no prepared statement to tell it a parameter's type.
+		conn.TypeMap().RegisterDefaultPgType(model.ID(""), "text")
+		conn.TypeMap().RegisterDefaultPgType([]model.ID(nil), "_text")
+		return noteDirect(ctx, conn)
+	}
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.SeverityUnlocalized == "WARNING" {
 			conn.CustomData()[warnedKey] = notice.Message

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
@@ -19,15 +20,15 @@ const maxAuditedName = 1024
 func (s *Service) AuditAccess(ctx context.Context, integration string, kind recovery.ActionKind, messageID string, actor Actor) error {
 	var unknown error // the entry is written all the same
 	if integration = cmp.Or(integration, s.config.Integration); integration == "" && messageID != "" && isStorable(messageID) {
-		integration, unknown = query.IntegrationOf(ctx, s.db, messageID)
+		integration, unknown = query.IntegrationOf(ctx, s.db, model.ID(messageID))
 	}
 	if unknown != nil {
 		s.log.WarnContext(ctx, "an access is filed under no integration", "error", unknown)
 	}
 	integration = contract.StorableText(integration, maxAuditedName)
-	a := actor.storable().did(kind, contract.StorableText(messageID, maxAuditedName), 0)
+	a := actor.storable().did(kind, model.ID(contract.StorableText(messageID, maxAuditedName)), 0)
 	s.log.InfoContext(ctx, "operator access", "action", kind, "identity", a.Identity, "requested_by", a.RequestedBy,
-		"on", integration, "message_id", a.MessageID, "reason", a.Reason)
+		"on", integration, "message_id", string(a.MessageID), "reason", a.Reason)
 	if !s.db.Features().Operations {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/journal/retention"
 )
@@ -40,7 +41,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 		return api.Erasure{}, err
 	}
 	if !request.DryRun && len(found) > 0 {
-		ids := make([]string, len(found))
+		ids := make([]model.ID, len(found))
 		for i, m := range found {
 			ids[i] = m.ID
 		}
@@ -60,7 +61,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 }
 
 // erase audits each message for the actor, unless that is nil.
-func (s *Service) erase(ctx context.Context, ids []string, actor *Actor) error {
+func (s *Service) erase(ctx context.Context, ids []model.ID, actor *Actor) error {
 	for page := range slices.Chunk(ids, erasePage) {
 		err := s.change(ctx, func(c *journal.Change) (actions []recovery.Action, _ error) {
 			if actor != nil {
@@ -94,7 +95,7 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 			e.Waiting++
 		}
 		if i < listedErasures {
-			e.MessageIDs, e.Remaining = append(e.MessageIDs, m.ID), append(e.Remaining, s.copiesOf(m)...)
+			e.MessageIDs, e.Remaining = append(e.MessageIDs, string(m.ID)), append(e.Remaining, s.copiesOf(m)...)
 		}
 	}
 	note := func(applies bool, text string) {
@@ -114,15 +115,15 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 }
 
 func (s *Service) copiesOf(m retention.Erasable) []api.KafkaCopy {
-	copies := []api.KafkaCopy{{MessageID: m.ID, Kind: "input", Topic: s.config.Topic}}
+	copies := []api.KafkaCopy{{MessageID: string(m.ID), Kind: "input", Topic: s.config.Topic}}
 	if p := m.Input; p != nil {
 		copies[0].Topic, copies[0].Partition, copies[0].Offset = p.Topic, &p.Partition, &p.Offset
 	}
 	for _, topic := range m.ResendTopics {
-		copies = append(copies, api.KafkaCopy{MessageID: m.ID, Kind: "resend", Topic: topic})
+		copies = append(copies, api.KafkaCopy{MessageID: string(m.ID), Kind: "resend", Topic: topic})
 	}
 	if m.DeadLettered {
-		copies = append(copies, api.KafkaCopy{MessageID: m.ID, Kind: "dead-letter", Topic: s.assumedProfile("").DLQTopic})
+		copies = append(copies, api.KafkaCopy{MessageID: string(m.ID), Kind: "dead-letter", Topic: s.assumedProfile("").DLQTopic})
 	}
 	return copies
 }

@@ -42,7 +42,7 @@ func secretRecord(id string) *kgo.Record {
 }
 
 func failWithSecrets(t *testing.T, w *replaytest.World, e *model.Entry) {
-	step := contract.StepEntry{Step: "erp", Status: contract.StepDelivered, IdempotencyKey: e.ID + ":erp", TargetRef: new(secret), EndpointURI: "erp://" + secret}
+	step := contract.StepEntry{Step: "erp", Status: contract.StepDelivered, IdempotencyKey: string(e.ID) + ":erp", TargetRef: new(secret), EndpointURI: "erp://" + secret}
 	require.NoError(t, w.Lease.RecordStep(model.StepOutcome{Entry: e, StepEntry: step, Result: []byte(secret)}))
 	w.Write(&model.Outcome{
 		Entry: e, Status: contract.StatusDLQ, Error: secret, Steps: []contract.StepEntry{step}, Disposition: model.DispositionUnsupported, DispositionReason: secret,

@@ -59,7 +59,7 @@ func (f *finisher) finish(ctx context.Context, id uuid.UUID) error {
 		return err
 	}
 	f.log.InfoContext(ctx, "finished an interrupted resend",
-		"message_id", r.MessageID, "attempt", r.Attempt, "status", r.Status, "error", r.Error)
+		"message_id", string(r.MessageID), "attempt", r.Attempt, "status", r.Status, "error", r.Error)
 	return nil
 }
 
@@ -75,9 +75,9 @@ func (f *finisher) publishAgain(ctx context.Context, r *model.Resend) error {
 	}
 	var m *recovery.Message
 	err := f.db.Change(ctx, f.config.Integration, func(c *journal.Change) error {
-		all, err := recovery.Lock(c, []string{r.MessageID})
+		all, err := recovery.Lock(c, []model.ID{r.MessageID})
 		if err == nil {
-			m, err = f.find(all, r.MessageID)
+			m, err = f.find(all, string(r.MessageID))
 		}
 		return err
 	})

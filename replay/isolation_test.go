@@ -81,7 +81,7 @@ func erase(t *testing.T, w *replaytest.World, request api.EraseRequest, want ...
 func restored(t *testing.T, w *replaytest.World) []string {
 	ids, err := retention.FindRestored(t.Context(), w.Config.DB, w.Config.Integration)
 	require.NoError(t, err)
-	return ids
+	return model.Strings(ids)
 }
 
 func TestEachOwnerErasesItsOwnRows(t *testing.T) {

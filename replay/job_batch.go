@@ -99,10 +99,10 @@ func troubleOf(plans []*plan) error {
 	return nil
 }
 
-func idsOf(items []recovery.Item) []string {
-	ids := make([]string, len(items))
+func idsOf(items []recovery.Item) []model.ID {
+	ids := make([]model.ID, len(items))
 	for i, item := range items {
-		ids[i] = item.JournalID
+		ids[i] = item.ID()
 	}
 	return ids
 }
@@ -119,7 +119,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []recovery.
 	requests := make([]Request, len(items))
 	for i, item := range items {
 		requests[i] = Request{MessageID: item.JournalID, LeaveOvertaken: r.Request.LeavesOvertaken(), guard: func(m *recovery.Message) error {
-			return resendGuard(m, item, r.overtaken.newer[item.JournalID])
+			return resendGuard(m, item, r.overtaken.newer[item.ID()])
 		}}
 	}
 	return r.plan(ctx, actor, route, requests)
@@ -127,7 +127,7 @@ func (r *jobRun) planResends(ctx context.Context, actor Actor, items []recovery.
 
 // overtakenItems is the latest look for items whose key has a newer completed message.
 type overtakenItems struct {
-	newer map[string]string
+	newer map[model.ID]model.ID
 	// through is the seq of the last item that it covers, and until is when it lapses.
 	through int64
 	until   time.Time
@@ -167,7 +167,7 @@ func isRefusal(err error) bool {
 
 // resendGuard is given a locked message, and keeps a job from resending one that
 // is no longer as it was selected.
-func resendGuard(m *recovery.Message, item recovery.Item, newerID string) error {
+func resendGuard(m *recovery.Message, item recovery.Item, newerID model.ID) error {
 	open := inFlight(m)
 	switch {
 	case m.Envelope.Attempt > item.Attempt,
@@ -188,11 +188,11 @@ func resendGuard(m *recovery.Message, item recovery.Item, newerID string) error 
 }
 
 func (r *jobRun) skipItems(ctx context.Context, actor Actor, items []recovery.Item) (plans []*plan) {
-	attempts := map[string]int32{}
+	attempts := map[model.ID]int32{}
 	for _, item := range items {
-		attempts[item.JournalID] = item.Attempt
+		attempts[item.ID()] = item.Attempt
 	}
-	errs := r.skipAll(ctx, actor, idsOf(items), func(m *recovery.Message) error {
+	errs := r.skipAll(ctx, actor, model.Strings(idsOf(items)), func(m *recovery.Message) error {
 		if m.Envelope.Attempt > attempts[m.ID] {
 			return refuse(CodeNotSkippable, "It has been resent since it was selected.")
 		}

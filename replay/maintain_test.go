@@ -56,7 +56,7 @@ func TestACrashBetweenAuditRowAndPublish(t *testing.T) {
 	onBothSchemas(t, func(t *testing.T, w *replaytest.World) {
 		for _, id := range []string{"foreign", "crashed", "deleted", "journalled"} {
 			w.Fail(record(id, "k"))
-			r := model.Resend{ReplayID: replay.NewReplayID(), MessageID: id, RedoSteps: []string{"erp"}}
+			r := model.Resend{ReplayID: replay.NewReplayID(), MessageID: model.ID(id), RedoSteps: []string{"erp"}}
 			if id == "foreign" {
 				r.ReplayID = uuid.New()
 			}
@@ -87,7 +87,7 @@ func TestACrashWithACorrectedPayload(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	for id, kept := range map[string][]byte{"kept": []byte("mended"), "withheld": nil} {
 		w.Fail(record(id, "k"))
-		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: id, ResendDetail: model.ResendDetail{PayloadSHA256: "digest"}, Correction: kept})
+		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: model.ID(id), ResendDetail: model.ResendDetail{PayloadSHA256: "digest"}, Correction: kept})
 	}
 	w.Exec(ageResends)
 	maintain(t, w.Service, always, "the resends to end", gives(w, resendsStatus, "kept|PUBLISHED", "withheld|FAILED"))
@@ -100,7 +100,7 @@ func TestAResendToAVanishedTopicHoldsUpNoOther(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	for _, id := range []string{"first", "second"} {
 		w.Fail(record(id, id))
-		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: id})
+		leaveRequested(t, w, model.Resend{ReplayID: replay.NewReplayID(), MessageID: model.ID(id)})
 	}
 	w.Exec(`UPDATE bip_message_replay_audit SET target_topic = $1 WHERE message_id = 'first'`, testenv.Name("absent"))
 	w.Exec(ageResends)

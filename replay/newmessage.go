@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
@@ -81,7 +82,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 // publishAction returns the audit entry for publishing a payload. A repeat is known
 // by the stored payload or, where there is none, by the latest publish's digest.
 func (s *Service) publishAction(actor Actor, id string, prior recovery.Prior, payload []byte) recovery.Action {
-	action, digest := actor.did(recovery.ActionPublish, cmp.Or(prior.JournalID, id), 0), s.digest(payload)
+	action, digest := actor.did(recovery.ActionPublish, cmp.Or(prior.JournalID, model.ID(id)), 0), s.digest(payload)
 	if !prior.Erased {
 		action.PayloadSHA256 = digest
 	}
@@ -102,7 +103,7 @@ func (s *Service) correct(ctx context.Context, actor Actor, prior recovery.Prior
 			"processed. Use a new id, or correct that message once it has ended.")
 	}
 	receipt, err := s.Resend(ctx, actor, Request{
-		MessageID: prior.JournalID, Payload: payload, LeaveOvertaken: true, published: true,
+		MessageID: string(prior.JournalID), Payload: payload, LeaveOvertaken: true, published: true,
 		guard: func(m *recovery.Message) error {
 			if changesMoreThanPayload(r, m) {
 				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key, type, envelope "+

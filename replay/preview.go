@@ -46,9 +46,9 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 	}
 	if request.LeavesOvertaken() {
 		newer := model.NewerIDs(p.Newer)
-		p.Eligible, p.First = p.Eligible-p.Overtaken, slices.DeleteFunc(p.First, func(id string) bool { return newer[id] != "" })
+		p.Eligible, p.First = p.Eligible-p.Overtaken, slices.DeleteFunc(p.First, func(id model.ID) bool { return newer[id] != "" })
 	}
-	p.Examples = append([]string{}, p.First[:min(len(p.First), examples)]...)
+	p.Examples = model.Strings(p.First[:min(len(p.First), examples)])
 	p.Overtakers = append([]api.Overtaken{}, p.Newer[:min(len(p.Newer), overtakers)]...)
 	if rate := int64(request.Rate); rate > 0 {
 		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate

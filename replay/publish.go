@@ -37,7 +37,7 @@ func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Tim
 				continue
 			}
 			if p.conclude(err); err != nil {
-				s.log.ErrorContext(ctx, "a resend was not published", "message_id", p.resend.MessageID, "error", p.resend.Error)
+				s.log.ErrorContext(ctx, "a resend was not published", "message_id", string(p.resend.MessageID), "error", p.resend.Error)
 			}
 			if err != nil && !errors.Is(err, broker.ErrTooLarge) {
 				stopped[key] = true

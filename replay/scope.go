@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 )
 
@@ -73,7 +74,7 @@ func (s *Service) Owner(ctx context.Context, messageID string) (*Service, error)
 	if !isStorable(messageID) {
 		return nil, errNotFound
 	}
-	name, err := query.IntegrationOf(ctx, s.db, messageID)
+	name, err := query.IntegrationOf(ctx, s.db, model.ID(messageID))
 	if err != nil {
 		return nil, err
 	}

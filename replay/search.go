@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
@@ -71,7 +72,7 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 }
 
 // journalID returns the id under which the Service's integration has the message.
-func (s *Service) journalID(ctx context.Context, messageID string) (id string, err error) {
+func (s *Service) journalID(ctx context.Context, messageID string) (id model.ID, err error) {
 	if err = s.needOne(); err == nil && isStorable(messageID) {
 		id, err = query.JournalID(ctx, s.db, s.config.Integration, messageID)
 	}

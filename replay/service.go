@@ -127,9 +127,9 @@ func (a Actor) storable() Actor {
 	return Actor{Identity: cmp.Or(clean(a.Identity), "application"), Name: clean(a.Name), Reason: clean(a.Reason)}
 }
 
-func (a Actor) did(kind recovery.ActionKind, messageID string, attempt int32) recovery.Action {
+func (a Actor) did(kind recovery.ActionKind, id model.ID, attempt int32) recovery.Action {
 	return recovery.Action{
-		Kind: kind, MessageID: messageID, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
+		Kind: kind, MessageID: id, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
 	}
 }
 
@@ -172,7 +172,7 @@ func (s *Service) logActions(ctx context.Context, actions []recovery.Action) {
 	for _, a := range actions {
 		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
 		if a.MessageID != "" {
-			attrs = append(attrs, "message_id", a.MessageID, "attempt", a.Attempt)
+			attrs = append(attrs, "message_id", string(a.MessageID), "attempt", a.Attempt)
 		}
 		if a.JobID != 0 {
 			attrs = append(attrs, "job", a.JobID)
@@ -189,14 +189,14 @@ func (s *Service) logActions(ctx context.Context, actions []recovery.Action) {
 
 // journalIDs returns every id that the messages may be journalled under.
 // A job has those already.
-func (s *Service) journalIDs(ids []string) []string {
-	if s.lease != nil {
-		return ids
-	}
-	all := make([]string, 0, 2*len(ids))
+func (s *Service) journalIDs(ids []string) []model.ID {
+	all := make([]model.ID, 0, 2*len(ids))
 	for _, id := range ids {
-		if isStorable(id) {
-			all = append(all, id, contract.ScopedID(s.config.Integration, id))
+		switch {
+		case s.lease != nil:
+			all = append(all, model.ID(id))
+		case isStorable(id):
+			all = append(all, model.ID(id), model.ScopedID(s.config.Integration, id))
 		}
 	}
 	return all
@@ -207,7 +207,7 @@ func isStorable(text string) bool { return contract.StorableText(text, len(text)
 // find picks the integration's message with that id out of those read for
 // [Service.journalIDs].
 func (s *Service) find(all recovery.Messages, id string) (*recovery.Message, error) {
-	own, scoped := all[id], all[contract.ScopedID(s.config.Integration, id)]
+	own, scoped := all[model.ID(id)], all[model.ScopedID(s.config.Integration, id)]
 	switch {
 	case own != nil && own.Integration == s.config.Integration:
 		return own, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
@@ -74,7 +75,7 @@ func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]recov
 	}
 	var settlements []recovery.Settlement
 	var actions []recovery.Action
-	done := map[string]bool{} // the set may name a message twice
+	done := map[model.ID]bool{} // the set may name a message twice
 	for _, p := range pending {
 		m, err := s.find(messages, p.id)
 		if err != nil {

@@ -158,19 +158,19 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 	h.offset++
 	var d delivery.Delivery
 	d.Init(h.plan, record.Clone())
-	past := cmp.Or(h.messages[d.ID], &history{})
+	past := cmp.Or(h.messages[string(d.ID)], &history{})
 	d.Shared = &past.shared
-	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(d.ID, past.record.Value), h.plaintext(d.ID, record.Value)) {
-		d.Resume(h.plan.Integration, contract.ConflictID(h.plan.Integration, d.ID, &d.Record), d.Envelope.Attempt)
+	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(string(d.ID), past.record.Value), h.plaintext(string(d.ID), record.Value)) {
+		d.Resume(h.plan.Integration, model.ID(contract.ConflictID(h.plan.Integration, string(d.ID), &d.Record)), d.Envelope.Attempt)
 		past = &history{}
 	}
 	if d.Envelope.Attempt >= past.envelope.Attempt {
 		past.record, past.envelope = d.Record, d.Envelope
 	}
-	h.messages[d.ID], d.Store, d.Known = past, h.ledger, known
+	h.messages[string(d.ID)], d.Store, d.Known = past, h.ledger, known
 	d.Notify(delivery.EventReceived, "")
 
-	result := Result{ID: d.ID, Attempt: int(d.Envelope.Attempt)}
+	result := Result{ID: string(d.ID), Attempt: int(d.Envelope.Attempt)}
 	verdict, settled := d.Screen()
 	for !settled {
 		tried := make(chan delivery.Result)

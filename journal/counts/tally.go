@@ -44,7 +44,7 @@ func Advance(ctx context.Context, db *journal.DB, integration string) (caughtUp 
 		if caughtUp = true; err != nil || until.IsZero() {
 			return err
 		}
-		var ids []string
+		var ids []model.ID
 		err = c.Batch(func(b *pgx.Batch) {
 			sqlbuild.ScanRow(b.Queue(followLog, integration, logs, until), &logs)
 			sqlbuild.ScanRow(b.Queue(followResends, integration, resends, until), &resends)
@@ -129,7 +129,7 @@ var (
 
 // Recount brings the tally up to date with messages that this transaction has
 // changed. It never waits: if the tally is busy, it leaves a note.
-func Recount(c *journal.Change, ids []string) error {
+func Recount(c *journal.Change, ids []model.ID) error {
 	tag, err := c.Exec(`SELECT FROM waybill_tally WHERE integration = $1 FOR UPDATE SKIP LOCKED`, c.Integration)
 	if err != nil {
 		return err
@@ -143,14 +143,15 @@ func Recount(c *journal.Change, ids []string) error {
 
 // tallied is a log row as the tally takes it. A row that has gone has no state.
 type tallied struct {
-	id, group, cause      string
+	id                    model.ID
+	group, cause          string
 	state                 api.State
 	attempt               int32
 	occurredAt, updatedAt time.Time
 }
 
 var talliedColumns = []sqlbuild.Column[tallied]{
-	sqlbuild.TextColumn("message_id", func(t tallied) string { return t.id }),
+	sqlbuild.IDColumn(func(t tallied) model.ID { return t.id }),
 	sqlbuild.TextColumn("state", func(t tallied) string { return string(t.state) }),
 	sqlbuild.IntColumn("attempt", func(t tallied) int32 { return t.attempt }),
 	sqlbuild.TextColumn("group_id", func(t tallied) string { return t.group }),
@@ -160,7 +161,7 @@ var talliedColumns = []sqlbuild.Column[tallied]{
 }
 
 // reread makes the tally agree with the ids' log rows. The tally must be locked.
-func reread(c *journal.Change, ids []string) error {
+func reread(c *journal.Change, ids []model.ID) error {
 	if len(ids) == 0 {
 		return nil
 	}

@@ -10,12 +10,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// Entry is one delivery of a message.
-type Entry struct {
-	// ID is the id that the message is journalled under. It starts as the
-	// envelope's, and [writer.Writer.Admit] changes it where that one is taken or cannot
-	// be stored.
-	ID        string
+// Incoming is a record that has been read, and is yet to be admitted.
+type Incoming struct {
 	Envelope  contract.Envelope
 	Record    contract.Record
 	EventType string
@@ -25,16 +21,23 @@ type Entry struct {
 	// Inbox is set on a resend that came through the journal. Its record's position
 	// is that of the record which it repeats.
 	Inbox *InboxRow
+	// Refusal is set when the message must be dead-lettered without being run.
+	Refusal error
+}
+
+// Entry is one delivery of a message, as admitted.
+type Entry struct {
+	// Incoming is as it was given, unless the producer's id is known with another payload
+	// or the record cannot be stored. The envelope then has the journal id, and the
+	// second case sets Refusal. So does, without [Features.Origins], another integration's id.
+	Incoming
+	// ID is the id that the message is journalled under.
+	ID ID
 	// Known is what the store knew at admission, or at the latest [writer.Writer.Refresh].
 	// It is nil for a new id.
 	Known *Known
 	// Conflict is set on a record that reused an id, and has been given one of its own.
 	Conflict *Conflict
-	// ResendWaits means that the inbox had a single resend for the integration at its
-	// admission. That may have been asked for before this record was produced.
-	ResendWaits bool
-	// Refusal is set when the message must be dead-lettered without being run.
-	Refusal error
 
 	// ReceivedAt is the store's time at its first claim. A claim under another id keeps
 	// it, and with it the entry's place among the messages of its key.
@@ -42,12 +45,17 @@ type Entry struct {
 }
 
 // Resume gives an entry that was read from a queue the id and attempt that it parked under.
-func (e *Entry) Resume(integration, id string, attempt int32) {
-	if producerID := e.Envelope.MessageID; id != producerID && id == contract.ConflictID(integration, producerID, &e.Record) {
-		e.Conflict, e.Envelope.MessageID = &Conflict{ReusedID: producerID, FirstID: producerID}, id
+func (e *Entry) Resume(integration string, id ID, attempt int32) {
+	producerID := e.Envelope.MessageID
+	if id != ID(producerID) && id == ID(contract.ConflictID(integration, producerID, &e.Record)) {
+		e.Conflict = &Conflict{ReusedID: producerID, FirstID: ID(producerID)}
+		e.Envelope.MessageID = string(id)
 	}
 	e.ID, e.Envelope.Attempt = id, attempt
 }
+
+// Scoped reports whether the entry is journalled under another id than its envelope's.
+func (e *Entry) Scoped() bool { return e.ID != ID(e.Envelope.MessageID) }
 
 // Resend returns the audit row behind the entry, or nil if it is no audited resend.
 func (e *Entry) Resend() *AuditedResend {
@@ -60,7 +68,8 @@ func (e *Entry) Resend() *AuditedResend {
 // Conflict describes the message whose id a record came with.
 type Conflict struct {
 	// ReusedID is the producer's id, and FirstID the one that its first message is journalled under.
-	ReusedID, FirstID string
+	ReusedID string
+	FirstID  ID
 	// FirstCompleted is the first message's attempt if that had completed at admission, or else 0.
 	FirstCompleted int32
 }

@@ -12,7 +12,7 @@ import (
 // Resend is a row of bip_message_replay_audit (RSD-10). NULL reads as "".
 type Resend struct {
 	ReplayID            uuid.UUID
-	MessageID           string
+	MessageID           ID
 	Attempt             int32
 	RequestedBy, Reason string
 	RedoSteps           []string
@@ -59,10 +59,10 @@ const (
 )
 
 // NewerIDs maps each overtaken message's id to that of the newer one.
-func NewerIDs(overtaken []api.Overtaken) map[string]string {
-	newer := make(map[string]string, len(overtaken))
+func NewerIDs(overtaken []api.Overtaken) map[ID]ID {
+	newer := make(map[ID]ID, len(overtaken))
 	for _, o := range overtaken {
-		newer[o.MessageID] = o.NewerID
+		newer[ID(o.MessageID)] = ID(o.NewerID)
 	}
 	return newer
 }

@@ -21,7 +21,7 @@ func (s *Stored) Partial() bool { return s.ByPosition || s.LacksHeaders }
 
 // Complete fills in what was left out, from the record that Kafka has at its position
 // now. If that is nil or another message's, it changes nothing and reports false.
-func (s *Stored) Complete(integration, id string, again *contract.Record) bool {
+func (s *Stored) Complete(integration string, id ID, again *contract.Record) bool {
 	r := &s.Record
 	switch {
 	case !IsRecordOf(integration, id, again):
@@ -46,13 +46,13 @@ func (s *Stored) Complete(integration, id string, again *contract.Record) bool {
 
 // IsRecordOf reports whether a record that was read from Kafka again is that of the
 // message which is journalled under the id. Its offset may have been used again.
-func IsRecordOf(integration, id string, r *contract.Record) bool {
+func IsRecordOf(integration string, id ID, r *contract.Record) bool {
 	if r == nil {
 		return false
 	}
 	envelope, _ := contract.ReadEnvelope(integration, r) // a refused envelope has its id all the same
-	return id == envelope.MessageID || id == contract.ScopedID(integration, envelope.MessageID) ||
-		id == contract.ConflictID(integration, envelope.MessageID, r) || id == contract.PositionID(integration, r.Position)
+	return id == ID(envelope.MessageID) || id == ScopedID(integration, envelope.MessageID) ||
+		id == ID(contract.ConflictID(integration, envelope.MessageID, r)) || id == ID(contract.PositionID(integration, r.Position))
 }
 
 // A producer can stamp a record with any number, so times are kept to the years

@@ -19,7 +19,7 @@ type Selection struct {
 	KeyBytes     []byte
 	Integrations []string
 	// among, unless nil, has the only ids that a preview is to consider.
-	among []string
+	among []model.ID
 }
 
 // Lookup is a condition that an index serves. Query yields the ids of all the

@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // IntegrationNames lists every integration that has a message or a heartbeat.
@@ -29,7 +30,7 @@ func IntegrationNames(ctx context.Context, db *journal.DB) (names []string, err 
 }
 
 // IntegrationOf returns the integration whose log row has the id, or "".
-func IntegrationOf(ctx context.Context, db *journal.DB, id string) (name string, err error) {
+func IntegrationOf(ctx context.Context, db *journal.DB, id model.ID) (name string, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`SELECT integration FROM bip_message_log WHERE message_id = $1`, id), &name)
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Members gives a query for the messages that a job would take, from @asOf.
@@ -26,7 +27,7 @@ const ArrivalOrder = `ORDER BY arrived, kafka_offset, message_id COLLATE "C"`
 type Preview struct {
 	api.Preview
 	// First are the first of the eligible messages, and Newer those of them that are overtaken.
-	First []string
+	First []model.ID
 	Newer []api.Overtaken
 }
 
@@ -50,9 +51,9 @@ func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request 
 	if err != nil {
 		return p, err
 	}
-	s.among = []string{}
+	s.among = []model.ID{}
 	for _, m := range found.Messages {
-		s.among = append(s.among, m.JournalID)
+		s.among = append(s.among, model.ID(m.JournalID))
 	}
 	// The tally is seconds behind the log, and only a group is defined by it.
 	p.Partial = found.Next != nil || found.tallied && s.Group == ""

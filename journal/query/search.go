@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 // SearchCursor is a place in a search. Its zero value is the start.
 type SearchCursor struct {
 	At time.Time
-	ID string
+	ID model.ID
 }
 
 // Found is a page of a search.
@@ -60,7 +61,7 @@ func Search(ctx context.Context, db *journal.DB, s Selection, after SearchCursor
 			return found, err
 		case len(found.Messages) > limit:
 			found.Messages = found.Messages[:limit]
-			found.Next = &SearchCursor{found.Messages[limit-1].OccurredAt, found.Messages[limit-1].JournalID}
+			found.Next = &SearchCursor{found.Messages[limit-1].OccurredAt, model.ID(found.Messages[limit-1].JournalID)}
 			return found, nil
 		case last == nil || time.Since(start) > searchBudget:
 			found.Next = last
@@ -72,13 +73,13 @@ func Search(ctx context.Context, db *journal.DB, s Selection, after SearchCursor
 
 // lookUp returns the ids that an index gives for the selection, or nil if none
 // gives few enough.
-func lookUp(ctx context.Context, db *journal.DB, s Selection) ([]string, error) {
+func lookUp(ctx context.Context, db *journal.DB, s Selection) ([]model.ID, error) {
 	lookups := s.Lookups()
 	if s.Status != "" {
 		lookups = append(lookups, Lookup{Query: `SELECT message_id FROM bip_message_log WHERE integration = ANY(@integrations) AND status = @status`})
 	}
 	for _, l := range lookups {
-		var ids []string
+		var ids []model.ID
 		args := s.Args()
 		args["most"] = maxLookedUp
 		err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
@@ -125,12 +126,12 @@ func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied boo
 
 // searchChunk adds up to want matches from the next chunk of candidates. It
 // returns the chunk's end, or nil if there are no more.
-func searchChunk(ctx context.Context, db *journal.DB, s Selection, ids []string, after SearchCursor, chunk, want int, found *Found) (*SearchCursor, error) {
+func searchChunk(ctx context.Context, db *journal.DB, s Selection, ids []model.ID, after SearchCursor, chunk, want int, found *Found) (*SearchCursor, error) {
 	args := s.Args()
 	args["ids"], args["at"], args["after"], args["chunk"], args["want"] = ids, after.At, after.ID, chunk, want
 	query, tallied := s.candidates(ids != nil, after != SearchCursor{})
 	var last SearchCursor
-	var next []string
+	var next []model.ID
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(sqlbuild.InIndexOrder)
 		sqlbuild.ScanRows(b.Queue(query, args), func() { next = append(next, last.ID) }, &last.ID, &last.At)

@@ -31,7 +31,7 @@ const payloadFromKafka = `(l.payload_deleted_at IS NULL AND l.replay_disabled_re
 
 // JournalID returns the id under which the integration has journalled a message,
 // or "" if it has not.
-func JournalID(ctx context.Context, db *journal.DB, integration, id string) (journalID string, err error) {
+func JournalID(ctx context.Context, db *journal.DB, integration, id string) (journalID model.ID, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`
 			SELECT message_id FROM bip_message_log WHERE message_id IN ($2, $3) AND integration || '' = $1
@@ -42,7 +42,7 @@ func JournalID(ctx context.Context, db *journal.DB, integration, id string) (jou
 
 // ReadDetail returns the integration's part of a message's history. Its JournalID
 // is empty if the integration has no such message.
-func ReadDetail(ctx context.Context, db *journal.DB, integration, id string) (api.MessageDetail, error) {
+func ReadDetail(ctx context.Context, db *journal.DB, integration string, id model.ID) (api.MessageDetail, error) {
 	d := api.MessageDetail{Timeline: []api.Event{}, Steps: []api.Step{}}
 	var m messageRow
 	var overtaken sqlbuild.OvertakenMessages
@@ -60,12 +60,12 @@ func ReadDetail(ctx context.Context, db *journal.DB, integration, id string) (ap
 			FROM `+sqlbuild.MessageRows+` WHERE l.message_id = $1 AND l.integration || '' = $2`, id, integration),
 			append(m.fields(), &d.SourceSystem, &d.TargetSystem, &d.Group, &d.Position, &p.ContentType, &p.Size, &p.ExpiresAt, &p.Unavailable,
 				&p.FromKafka, &d.ReusedID, &d.Conflicts)...)
-		for _, read := range []func(*pgx.Batch, string, string, *api.MessageDetail){readAttempts, readResendEvents, readLedger, readQueue, readActionEvents} {
+		for _, read := range []func(*pgx.Batch, string, model.ID, *api.MessageDetail){readAttempts, readResendEvents, readLedger, readQueue, readActionEvents} {
 			read(b, integration, id, &d)
 		}
-		overtaken.Read(b, integration, []string{id})
+		overtaken.Read(b, integration, []model.ID{id})
 	})
-	d.Message, d.OvertakenBy = m.message(), model.NewerIDs(overtaken)[id]
+	d.Message, d.OvertakenBy = m.message(), string(model.NewerIDs(overtaken)[id])
 	p.Available = p.Unavailable == ""
 	p.FromKafka = p.FromKafka && !p.Available
 	slices.Reverse(d.Timeline)
@@ -73,7 +73,7 @@ func ReadDetail(ctx context.Context, db *journal.DB, integration, id string) (ap
 	return d, err
 }
 
-func readAttempts(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+func readAttempts(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	var a api.Attempt
 	var at time.Time
 	var steps []byte
@@ -97,7 +97,7 @@ func readAttempts(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 		}, &at, &a.Number, &a.Status, sqlbuild.Masked(&a.Error), &a.Retries, &steps, &a.SkippedSteps, &a.Marks)
 }
 
-func readResendEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+func readResendEvents(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	var r model.Resend
 	var identity string
 	var job int64
@@ -115,28 +115,28 @@ func readResendEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail
 
 // readActionEvents limits payload reads apart, so that they crowd out no change.
 // Denials are in the audit alone: whoever has a token can cause them.
-func readActionEvents(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+func readActionEvents(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	var a api.Action
 	for _, kinds := range []string{`action NOT IN ('resend', 'denied', 'read-payload')`, `action = 'read-payload'`} {
 		sqlbuild.ScanRows(b.Queue(`SELECT `+actionFields+` FROM waybill_action`+sqlbuild.ActionsOn+` AND `+kinds+` ORDER BY action_id + 0 DESC LIMIT 200`,
-			[]string{id}, integration),
+			[]model.ID{id}, integration),
 			func() { d.Timeline = append(d.Timeline, api.Event{At: a.At, Action: new(a)}) }, actionDest(&a)...)
 	}
 }
 
-func readLedger(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+func readLedger(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	var s api.Step
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT step_id, status, idempotency_key, coalesce(endpoint_uri, ''), coalesce(target_ref, ''), coalesce(error, ''), occurred_at,
 			status = 'DELIVERED' AND EXISTS (
 				SELECT FROM waybill_action a WHERE a.message_id = ANY($1) AND a.started_at > o.updated_at AND (a.new_payload OR a.new_request AND (
 					SELECT redo_steps ?| ARRAY[o.step_id, o.idempotency_key] FROM bip_message_replay_audit r WHERE r.replay_id = a.replay_id)))
-		FROM bip_step_outcome o WHERE idempotency_key = ANY(ARRAY(`+sqlbuild.LedgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []string{id}, integration),
+		FROM bip_step_outcome o WHERE idempotency_key = ANY(ARRAY(`+sqlbuild.LedgerKeys+`)) ORDER BY occurred_at LIMIT 1000`, []model.ID{id}, integration),
 		func() { d.Steps = append(d.Steps, maskedStep(s)) },
 		&s.Step, &s.Status, &s.IdempotencyKey, &s.EndpointURI, &s.TargetRef, &s.Error, &s.OccurredAt, &s.KeyChanged)
 }
 
-func readQueue(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
+func readQueue(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	const lane = `FROM waybill_waiting o WHERE (o.partition_id, o.lane) = (w.partition_id, w.lane)`
 	var q api.Queue
 	sqlbuild.ScanRows(b.Queue(`
@@ -150,7 +150,7 @@ func readQueue(b *pgx.Batch, integration, id string, d *api.MessageDetail) {
 
 // ReadPayload returns the payload of one of the integration's attempts, or of the
 // last one for 0. With a refusal it returns no bytes.
-func ReadPayload(ctx context.Context, db *journal.DB, integration, id string, attempt int32) (p api.Payload, refusal string, err error) {
+func ReadPayload(ctx context.Context, db *journal.DB, integration string, id model.ID, attempt int32) (p api.Payload, refusal string, err error) {
 	rows := `(SELECT *, last_attempt AS attempt FROM bip_message_log)`
 	if attempt != 0 {
 		rows = `bip_message_attempt`
@@ -168,7 +168,7 @@ func ReadPayload(ctx context.Context, db *journal.DB, integration, id string, at
 	if err != nil || refusal != "" {
 		return api.Payload{}, refusal, err
 	}
-	p.JournalID, p.Headers = id, make([]api.Header, len(headers))
+	p.JournalID, p.Headers = string(id), make([]api.Header, len(headers))
 	for i, h := range headers {
 		p.Headers[i] = api.Header{Name: h.Key, Value: string(h.Value)}
 	}

@@ -38,7 +38,7 @@ const (
 // Action is a row of waybill_action. Zero values are stored as NULL.
 type Action struct {
 	Kind      ActionKind
-	MessageID string
+	MessageID model.ID
 	Attempt   int32
 	ReplayID  uuid.UUID
 	JobID     int64
@@ -50,7 +50,7 @@ type Action struct {
 
 var actionColumns = []sqlbuild.Column[Action]{
 	sqlbuild.TextColumn("action", func(a Action) string { return string(a.Kind) }),
-	sqlbuild.TextColumn("message_id", func(a Action) string { return a.MessageID }),
+	sqlbuild.IDColumn(func(a Action) model.ID { return a.MessageID }),
 	sqlbuild.IntColumn("attempt", func(a Action) int32 { return a.Attempt }),
 	sqlbuild.UUIDColumn("replay_id", func(a Action) uuid.UUID { return a.ReplayID }),
 	sqlbuild.IntColumn("job_id", func(a Action) int64 { return a.JobID }),

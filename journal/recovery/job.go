@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 const jobFields = `job_id, integration, request, state, coalesce(trouble, ''),
@@ -82,6 +83,9 @@ type Item struct {
 	Was         api.State
 	PayloadSize int64
 }
+
+// ID returns the item's journal id.
+func (i Item) ID() model.ID { return model.ID(i.JournalID) }
 
 // ReadItems returns up to limit of a job's items in the states, after the seq.
 func ReadItems(ctx context.Context, db *journal.DB, job int64, states []api.ItemState, after int64, limit int) (items []Item, err error) {

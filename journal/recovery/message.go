@@ -17,7 +17,7 @@ import (
 // needs it.
 type Message struct {
 	// ID is the id that it is journalled under.
-	ID          string
+	ID          model.ID
 	Integration string
 	Status      contract.Status
 	// Envelope is the log row's: Attempt is the last one, and NULL reads as "".
@@ -61,7 +61,7 @@ type Waiting struct {
 	Attempt       int32
 	State         model.WaitState
 	// Head is the id of the queue's first message.
-	Head string
+	Head model.ID
 	// Taken means that the partition's owner has it, so that it cannot be changed.
 	// Only [LockWithQueues] finds that out.
 	Taken bool
@@ -69,12 +69,12 @@ type Waiting struct {
 }
 
 // Messages are keyed by the id that they are journalled under.
-type Messages map[string]*Message
+type Messages map[model.ID]*Message
 
 // Lock locks the log rows of the ids, which makes other replicas' changes wait,
 // and reads the messages with their payloads. Messages of other integrations
 // are neither locked nor read beyond their log row's state.
-func Lock(c *journal.Change, ids []string) (Messages, error) {
+func Lock(c *journal.Change, ids []model.ID) (Messages, error) {
 	all := Messages{}
 	return all, c.Batch(func(b *pgx.Batch) { lock(c, b, all, ids, true) })
 }
@@ -82,7 +82,7 @@ func Lock(c *journal.Change, ids []string) (Messages, error) {
 // LockWithQueues is Lock for a change to waiting messages or to statuses. It
 // locks in the runtime's order: held keys, attempt rows, log rows. It reads no
 // payloads.
-func LockWithQueues(c *journal.Change, ids []string) (Messages, error) {
+func LockWithQueues(c *journal.Change, ids []model.ID) (Messages, error) {
 	all := Messages{}
 	var hold model.QueuePosition
 	var through int64
@@ -111,7 +111,7 @@ func LockWithQueues(c *journal.Change, ids []string) (Messages, error) {
 }
 
 // lock reads the rest in later statements, which see what the lock has waited for.
-func lock(c *journal.Change, b *pgx.Batch, all Messages, ids []string, payloads bool) {
+func lock(c *journal.Change, b *pgx.Batch, all Messages, ids []model.ID, payloads bool) {
 	all.lockLogs(b, ids, c.Integration, payloads)
 	all.readResends(b, ids, c.Features.Operations)
 	if c.Features.Origins {
@@ -126,9 +126,9 @@ func lock(c *journal.Change, b *pgx.Batch, all Messages, ids []string, payloads 
 }
 
 // of returns a throwaway for an id whose log row was not there a statement ago.
-func (all Messages) of(id string) *Message { return cmp.Or(all[id], &Message{}) }
+func (all Messages) of(id model.ID) *Message { return cmp.Or(all[id], &Message{}) }
 
-func (all Messages) lockLogs(b *pgx.Batch, ids []string, integration string, payloads bool) {
+func (all Messages) lockLogs(b *pgx.Batch, ids []model.ID, integration string, payloads bool) {
 	var m Message
 	e, p := &m.Envelope, &m.Payload
 	sqlbuild.ScanRows(b.Queue(`
@@ -142,13 +142,14 @@ func (all Messages) lockLogs(b *pgx.Batch, ids []string, integration string, pay
 			coalesce(replay_disabled_reason, ''), coalesce(payload_size_bytes, 0), clock_timestamp()
 		FROM (TABLE own UNION ALL SELECT * FROM bip_message_log WHERE integration || '' <> $2
 			AND message_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM own))) l`, ids, integration, payloads),
-		func() { e.MessageID = m.ID; all[m.ID] = new(m) },
+		func() { e.MessageID = string(m.ID); all[m.ID] = new(m) },
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
 		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.ReadAt)
 }
 
-func (all Messages) readOrigins(b *pgx.Batch, ids []string, integration string) {
-	var id, originalID, eventType string
+func (all Messages) readOrigins(b *pgx.Batch, ids []model.ID, integration string) {
+	var id model.ID
+	var originalID, eventType string
 	var r contract.Record
 	var withheld []string
 	var null bool
@@ -165,8 +166,8 @@ func (all Messages) readOrigins(b *pgx.Batch, ids []string, integration string) 
 		(*sqlbuild.StoredHeaders)(&r.Headers), &withheld, &null)
 }
 
-func (all Messages) readQueues(b *pgx.Batch, ids []string, integration string, payloads bool) {
-	var id string
+func (all Messages) readQueues(b *pgx.Batch, ids []model.ID, integration string, payloads bool) {
+	var id model.ID
 	var w Waiting
 	r := &w.Record
 	sqlbuild.ScanRows(b.Queue(`
@@ -181,8 +182,8 @@ func (all Messages) readQueues(b *pgx.Batch, ids []string, integration string, p
 		(*[16]byte)(&r.TopicID), &r.Timestamp, &w.ByPosition, &w.LacksHeaders, &r.Key, (*sqlbuild.StoredHeaders)(&r.Headers), &r.Value)
 }
 
-func (all Messages) readActions(b *pgx.Batch, ids []string, integration string) {
-	var id string
+func (all Messages) readActions(b *pgx.Batch, ids []model.ID, integration string) {
+	var id model.ID
 	var attempt int32
 	var kind ActionKind
 	var correction string
@@ -199,7 +200,7 @@ func (all Messages) readActions(b *pgx.Batch, ids []string, integration string) 
 		}, &id, &attempt, &kind, &correction)
 }
 
-func (all Messages) readResends(b *pgx.Batch, ids []string, withActions bool) {
+func (all Messages) readResends(b *pgx.Batch, ids []model.ID, withActions bool) {
 	var r model.Resend
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT `+sqlbuild.ResendColumns+` FROM `+sqlbuild.ResendRows(withActions)+`
@@ -216,11 +217,11 @@ type LedgerStep struct {
 }
 
 // ReadSteps lists the steps that a message has called.
-func ReadSteps(c *journal.Change, id string) (steps []LedgerStep, err error) {
+func ReadSteps(c *journal.Change, id model.ID) (steps []LedgerStep, err error) {
 	var s LedgerStep
 	err = c.Batch(func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(`SELECT step_id, idempotency_key, status = 'DELIVERED' FROM bip_step_outcome
-			WHERE idempotency_key = ANY(ARRAY(`+sqlbuild.LedgerKeys+`)) ORDER BY occurred_at`, []string{id}, c.Integration),
+			WHERE idempotency_key = ANY(ARRAY(`+sqlbuild.LedgerKeys+`)) ORDER BY occurred_at`, []model.ID{id}, c.Integration),
 			func() { steps = append(steps, s) }, &s.ID, &s.Key, &s.Delivered)
 	})
 	return steps, err

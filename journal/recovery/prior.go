@@ -8,12 +8,13 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Prior is what is known under the id of a record that is about to be published.
 type Prior struct {
 	// JournalID is empty if the integration has neither journalled nor admitted the id.
-	JournalID string
+	JournalID model.ID
 	// Logged is false while it is only admitted.
 	Logged, Erased bool
 	// Corrected means that an operator has resent it with a payload.

@@ -18,7 +18,7 @@ var (
 	replayID       = sqlbuild.UUIDColumn("replay_id", func(r *model.Resend) uuid.UUID { return r.ReplayID })
 	requestColumns = []sqlbuild.Column[*model.Resend]{
 		replayID,
-		sqlbuild.TextColumn("message_id", func(r *model.Resend) string { return r.MessageID }),
+		sqlbuild.IDColumn(func(r *model.Resend) model.ID { return r.MessageID }),
 		sqlbuild.IntColumn("attempt", func(r *model.Resend) int32 { return r.Attempt }),
 		sqlbuild.TextColumn("requested_by", func(r *model.Resend) string { return r.RequestedBy }),
 		sqlbuild.TextColumn("reason", func(r *model.Resend) string { return r.Reason }),

@@ -13,7 +13,7 @@ import (
 // Settlement is an operator's end to an attempt, or to its wait. The message must have been
 // locked with [LockWithQueues], and must not be taken.
 type Settlement struct {
-	MessageID string
+	MessageID model.ID
 	Attempt   int32
 	// QueuePosition is the place in a queue that the message gives up, if it has one.
 	QueuePosition *model.QueuePosition
@@ -39,7 +39,7 @@ func (s Settlement) position() model.QueuePosition {
 }
 
 var settlementColumns = []sqlbuild.Column[Settlement]{
-	sqlbuild.TextColumn("message_id", func(s Settlement) string { return s.MessageID }),
+	sqlbuild.IDColumn(func(s Settlement) model.ID { return s.MessageID }),
 	sqlbuild.IntColumn("attempt", func(s Settlement) int32 { return s.Attempt }),
 	sqlbuild.IntColumn("partition_id", func(s Settlement) int32 { return s.position().PartitionID }),
 	sqlbuild.UUIDColumn("lane", func(s Settlement) uuid.UUID { return s.position().Lane }),
@@ -83,7 +83,7 @@ func Settle(c *journal.Change, settlements []Settlement) error {
 	if err != nil {
 		return err
 	}
-	ids := make([]string, len(settlements))
+	ids := make([]model.ID, len(settlements))
 	for i, settlement := range settlements {
 		ids[i] = settlement.MessageID
 	}

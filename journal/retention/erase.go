@@ -21,7 +21,7 @@ import (
 
 // Erasable is a message that an erasure is about, with where Kafka has it.
 type Erasable struct {
-	ID                    string
+	ID                    model.ID
 	Waiting, DeadLettered bool
 	// Input is nil for another adapter's message.
 	Input        *api.Position
@@ -114,7 +114,7 @@ var extensionErasures = []struct{ table, column, statement string }{
 // Erase removes the content of the integration's messages from every table, and
 // marks them so that the runtime stores none again. Rows that another integration
 // has under the same ids stay as they are.
-func Erase(c *journal.Change, ids []string) error {
+func Erase(c *journal.Change, ids []model.ID) error {
 	if _, err := recovery.LockWithQueues(c, ids); err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ var errWriteStuck = errors.New("a transaction has been writing to the journal fo
 // FindRestored returns erased messages that have content again, as after a
 // redelivery to another adapter. Where an id's claim is another integration's,
 // only the audit says that it was erased.
-func FindRestored(ctx context.Context, db *journal.DB, integration string) (ids []string, err error) {
+func FindRestored(ctx context.Context, db *journal.DB, integration string) (ids []model.ID, err error) {
 	const restored = `t.message_id = m.message_id AND t.integration || '' = $1 AND num_nonnulls(t.correlation_id, t.error, t.payload_bytes) > 0`
 	err = db.Slowly(ctx, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `

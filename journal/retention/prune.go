@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // pruneRows is how many rows one of prune's transactions looks at.
@@ -52,7 +53,7 @@ type Pruning struct {
 // PruneCursor is a place in the walk over the old messages. The zero value is its start.
 type PruneCursor struct {
 	at time.Time
-	id string
+	id model.ID
 	// Done means that the walk has ended.
 	Done bool
 }
@@ -61,7 +62,7 @@ type PruneCursor struct {
 // that may go from every table, in one transaction.
 func PruneMessages(ctx context.Context, db *journal.DB, p Pruning, from PruneCursor) (fates map[Fate]int64, next PruneCursor, err error) {
 	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
-		var ids []string
+		var ids []model.ID
 		fates, next = map[Fate]int64{}, from
 		err := c.Batch(func(b *pgx.Batch) {
 			sqlbuild.ScanRows(b.Queue(`
@@ -92,7 +93,7 @@ func PruneMessages(ctx context.Context, db *journal.DB, p Pruning, from PruneCur
 }
 
 // judge counts the fates of the ids, and returns those to remove.
-func judge(c *journal.Change, p Pruning, ids []string, fates map[Fate]int64) (doomed []string, _ error) {
+func judge(c *journal.Change, p Pruning, ids []model.ID, fates map[Fate]int64) (doomed []model.ID, _ error) {
 	// own is a test of Waybill's tables, which fails where there are none.
 	own := func(table, where string) string {
 		if c.Features.ContractOnly() {
@@ -123,7 +124,7 @@ func judge(c *journal.Change, p Pruning, ids []string, fates map[Fate]int64) (do
 			LATERAL (SELECT max(updated_at) AS at FROM bip_step_outcome WHERE ` + same + `) steps,
 			greatest(updated_at, occurred_at, resends.at, attempts.at, steps.at) AS changed_at
 		WHERE message_id = ANY($1)`
-	var id string
+	var id model.ID
 	var fate Fate
 	err := c.Batch(func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(query, ids, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), func() {
@@ -136,7 +137,7 @@ func judge(c *journal.Change, p Pruning, ids []string, fates map[Fate]int64) (do
 }
 
 // lockForRemoval locks in the runtime's order, so that the two seldom deadlock.
-func lockForRemoval(c *journal.Change, ids []string) error {
+func lockForRemoval(c *journal.Change, ids []model.ID) error {
 	tables := []string{"bip_message_attempt", "bip_message_log"}
 	if c.Features.Origins {
 		tables = append([]string{"waybill_message"}, tables...)
@@ -163,7 +164,7 @@ const removeSteps = `
 			SELECT FROM string_to_array(s.idempotency_key, ':') part, generate_series(1, cardinality(part) - 1) n,
 				LATERAL (SELECT FROM bip_message_log WHERE message_id = array_to_string(part[1:n], ':') LIMIT 1) stays)`
 
-func remove(c *journal.Change, p Pruning, ids []string) error {
+func remove(c *journal.Change, p Pruning, ids []model.ID) error {
 	return c.Batch(func(b *pgx.Batch) {
 		from := func(tables ...string) {
 			for _, table := range tables {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // claimsPerRound is how many claims one transaction looks through.
@@ -15,7 +16,7 @@ const claimsPerRound = 5000
 // PruneClaims removes old claims that never got a log row, as when an offset was
 // moved past a record that had been read, with their steps. It goes on from the id
 // after, and returns where to go on next, or "" at the end.
-func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after string) (count int64, next string, err error) {
+func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID) (count int64, next model.ID, err error) {
 	if !db.Features().Origins {
 		return 0, "", nil
 	}
@@ -26,8 +27,8 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after string) (
 		AND NOT EXISTS (SELECT FROM jsonb_to_recordset($5::jsonb) AS s(topic text, kafka_partition int, kafka_offset bigint)
 			WHERE (s.topic, s.kafka_partition) = (m.topic, m.kafka_partition) AND m.kafka_offset >= s.kafka_offset)`
 	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
-		var stretch, ids []string
-		judge := func(b *pgx.Batch, among []string) {
+		var stretch, ids []model.ID
+		judge := func(b *pgx.Batch, among []model.ID) {
 			sqlbuild.ScanRow(b.Queue(`SELECT array_agg(message_id) FROM waybill_message m WHERE message_id = ANY($1) AND `+orphaned,
 				among, p.Integration, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), &ids)
 		}

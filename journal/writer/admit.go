@@ -12,11 +12,47 @@ import (
 var errForeignID = errors.New("another integration has journalled this message id: give each integration " +
 	"its own ids, or run `waybill migrate` so that both can keep a history")
 
-// Admit claims the entries' ids for the integration and fills in what the store
-// knows of them, so that a step needs no read of its own. An entry whose id is
+// Admission is the result of [Writer.Admit].
+type Admission struct {
+	// Entries has one entry for each incoming record, in their order.
+	Entries []model.Entry
+	// ResendWaits means that the inbox had a single resend for the integration when ids
+	// were claimed. That may have been asked for before these records were produced.
+	ResendWaits bool
+}
+
+// Admit claims the records' ids for the integration and returns what the store
+// knows of them, so that a step needs no read of its own. A record whose id is
 // another integration's, or is known with another payload, gets an id of its own.
 // A batch of new ids takes one round trip. It fails only when ctx ends.
-func (w *Writer) Admit(ctx context.Context, entries []*model.Entry) error {
+func (w *Writer) Admit(ctx context.Context, incoming []model.Incoming) (Admission, error) {
+	if len(incoming) == 0 {
+		return Admission{}, nil
+	}
+	result := Admission{Entries: make([]model.Entry, len(incoming))}
+	for i := range incoming {
+		result.Entries[i] = model.Entry{Incoming: incoming[i], ID: model.ID(incoming[i].Envelope.MessageID)}
+	}
+	entries := pointersTo(result.Entries)
+	if err := w.admit(ctx, entries, &result); err != nil {
+		return Admission{}, err
+	}
+	if err := w.confirmScoped(ctx, entries, &result); err != nil {
+		return Admission{}, err
+	}
+	return result, nil
+}
+
+func pointersTo(entries []model.Entry) []*model.Entry {
+	pointers := make([]*model.Entry, len(entries))
+	for i := range entries {
+		pointers[i] = &entries[i]
+	}
+	return pointers
+}
+
+// admit settles the ids and histories of entries that belong to the Writer, in place.
+func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admission) error {
 	taken := takenIDs{}
 	// An id of our own making can be neither rejected nor taken.
 	mendable := func(err error) bool {
@@ -26,7 +62,7 @@ func (w *Writer) Admit(ctx context.Context, entries []*model.Entry) error {
 		clear(taken)
 		seen, err := w.unclaimed(ctx, entries, taken)
 		if err == nil && len(seen) > 0 {
-			seen, err = w.claim(ctx, seen)
+			seen, err = w.claim(ctx, seen, result)
 		}
 		if err == nil && len(seen) > 0 {
 			err = w.examine(ctx, seen, taken)
@@ -35,13 +71,13 @@ func (w *Writer) Admit(ctx context.Context, entries []*model.Entry) error {
 	})
 	switch half := len(entries) / 2; {
 	case isRecordData(err) && half > 0:
-		return errors.Join(w.Admit(ctx, entries[:half]), w.Admit(ctx, entries[half:]))
+		return errors.Join(w.admit(ctx, entries[:half], result), w.admit(ctx, entries[half:], result))
 	case isRecordData(err):
 		e := entries[0]
 		e.Refusal = &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: e.Record.Position}
-		e.ID, e.EventType = contract.PositionID(w.config.Integration, e.Record.Position), ""
-		e.Envelope.MessageID = e.ID
-		return w.Admit(ctx, entries)
+		e.Envelope.MessageID = contract.PositionID(w.config.Integration, e.Record.Position)
+		e.ID, e.EventType = model.ID(e.Envelope.MessageID), ""
+		return w.admit(ctx, entries, result)
 	case err != nil || len(taken) == 0:
 		return err
 	}
@@ -51,12 +87,12 @@ func (w *Writer) Admit(ctx context.Context, entries []*model.Entry) error {
 			w.becomeConflict(e)
 			continue
 		}
-		e.ID, e.Known = contract.ScopedID(w.config.Integration, e.ID), nil
+		e.ID, e.Known = model.ScopedID(w.config.Integration, string(e.ID)), nil
 		if !w.db.Features().Origins && e.Refusal == nil {
 			e.Refusal = errForeignID
 		}
 	}
-	return w.Admit(ctx, again)
+	return w.admit(ctx, again, result)
 }
 
 // takenIDs has the entries that cannot keep their id, and what has taken it.
@@ -71,8 +107,8 @@ const (
 
 func (w *Writer) becomeConflict(e *model.Entry) {
 	e.Conflict = &model.Conflict{ReusedID: e.Envelope.MessageID, FirstID: e.ID, FirstCompleted: e.Known.CompletedAttempt}
-	e.ID = contract.ConflictID(w.config.Integration, e.Envelope.MessageID, &e.Record)
-	e.Envelope.MessageID, e.Known, e.FirstInMemory = e.ID, nil, model.Digest{}
+	e.Envelope.MessageID = contract.ConflictID(w.config.Integration, e.Envelope.MessageID, &e.Record)
+	e.ID, e.Known, e.FirstInMemory = model.ID(e.Envelope.MessageID), nil, model.Digest{}
 }
 
 // unclaimed admits the resends that have their claim, as nearly all do, and

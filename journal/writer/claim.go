@@ -14,10 +14,10 @@ import (
 // A claim is an id's row in waybill_message. It makes the id this integration's,
 // and describes the record that a resend would repeat.
 
-var entryID = sqlbuild.TextColumn("message_id", func(e *model.Entry) string { return e.ID })
+var entryID = sqlbuild.IDColumn(func(e *model.Entry) model.ID { return e.ID })
 
 // claim inserts the claims, and returns the entries whose history has to be read.
-func (w *Writer) claim(ctx context.Context, entries []*model.Entry) ([]*model.Entry, error) {
+func (w *Writer) claim(ctx context.Context, entries []*model.Entry, result *Admission) ([]*model.Entry, error) {
 	rows := firstOfEachID(entries)
 	var facts []string
 	anyResent := slices.ContainsFunc(rows, func(e *model.Entry) bool { return e.Envelope.Replay })
@@ -25,26 +25,25 @@ func (w *Writer) claim(ctx context.Context, entries []*model.Entry) ([]*model.En
 		facts, err = w.insertClaims(ctx, rows, plain)
 		return err
 	})
-	var seenIDs []string
+	var seenIDs []model.ID
 	var now string
-	var resendWaits bool
 	for _, fact := range facts {
 		switch kind, value, _ := strings.Cut(fact, " "); kind {
 		case "seen":
-			seenIDs = append(seenIDs, value)
+			seenIDs = append(seenIDs, model.ID(value))
 		case "now":
 			now = value
 		case "resend-waits":
-			resendWaits = true
+			result.ResendWaits = true
 		}
 	}
 	slices.Sort(seenIDs)
 	var seen []*model.Entry
 	for _, e := range entries {
-		e.ResendWaits, e.ReceivedAt = resendWaits, cmp.Or(e.ReceivedAt, now)
+		e.ReceivedAt = cmp.Or(e.ReceivedAt, now)
 		_, found := slices.BinarySearch(seenIDs, e.ID)
 		differs := e.FirstInMemory != model.Digest{} && e.FirstInMemory != e.Digest
-		if found || differs || e.Envelope.Replay || strings.Contains(e.ID, ":") {
+		if found || differs || e.Envelope.Replay || strings.Contains(string(e.ID), ":") {
 			seen = append(seen, e)
 		}
 	}
@@ -120,7 +119,7 @@ func (w *Writer) originRows(s *sqlbuild.Statement, rows []*model.Entry) string {
 	return sqlbuild.Table(s, rows, []sqlbuild.Column[*model.Entry]{
 		entryID,
 		sqlbuild.TextColumn("original_id", func(e *model.Entry) string {
-			if e.ID == e.Envelope.MessageID {
+			if !e.Scoped() {
 				return ""
 			}
 			return e.Envelope.MessageID
@@ -149,6 +148,6 @@ func (w *Writer) originRows(s *sqlbuild.Statement, rows []*model.Entry) string {
 // firstOfEachID sorts by id, so that all writers lock rows in one order.
 func firstOfEachID(entries []*model.Entry) []*model.Entry {
 	rows := slices.Clone(entries)
-	slices.SortStableFunc(rows, func(a, b *model.Entry) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(rows, func(a, b *model.Entry) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.CompactFunc(rows, func(a, b *model.Entry) bool { return a.ID == b.ID })
 }

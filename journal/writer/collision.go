@@ -7,24 +7,23 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// ConfirmScoped must follow [Writer.Admit] before the entries run. It fails only
+// confirmScoped must follow admit before the entries run. It fails only
 // when ctx ends, and does nothing unless an entry has a scoped id.
 //
 // A message finds its scoped id again only while the other integration's rows are
 // there. A prune spares those once it sees the scoped claim, but one that was
 // under way has not seen it. So this waits for such a prune, and admits anew
 // what it has freed.
-func (w *Writer) ConfirmScoped(ctx context.Context, entries []*model.Entry) error {
+func (w *Writer) confirmScoped(ctx context.Context, entries []*model.Entry, result *Admission) error {
 	var scoped []*model.Entry
 	var ids, taken []string
 	for _, e := range entries {
-		if e.ID != e.Envelope.MessageID {
+		if e.Scoped() {
 			scoped, ids = append(scoped, e), append(ids, e.Envelope.MessageID)
 		}
 	}
@@ -46,25 +45,25 @@ func (w *Writer) ConfirmScoped(ctx context.Context, entries []*model.Entry) erro
 	return w.admitAnew(ctx, slices.DeleteFunc(scoped, func(e *model.Entry) bool {
 		_, found := slices.BinarySearch(taken, e.Envelope.MessageID)
 		return found
-	}))
+	}), result)
 }
 
 // admitAnew admits scoped entries under their own ids, and drops the claims that
 // this leaves unused. An id whose owner is only hidden from us is scoped again.
-func (w *Writer) admitAnew(ctx context.Context, entries []*model.Entry) error {
+func (w *Writer) admitAnew(ctx context.Context, entries []*model.Entry, result *Admission) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	for _, e := range entries {
-		e.ID, e.Known = e.Envelope.MessageID, nil
+		e.ID, e.Known = model.ID(e.Envelope.MessageID), nil
 	}
-	if err := w.Admit(ctx, entries); err != nil {
+	if err := w.admit(ctx, entries, result); err != nil {
 		return err
 	}
-	var unused []string
+	var unused []model.ID
 	for _, e := range entries {
-		if e.ID == e.Envelope.MessageID {
-			unused = append(unused, contract.ScopedID(w.config.Integration, e.ID))
+		if !e.Scoped() {
+			unused = append(unused, model.ScopedID(w.config.Integration, string(e.ID)))
 		}
 	}
 	return w.persist(ctx, StageAdmit, nil, func() error {
@@ -85,7 +84,7 @@ var errUndoProbe = errors.New("the probe is rolled back")
 // steps are usually ours, from before a crash. Under row-level security (DB-3)
 // they can be another integration's, and skipping them would lose our own calls.
 func (w *Writer) findHiddenOwners(ctx context.Context, all histories) error {
-	var ids []string
+	var ids []model.ID
 	for id, h := range all {
 		if !h.logged && (h.Steps != nil || h.StepsByKey) && (h.owner == "" || h.owner == w.config.Integration) {
 			ids = append(ids, id)
@@ -111,7 +110,7 @@ func (w *Writer) findHiddenOwners(ctx context.Context, all histories) error {
 
 // probeHidden tries to insert the ids, and rolls back. Only a hidden row leaves
 // its id out of sight after that.
-func (w *Writer) probeHidden(ctx context.Context, ids []string) (hidden []string, err error) {
+func (w *Writer) probeHidden(ctx context.Context, ids []model.ID) (hidden []model.ID, err error) {
 	err = w.db.Transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `
 			INSERT INTO bip_message_log (message_id, integration, schema_version, status, occurred_at, last_attempt)
@@ -120,7 +119,7 @@ func (w *Writer) probeHidden(ctx context.Context, ids []string) (hidden []string
 			return err
 		}
 		rows, _ := tx.Query(ctx, `SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM bip_message_log WHERE message_id = ANY($1)`, ids)
-		if hidden, err = pgx.CollectRows(rows, pgx.RowTo[string]); err != nil {
+		if hidden, err = pgx.CollectRows(rows, pgx.RowTo[model.ID]); err != nil {
 			return err
 		}
 		return errUndoProbe

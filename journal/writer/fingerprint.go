@@ -102,7 +102,7 @@ func (w *Writer) findConflicts(ctx context.Context, entries []*model.Entry, all 
 // to compare with: that of their own attempt or, unless they are audited resends,
 // of the first. Only ciphertext has to travel.
 func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, conflicts map[*model.Entry]bool) error {
-	ids, attempts, audited := make([]string, len(entries)), make([]int32, len(entries)), make([]bool, len(entries))
+	ids, attempts, audited := make([]model.ID, len(entries)), make([]int32, len(entries)), make([]bool, len(entries))
 	for i, e := range entries {
 		ids[i], attempts[i], audited[i] = e.ID, e.Envelope.Attempt, e.Known.Resend != nil
 	}

@@ -40,7 +40,7 @@ type resendRecord struct {
 	payloadSince, startedAt           *time.Time
 }
 
-type histories map[string]*history
+type histories map[model.ID]*history
 
 // recall reads the history of the entries' ids, and the claims of some of them.
 func (w *Writer) recall(ctx context.Context, entries, withClaims []*model.Entry) (histories, error) {
@@ -75,8 +75,8 @@ func (w *Writer) recall(ctx context.Context, entries, withClaims []*model.Entry)
 	return all, err
 }
 
-func idsOf(entries []*model.Entry) []string {
-	ids := make([]string, len(entries))
+func idsOf(entries []*model.Entry) []model.ID {
+	ids := make([]model.ID, len(entries))
 	for i, e := range entries {
 		ids[i] = e.ID
 	}
@@ -122,8 +122,9 @@ func follow(k *model.Known, r resendRecord) {
 	}
 }
 
-func (all histories) readClaims(b *pgx.Batch, ids []string, integration string) {
-	var id, owner string
+func (all histories) readClaims(b *pgx.Batch, ids []model.ID, integration string) {
+	var id model.ID
+	var owner string
 	var at contract.Position
 	var received time.Time
 	var erased bool
@@ -140,8 +141,9 @@ func (all histories) readClaims(b *pgx.Batch, ids []string, integration string) 
 		&id, &owner, &at.Topic, &at.Partition, &at.Offset, &received, &erased, &fingerprint)
 }
 
-func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
-	var id, owner string
+func (all histories) readLog(b *pgx.Batch, ids []model.ID, integration string) {
+	var id model.ID
+	var owner string
 	var last int32
 	var completed, deleted bool
 	var first *time.Time
@@ -164,8 +166,9 @@ func (all histories) readLog(b *pgx.Batch, ids []string, integration string) {
 		}, &id, &owner, &last, &completed, &deleted, &first)
 }
 
-func (all histories) readSteps(b *pgx.Batch, ids []string, withResults bool) {
-	var id, stepID string
+func (all histories) readSteps(b *pgx.Batch, ids []model.ID, withResults bool) {
+	var id model.ID
+	var stepID string
 	var step model.DeliveredStep
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT s.message_id, substr(s.idempotency_key, length(s.message_id) + 2), `+deliveredStepColumns(withResults)+`
@@ -179,10 +182,10 @@ func (all histories) readSteps(b *pgx.Batch, ids []string, withResults bool) {
 		}, &id, &stepID, &step.At, &step.TargetRef, &step.Result)
 
 	// Camel files a step under the part of the id before its first colon (STP-15).
-	byPrefix := map[string][]*history{}
+	byPrefix := map[model.ID][]*history{}
 	for id, h := range all {
-		if prefix, _, found := strings.Cut(id, ":"); found {
-			byPrefix[prefix] = append(byPrefix[prefix], h)
+		if prefix, _, found := strings.Cut(string(id), ":"); found {
+			byPrefix[model.ID(prefix)] = append(byPrefix[model.ID(prefix)], h)
 		}
 	}
 	if len(byPrefix) > 0 {
@@ -198,8 +201,8 @@ func (all histories) readSteps(b *pgx.Batch, ids []string, withResults bool) {
 	}
 }
 
-func (all histories) readWaiting(b *pgx.Batch, ids []string) {
-	var id string
+func (all histories) readWaiting(b *pgx.Batch, ids []model.ID) {
+	var id model.ID
 	var attempt int32
 	var position model.QueuePosition
 	sqlbuild.ScanRows(b.Queue(`
@@ -209,8 +212,8 @@ func (all histories) readWaiting(b *pgx.Batch, ids []string) {
 		&id, &attempt, &position.PartitionID, &position.Lane, &position.Seq)
 }
 
-func (all histories) readResends(b *pgx.Batch, ids []string, integration string, withActions bool) {
-	var id string
+func (all histories) readResends(b *pgx.Batch, ids []model.ID, integration string, withActions bool) {
+	var id model.ID
 	var r resendRecord
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT r.message_id, r.replay_id, replay_attempt, target_topic, requested_at, `+sqlbuild.RedoList+`,

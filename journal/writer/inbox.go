@@ -10,7 +10,7 @@ import (
 // Inboxed is a resend that the partition's owner has read from the inbox.
 type Inboxed struct {
 	Seq int64
-	ID  string
+	ID  model.ID
 	model.Stored
 }
 
@@ -46,13 +46,13 @@ func addInbox(s *sqlbuild.Statement, batch []*submission, after string) {
 	if rows := filter(batch, func(o *submission) bool { return o.Inbox != nil }); len(rows) > 0 {
 		// A store that has gone back can give a seq to a second resend.
 		s.With("consumed", `DELETE FROM waybill_inbox WHERE seq = ANY(%s) AND message_id = ANY(%s) AND %s`,
-			sqlbuild.Array(s, rows, inboxSeq), sqlbuild.Array(s, rows, sqlbuild.TextColumn("message_id", func(o *submission) string { return o.submittedID })), after)
+			sqlbuild.Array(s, rows, inboxSeq), sqlbuild.Array(s, rows, sqlbuild.IDColumn(func(o *submission) model.ID { return o.submittedID })), after)
 	}
 }
 
 // NoteLostHeaders puts it on a resend's timeline that it runs without its
 // credential-like headers, which Kafka had when it was asked for.
-func (l *Lease) NoteLostHeaders(id string, attempt int32) error {
+func (l *Lease) NoteLostHeaders(id model.ID, attempt int32) error {
 	return l.batch(func(b *pgx.Batch) {
 		b.Queue(`UPDATE waybill_action SET lost_headers = (SELECT withheld_headers FROM waybill_message WHERE message_id = $1)
 			WHERE `+theResendAction, id, attempt)

@@ -24,7 +24,7 @@ type submission struct {
 	done    func(error)
 
 	lease       *Lease
-	submittedID string // ID, before any mending
+	submittedID model.ID // ID, before any mending
 	serial      int64
 	unstorable  bool // even the reduced outcome was rejected with its payload
 	byPosition  bool
@@ -199,13 +199,13 @@ func (w *Writer) readFences(batch []*submission) error {
 // returns cause to have it tried again, or else trouble that holds it back.
 func (w *Writer) mend(o *submission, cause error) error {
 	entry := *o.Entry // the engine still reads the original
-	positionID := contract.PositionID(w.config.Integration, o.Record.Position)
+	positionID := model.ID(contract.PositionID(w.config.Integration, o.Record.Position))
 	switch {
-	case isCollision(cause) && o.ID == o.Envelope.MessageID:
+	case isCollision(cause) && !o.Scoped():
 		// The other integration wrote after our admission, or its row is hidden from us.
-		entry.ID, entry.Known = contract.ScopedID(w.config.Integration, o.ID), nil
+		entry.ID, entry.Known = model.ScopedID(w.config.Integration, string(o.ID)), nil
 		o.Entry, o.Steps = &entry, slices.Clone(o.Steps)
-		if err := cmp.Or(w.Admit(o.lease.ctx, []*model.Entry{&entry}), w.rekeySteps(o)); errors.Is(err, ErrClosed) {
+		if err := cmp.Or(w.admit(o.lease.ctx, []*model.Entry{&entry}, &Admission{}), w.rekeySteps(o)); errors.Is(err, ErrClosed) {
 			return err
 		}
 	case isCollision(cause) || o.ID == positionID && o.unstorable:

@@ -70,7 +70,7 @@ func addFence(s *sqlbuild.Statement, batch []*submission) {
 }
 
 var (
-	outcomeID      = sqlbuild.TextColumn("message_id", func(o *submission) string { return o.ID })
+	outcomeID      = sqlbuild.IDColumn(func(o *submission) model.ID { return o.ID })
 	outcomeAttempt = sqlbuild.IntColumn("attempt", func(o *submission) int32 { return o.Envelope.Attempt })
 )
 
@@ -161,7 +161,7 @@ func (w *Writer) addWaiting(s *sqlbuild.Statement, batch []*submission, after st
 		s.With("vacated", `
 			DELETE FROM waybill_waiting
 			WHERE message_id = ANY(%s) AND ((partition_id, lane, seq) IN (SELECT partition_id::int, lane, seq FROM %s)) IS TRUE AND %s`,
-			sqlbuild.Array(s, rows, sqlbuild.TextColumn("message_id", func(o *submission) string { return o.submittedID })),
+			sqlbuild.Array(s, rows, sqlbuild.IDColumn(func(o *submission) model.ID { return o.submittedID })),
 			sqlbuild.Table(s, rows, positionColumns(ownPosition)), after)
 	}
 	if rows := filter(batch, releasesElsewhere); len(rows) > 0 {

@@ -71,7 +71,7 @@ func (w *Writer) contractRows(batch []*submission) []*contractRow {
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b *contractRow) int {
-		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(a.Envelope.Attempt, b.Envelope.Attempt))
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Envelope.Attempt, b.Envelope.Attempt))
 	})
 	kept, now := rows[:0], time.Now()
 	for _, row := range rows {
@@ -128,7 +128,7 @@ func stepsJSON(o *submission) string {
 }
 
 var contractColumns = []sqlbuild.Column[*contractRow]{
-	sqlbuild.TextColumn("message_id", func(r *contractRow) string { return r.ID }),
+	sqlbuild.IDColumn(func(r *contractRow) model.ID { return r.ID }),
 	sqlbuild.IntColumn("attempt", func(r *contractRow) int32 { return r.Envelope.Attempt }),
 	sqlbuild.BoolColumn("latest", func(r *contractRow) bool { return r.latest }),
 	envelopeColumn("correlation_id", func(e *contract.Envelope) string { return e.CorrelationID }),

@@ -3,6 +3,7 @@ package writer
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,10 +15,18 @@ import (
 // slow message, through a pause, or in the queue of a held key. An operator may
 // have acted meanwhile, so the facts of a known id are read again at its turn.
 
-// Readmit fills in what the store knows of entries that were admitted before
-// they waited.
-func (w *Writer) Readmit(ctx context.Context, entries []*model.Entry) error {
-	return w.persist(ctx, StageAdmit, nil, func() error { return w.readAgain(ctx, entries) })
+// Readmit returns what the store knows now of each of the entries, which were admitted
+// before they waited. That is nil for an id that another integration has taken.
+func (w *Writer) Readmit(ctx context.Context, entries []model.Entry) ([]*model.Known, error) {
+	copies := pointersTo(slices.Clone(entries))
+	if err := w.persist(ctx, StageAdmit, nil, func() error { return w.readAgain(ctx, copies) }); err != nil {
+		return nil, err
+	}
+	known := make([]*model.Known, len(copies))
+	for i, e := range copies {
+		known[i] = e.Known
+	}
+	return known, nil
 }
 
 func (w *Writer) readAgain(ctx context.Context, entries []*model.Entry) error {
@@ -38,13 +47,13 @@ func (w *Writer) readAgain(ctx context.Context, entries []*model.Entry) error {
 type Refreshed struct {
 	Known *model.Known
 	// Newer is a newer message of its key that has completed, if that was asked for and there is one.
-	Newer string
+	Newer model.ID
 }
 
 type refresh struct {
 	entry     model.Entry // a copy, since the caller may stop waiting
 	findNewer bool
-	newer     string
+	newer     model.ID
 	done      chan error
 }
 
@@ -109,7 +118,7 @@ func (w *Writer) findNewer(batch []*refresh) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	ids := make([]string, len(batch))
+	ids := make([]model.ID, len(batch))
 	for i, r := range batch {
 		ids[i] = r.entry.ID
 	}

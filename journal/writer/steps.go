@@ -79,7 +79,7 @@ func (w *Writer) writeSteps(batch []*stepWrite) {
 
 var stepColumns = []sqlbuild.Column[*stepWrite]{
 	sqlbuild.TextColumn("idempotency_key", func(s *stepWrite) string { return s.IdempotencyKey }),
-	sqlbuild.TextColumn("message_id", func(s *stepWrite) string { return s.Entry.ID }),
+	sqlbuild.IDColumn(func(s *stepWrite) model.ID { return s.Entry.ID }),
 	sqlbuild.TextColumn("step_id", func(s *stepWrite) string { return s.Step }),
 	sqlbuild.TextColumn("status", func(s *stepWrite) string { return string(s.Status) }),
 	sqlbuild.TextColumn("endpoint_uri", func(s *stepWrite) string { return s.EndpointURI }),
@@ -136,7 +136,7 @@ func (w *Writer) rekeySteps(o *submission) error {
 	for i := range o.Steps {
 		step := &o.Steps[i]
 		oldKey := step.IdempotencyKey
-		step.IdempotencyKey = contract.StepKey(o.ID, step.Step)
+		step.IdempotencyKey = contract.StepKey(string(o.ID), step.Step)
 		if step.Status != contract.StepDelivered || !w.config.Needs.Ledger {
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 // Parked is a waiting message that its partition's owner has taken.
 type Parked struct {
 	QueuePosition model.QueuePosition
-	ID            string
+	ID            model.ID
 	Attempt       int32
 	model.Stored
 	Tries int
@@ -24,12 +24,17 @@ type Parked struct {
 	Verdict string
 }
 
-// Page is the head of a lane's queue.
-type Page struct {
+// Head says where a lane's queue starts.
+type Head struct {
 	// Empty means that nothing waits any more, and the key is free.
 	Empty bool
 	// FirstSeq is that of the queue's first message.
 	FirstSeq int64
+}
+
+// Page is the head of a lane's queue, with the messages that were taken from it.
+type Page struct {
+	Head
 	// Messages are ready to run, in order. With none, the key stays held.
 	Messages []Parked
 }
@@ -41,24 +46,46 @@ const (
 
 // Take hands the owner the messages that are ready at the head of a lane: at
 // most count, and no more once their size reaches bytes. Operators cannot
-// change them until the next Take, which also returns those that did not run.
-// All outcomes in the lane must be durable first.
+// change them until the next Take or [Lease.RefreshHold], which also returns those
+// that did not run. All outcomes in the lane must be durable first.
 func (l *Lease) Take(lane uuid.UUID, count, bytes int) (Page, error) {
-	return l.take(lane, -1, count, bytes)
+	head, through, err := l.reserve(lane, fromHead, count, bytes)
+	if err != nil || through == nil {
+		return Page{Head: head}, err
+	}
+	messages, err := l.readParked(lane, head.FirstSeq, *through)
+	return Page{Head: head, Messages: messages}, err
 }
 
 // TakeMore adds the messages that are ready behind last, which ends what was
 // taken before. The outcomes of those need not be durable yet, but none may have
 // parked again. If it gives no messages, it has changed nothing.
 func (l *Lease) TakeMore(last model.QueuePosition, count, bytes int) ([]Parked, error) {
-	page, err := l.take(last.Lane, last.Seq, count, bytes)
-	return page.Messages, err
+	next, through, err := l.reserve(last.Lane, last.Seq, count, bytes)
+	if err != nil || through == nil {
+		return nil, err
+	}
+	return l.readParked(last.Lane, next.FirstSeq, *through)
 }
 
-func (l *Lease) take(lane uuid.UUID, after int64, count, bytes int) (Page, error) {
+// RefreshHold takes no messages, and returns those that were taken and did not run.
+// It makes the hold due when its first message is, or frees the key if nothing waits.
+// All outcomes in the lane must be durable first.
+func (l *Lease) RefreshHold(lane uuid.UUID) (Head, error) {
+	const noMessages, noBytes = 0, 0
+	head, _, err := l.reserve(lane, fromHead, noMessages, noBytes)
+	return head, err
+}
+
+// fromHead is before every seq. Only a reservation from there can free the key.
+const fromHead = -1
+
+// reserve marks the ready messages behind the seq after as taken. It returns the start of
+// the queue from there, and the seq of the last message that it took, or nil for none.
+func (l *Lease) reserve(lane uuid.UUID, after int64, count, bytes int) (head Head, through *int64, err error) {
 	var owned bool
-	var first, through *int64
-	err := l.batch(func(b *pgx.Batch) {
+	var first *int64
+	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(lockHold, l.id, lane)
 		sqlbuild.ScanRow(b.Queue(`
 			WITH head AS (
@@ -80,29 +107,30 @@ func (l *Lease) take(lane uuid.UUID, after int64, count, bytes int) (Page, error
 	})
 	switch {
 	case err != nil:
-		return Page{}, err
+		return Head{}, nil, err
 	case !owned:
 		l.end(ErrFenced)
-		return Page{}, ErrFenced
+		return Head{}, nil, ErrFenced
 	case first == nil:
-		return Page{Empty: true}, nil
-	case through == nil:
-		return Page{FirstSeq: *first}, nil
+		return Head{Empty: true}, nil, nil
 	}
-	// Reading is a transaction of its own, so that no lock is held while payloads travel.
-	page := Page{FirstSeq: *first}
+	return Head{FirstSeq: *first}, through, nil
+}
+
+// readParked is a transaction of its own, so that no lock is held while payloads travel.
+func (l *Lease) readParked(lane uuid.UUID, first, through int64) (messages []Parked, err error) {
 	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(`
 			SELECT seq, message_id, attempt, tries, steps_json, coalesce(verdict, ''), topic_id, kafka_offset,
 				record_timestamp, by_position, lacks_headers, record_key, headers, record_value
 			FROM waybill_waiting WHERE partition_id = $1 AND lane = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq`,
-			l.id, lane, *first, *through).
+			l.id, lane, first, through).
 			Query(func(rows pgx.Rows) (err error) {
-				page.Messages, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (Parked, error) { return l.scanParked(row, lane) })
+				messages, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (Parked, error) { return l.scanParked(row, lane) })
 				return err
 			})
 	})
-	return page, err
+	return messages, err
 }
 
 func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, error) {
@@ -121,7 +149,7 @@ func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, erro
 
 // TakeOver gives a resend the slot of its message's earlier attempt. It reports
 // false if that attempt no longer waits there. All outcomes in the lane must be
-// durable first, and a Take must follow.
+// durable first, and a Take or RefreshHold must follow.
 func (l *Lease) TakeOver(position model.QueuePosition, resend *model.Entry) (taken bool, err error) {
 	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(lockHold, l.id, position.Lane)

@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,12 +55,16 @@ func (s *store) acquire(p Partition) (*Lease, Inheritance) {
 }
 
 func (s *store) outcome(id string, attempt int32, offset int64, status contract.Status) *model.Outcome {
-	e := &model.Entry{
-		ID: id, Envelope: contract.Envelope{MessageID: id, Attempt: attempt},
-		Record: contract.Record{Position: contract.Position{Topic: "in", Offset: offset}, Value: fmt.Append(nil, "at ", offset)},
+	admitted, err := s.Admit(s.t.Context(), []model.Incoming{incoming(id, attempt, offset)})
+	require.NoError(s.t, err)
+	return &model.Outcome{Entry: &admitted.Entries[0], Status: status}
+}
+
+func incoming(id string, attempt int32, offset int64) model.Incoming {
+	return model.Incoming{
+		Envelope: contract.Envelope{MessageID: id, Attempt: attempt},
+		Record:   contract.Record{Position: contract.Position{Topic: "in", Offset: offset}, Value: fmt.Append(nil, "at ", offset)},
 	}
-	require.NoError(s.t, s.Admit(s.t.Context(), []*model.Entry{e}))
-	return &model.Outcome{Entry: e, Status: status}
 }
 
 // together writes the outcomes as one batch, and returns how each ended.
@@ -172,6 +177,51 @@ func TestAnIDTakenAfterAdmissionIsJournalledUnderItsOwn(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, delivered)
 	require.Equal(t, "17", string(step.Result))
+}
+
+func TestAdmissionReturnsItsIDsAndLeavesTheRecordsAlone(t *testing.T) {
+	s := newStore(t)
+	s.lines(`INSERT INTO bip_message_log (message_id, integration, schema_version, status, occurred_at, last_attempt)
+		VALUES ('taken', 'billing', 1, 'DLQ', now(), 1) RETURNING message_id`)
+	records := []model.Incoming{incoming("new", 1, 0), incoming("taken", 1, 1), incoming("nul\x00", 1, 2)}
+	before := slices.Clone(records)
+
+	admitted, err := s.Admit(t.Context(), records)
+	require.NoError(t, err)
+	require.Equal(t, before, records)
+	require.Equal(t,
+		[]model.ID{"new", model.ScopedID("orders", "taken"), model.ID(contract.PositionID("orders", records[2].Record.Position))},
+		idsOf(pointersTo(admitted.Entries)))
+	require.ErrorContains(t, admitted.Entries[2].Refusal, "SQLSTATE 22021")
+}
+
+func TestRefreshingAHoldTakesNothingAndFreesAnEmptyQueue(t *testing.T) {
+	s := newStore(t)
+	lease, _ := s.acquire(Partition{})
+	lane := model.KeyLane([]byte("key"))
+	parked := s.outcome("parked", 1, 7, contract.StatusReceived)
+	parked.Wait = &model.Wait{Lane: lane, Seq: 7, State: model.WaitQueued}
+	lease.Submit(parked, func(error) {})
+	require.NoError(t, lease.Barrier().Wait())
+	const taken = `SELECT coalesce(running_through::text, 'none') FROM waybill_hold`
+
+	page, err := lease.Take(lane, 1, 100)
+	require.NoError(t, err)
+	require.Len(t, page.Messages, 1)
+	require.Equal(t, []string{"7"}, s.lines(taken))
+
+	head, err := lease.RefreshHold(lane)
+	require.NoError(t, err)
+	require.Equal(t, Head{FirstSeq: 7}, head)
+	require.Equal(t, []string{"none"}, s.lines(taken))
+
+	require.NoError(t, lease.Write(&model.Outcome{
+		Entry: parked.Entry, Status: contract.StatusCompleted, QueuePosition: &page.Messages[0].QueuePosition, Revived: true,
+	}))
+	head, err = lease.RefreshHold(lane)
+	require.NoError(t, err)
+	require.Equal(t, Head{Empty: true}, head)
+	require.Empty(t, s.lines(taken))
 }
 
 func TestAnOlderSchemaIsRefused(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/journal/retention"
 )
@@ -141,7 +142,7 @@ func (p *Pruner) removeMessages(ctx context.Context, plan retention.Pruning, r *
 }
 
 func (p *Pruner) removeClaims(ctx context.Context, plan retention.Pruning, r *Report, throttle func() error) error {
-	for after := ""; ; {
+	for after := model.ID(""); ; {
 		count, next, err := retention.PruneClaims(ctx, p.DB, plan, after)
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ func (d *Delivery) Init(plan *Plan, record contract.Record) {
 	d.plan, d.Record = plan, record
 	d.Envelope, d.Refusal = contract.ReadEnvelope(plan.Integration, &d.Record)
 	d.Route = plan.Route(&d.Record)
-	d.ID, d.EventType = d.Envelope.MessageID, contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
+	d.ID, d.EventType = model.ID(d.Envelope.MessageID), contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
 }
 
 // Condemn returns the verdict that dead-letters the message without a try.

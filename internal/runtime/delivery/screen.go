@@ -52,7 +52,7 @@ func (d *Delivery) Screen() (verdict Verdict, found bool) {
 }
 
 // OvertakenBy returns the verdict on a resend whose key has a newer completed message.
-func OvertakenBy(newerID string) Verdict {
+func OvertakenBy(newerID model.ID) Verdict {
 	return Verdict{Kind: Overtaken, Text: fmt.Sprintf("%sa newer message of its key has completed: %q.", model.NotRun, newerID)}
 }
 

@@ -50,7 +50,7 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 		return err
 	}
 	defer t.inFlight.Done()
-	c.Key = contract.StepKey(t.ID, c.ID)
+	c.Key = contract.StepKey(string(t.ID), c.ID)
 	c.RequestAttempt, c.Redo = t.Known.RequestAttempt(c.ID, c.Key), t.namedForRedo(c)
 	earlier, skip, err := t.recall(c)
 	switch {

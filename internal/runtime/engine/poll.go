@@ -73,22 +73,29 @@ func (s *session) admit(shares []*fetched) {
 
 // admitJobs hands the shares' jobs to the scheduler, after one round trip to the store.
 func (s *session) admitJobs(ctx context.Context, shares []*fetched) {
-	var entries []*model.Entry
+	var incoming []model.Incoming
 	for _, share := range shares {
+		incoming = slices.Grow(incoming, len(share.jobs))
 		for _, j := range share.jobs {
-			entries = append(entries, &j.Entry)
+			incoming = append(incoming, j.Incoming)
 		}
 	}
-	if len(entries) == 0 {
+	if len(incoming) == 0 {
 		return
 	}
 	// This fails only as ctx ends, and no job may be run then.
-	admitted := s.writer.Admit(ctx, entries) == nil && s.writer.ConfirmScoped(ctx, entries) == nil
+	admission, err := s.writer.Admit(ctx, incoming)
+	entries := admission.Entries
 	for _, share := range shares {
-		if !admitted {
+		if err != nil {
 			share.partition.halt()
+		} else {
+			for i, j := range share.jobs {
+				j.Entry = entries[i]
+			}
+			entries = entries[len(share.jobs):]
 		}
-		if slices.ContainsFunc(share.jobs, func(j *job) bool { return j.ResendWaits && j.Inbox == nil }) {
+		if admission.ResendWaits && slices.ContainsFunc(share.jobs, func(j *job) bool { return j.Inbox == nil }) {
 			s.takeSingles(share.partition)
 		}
 		for _, j := range share.jobs {
@@ -97,7 +104,7 @@ func (s *session) admitJobs(ctx context.Context, shares []*fetched) {
 		}
 		s.enqueue(share.partition, share.jobs, s.scheduler.Push)
 	}
-	s.Admitted(len(entries))
+	s.Admitted(len(incoming))
 }
 
 // track notes a partition's records, and makes jobs of those that need running.

@@ -127,7 +127,13 @@ func takePage(j *job, next *look, bytes int) ([]writer.Parked, error) {
 		return nil, err
 	}
 	next.earlierDurable = func() error { return nil }
-	taken, err := p.lease.Take(j.waitLane, next.count, bytes)
+	var taken writer.Page
+	var err error
+	if next.count == 0 {
+		taken.Head, err = p.lease.RefreshHold(j.waitLane)
+	} else {
+		taken, err = p.lease.Take(j.waitLane, next.count, bytes)
+	}
 	if err == nil {
 		p.catchUp(j.waitLane, taken)
 	}
@@ -148,7 +154,7 @@ func (e *Engine) revive(p *partition, messages []writer.Parked) ([]*job, error) 
 		return nil, err
 	}
 	shared := &page{}
-	jobs, entries := make([]*job, len(messages)), make([]*model.Entry, len(messages))
+	jobs, entries := make([]*job, len(messages)), make([]model.Entry, len(messages))
 	for i := range messages {
 		m := &messages[i]
 		j := e.newJob(p, m.Record)
@@ -158,16 +164,20 @@ func (e *Engine) revive(p *partition, messages []writer.Parked) ([]*job, error) 
 		j.Spent, j.Steps, j.Revived = m.Tries, m.Steps, true
 		switch {
 		case records[i].gone:
-			j.Envelope.MessageID = m.ID
+			j.Envelope.MessageID = string(m.ID)
 			j.verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
 				"The record waited by its position, and Kafka no longer holds it (record %s)", m.Record.Position)}
 			j.Logger().Error("a waiting message is lost", "error", j.verdict.Text)
 		case m.Verdict != "":
 			j.verdict = new(j.Condemn(errors.New(m.Verdict)))
 		}
-		jobs[i], entries[i] = j, &j.Entry
+		jobs[i], entries[i] = j, j.Entry
 	}
-	if e.writer.Readmit(p.open, entries) != nil {
+	known, err := e.writer.Readmit(p.open, entries)
+	for i := range known {
+		jobs[i].Known = known[i]
+	}
+	if err != nil {
 		p.halt() // the jobs are dropped as they are enqueued
 	}
 	return jobs, nil

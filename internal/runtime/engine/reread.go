@@ -12,7 +12,7 @@ const rereadTimeout = time.Minute
 
 // storedRecord is a record from a queue or the inbox, on its way to being a job.
 type storedRecord struct {
-	id string
+	id model.ID
 	*model.Stored
 	// again is what Kafka has at its position. It may be known beforehand, from a pin.
 	again *contract.Record

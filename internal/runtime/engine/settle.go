@@ -120,17 +120,17 @@ func (e *Engine) announce(j *job, v delivery.Verdict, o *model.Outcome) {
 	if o.Wait != nil && o.Wait.State != model.WaitQueued && !isSolo(j.waitLane) {
 		j.Notify(delivery.EventKeyHeld, v.Text)
 		if e.Alert != nil && o.Wait.State != model.WaitHandoff {
-			e.Alert(alert.HeldKey, o.ID, v.Text)
+			e.Alert(alert.HeldKey, string(o.ID), v.Text)
 		}
 	}
-	if j.Known == nil && j.ID != j.Envelope.MessageID || o.ID != j.ID && v.Kind != delivery.Duplicate {
+	if j.Known == nil && j.Scoped() || o.ID != j.ID && v.Kind != delivery.Duplicate {
 		e.collisionLog.Do(func() {
-			j.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", o.ID)
+			j.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", string(o.ID))
 		})
 	}
 	if v.Kind == delivery.DeadLettered {
 		if e.Alert != nil {
-			e.Alert(alert.DeadLetter, o.ID, v.Text)
+			e.Alert(alert.DeadLetter, string(o.ID), v.Text)
 		}
 		e.callBack(j, v)
 	}

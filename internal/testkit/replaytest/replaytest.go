@@ -124,13 +124,14 @@ func (w *World) Produce(r *kgo.Record) *model.Entry {
 
 // Admit takes in a record of the input topic.
 func (w *World) Admit(r *kgo.Record) *model.Entry {
-	e := &model.Entry{Record: broker.CopyRecord(r, w.Lease.TopicID())}
+	e := model.Incoming{Record: broker.CopyRecord(r, w.Lease.TopicID())}
 	var err error
 	e.Envelope, err = contract.ReadEnvelope(w.Config.Integration, &e.Record)
 	require.NoError(w.t, err)
-	e.ID, e.Digest = e.Envelope.MessageID, w.writer.DigestOf(e.Envelope.MessageID, e.Record.Value)
-	require.NoError(w.t, w.writer.Admit(w.t.Context(), []*model.Entry{e}))
-	return e
+	e.Digest = w.writer.DigestOf(e.Envelope.MessageID, e.Record.Value)
+	admitted, err := w.writer.Admit(w.t.Context(), []model.Incoming{e})
+	require.NoError(w.t, err)
+	return &admitted.Entries[0]
 }
 
 // Write journals an outcome, and waits until it is durable.
@@ -173,7 +174,7 @@ func (w *World) Take(key string) []string {
 	require.NoError(w.t, err)
 	var ids []string
 	for _, m := range page.Messages {
-		ids = append(ids, m.ID)
+		ids = append(ids, string(m.ID))
 	}
 	return ids
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // OvertakenMessages collects the messages whose key has a newer one that is completed.
@@ -11,7 +12,7 @@ type OvertakenMessages []api.Overtaken
 
 // Read goes through each key from its newest message back, in the index's own
 // order: to sort by offset as well would read dozens of rows ahead.
-func (all *OvertakenMessages) Read(b *pgx.Batch, integration string, ids []string) {
+func (all *OvertakenMessages) Read(b *pgx.Batch, integration string, ids []model.ID) {
 	const completedOfKey = ` FROM waybill_message m WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1
 		AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'`
 	var o api.Overtaken

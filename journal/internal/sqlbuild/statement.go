@@ -124,6 +124,11 @@ func TextColumn[T any](name string, get func(T) string) Column[T] {
 	}}
 }
 
+// IDColumn makes the column message_id.
+func IDColumn[T any](get func(T) model.ID) Column[T] {
+	return TextColumn("message_id", func(row T) string { return string(get(row)) })
+}
+
 // BytesColumn writes NULL for nil.
 func BytesColumn[T any](name string, get func(T) []byte) Column[T] {
 	return Column[T]{name, pgtype.ByteaOID, pgtype.ByteaArrayOID, func(data []byte, row T) []byte {
