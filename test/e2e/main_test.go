@@ -18,5 +18,5 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "12"); err != nil {
 		panic(err)
 	}
-	testenv.Main(m)
+	testenv.MainWithLeakCheck(m)
 }
