@@ -18,6 +18,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 // script is what the handler does with one attempt of a message.
@@ -211,6 +212,11 @@ func (r *modelRun) settle() {
 func TestWaitingFollowsItsModel(t *testing.T) {
 	t.Parallel()
 	seed, _ := strconv.ParseUint(os.Getenv("MODEL_SEED"), 10, 64)
+	// `make test` plays the start of each history, and `make test-kafka` the whole.
+	rounds := 6
+	if os.Getenv(testenv.KafkaVariable) != "" {
+		rounds = 20
+	}
 	for i, c := range []struct {
 		onFailure, mode string
 		foreign         bool
@@ -228,7 +234,7 @@ func TestWaitingFollowsItsModel(t *testing.T) {
 				r.keys = append(r.keys, &modelKey{name: "k" + strconv.Itoa(key), holdsKey: c.onFailure == "hold-key"})
 			}
 			r.replica = r.start(r.handle)
-			for range 20 {
+			for range rounds {
 				r.round()
 				r.settle()
 			}
