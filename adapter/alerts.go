@@ -31,8 +31,8 @@ func (a *Adapter) newAlerts(config *engine.Config, running *instance) (start fun
 func watch(e *engine.Engine, running *instance) alert.Watch {
 	return alert.Watch{
 		Brake: func() (time.Time, string) {
-			status := e.Status()
-			return status.BrakedSince, status.BrakeCause
+			brake := e.Status().Brake
+			return brake.Since, brake.Cause
 		},
 		Overdue: func(ctx context.Context) (ids []string, _ error) {
 			if !e.Leads() || !running.db.Features().Parking {

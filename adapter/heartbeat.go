@@ -19,9 +19,9 @@ const (
 // replicaStatus is what the heartbeat says of the engine.
 func replicaStatus(e *engine.Engine) api.ReplicaStatus {
 	s := e.Status()
-	status := api.ReplicaStatus{Running: s.Running, BrakedSince: timeOrNil(s.BrakedSince)}
+	status := api.ReplicaStatus{Running: s.Running, BrakedSince: timeOrNil(s.Brake.Since)}
 	if status.BrakedSince != nil {
-		status.BrakeCause, status.BrakeMessageID = model.Cause(s.BrakeCause), s.BrakeMessageID
+		status.BrakeCause, status.BrakeMessageID = model.Cause(s.Brake.Cause), s.Brake.MessageID
 	}
 	if err := e.Ready(); err != nil {
 		status.Trouble = contract.ErrorText(err.Error())

@@ -143,6 +143,7 @@ func TestAnHTTP2TargetThatResetsStreamsGetsOneRepeat(t *testing.T) {
 		require.NoError(t, err)
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				context.AfterFunc(t.Context(), func() { _ = conn.Close() }) // the client may keep one that it never used
 				go resetStreams(conn, &received)
 			}
 		}()

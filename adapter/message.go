@@ -71,7 +71,7 @@ func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) (*Message,
 	m := &Message{
 		ID: e.MessageID, CorrelationID: e.CorrelationID, Type: d.Route.EventType,
 		ContentType: e.ContentType, SourceSystem: e.SourceSystem, TargetSystem: e.TargetSystem,
-		SchemaVersion: int(e.SchemaVersion), Attempt: int(e.Attempt), Try: d.Spent,
+		SchemaVersion: int(e.SchemaVersion), Attempt: int(e.Attempt), Try: d.TriesUsed,
 		Position: d.Record.Position, Timestamp: d.Record.Timestamp,
 		Environment: a.config.Environment, Tenant: a.config.Tenant,
 		adapter: a, delivery: d, try: try,

@@ -102,7 +102,7 @@ func BenchmarkRouting(b *testing.B) {
 			for b.Loop() {
 				var d delivery.Delivery
 				d.Init(plan, record)
-				d.Run(ctx, func(r delivery.Result) { result = r })
+				d.Run(ctx, &result)
 			}
 			require.Equal(b, delivery.Completed, result.Kind)
 		})

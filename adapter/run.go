@@ -134,7 +134,7 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
 			Keys: a.composer.Keys,
 		},
-		Topic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
+		Topics: []string{c.InputTopic}, DLQTopic: c.DLQTopic, Group: c.Group,
 		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,
 		BufferBytes: c.BufferBytes, BufferRecords: c.BufferRecords, ParkAfter: c.ParkAfter,
 		SessionTimeout: c.SessionTimeout, DrainTimeout: c.DrainTimeout, Admitted: running.traffic.admitted,

@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -171,12 +172,15 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 	d.Notify(delivery.EventReceived, "")
 
 	result := Result{ID: string(d.ID), Attempt: int(d.Envelope.Attempt)}
-	verdict, settled := d.Screen()
+	verdict, settled := d.Precheck()
 	for !settled {
-		tried := make(chan delivery.Result)
-		go d.Run(ctx, func(r delivery.Result) { tried <- r }) // a handler may end its goroutine
-		verdict = d.Judge(<-tried, false)
-		if settled = verdict.Kind != delivery.Retry; !settled {
+		var tried delivery.Result
+		var try sync.WaitGroup
+		try.Go(func() { d.Run(ctx, &tried) }) // a handler may end its goroutine
+		try.Wait()
+		verdict = d.Decide(tried, false)
+		settled = verdict.Kind != delivery.Retry
+		if !settled {
 			result.Waits = append(result.Waits, verdict.Wait)
 		}
 	}
@@ -185,6 +189,6 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 		h.plan.OnDeadLetter(&d, verdict.Err)
 	}
 	result.Outcome, result.Err, result.Reason = Outcome(verdict.Kind), verdict.Err, verdict.Text
-	result.Tries, result.Steps, result.Published = d.Spent, d.Steps, h.outbox.take()
+	result.Tries, result.Steps, result.Published = d.TriesUsed, d.Steps, h.outbox.take()
 	return result
 }

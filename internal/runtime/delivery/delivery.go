@@ -43,11 +43,11 @@ type Delivery struct {
 	Route  Route
 	Shared *Shared
 	Store  Store
-	// Spent counts the tries that were used up, and Steps is what they observed (STP-9).
-	Spent int
-	Steps []contract.StepEntry
-	// Revived means that it was taken from a queue, and so has its rows already.
-	Revived bool
+	// TriesUsed counts the tries that were used up, and Steps is what they observed (STP-9).
+	TriesUsed int
+	Steps     []contract.StepEntry
+	// FromQueue means that it was taken from a queue, and so has its rows already.
+	FromQueue bool
 
 	plan     *Plan
 	span     trace.SpanContext // of the latest try
@@ -62,28 +62,28 @@ func (d *Delivery) Init(plan *Plan, record contract.Record) {
 	d.ID, d.EventType = model.ID(d.Envelope.MessageID), contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
 }
 
-// Condemn returns the verdict that dead-letters the message without a try.
-func (d *Delivery) Condemn(reason error) Verdict {
+// Reject returns the verdict that dead-letters the message without a try.
+func (d *Delivery) Reject(reason error) Verdict {
 	return Verdict{Kind: DeadLettered, Err: reason, Text: contract.ErrorText(reason.Error())}
 }
 
-// Judge gives the verdict on a try. A failure that is not the message's own
+// Decide gives the verdict on a try. A failure that is not the message's own
 // (excused) uses up no try.
-func (d *Delivery) Judge(result Result, excused bool) Verdict {
+func (d *Delivery) Decide(result Result, excused bool) Verdict {
 	v := result.Verdict
 	if v.Kind == Abandoned {
 		return v
 	}
 	if v.Kind != Retry || !excused && !result.Delayed {
-		d.Spent++
+		d.TriesUsed++
 	}
 	switch v.Kind {
 	case Completed, Discarded:
 		d.Shared.completed.Store(max(d.Shared.completed.Load(), d.Envelope.Attempt))
 	case Retry:
-		maxTries, wait := d.plan.Retry(d.Route.EventType, v.Err, max(d.Spent, 1))
+		maxTries, wait := d.plan.Retry(d.Route.EventType, v.Err, max(d.TriesUsed, 1))
 		d.maxTries, v.Wait = maxTries, cmp.Or(v.Wait, wait)
-		if d.Spent >= maxTries && !excused && !result.Delayed {
+		if d.TriesUsed >= maxTries && !excused && !result.Delayed {
 			v.Kind = DeadLettered
 		}
 	}
@@ -99,8 +99,8 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
 	o := &model.Outcome{
-		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, Revived: d.Revived,
-		Retries: max(d.Spent-1, 0), MaxRetries: d.maxTries - 1,
+		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, Revived: d.FromQueue,
+		Retries: max(d.TriesUsed-1, 0), MaxRetries: d.maxTries - 1,
 	}
 	switch v.Kind {
 	case Completed:
@@ -115,7 +115,7 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		o.Status, o.Error, o.Disposition = contract.StatusFailed, v.Text, model.DispositionGone
 	case Duplicate:
 		o.Disposition = model.DispositionDuplicate
-		if d.Conflict != nil && !d.Revived && d.completedAttempt() == 0 {
+		if d.Conflict != nil && !d.FromQueue && d.completedAttempt() == 0 {
 			first := d.Entry
 			first.ID = d.Conflict.FirstID
 			o.Entry = &first
@@ -129,11 +129,11 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 	default:
 		o.Status = contract.StatusReceived
 	}
-	if d.Revived && (v.Kind == Superseded || v.Kind == Overtaken) {
+	if d.FromQueue && (v.Kind == Superseded || v.Kind == Overtaken) {
 		o.Status, o.Error = contract.StatusFailed, v.Text
 	}
 	// A resend that gets no row would stay in flight for good.
-	if resend := d.Resend(); resend != nil && resend.Withdrawn == "" && (v.Kind == Overtaken || v.Kind == Gone && !d.Revived) {
+	if resend := d.Resend(); resend != nil && resend.Withdrawn == "" && (v.Kind == Overtaken || v.Kind == Gone && !d.FromQueue) {
 		o.Withdraw = v.Text
 	}
 	o.DispositionReason = v.Text
@@ -164,7 +164,7 @@ func (d *Delivery) Announce(v Verdict) {
 // Notify tells the observers of an event.
 func (d *Delivery) Notify(kind EventKind, text string) {
 	if d.plan.Notify != nil {
-		d.plan.Notify(Event{kind, d.Envelope, d.Record.Position, d.EventType, d.Spent, text})
+		d.plan.Notify(Event{kind, d.Envelope, d.Record.Position, d.EventType, d.TriesUsed, text})
 	}
 }
 

@@ -52,7 +52,7 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 	defer t.inFlight.Done()
 	c.Key = contract.StepKey(string(t.ID), c.ID)
 	c.RequestAttempt, c.Redo = t.Known.RequestAttempt(c.ID, c.Key), t.namedForRedo(c)
-	earlier, skip, err := t.recall(c)
+	earlier, skip, err := t.shouldSkip(c)
 	switch {
 	case err != nil:
 		return err
@@ -116,8 +116,8 @@ func (t *Try) begin(c *Call) error {
 	return nil
 }
 
-// recall decides whether the step is skipped (STP-3, STP-8).
-func (t *Try) recall(c *Call) (earlier model.DeliveredStep, skip bool, err error) {
+// shouldSkip decides whether the step is skipped (STP-3, STP-8).
+func (t *Try) shouldSkip(c *Call) (earlier model.DeliveredStep, skip bool, err error) {
 	if err := t.await(func() error { return t.Store.Confirm(t.ctx) }); err != nil || !t.plan.Ledger {
 		return earlier, false, err
 	}

@@ -38,7 +38,7 @@ func (d *Delivery) startTrySpan(ctx context.Context) (context.Context, trace.Spa
 			attribute.Int64("messaging.kafka.offset", d.Record.Offset),
 			attribute.String("waybill.event_type", d.EventType),
 			attribute.Int("waybill.attempt", int(d.Envelope.Attempt)),
-			attribute.Int("waybill.try", d.Spent+1),
+			attribute.Int("waybill.try", d.TriesUsed+1),
 		))
 	d.span = span.SpanContext()
 	return ctx, span

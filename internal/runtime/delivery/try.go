@@ -50,9 +50,9 @@ const noticeableWait = time.Second
 
 var errGoexit = errors.New("the handler called runtime.Goexit")
 
-// Run calls the handler once and hands the result to done, even if the handler
-// ends its goroutine. Ending ctx abandons the try.
-func (d *Delivery) Run(ctx context.Context, done func(Result)) {
+// Run calls the handler once. Ending ctx abandons the try. It sets *result rather than
+// returning it, so that there is one even if the handler calls runtime.Goexit.
+func (d *Delivery) Run(ctx context.Context, result *Result) {
 	if len(d.Steps) > maxStepEntries {
 		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
 	}
@@ -68,11 +68,11 @@ func (d *Delivery) Run(ctx context.Context, done func(Result)) {
 		}
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		t.end(cancel)
-		result := t.result(failure, text, timedOut)
+		*result = t.result(failure, text, timedOut)
 		endSpan(span, result.Err, result.Text)
-		done(result)
 	}()
-	if failure = d.plan.Handle(ctx, t); failure != nil {
+	failure = d.plan.Handle(ctx, t)
+	if failure != nil {
 		text = failure.Error()
 	}
 }
@@ -95,7 +95,7 @@ func (t *Try) result(failure error, text string, timedOut bool) Result {
 		r.Kind = Abandoned
 		return r
 	case t.fatal != nil:
-		r.Verdict = t.Condemn(t.fatal)
+		r.Verdict = t.Reject(t.fatal)
 		r.Reduced = isUnstorable(t.fatal)
 		return r
 	case failure == nil:
@@ -104,7 +104,7 @@ func (t *Try) result(failure error, text string, timedOut bool) Result {
 	}
 	signal := signalIn(failure)
 	if signal.Kind == HandedOff && !t.Store.Features().Parking {
-		r.Verdict = t.Condemn(fmt.Errorf("cannot hand off: %w", model.ErrNeedsOwnTables))
+		r.Verdict = t.Reject(fmt.Errorf("cannot hand off: %w", model.ErrNeedsOwnTables))
 		return r
 	}
 	if timedOut && signal.Kind == Retry {

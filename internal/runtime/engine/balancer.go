@@ -22,7 +22,8 @@ import (
 // rebalance.
 type sharedRange struct {
 	kgo.GroupBalancer
-	// claimed is what our latest join said, and owesRejoin that range was then chosen.
+	// claimed means that our latest join said that we still have partitions. owesRejoin
+	// means that the group then chose range, so that nothing was assigned.
 	claimed, owesRejoin atomic.Bool
 }
 
@@ -34,7 +35,8 @@ func newSharedRange() *sharedRange { return &sharedRange{GroupBalancer: kgo.Rang
 func (b *sharedRange) JoinGroupMetadata(topics []string, assigned map[string][]int32, _ int32) []byte {
 	metadata := kmsg.NewConsumerMemberMetadata()
 	metadata.Topics = topics
-	if b.claimed.Store(len(assigned) > 0); len(assigned) > 0 {
+	b.claimed.Store(len(assigned) > 0)
+	if len(assigned) > 0 {
 		metadata.UserData = []byte(stillWorking)
 	}
 	return metadata.AppendTo(nil)

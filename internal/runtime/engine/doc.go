@@ -1,26 +1,39 @@
-// Package engine moves records from the input topic to their outcomes:
+// Package engine moves records from the input topics to their outcomes.
 //
-//	poll or inbox -> admit -> lane -> handler and steps -> [DLQ] -> journal -> commit
+// A record goes through these files, in this order:
 //
-// A session is one membership of the consumer group, and a partition one stretch
-// of ownership within it. A job is a record, or a look at a held key's queue.
-// Jobs of one key share a lane of the scheduler, and the lanes outlive both
-// sessions and partitions, so a handler that will not stop still keeps its key.
+//	poll.go      reads it from Kafka
+//	admit.go     has the journal claim its id, and gives it a lane
+//	dispatch.go  decides, at its turn, whether it runs, is parked or is passed over
+//	run.go       calls the handler
+//	settle.go    acts on the verdict, and submits the outcome to the journal
+//	commit.go    commits its offset, once the outcome is durable
+//
+// A parked message comes back through due.go and queue.go, and a resend that goes
+// through the journal comes in through inbox.go. Both go on in dispatch.go.
+//
+// An [Engine] has one session at a time, which is one membership of the consumer group.
+// A session has partitions, each of which is one period of owning a Kafka partition. A
+// task is a piece of work in a partition: a message, or a fetch from a queue. The tasks
+// of one key share a lane of the scheduler. Lanes outlive sessions and partitions, so
+// a handler that will not stop still keeps its key.
 //
 // These invariants carry the guarantees:
 //
 //   - An offset is finished only once its outcome is durable.
-//   - An outcome is submitted before its lane moves on, and the journal keeps a
+//   - An outcome is submitted before its lane moves on, and the journal writes a
 //     partition's outcomes in order.
-//   - A job that ends without an outcome has halted its partition first, so no
-//     later job of its key runs.
-//   - A lane's held flag changes only in the job that the lane is busy with.
+//   - A message that ends without an outcome has halted its partition first, so no
+//     later one of its key runs. One from a queue has stopped its page instead: it is
+//     still in the queue, and so is all that follows it.
 //   - What an operator can change about a message is read again at its turn.
-//   - No handler, step or dead letter starts unless the group has lately
-//     confirmed our membership.
+//   - No handler, step or dead letter starts unless the group has lately confirmed our
+//     membership.
 //
-// Locks are taken in this order, and none is held across I/O but the first
-// four: session.stopping, session.polling, session.committing,
-// partition.takingResends, partition.placingLook, session.mu, partition.mu. The scheduler's lock is taken
-// under neither of the last two.
+// These locks can be held across I/O, and are taken in this order: session.revoking,
+// session.polling, session.committing, inbox.reading. The others guard memory only.
+// They come after those, in this order: session.reviewing and the lock that starts a
+// drain, session.mu, partition.mu, and then one of the locks of a partition's parts. The
+// scheduler's lock comes last, and is not taken under session.mu or any after it. The
+// brake's lock is held only around the scheduler's.
 package engine

@@ -15,6 +15,8 @@ import (
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/alert"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
+	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/journal"
@@ -39,8 +41,10 @@ type Config struct {
 	Journal writer.Config
 	Broker  *broker.Client
 	// Connection holds the options for reaching Kafka.
-	Connection             []kgo.Opt
-	Topic, DLQTopic, Group string
+	Connection []kgo.Opt
+	// Topics are the input topics. There is at least one.
+	Topics          []string
+	DLQTopic, Group string
 
 	Ordering    Ordering
 	Concurrency int
@@ -62,25 +66,25 @@ type Config struct {
 
 // Engine runs one integration.
 type Engine struct {
-	Config
+	config  Config
 	log     *slog.Logger
 	metrics *metrics
 	writer  *writer.Writer
 
-	scheduler  *schedule.Scheduler[laneKey, *job]
+	scheduler *schedule.Scheduler[laneKey, task]
+	// ranks numbers the tasks, so that the scheduler can start the oldest first.
 	ranks      atomic.Uint64
 	identities identities
-	unwritten  unwritten
-	buffer     *buffer
-	brake      *brake
-	limiter    *rate.Limiter
+	unwritten  unwrittenOutcomes
+	buffer     *buffer.Buffer
+	brake      *brake.Brake
+	limiter    *rate.Limiter // nil without a rate limit
 	paused     atomic.Bool
-	// running holds the job that each worker's handler is on.
-	running []atomic.Pointer[job]
-	// deadLetterSlots bounds the goroutines that wait for the DLQ.
-	deadLetterSlots chan struct{}
-	// background owns the goroutines of jobs that have given up their slot.
-	background crew
+	workers    []worker
+	// deadLetters has an element for each goroutine that waits for the DLQ, which bounds them.
+	deadLetters chan struct{}
+	// background owns the goroutines of tasks that have left their worker.
+	background goroutineGroup
 
 	session                            atomic.Pointer[session]
 	kafkaOutage, dlqOutage, readOutage outage
@@ -88,17 +92,20 @@ type Engine struct {
 	retryLog, collisionLog, stallLog, retentionLog, overdueLog rate.Sometimes
 }
 
-const maxPendingDeadLetters = 1024
+const (
+	maxPendingDeadLetters = 1024
+	rejoinPause           = 250 * time.Millisecond
+)
 
 // New makes an Engine and registers its metrics. Run must follow.
 func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	e := &Engine{
-		Config:          config,
-		log:             config.Plan.Logger,
-		scheduler:       schedule.New[laneKey, *job](),
-		buffer:          newBuffer(config.BufferBytes, config.BufferRecords),
-		running:         make([]atomic.Pointer[job], config.Concurrency),
-		deadLetterSlots: make(chan struct{}, maxPendingDeadLetters),
+		config:      config,
+		log:         config.Plan.Logger,
+		scheduler:   schedule.New[laneKey, task](),
+		buffer:      buffer.New(config.BufferBytes, config.BufferRecords),
+		workers:     make([]worker, config.Concurrency),
+		deadLetters: make(chan struct{}, maxPendingDeadLetters),
 
 		retryLog:     rate.Sometimes{First: 100, Interval: time.Second},
 		collisionLog: rate.Sometimes{Interval: time.Minute},
@@ -106,7 +113,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 		retentionLog: rate.Sometimes{Interval: time.Minute},
 		overdueLog:   rate.Sometimes{Interval: time.Minute},
 	}
-	e.brake = newBrake(config.BrakePatience, e.scheduler, e.log)
+	e.brake = brake.New(config.BrakePatience, e.scheduler, e.log)
 	if config.RateLimit > 0 {
 		// A burst of a hundredth of a second makes up for coarse timers.
 		e.limiter = rate.NewLimiter(rate.Limit(config.RateLimit), max(1, int(config.RateLimit/100)))
@@ -117,7 +124,8 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	config.Journal.Observe = e.observeStore()
 	e.writer = writer.New(config.DB, config.Journal)
 	var err error
-	if e.metrics, err = newMetrics(e, registry); err != nil {
+	e.metrics, err = newMetrics(e, registry)
+	if err != nil {
 		e.writer.Close()
 		return nil, fmt.Errorf("register metrics: %w", err)
 	}
@@ -127,14 +135,15 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 // Run consumes until ctx ends, then drains and commits. It rides out every
 // outage, and fails only when the settings do not fit the store.
 func (e *Engine) Run(ctx context.Context) error {
-	defer e.detachObservers()()
-	for worker := range e.running {
-		go e.work(worker) // not awaited: a handler may ignore its context for good
+	stopObservers := e.detachObservers()
+	defer stopObservers()
+	for i := range e.workers {
+		go e.work(&e.workers[i]) // not awaited: a handler may ignore its context for good
 	}
-	defer e.background.disband()
+	defer e.background.closeAndWait()
 	defer e.writer.Close()
 	defer e.scheduler.Close()
-	defer e.brake.stop()
+	defer e.brake.Stop()
 	for {
 		err := e.runSession(ctx)
 		if _, fatal := errors.AsType[*journal.MismatchError](err); fatal {
@@ -145,54 +154,41 @@ func (e *Engine) Run(ctx context.Context) error {
 		}
 		e.log.Warn("joining the consumer group anew", "reason", err)
 		if errors.Is(err, writer.ErrMigrated) {
-			// A migration that is under way fails the check until it has ended.
-			_ = e.readOutage.until(ctx, callTimeout, func(ctx context.Context) error {
-				_, err := e.DB.Check(ctx, e.Journal.Needs)
-				return err
-			})
+			e.checkStoreAgain(ctx)
 		}
 		_ = backoff.Sleep(ctx, rejoinPause) // the next session sees an ended ctx
 	}
 }
 
-const rejoinPause = 250 * time.Millisecond
+// checkStoreAgain starts to use the tables that a migration has added. While the
+// migration is still under way the check fails, and is repeated.
+func (e *Engine) checkStoreAgain(ctx context.Context) {
+	_ = e.readOutage.until(ctx, callTimeout, func(ctx context.Context) error { // it fails only when ctx ends
+		_, err := e.config.DB.Check(ctx, e.config.Journal.Needs)
+		return err
+	})
+}
 
-// Leads reports whether this replica owns partition 0. Duties that need only
-// one replica fall to it.
+// canPark reports whether the store has queues. It then also fences earlier owners, and
+// knows which records beyond the commit are finished.
+func (e *Engine) canPark() bool { return e.config.DB.Features().Parking }
+
+func (e *Engine) alert(kind alert.Kind, messageID, reason string) {
+	if e.config.Alert != nil {
+		e.config.Alert(kind, messageID, reason)
+	}
+}
+
+// Leads reports whether this replica owns partition 0 of the first topic. Duties that
+// need only one replica fall to it.
 func (e *Engine) Leads() bool {
 	s := e.session.Load()
-	return s != nil && s.partition(0) != nil
+	return s != nil && s.partition(topicPartition{e.config.Topics[0], 0}) != nil
 }
 
 // Nudge has the engine look for an operator's change now, not at its next round.
 func (e *Engine) Nudge() {
 	if s := e.session.Load(); s != nil {
-		s.lookAtAgenda.send()
-	}
-}
-
-// every calls do at once and then at each interval or nudge, until ctx ends.
-func every(ctx context.Context, interval time.Duration, nudge signal, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		do()
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		case <-nudge:
-		}
-	}
-}
-
-// signal wakes one goroutine. Signals that come before it looks count as one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
+		s.checkDue.send()
 	}
 }

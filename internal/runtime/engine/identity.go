@@ -29,7 +29,8 @@ func (all *identities) join(e *model.Entry) (member *identity, first model.Diges
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	id := e.Envelope.MessageID
-	if member = all.byID[id]; member == nil {
+	member = all.byID[id]
+	if member == nil {
 		if all.byID == nil {
 			all.byID = map[string]*identity{}
 		}
@@ -37,7 +38,8 @@ func (all *identities) join(e *model.Entry) (member *identity, first model.Diges
 		all.byID[id] = member
 	}
 	member.members++
-	if first = member.first; !first.Readable && !e.Envelope.Replay {
+	first = member.first
+	if !first.Readable && !e.Envelope.Replay {
 		member.first = e.Digest
 	}
 	return member, first
@@ -51,12 +53,10 @@ func (all *identities) hasOthers(member *identity) bool {
 }
 
 func (all *identities) leave(member *identity) {
-	if member == nil {
-		return
-	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if member.members--; member.members == 0 {
+	member.members--
+	if member.members == 0 {
 		delete(all.byID, member.id)
 	}
 }

@@ -4,114 +4,157 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/writer"
 )
 
-// inbox is what a partition has in memory of the resends that come through the
-// journal. It is under partition.mu.
+// inbox is a partition's side of the resends that come through the journal, not through
+// Kafka. They are read from a table, and admitted like polled records. A resend stays in
+// the table until its outcome is written.
 type inbox struct {
-	// taken has the seq of each, and cost is their part of the buffer.
-	taken map[int64]struct{}
-	cost  int64
-	// share is how much of the buffer they may have.
-	share int64
-	// full means that reading has stopped until half of that is free.
-	reading, full bool
+	// reading is held from a read of the table until its messages are scheduled, which keeps their order.
+	reading sync.Mutex
+
+	mu sync.Mutex
+	// inMemory has the seq of each resend that has been read and has no outcome yet.
+	inMemory map[int64]struct{}
+	// cost is what those count for in the buffer, and limit what they may.
+	cost, limit int64
+	// polling means that a goroutine is reading on, and full that it has stopped until half of the limit is free.
+	polling, full bool
 }
 
-// startInboxes reads on in these partitions' inboxes, which share an eighth of the buffer.
-func (s *session) startInboxes(partitions []*partition) {
+// pollInboxes reads on in the inboxes of these partitions, which share an eighth of the buffer.
+func (s *session) pollInboxes(partitions []*partition) {
 	for _, p := range partitions {
-		p.mu.Lock()
-		p.inbox.share = max(1, s.buffer.budget/8/int64(len(partitions)))
-		start := !p.inbox.reading && !p.inbox.full
-		p.inbox.reading = p.inbox.reading || start
-		p.mu.Unlock()
-		if start {
-			s.tasks.Go(func() {
-				for s.readInbox(p) {
-				}
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.inbox.reading = false
-			})
+		if p.inbox.startPolling(max(1, s.engine.buffer.Budget()/8/int64(len(partitions)))) {
+			s.goroutines.Go(func() { s.pollInbox(p) })
 		}
 	}
 }
 
-// readInbox is a poll of the inbox, and reports whether another should follow.
-func (s *session) readInbox(p *partition) bool {
-	p.mu.Lock()
-	room, full := p.inbox.share-p.inbox.cost, p.inbox.cost > p.inbox.share/2
-	p.inbox.full = full
-	p.mu.Unlock()
-	return !full && s.takeFromInbox(p, false, room)
-}
-
-// takeSingles puts the partition's single resends ahead of the records that are being
-// admitted, as they would be in the topic: the older payload would otherwise have the
-// last word. A job guards against that by itself, so its resends can wait for room.
-func (s *session) takeSingles(p *partition) {
-	for s.buffer.used.Load() < s.buffer.budget && s.takeFromInbox(p, true, s.buffer.budget/8) {
+func (s *session) pollInbox(p *partition) {
+	defer p.inbox.stopPolling()
+	for {
+		room := p.inbox.room()
+		if room == 0 || !s.takeResends(p, allResends, room) {
+			return
+		}
 	}
 }
 
-// takeFromInbox schedules resends of about that size in all, and reports whether there were any.
-func (s *session) takeFromInbox(p *partition, singles bool, room int64) bool {
-	p.takingResends.Lock()
-	defer p.takingResends.Unlock()
+// takeSingleResends puts the partition's single resends ahead of the records that are being
+// admitted, as they would be in the topic. The older payload would otherwise have the last
+// word. A bulk job guards against that by itself, so its resends can wait for room.
+func (s *session) takeSingleResends(p *partition) {
+	buffer := s.engine.buffer
+	for buffer.Used() < buffer.Budget() {
+		if !s.takeResends(p, singleResends, max(1, buffer.Budget()/8)) {
+			return
+		}
+	}
+}
+
+const allResends, singleResends = false, true
+
+// takeResends admits resends of about that many bytes in all, and reports whether there were any.
+func (s *session) takeResends(p *partition, singlesOnly bool, bytes int64) bool {
+	e := s.engine
+	p.inbox.reading.Lock()
+	defer p.inbox.reading.Unlock()
 	if p.halted() {
 		return false
 	}
-	p.mu.Lock()
-	taken := slices.Collect(maps.Keys(p.inbox.taken))
-	p.mu.Unlock()
-	resends, err := p.lease.ReadInbox(singles, taken, int(min(max(1, room/s.buffer.cost(0)), maxPollRecords)), int(max(1, room)))
-	var jobs []*job
-	if err == nil {
-		jobs, err = s.inboxJobs(p, resends)
-	}
-	if err != nil || len(jobs) == 0 { // it fails only as the partition ends
+	resends, err := p.lease.ReadInbox(singlesOnly, p.inbox.seqs(), min(e.buffer.Records(bytes), maxPollRecords), int(bytes))
+	if err != nil || len(resends) == 0 { // it fails only as the partition ends
 		return false
 	}
-	p.mu.Lock()
-	for _, j := range jobs {
-		p.inbox.taken[j.Inbox.Seq] = struct{}{}
-		p.inbox.cost += j.cost
+	messages, err := e.messagesFromInbox(p, resends)
+	if err != nil {
+		return false
 	}
-	p.mu.Unlock()
-	s.admitJobs(p.open, []*fetched{{partition: p, jobs: jobs}})
+	p.inbox.add(messages)
+	s.admit(p.open, []batch{{p, messages}})
 	return true
 }
 
-func (s *session) inboxJobs(p *partition, resends []writer.Inboxed) ([]*job, error) {
+func (e *Engine) messagesFromInbox(p *partition, resends []writer.Inboxed) ([]*message, error) {
 	records := make([]storedRecord, len(resends))
 	for i := range resends {
 		records[i] = storedRecord{id: resends[i].ID, Stored: &resends[i].Stored}
 	}
-	if err := s.complete(p, records); err != nil {
+	if err := e.completeFromKafka(p, records); err != nil {
 		return nil, err
 	}
-	jobs := make([]*job, len(resends))
+	messages := make([]*message, len(resends))
 	for i, r := range resends {
-		jobs[i] = s.newJob(p, r.Record)
-		jobs[i].Inbox = &model.InboxRow{Seq: r.Seq, ByPosition: r.ByPosition}
+		m := e.newMessage(p, fromInbox, r.Record)
+		m.Inbox = &model.InboxRow{Seq: r.Seq, ByPosition: r.ByPosition}
 		if records[i].gone {
-			jobs[i].verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
+			m.preset = delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
 				"%sits payload is not stored, and Kafka no longer holds the record at %s.", model.NotRun, r.Record.Position)}
 		}
+		messages[i] = m
 	}
-	return jobs, nil
+	return messages, nil
 }
 
-// leaveInbox is called under partition.mu, once the resend has left the table or the partition is halted.
-func (p *partition) leaveInbox(j *job) {
-	delete(p.inbox.taken, j.Inbox.Seq)
-	if p.inbox.cost -= j.cost; p.inbox.full && p.inbox.cost <= p.inbox.share/2 {
-		p.inbox.full = false
-		p.session.lookAtAgenda.send()
+// leaveInbox is called once a resend has left the table, or the partition is halted.
+func (p *partition) leaveInbox(m *message) {
+	in := &p.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.inMemory, m.Inbox.Seq)
+	in.cost -= m.cost
+	if in.full && in.cost <= in.limit/2 {
+		in.full = false
+		p.session.checkDue.send()
+	}
+}
+
+// startPolling reports whether the caller is to poll.
+func (in *inbox) startPolling(limit int64) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.limit = limit
+	if in.polling || in.full {
+		return false
+	}
+	in.polling = true
+	return true
+}
+
+func (in *inbox) stopPolling() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.polling = false
+}
+
+// room returns how many more bytes may be read, or 0 if that is too little to be worth a read.
+func (in *inbox) room() int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.full = in.cost > in.limit/2
+	if in.full {
+		return 0
+	}
+	return in.limit - in.cost
+}
+
+func (in *inbox) seqs() []int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Collect(maps.Keys(in.inMemory))
+}
+
+func (in *inbox) add(messages []*message) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, m := range messages {
+		in.inMemory[m.Inbox.Seq] = struct{}{}
+		in.cost += m.cost
 	}
 }

@@ -20,13 +20,14 @@ import (
 type membership struct {
 	group   string
 	timeout time.Duration
-	current atomic.Pointer[assurance]
+	current atomic.Pointer[confirmation]
 	renew   signal
 }
 
-type assurance struct {
+// confirmation is what the latest heartbeats have told us.
+type confirmation struct {
 	until time.Time
-	// failure is why the latest heartbeat gave no assurance.
+	// failure is why the latest heartbeat gave no confirmation.
 	failure error
 	// replaced is closed when there is a newer one.
 	replaced chan struct{}
@@ -39,20 +40,20 @@ const rejoinProbe = 100 * time.Millisecond
 
 func newMembership(group string, timeout time.Duration) *membership {
 	m := &membership{group: group, timeout: timeout, renew: newSignal()}
-	m.current.Store(&assurance{failure: errNotJoined, replaced: make(chan struct{})})
+	m.current.Store(&confirmation{failure: errNotJoined, replaced: make(chan struct{})})
 	return m
 }
 
-// holds also asks the wall clock, since the monotonic one stands still while a
+// isValid also asks the wall clock, since the monotonic one stands still while a
 // machine is suspended.
-func (a *assurance) holds() bool {
+func (a *confirmation) isValid() bool {
 	now := time.Now()
 	return now.Before(a.until) && now.Round(0).Before(a.until.Round(0))
 }
 
 // confirm waits until we are sure to be a member.
 func (m *membership) confirm(ctx context.Context) error {
-	for a := m.current.Load(); !a.holds(); a = m.current.Load() {
+	for a := m.current.Load(); !a.isValid(); a = m.current.Load() {
 		if a.failure == nil {
 			m.renew.send()
 		}
@@ -65,9 +66,9 @@ func (m *membership) confirm(ctx context.Context) error {
 	return nil
 }
 
-// doubt returns why we are not sure to be a member, or nil.
-func (m *membership) doubt() error {
-	if a := m.current.Load(); !a.holds() {
+// unconfirmed returns why we are not sure to be a member, or nil.
+func (m *membership) unconfirmed() error {
+	if a := m.current.Load(); !a.isValid() {
 		return errors.Join(errors.New("the consumer group has not confirmed our membership"), a.failure)
 	}
 	return nil
@@ -75,8 +76,9 @@ func (m *membership) doubt() error {
 
 func (m *membership) keep(ctx context.Context, client *kgo.Client) {
 	every(ctx, m.timeout/10, m.renew, func() {
-		old, sent := m.current.Load(), time.Now()
-		renewed := &assurance{until: old.until, failure: m.heartbeat(ctx, client), replaced: make(chan struct{})}
+		old := m.current.Load()
+		sent := time.Now()
+		renewed := &confirmation{until: old.until, failure: m.heartbeat(ctx, client), replaced: make(chan struct{})}
 		if renewed.failure == nil {
 			// The last third is the margin for a call that starts just in time.
 			renewed.until = sent.Add(m.timeout * 2 / 3)
@@ -91,7 +93,8 @@ func (m *membership) keep(ctx context.Context, client *kgo.Client) {
 func (m *membership) heartbeat(ctx context.Context, client *kgo.Client) error {
 	request := kmsg.NewPtrHeartbeatRequest()
 	request.Group = m.group
-	if request.MemberID, request.Generation = client.GroupMetadata(); request.MemberID == "" || request.Generation < 0 {
+	request.MemberID, request.Generation = client.GroupMetadata()
+	if request.MemberID == "" || request.Generation < 0 {
 		return errNotJoined
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.timeout/2)

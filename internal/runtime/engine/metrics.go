@@ -127,7 +127,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(inFlightDesc, float64(status.Running))
 	gauge(stuckDesc, float64(len(status.Stuck)))
 	gauge(oldestDesc, oldest.Seconds())
-	gauge(bufferDesc, float64(c.engine.buffer.used.Load())/float64(c.engine.buffer.budget))
-	gauge(brakeDesc, flag[!status.BrakedSince.IsZero()])
+	gauge(bufferDesc, float64(c.engine.buffer.Used())/float64(c.engine.buffer.Budget()))
+	gauge(brakeDesc, flag[!status.Brake.Since.IsZero()])
 	gauge(pausedDesc, flag[status.Paused])
 }

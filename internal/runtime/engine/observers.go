@@ -15,12 +15,13 @@ const (
 // detachObservers moves the observers to a goroutine of their own, behind a
 // queue that drops what does not fit. Handling then never waits for them.
 func (e *Engine) detachObservers() (stop func()) {
-	observe := e.Plan.Notify
+	observe := e.config.Plan.Notify
 	if observe == nil {
 		return func() {}
 	}
-	events, stopping, stopped := make(chan delivery.Event, maxPendingEvents), make(chan struct{}), make(chan struct{})
-	e.Plan.Notify = func(event delivery.Event) {
+	events := make(chan delivery.Event, maxPendingEvents)
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	e.config.Plan.Notify = func(event delivery.Event) {
 		select {
 		case events <- event:
 		default:

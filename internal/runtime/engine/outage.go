@@ -31,7 +31,9 @@ type outage struct {
 }
 
 func (o *outage) init(log *slog.Logger, message string) {
-	o.log, o.message, o.lines.Interval = log, message, repeatInterval
+	o.log = log
+	o.message = message
+	o.lines.Interval = repeatInterval
 }
 
 func (o *outage) report(err error, attributes ...any) {
@@ -86,6 +88,6 @@ func (e *Engine) Ready() error {
 	case s.ctx.Err() != nil:
 		return errors.New("stopping")
 	default:
-		return name("kafka", s.membership.doubt())
+		return name("kafka", s.membership.unconfirmed())
 	}
 }

@@ -3,210 +3,147 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/writer"
 )
 
-// look is a job that reads the head of a held key's queue. It puts a page of
-// messages at the front of the lane, with another look behind them, so new
-// arrivals wait until the queue is empty or held up again.
-type look struct {
-	count int
-	// previous is when the page before this look was taken.
-	previous time.Time
-	// last is the end of that page, and earlierDurable waits for the outcomes of
-	// the pages before it.
-	last           *job
-	earlierDurable func() error
-	// brief takes nothing. It leaves the queue to the agenda, which limits how
-	// many are worked on at once.
-	brief bool
+// queueFetch is the task of taking the next page from a key's queue. It puts the page's
+// messages at the front of the lane, with another queueFetch behind them. New records of
+// the key thus wait until the queue is empty, or held up again.
+type queueFetch struct {
+	taskState
+	drain *parking.Drain
+	// updateOnly takes no messages. It only brings the key's state and due time up to
+	// date, and leaves the queue to pollDueWork, which limits how many are drained at once.
+	updateOnly bool
 }
 
-// page is shared by the messages that one look took. Their lane orders its use.
-type page struct {
-	// stopped means that one of them waits again, so the rest must not run.
-	stopped bool
+func newQueueFetch(p *partition, lane uuid.UUID, drain *parking.Drain) *queueFetch {
+	f := &queueFetch{taskState: taskState{partition: p}, drain: drain}
+	f.scheduled.Lane = laneKey{p.name, lane}
+	f.scheduled.Urgent = true
+	return f
 }
 
-// Operators cannot skip what has been taken, so a page is only as long as runs
-// in about pageTime.
-const (
-	pageTime     = 250 * time.Millisecond
-	pageGrowth   = 16
-	maxPageCount = 768
-)
+// startDrain schedules the first fetch from a queue, unless that is being drained already,
+// and reports whether it did.
+func (e *Engine) startDrain(p *partition, lane uuid.UUID, updateOnly bool) bool {
+	return p.keys.StartDrain(lane, func(drain *parking.Drain) {
+		f := newQueueFetch(p, lane, drain)
+		f.updateOnly = updateOnly
+		enqueue(p, []task{f}, e.scheduler.PushFront)
+	})
+}
 
-func (l *look) nextCount() int {
-	switch {
-	case l.brief:
-		return 0
-	case l.previous.IsZero():
-		return 1
-	case time.Since(l.previous) < pageTime:
-		return min(l.count*pageGrowth, maxPageCount)
+func (e *Engine) fetchPage(f *queueFetch) {
+	p := f.partition
+	// The pages of all queues share an eighth of the buffer.
+	bytes := max(1, e.buffer.Budget()/8/max(1, p.session.drains.Load()))
+	count := e.buffer.Records(bytes)
+	// Under the brake a queue gets one page of one message, as a probe.
+	if f.updateOnly || e.paused.Load() || e.brake.Engaged() && f.drain.Started() {
+		count = 0
 	}
-	return max(l.count/2, 1)
-}
-
-func (e *Engine) newLook(p *partition, lane uuid.UUID, l look) *job {
-	j := &job{partition: p, look: &l}
-	j.setLane(lane)
-	j.task.Value, j.task.Urgent = j, true
-	return j
-}
-
-// startLook schedules a look at a lane, unless it has one, and reports so.
-func (e *Engine) startLook(p *partition, lane uuid.UUID, l look) bool {
-	p.placingLook.Lock()
-	defer p.placingLook.Unlock()
-	p.mu.Lock()
-	_, has := p.looking[lane]
-	p.looking[lane] = struct{}{}
-	p.mu.Unlock()
-	if !has {
-		e.enqueue(p, []*job{e.newLook(p, lane, l)}, e.scheduler.PushFront)
-	}
-	return !has
-}
-
-func (p *partition) endLook(lane uuid.UUID, l *look) {
-	p.mu.Lock()
-	delete(p.looking, lane)
-	p.mu.Unlock()
-	if l.brief || p.session.moreDue.Load() {
-		p.session.lookAtAgenda.send()
-	}
-}
-
-func (e *Engine) lookAtQueue(j *job) {
-	p, lane := j.partition, j.waitLane
-	// Pages share an eighth of the buffer, in bytes and in records.
-	share := e.buffer.budget / 8 / max(1, p.session.looks.Load())
-	next := look{count: min(j.look.nextCount(), int(max(1, share/e.buffer.cost(0)))), previous: time.Now()}
-	if e.paused.Load() || e.brake.engaged.Load() && !j.look.previous.IsZero() {
-		next.count = 0
-	}
-	var jobs []*job
-	messages, err := takePage(j, &next, int(max(1, share)))
-	if err == nil {
-		jobs, err = e.revive(p, messages)
+	var page []task
+	parked, err := f.drain.NextPage(count, int(bytes))
+	if err == nil && len(parked) > 0 {
+		page, err = e.unpark(f, parked)
 	}
 	switch {
-	case err != nil:
+	case err != nil: // the partition is ending
 		p.halt()
-	case len(jobs) == 0:
-		p.endLook(lane, j.look)
-	default:
-		next.last = jobs[len(jobs)-1]
-		e.enqueue(p, append(jobs, e.newLook(p, lane, next)), e.scheduler.PushFront)
+	case len(page) > 0:
+		enqueue(p, append(page, newQueueFetch(p, f.scheduled.Lane.lane, f.drain)), e.scheduler.PushFront)
+	case f.updateOnly || p.session.moreDue.Load():
+		p.session.checkDue.send()
 	}
-	e.drop(j)
+	e.drop(f)
 }
 
-// takePage takes the next page while the journal is still writing the last one.
-// Only where a queue starts, ends or is held up does it wait for all outcomes.
-func takePage(j *job, next *look, bytes int) ([]writer.Parked, error) {
-	p, l := j.partition, j.look
-	durable := p.lease.Barrier().Wait
-	if l.last != nil && !l.last.page.stopped && next.count > 0 {
-		if err := l.earlierDurable(); err != nil {
-			return nil, err
-		}
-		if more, err := p.lease.TakeMore(*l.last.slot, next.count, bytes); err != nil || len(more) > 0 {
-			next.earlierDurable = durable
-			return more, err
-		}
+// unpark makes tasks of a page's messages. They stay in their queue until they have an outcome.
+func (e *Engine) unpark(f *queueFetch, parked []writer.Parked) ([]task, error) {
+	p := f.partition
+	records := make([]storedRecord, len(parked))
+	for i := range parked {
+		records[i] = storedRecord{id: parked[i].ID, Stored: &parked[i].Stored, inKafka: p.keys.Pinned(parked[i].QueuePosition)}
 	}
-	if err := durable(); err != nil {
+	if err := e.completeFromKafka(p, records); err != nil {
 		return nil, err
 	}
-	next.earlierDurable = func() error { return nil }
-	var taken writer.Page
-	var err error
-	if next.count == 0 {
-		taken.Head, err = p.lease.RefreshHold(j.waitLane)
-	} else {
-		taken, err = p.lease.Take(j.waitLane, next.count, bytes)
-	}
-	if err == nil {
-		p.catchUp(j.waitLane, taken)
-	}
-	return taken.Messages, err
-}
-
-// revive makes jobs of waiting messages.
-func (e *Engine) revive(p *partition, messages []writer.Parked) ([]*job, error) {
-	if len(messages) == 0 {
-		return nil, nil
-	}
-	records := make([]storedRecord, len(messages))
-	for i := range messages {
-		m := &messages[i]
-		records[i] = storedRecord{id: m.ID, Stored: &m.Stored, again: p.pinnedRecord(m.QueuePosition)}
-	}
-	if err := e.complete(p, records); err != nil {
-		return nil, err
-	}
-	shared := &page{}
-	jobs, entries := make([]*job, len(messages)), make([]model.Entry, len(messages))
-	for i := range messages {
-		m := &messages[i]
-		j := e.newJob(p, m.Record)
-		j.setLane(m.QueuePosition.Lane)
-		j.task.Urgent, j.page, j.slot = true, shared, &m.QueuePosition
-		j.Resume(e.Plan.Integration, m.ID, m.Attempt)
-		j.Spent, j.Steps, j.Revived = m.Tries, m.Steps, true
-		switch {
-		case records[i].gone:
-			j.Envelope.MessageID = string(m.ID)
-			j.verdict = &delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
-				"The record waited by its position, and Kafka no longer holds it (record %s)", m.Record.Position)}
-			j.Logger().Error("a waiting message is lost", "error", j.verdict.Text)
-		case m.Verdict != "":
-			j.verdict = new(j.Condemn(errors.New(m.Verdict)))
-		}
-		jobs[i], entries[i] = j, j.Entry
+	messages := make([]*message, len(parked))
+	entries := make([]model.Entry, len(parked))
+	for i := range parked {
+		messages[i] = e.messageFromQueue(f, &parked[i], records[i].gone)
+		entries[i] = messages[i].Entry
 	}
 	known, err := e.writer.Readmit(p.open, entries)
-	for i := range known {
-		jobs[i].Known = known[i]
-	}
 	if err != nil {
-		p.halt() // the jobs are dropped as they are enqueued
+		p.halt() // enqueue then frees the messages
 	}
-	return jobs, nil
+	page := make([]task, len(parked))
+	for i, m := range messages {
+		if err == nil {
+			m.Known = known[i]
+		}
+		page[i] = m
+	}
+	return page, nil
 }
 
-// canTakeOver reports a resend whose earlier attempt waits in its own lane.
-func (j *job) canTakeOver() bool {
-	if j.slot != nil || j.Known == nil || !j.partition.lease.Owns(j.Known.Waiting) {
+func (e *Engine) messageFromQueue(f *queueFetch, parked *writer.Parked, gone bool) *message {
+	m := e.newMessage(f.partition, fromQueue, parked.Record)
+	m.setLane(parked.QueuePosition.Lane)
+	m.scheduled.Urgent = true
+	m.drain = f.drain
+	m.position = &parked.QueuePosition
+	m.Resume(e.config.Plan.Integration, parked.ID, parked.Attempt)
+	m.TriesUsed = parked.Tries
+	m.Steps = parked.Steps
+	m.FromQueue = true
+	switch {
+	case gone:
+		m.Envelope.MessageID = string(parked.ID)
+		m.preset = delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
+			"The record waited by its position, and Kafka no longer holds it (record %s)", parked.Record.Position)}
+		m.Logger().Error("a waiting message is lost", "error", m.preset.Text)
+	case parked.Verdict != "": // a handoff that has failed
+		m.preset = m.Reject(errors.New(parked.Verdict))
+	}
+	return m
+}
+
+// canTakeOver reports whether the message is a resend whose earlier attempt is parked in its lane.
+func (m *message) canTakeOver() bool {
+	if m.position != nil || m.Known == nil || !m.partition.lease.Owns(m.Known.Waiting) {
 		return false
 	}
-	return j.Known.Waiting.Lane == j.waitLane && *j.Known.Waiting != j.askedToTakeOver
+	return m.Known.Waiting.Lane == m.queue && *m.Known.Waiting != m.triedPosition
 }
 
-// takeOver puts a resend in the place where its message's earlier attempt waits.
-func (e *Engine) takeOver(j *job) {
-	p := j.partition
-	j.askedToTakeOver = *j.Known.Waiting
-	var taken bool
+// takeOver gives a resend the place of its earlier attempt, at the head of the queue,
+// and has it dispatched again. That attempt may have been skipped meanwhile, and the
+// resend is then like any other record.
+func (e *Engine) takeOver(m *message) {
+	p := m.partition
+	m.triedPosition = *m.Known.Waiting
+	taken := false
 	err := p.lease.Barrier().Wait()
 	if err == nil {
-		taken, err = p.lease.TakeOver(*j.Known.Waiting, &j.Entry)
+		taken, err = p.lease.TakeOver(m.triedPosition, &m.Entry)
 	}
 	if err != nil {
-		e.abandon(j)
+		e.abandon(m)
 		return
 	}
 	if taken {
-		j.slot = j.Known.Waiting
-		e.startLook(p, j.waitLane, look{brief: true})
+		m.position = m.Known.Waiting
+		const updateOnly = true
+		e.startDrain(p, m.queue, updateOnly) // so that the queue goes on after the resend
 	}
-	e.retryAfter(j, 0) // which puts it ahead of the look
+	e.reschedule(m, 0) // which puts it ahead of that drain
 }

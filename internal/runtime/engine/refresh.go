@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,112 +11,127 @@ import (
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal/model"
-	"github.com/waybill-go/waybill/journal/writer"
 )
+
+// Hours can pass between a message's admission and its turn. Meanwhile an operator may
+// have superseded it, its earlier attempt may have been parked, or a newer message of its
+// key may have completed. So the journal is asked again at its turn.
 
 // refreshLasts is how long facts that were read at a message's turn count as fresh.
 const refreshLasts = 20 * time.Millisecond
 
-// needsRefresh reports whether an operator could have changed what is to be done with
-// the message since it was admitted. A new id has nothing to change, and a page is
-// read as it is taken.
-func (j *job) needsRefresh() bool {
-	return j.Known != nil && (j.Envelope.Replay || j.page == nil && j.Known.CompletedAttempt == 0)
+// needsRefresh is false for most messages. Nobody can act on an id that is new or has
+// completed, and the facts of a parked record are read as it is taken from its queue.
+func (m *message) needsRefresh() bool {
+	return m.Known != nil && (m.Envelope.Replay || m.source != fromQueue && m.Known.CompletedAttempt == 0)
 }
 
-// refresh reads the job's facts again, and gives it a verdict if it is overtaken. It
-// reports false if it has abandoned the job.
-func (e *Engine) refresh(j *job) bool {
-	p := j.partition
-	findNewer := j.mayBeOvertaken() && (j.slot != nil || !p.isHeld(j.waitLane))
-	if findNewer && p.isClear(j) {
-		findNewer, j.notOvertaken = false, true
+// refresh reads the message's facts again, and presets its verdict if it is overtaken.
+// It fails only as the partition ends.
+func (e *Engine) refresh(m *message) error {
+	p := m.partition
+	findNewer := m.mayBeOvertaken() && !m.mustQueue()
+	if findNewer && p.clearances.covers(m) {
+		findNewer = false
+		m.notOvertaken = true
 	}
-	var err error
-	if (findNewer || e.identities.hasOthers(j.identity)) && e.unwritten.of(j.waitLane).Load() > 0 {
-		err = p.lease.Barrier().Wait()
+	// The answer depends on the outcomes before it in its lane, if they are of its key's
+	// newer messages or of its own id.
+	if (findNewer || e.identities.hasOthers(m.identity)) && e.unwritten.of(m.queue).Load() > 0 {
+		if err := p.lease.Barrier().Wait(); err != nil {
+			return err
+		}
 	}
-	var now writer.Refreshed
 	start := time.Now()
-	if err == nil {
-		now, err = e.writer.Refresh(p.open, &j.Entry, findNewer)
-	}
+	now, err := e.writer.Refresh(p.open, &m.Entry, findNewer)
 	if err != nil {
-		e.abandon(j)
-		return false
+		return err
 	}
-	switch j.Known, j.refreshed = now.Known, time.Now(); {
+	m.Known = now.Known
+	m.refreshedAt = time.Now()
+	switch {
 	case now.Newer != "":
-		j.verdict = new(delivery.OvertakenBy(now.Newer))
+		m.preset = delivery.OvertakenBy(now.Newer)
 	case findNewer:
-		j.notOvertaken = true
-		p.noteClear(j, time.Since(start))
+		m.notOvertaken = true
+		p.clearances.add(m, time.Since(start))
 	}
-	return true
+	return nil
 }
 
-// mayBeOvertaken is false for the repeat of a resend that has had its turn.
-func (j *job) mayBeOvertaken() bool {
-	resend := j.Resend()
-	return resend != nil && resend.UnlessOvertaken && !j.notOvertaken && j.verdict == nil &&
-		(j.page != nil || j.Known.LastAttempt < j.Envelope.Attempt)
+// mayBeOvertaken reports a resend that must not run after a newer message of its key,
+// and has not been checked for that. It is false for the repeat of one that has had its turn.
+func (m *message) mayBeOvertaken() bool {
+	resend := m.Resend()
+	return resend != nil && resend.UnlessOvertaken && !m.notOvertaken && m.preset.Kind == "" &&
+		(m.source == fromQueue || m.Known.LastAttempt < m.Envelope.Attempt)
 }
 
-// unwritten counts the outcomes that are submitted and not yet durable. Lanes share
-// counters, so a count above zero may be another's.
-type unwritten [1 << 14]atomic.Int32
+// unwrittenOutcomes counts, for each lane, the outcomes that are submitted and not yet
+// durable. Lanes share counters, so a count above zero may be another lane's.
+type unwrittenOutcomes [1 << 14]atomic.Int32
 
-func (u *unwritten) of(lane uuid.UUID) *atomic.Int32 {
+func (u *unwrittenOutcomes) of(lane uuid.UUID) *atomic.Int32 {
 	return &u[int(binary.BigEndian.Uint16(lane[14:]))%len(u)]
 }
 
-// clearance says that no message of a key which arrived after a certain one has
-// completed. To find that out reads all that have not, so the next resend of the key
-// goes by it: a job over many failures of one key would otherwise take quadratic time.
+// clearances caches the answers to "has a newer message of this key completed?". To answer
+// that, the journal reads all newer messages that have not. A bulk job over many failures
+// of one key would take quadratic time if each of them asked.
+type clearances struct {
+	// any spares most messages the lock.
+	any   atomic.Bool
+	mu    sync.Mutex
+	byKey map[string]clearance
+}
+
+// clearance says that no message of a key has completed that arrived after a certain time.
 type clearance struct {
 	after model.Arrival
-	// until bounds what we can miss of other processes' writes.
-	until time.Time
+	// expires bounds what we can miss of other processes' writes.
+	expires time.Time
 }
 
-func (p *partition) isClear(j *job) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	c, found := p.clearances[string(j.Record.Key)]
-	return found && !j.Known.Arrival.Before(c.after) && time.Now().Before(c.until)
+func (c *clearances) covers(m *message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, found := c.byKey[string(m.Record.Key)]
+	return found && !m.Known.Arrival.Before(known.after) && time.Now().Before(known.expires)
 }
 
-// noteClear keeps what was slow to find out, for 20 times as long as it took.
-func (p *partition) noteClear(j *job, took time.Duration) {
-	if j.Record.Key == nil || j.Known.Arrival.At.IsZero() || isSolo(j.waitLane) {
+// add keeps an answer for 20 times as long as it took to get, so that asking takes at
+// most a twentieth of a key's time.
+func (c *clearances) add(m *message, took time.Duration) {
+	if m.Record.Key == nil || m.Known.Arrival.At.IsZero() || !m.holdsKey() {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.clearances[string(j.Record.Key)] = clearance{j.Known.Arrival, time.Now().Add(20 * took)}
-	p.hasClearances.Store(true)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byKey[string(m.Record.Key)] = clearance{m.Known.Arrival, time.Now().Add(20 * took)}
+	c.any.Store(true)
 }
 
 // noteCompletion follows a message that has completed, or that an outside job may complete.
-func (p *partition) noteCompletion(j *job) {
-	if !p.hasClearances.Load() {
+func (c *clearances) noteCompletion(m *message) {
+	if !c.any.Load() {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch c, found := p.clearances[string(j.Record.Key)]; {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, found := c.byKey[string(m.Record.Key)]
+	switch {
 	case !found:
-	case j.Resend() == nil || j.Known.Arrival.At.IsZero():
-		delete(p.clearances, string(j.Record.Key))
-	case c.after.Before(j.Known.Arrival):
-		p.clearances[string(j.Record.Key)] = clearance{j.Known.Arrival, c.until}
+	case m.Resend() == nil || m.Known.Arrival.At.IsZero(): // it may be the newest of its key
+		delete(c.byKey, string(m.Record.Key))
+	case known.after.Before(m.Known.Arrival):
+		c.byKey[string(m.Record.Key)] = clearance{m.Known.Arrival, known.expires}
 	}
 }
 
-func (p *partition) dropOldClearances() {
+func (c *clearances) removeExpired() {
 	now := time.Now()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.clearances, func(_ string, c clearance) bool { return now.After(c.until) })
-	p.hasClearances.Store(len(p.clearances) > 0)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.byKey, func(_ string, known clearance) bool { return now.After(known.expires) })
+	c.any.Store(len(c.byKey) > 0)
 }

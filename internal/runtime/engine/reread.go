@@ -10,42 +10,51 @@ import (
 
 const rereadTimeout = time.Minute
 
-// storedRecord is a record from a queue or the inbox, on its way to being a job.
+// storedRecord is a record from a queue or the inbox, on its way to being a message.
 type storedRecord struct {
 	id model.ID
 	*model.Stored
-	// again is what Kafka has at its position. It may be known beforehand, from a pin.
-	again *contract.Record
+	// inKafka is the record that Kafka has at its position. A pin can supply it beforehand.
+	inKafka *contract.Record
 	// gone means that its payload is nowhere to be had.
 	gone bool
 }
 
-// complete fills in from Kafka what the journal may not store of the records. It
-// fails only as the partition ends.
-func (e *Engine) complete(p *partition, records []storedRecord) error {
+// completeFromKafka fills in what the journal may not store of the records: a payload, or
+// credential-like headers. It fails only as the partition ends.
+func (e *Engine) completeFromKafka(p *partition, records []storedRecord) error {
 	var wanted []contract.Record
-	var places []int
-	for i, r := range records {
-		if r.Partial() && r.again == nil {
-			wanted, places = append(wanted, r.Record), append(places, i)
+	var wantedBy []*storedRecord
+	for i := range records {
+		if r := &records[i]; r.Partial() && r.inKafka == nil {
+			wanted = append(wanted, r.Record)
+			wantedBy = append(wantedBy, r)
 		}
 	}
 	err := e.kafkaOutage.until(p.open, rereadTimeout, func(ctx context.Context) error {
-		found, err := e.Broker.Reread(ctx, wanted)
+		found, err := e.config.Broker.Reread(ctx, wanted)
 		for i, record := range found {
-			records[places[i]].again = record
+			wantedBy[i].inKafka = record
 		}
 		return err
 	})
-	for i := 0; i < len(records) && err == nil; i++ {
-		switch r := &records[i]; {
-		case !r.Partial() || r.Complete(e.Plan.Integration, r.id, r.again):
-		case r.ByPosition:
+	if err != nil {
+		return err
+	}
+	integration := e.config.Plan.Integration
+	for i := range records {
+		r := &records[i]
+		if !r.Partial() || r.Complete(integration, r.id, r.inKafka) {
+			continue
+		}
+		if r.ByPosition {
 			r.gone = true
-		default:
-			envelope, _ := contract.ReadEnvelope(e.Plan.Integration, &r.Record) // it is a resend's, which we wrote
-			err = p.lease.NoteLostHeaders(r.id, envelope.Attempt)
+			continue
+		}
+		envelope, _ := contract.ReadEnvelope(integration, &r.Record) // it is a resend's, which we wrote
+		if err := p.lease.NoteLostHeaders(r.id, envelope.Attempt); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -1,197 +1,164 @@
 package engine
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
+// notParked is the wait state of an outcome that ends its message.
+const notParked model.WaitState = ""
+
 // settle acts on a verdict.
-func (e *Engine) settle(j *job, v delivery.Verdict) {
+func (e *Engine) settle(m *message, v delivery.Verdict) {
 	switch v.Kind {
 	case delivery.Abandoned:
-		e.abandon(j)
+		e.abandon(m)
 	case delivery.Retry:
-		e.retry(j, v)
-	case delivery.Queued:
-		e.record(j, v, model.WaitQueued)
-	case delivery.HandedOff:
-		e.record(j, v, model.WaitHandoff)
-	case delivery.Superseded:
-		// It was at the head of its queue, and the key must wait for its replacement.
-		if j.page != nil && j.Spent > 0 && j.Known.LastAttempt <= j.Envelope.Attempt && !isSolo(j.waitLane) {
-			e.record(j, v, model.WaitFailed)
-		} else {
-			e.record(j, v, "")
-		}
+		e.retry(m, v)
 	case delivery.DeadLettered:
-		select {
-		case e.deadLetterSlots <- struct{}{}:
-			e.detach(j, func(j *job) { e.deadLetter(j, v) })
-		case <-j.partition.running.Done():
-			e.abandon(j)
-		}
+		e.startDeadLetter(m, v)
+	case delivery.Queued:
+		e.submit(m, v, model.WaitQueued)
+	case delivery.HandedOff:
+		e.submit(m, v, model.WaitHandoff)
+	case delivery.Superseded:
+		e.submit(m, v, m.stateWhenSuperseded())
 	default:
-		e.record(j, v, "")
+		e.submit(m, v, notParked)
 	}
 }
 
-func (e *Engine) retry(j *job, v delivery.Verdict) {
+// stateWhenSuperseded keeps a resend parked if it was retrying at the head of its queue.
+// Its replacement is yet to come, and the rest of the queue must not run before that.
+func (m *message) stateWhenSuperseded() model.WaitState {
+	if m.source == fromQueue && m.TriesUsed > 0 && m.Known.LastAttempt <= m.Envelope.Attempt && m.holdsKey() {
+		return model.WaitFailed
+	}
+	return notParked
+}
+
+func (e *Engine) retry(m *message, v delivery.Verdict) {
 	e.metrics.retries.Inc()
 	e.retryLog.Do(func() {
-		j.Logger().Warn("the handler failed and will be tried again", "error", v.Text, "tries", j.Spent, "wait", v.Wait.String())
+		m.Logger().Warn("the handler failed and will be tried again", "error", v.Text, "tries", m.TriesUsed, "wait", v.Wait.String())
 	})
 	// A message that has a place in a queue waits there, where operators can reach it.
-	if j.slot != nil || v.Wait >= e.ParkAfter && e.DB.Features().Parking {
-		e.record(j, v, model.WaitRetrying)
+	if m.position != nil || v.Wait >= e.config.ParkAfter && e.canPark() {
+		e.submit(m, v, model.WaitRetrying)
 		return
 	}
-	j.wait.Store(&wait{what: "waits for its next try", failure: v.Text, until: time.Now().Add(v.Wait)})
-	e.retryAfter(j, v.Wait)
+	m.waitsFor.Store(&wait{what: "waits for its next try", failure: v.Text, until: time.Now().Add(v.Wait)})
+	e.reschedule(m, v.Wait)
 }
 
-// record submits the job's outcome, which parks it if state is set.
+// submit hands the message's outcome to the journal, which calls written once that is
+// durable. The outcome parks the message, unless state is notParked.
 //
-// After a success the key moves on at once, and so it does after parking, since
-// later records then park behind. After any other end it waits until a crash can
-// no longer make the message run again, which would overtake its successors.
-func (e *Engine) record(j *job, v delivery.Verdict, state model.WaitState) {
-	p := j.partition
-	o := j.Outcome(v)
-	// A resend that is not run leaves a slot that it has taken over to its earlier attempt.
-	if _, passedOver := j.passedOver(); j.page != nil || !passedOver {
-		o.QueuePosition = j.slot
+// After a success the lane moves on at once, and so it does after parking, since later
+// records then park behind. After a failure it waits until a crash can no longer make the
+// message run again: it might then succeed, after its successors.
+func (e *Engine) submit(m *message, v delivery.Verdict, state model.WaitState) {
+	p := m.partition
+	o := m.Outcome(v)
+	// An obsolete resend leaves a place that it has taken over to its earlier attempt.
+	if _, obsolete := m.obsolete(); m.source == fromQueue || !obsolete {
+		o.QueuePosition = m.position
 	}
 	if o.Status == contract.StatusCompleted || state == model.WaitHandoff {
-		p.noteCompletion(j)
+		p.clearances.noteCompletion(m)
 	}
-	if state != "" {
-		o.Wait = &model.Wait{Lane: j.waitLane, Seq: p.hold(j), State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: j.Spent}
-		if j.page != nil {
-			j.page.stopped = true
-		}
+	if state != notParked {
+		o.Wait = m.park(v, state)
 	}
-	laneWaits := state == "" && (o.Status == contract.StatusDLQ || o.Status == contract.StatusFailed)
-	j.wait.Store(waitsForJournal)
+	laneWaits := state == notParked && (o.Status == contract.StatusDLQ || o.Status == contract.StatusFailed)
+	m.waitsFor.Store(waitsForJournal)
 	if laneWaits {
-		e.scheduler.Yield(&j.task)
+		e.scheduler.Yield(&m.scheduled)
 	}
-	e.unwritten.of(j.waitLane).Add(1)
-	p.lease.Submit(o, func(err error) { e.recorded(j, v, o, err, laneWaits) })
+	e.unwritten.of(m.queue).Add(1)
+	p.lease.Submit(o, func(err error) { e.written(m, v, o, err, laneWaits) })
 	if !laneWaits {
-		e.scheduler.Done(&j.task)
+		e.scheduler.Done(&m.scheduled)
 	}
 }
 
-// recorded runs on the journal's goroutine, and must not block.
-func (e *Engine) recorded(j *job, v delivery.Verdict, o *model.Outcome, err error, laneWaits bool) {
-	p := j.partition
-	e.unwritten.of(j.waitLane).Add(-1)
+// park holds the message's key from now on, and returns how the journal is to park it.
+func (m *message) park(v delivery.Verdict, state model.WaitState) *model.Wait {
+	if m.source == fromQueue {
+		m.drain.Stop()
+	}
+	seq := m.partition.keys.Hold(parking.Arrival{
+		Lane: m.queue, Position: m.position, Offset: m.Record.Offset, FromInbox: m.source == fromInbox,
+	})
+	return &model.Wait{Lane: m.queue, Seq: seq, State: state, Due: v.Wait, Reason: v.Text, JobID: v.JobID, Tries: m.TriesUsed}
+}
+
+// written is told that an outcome is durable, or never will be. It runs on the journal's
+// goroutine, and must not block.
+func (e *Engine) written(m *message, v delivery.Verdict, o *model.Outcome, err error, laneWaits bool) {
+	p := m.partition
+	e.unwritten.of(m.queue).Add(-1)
 	if err != nil {
 		p.halt()
 	} else {
-		if j.page == nil && !p.pin(j, o) && j.Inbox == nil {
-			p.finish(j.Record.Offset)
+		pinned := e.updatePin(m, o)
+		if m.source == fromTopic && !pinned {
+			p.finish(m.Record.Offset)
 		}
-		e.announce(j, v, o)
+		e.announce(m, v, o)
 	}
 	switch {
 	case !laneWaits:
-		e.release(j)
-	case err != nil || e.DB.Features().Parking:
-		e.drop(j)
+		e.remove(m)
+	case err != nil || e.canPark():
+		e.drop(m)
 	default:
 		// On the contract's tables alone, only the commit keeps it from running again.
-		j.wait.Store(waitsForCommit)
-		p.afterCommit(j.Record.Offset, func() { e.drop(j) })
+		m.waitsFor.Store(waitsForCommit)
+		p.afterCommit(m.Record.Offset, func() { e.drop(m) })
 	}
 }
 
-func (e *Engine) announce(j *job, v delivery.Verdict, o *model.Outcome) {
+// updatePin keeps a record of a compacted topic in memory if it was parked by its
+// position, and reports whether it did. See package parking.
+func (e *Engine) updatePin(m *message, o *model.Outcome) bool {
+	p := m.partition
+	if !p.topic.cleanup.Compacted || o.Wait == nil || m.source == fromQueue {
+		return false
+	}
+	at := p.lease.QueuePosition(m.queue, o.Wait.Seq)
+	if o.Wait.State == model.WaitFailed || !e.writer.ParksByPosition(o) {
+		p.keys.Unpin(at) // that of an earlier attempt
+		return false
+	}
+	// A resend from the inbox has no offset to hold back, and the pin of its earlier attempt serves it too.
+	return m.source == fromTopic && p.keys.Pin(at, m.Record)
+}
+
+// announce tells metrics, observers and alerts of an outcome that has become durable.
+func (e *Engine) announce(m *message, v delivery.Verdict, o *model.Outcome) {
 	e.metrics.outcomes[v.Kind].Inc()
-	j.Announce(v)
-	if o.Wait != nil && o.Wait.State != model.WaitQueued && !isSolo(j.waitLane) {
-		j.Notify(delivery.EventKeyHeld, v.Text)
-		if e.Alert != nil && o.Wait.State != model.WaitHandoff {
-			e.Alert(alert.HeldKey, string(o.ID), v.Text)
+	m.Announce(v)
+	if o.Wait != nil && o.Wait.State != model.WaitQueued && m.holdsKey() {
+		m.Notify(delivery.EventKeyHeld, v.Text)
+		if o.Wait.State != model.WaitHandoff {
+			e.alert(alert.HeldKey, string(o.ID), v.Text)
 		}
 	}
-	if j.Known == nil && j.Scoped() || o.ID != j.ID && v.Kind != delivery.Duplicate {
+	scopedAtAdmission := m.Known == nil && m.Scoped()
+	scopedAtWrite := o.ID != m.ID && v.Kind != delivery.Duplicate
+	if scopedAtAdmission || scopedAtWrite {
 		e.collisionLog.Do(func() {
-			j.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", string(o.ID))
+			m.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", string(o.ID))
 		})
 	}
 	if v.Kind == delivery.DeadLettered {
-		if e.Alert != nil {
-			e.Alert(alert.DeadLetter, string(o.ID), v.Text)
-		}
-		e.callBack(j, v)
-	}
-}
-
-// deadLetter publishes to the DLQ, and journals that once it is acknowledged (DLQ-1).
-func (e *Engine) deadLetter(j *job, v delivery.Verdict) {
-	p := j.partition
-	j.wait.Store(&wait{what: "waits for the DLQ to take it", failure: v.Text})
-	letter := j.DeadLetter(v)
-	err := e.dlqOutage.until(p.running, 2*broker.PublishTimeout, func(ctx context.Context) error {
-		if err := p.Confirm(ctx); err != nil {
-			return err
-		}
-		return e.publishDeadLetter(ctx, letter)
-	})
-	<-e.deadLetterSlots
-	if err != nil {
-		e.abandon(j)
-		return
-	}
-	j.Logger().Error("the message is dead-lettered", "error", v.Text, "tries", j.Spent)
-	var state model.WaitState
-	if e.Plan.HoldKey && !isSolo(j.waitLane) {
-		state, v.Wait = model.WaitFailed, 0
-	}
-	e.record(j, v, state)
-}
-
-// stubErrorBytes leaves room for a stub in the smallest of topics.
-const stubErrorBytes = 256
-
-func (e *Engine) publishDeadLetter(ctx context.Context, letter contract.DeadLetter) error {
-	publish := func(r contract.Record) error {
-		r.Topic, r.Partition = e.DLQTopic, broker.ByKey
-		return e.Broker.Publish(ctx, r)
-	}
-	if !e.Journal.Payloads.RefusesPlaintext(letter.Consumed.Value) {
-		if err := publish(letter.Record()); !errors.Is(err, broker.ErrTooLarge) {
-			return err
-		}
-	}
-	where := fmt.Sprintf("the payload is in Kafka at %s", letter.Consumed.Position)
-	if e.Journal.Payloads.WithholdsPayload(letter.Consumed.Value) == "" {
-		where += ", and in the journal under the message id"
-	}
-	letter.Error = contract.StorableText(letter.Error, stubErrorBytes)
-	return publish(letter.Stub(where))
-}
-
-// callBack runs the dead-letter callback beside everything else. Until it
-// returns, the record counts against the buffer, and a stop waits for it.
-func (e *Engine) callBack(j *job, v delivery.Verdict) {
-	if e.Plan.OnDeadLetter == nil {
-		return
-	}
-	e.buffer.add(j.cost)
-	if !e.background.start(func() {
-		defer e.buffer.add(-j.cost)
-		e.Plan.OnDeadLetter(&j.Delivery, v.Err)
-	}) {
-		e.buffer.add(-j.cost)
+		e.alert(alert.DeadLetter, string(o.ID), v.Text)
+		e.startDeadLetterCallback(m, v)
 	}
 }

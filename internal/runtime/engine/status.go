@@ -6,16 +6,14 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 )
 
 // Status is what this replica is doing.
 type Status struct {
 	Paused bool
-	// BrakedSince is zero unless the brake is engaged. BrakeCause is the latest failure,
-	// and BrakeMessageID says whose it is, so that an erasure can remove it.
-	BrakedSince    time.Time
-	BrakeCause     string
-	BrakeMessageID string
+	Brake  brake.State
 	// Running counts the handlers that are running, and Stuck lists those past their timeout.
 	Running    int
 	Stuck      []Stall
@@ -54,13 +52,12 @@ const (
 
 // Status is safe to call at any time.
 func (e *Engine) Status() Status {
-	status := Status{Paused: e.paused.Load()}
-	status.BrakedSince, status.BrakeCause, status.BrakeMessageID = e.brake.state()
-	for i := range e.running {
-		if j := e.running[i].Load(); j != nil {
+	status := Status{Paused: e.paused.Load(), Brake: e.brake.State()}
+	for i := range e.workers {
+		if m := e.workers[i].running.Load(); m != nil {
 			status.Running++
-			if j.isStuck() {
-				status.Stuck = append(status.Stuck, e.explain(j))
+			if m.isStuck() {
+				status.Stuck = append(status.Stuck, e.explain(m))
 			}
 		}
 	}
@@ -75,41 +72,37 @@ func (e *Engine) Status() Status {
 
 func (p *partition) status() PartitionStatus {
 	p.mu.Lock()
-	status := PartitionStatus{Number: p.number, Lag: max(0, p.logEnd-max(p.logStart, p.tracker.Watermark()))}
-	oldest := p.oldest
-	for oldest != nil && oldest.look != nil {
-		oldest = oldest.newer
-	}
+	status := PartitionStatus{Number: p.name.number, Lag: max(0, p.logEnd-max(p.logStart, p.tracker.Watermark()))}
 	p.mu.Unlock()
-	if oldest != nil {
-		status.Oldest = new(p.session.explain(oldest))
+	if oldest := p.tasks.oldestMessage(); oldest != nil {
+		status.Oldest = new(p.engine.explain(oldest))
 	}
 	return status
 }
 
-func (j *job) isStuck() bool {
-	started := j.started.Load()
-	return started != 0 && time.Since(time.Unix(0, started)) > j.Route.Timeout+stuckMargin
+func (m *message) isStuck() bool {
+	started := m.handlerStarted.Load()
+	return started != 0 && time.Since(time.Unix(0, started)) > m.Route.Timeout+stuckMargin
 }
 
-func (e *Engine) explain(j *job) Stall {
-	stall := Stall{MessageID: j.Envelope.MessageID, Partition: j.Record.Partition, Offset: j.Record.Offset, Since: j.arrived}
-	if j.Record.Key != nil {
-		stall.Key = fmt.Sprintf("%."+strconv.Itoa(maxKeyRunes)+"q", j.Record.Key)
+func (e *Engine) explain(m *message) Stall {
+	stall := Stall{MessageID: m.Envelope.MessageID, Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived}
+	if m.Record.Key != nil {
+		stall.Key = fmt.Sprintf("%."+strconv.Itoa(maxKeyRunes)+"q", m.Record.Key)
 	}
-	w := j.wait.Load()
+	w := m.waitsFor.Load()
 	if w != nil {
 		stall.State, stall.Error, stall.NextTry = w.what, w.failure, w.until
 	}
 	switch isDue := w == nil || !w.until.IsZero() && time.Now().After(w.until); {
-	case j.isStuck() && e.writer.Trouble() == nil:
-		stall.State = fmt.Sprintf("is stuck: its handler ignores the timeout of %s, and keeps the key until it returns", j.Route.Timeout)
-	case j.started.Load() != 0:
+	case m.isStuck() && e.writer.Trouble() == nil:
+		stall.State = fmt.Sprintf("is stuck: its handler ignores the timeout of %s, and keeps the key until it returns", m.Route.Timeout)
+	case m.handlerStarted.Load() != 0:
 		stall.State = "is running"
 	case !isDue:
 	case e.paused.Load():
 		stall.State = "waits for an operator to resume the integration"
-	case e.brake.engaged.Load():
+	case e.brake.Engaged():
 		stall.State = "waits for its turn as a probe, or for the brake to be released"
 	default:
 		stall.State = "waits for its key or for a free handler"
@@ -121,7 +114,7 @@ func (e *Engine) explain(j *job) Stall {
 }
 
 func (s *session) reportStalls() {
-	status := s.Status()
+	status := s.engine.Status()
 	stalls := status.Stuck
 	for _, p := range status.Partitions {
 		if p.Oldest != nil && time.Since(p.Oldest.Since) > stallAge && !status.Paused &&
@@ -132,9 +125,9 @@ func (s *session) reportStalls() {
 	if len(stalls) == 0 {
 		return
 	}
-	s.stallLog.Do(func() {
+	s.engine.stallLog.Do(func() {
 		for _, stall := range stalls {
-			line := s.log.With("message_id", stall.MessageID, "key", stall.Key, "partition", stall.Partition,
+			line := s.engine.log.With("message_id", stall.MessageID, "key", stall.Key, "partition", stall.Partition,
 				"offset", stall.Offset, "age", time.Since(stall.Since).Round(time.Second).String())
 			if stall.Error != "" {
 				line = line.With("error", stall.Error)

@@ -12,8 +12,8 @@ var errReference = errors.New("the record holds a reference to an object store i
 
 const corrected = "A later attempt has corrected this payload."
 
-// PassedOver returns the verdict on a message that needs no turn, since nothing is to come of it.
-func (d *Delivery) PassedOver() (verdict Verdict, found bool) {
+// Obsolete returns the verdict on a message that needs no turn, since nothing is to come of it.
+func (d *Delivery) Obsolete() (verdict Verdict, found bool) {
 	switch resend := d.Resend(); {
 	case resend != nil && resend.Withdrawn == model.SupersededResend:
 		return Verdict{Kind: Superseded, Text: resend.Withdrawn}, true
@@ -27,26 +27,26 @@ func (d *Delivery) PassedOver() (verdict Verdict, found bool) {
 	return Verdict{}, false
 }
 
-// Screen returns the verdict on a message that is not to be run.
-func (d *Delivery) Screen() (verdict Verdict, found bool) {
-	if verdict, found = d.PassedOver(); found {
+// Precheck returns the verdict on a message that is not to be run.
+func (d *Delivery) Precheck() (verdict Verdict, found bool) {
+	if verdict, found = d.Obsolete(); found {
 		return verdict, true
 	}
 	switch {
 	case d.Refusal != nil:
-		verdict = d.Condemn(d.Refusal)
+		verdict = d.Reject(d.Refusal)
 		verdict.Reduced = true
 		return verdict, true
 	case d.Conflict != nil:
 		// Failures are grouped by their first line. One group lets one job resend them in order.
-		return d.Condemn(fmt.Errorf("its id is known with another payload, so it was not run: resend it as a new message, or skip it"+
+		return d.Reject(fmt.Errorf("its id is known with another payload, so it was not run: resend it as a new message, or skip it"+
 			"\nmessage %q came earlier with that id", d.Conflict.FirstID)), true
 	case d.plan.FilterDuplicates && d.isDuplicate():
 		return Verdict{Kind: Duplicate}, true
 	case d.Record.Headers.IsReference():
-		return d.Condemn(errReference), true
+		return d.Reject(errReference), true
 	case d.Route.Err != nil:
-		return d.Condemn(d.Route.Err), true
+		return d.Reject(d.Route.Err), true
 	}
 	return Verdict{}, false
 }
@@ -74,5 +74,5 @@ func (d *Delivery) isDuplicate() bool {
 // whose id has completed where repeats are filtered. Its Shared is the first message's.
 func (d *Delivery) repeatsCompleted() bool {
 	firstCompleted := d.Conflict.FirstCompleted > 0 || d.Shared.completed.Load() > 0
-	return d.completedAttempt() > 0 || d.plan.FilterDuplicates && firstCompleted && !d.Revived
+	return d.completedAttempt() > 0 || d.plan.FilterDuplicates && firstCompleted && !d.FromQueue
 }

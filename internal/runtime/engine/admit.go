@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/parking"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// batch is new messages of one partition, in order.
+type batch struct {
+	partition *partition
+	messages  []*message
+}
+
+// admit has the journal claim the messages' ids, in one round trip, and schedules them.
+func (s *session) admit(ctx context.Context, batches []batch) {
+	e := s.engine
+	var incoming []model.Incoming
+	for _, b := range batches {
+		incoming = slices.Grow(incoming, len(b.messages))
+		for _, m := range b.messages {
+			incoming = append(incoming, m.Incoming)
+		}
+	}
+	if len(incoming) == 0 {
+		return
+	}
+	admission, err := e.writer.Admit(ctx, incoming)
+	entries := admission.Entries
+	for _, b := range batches {
+		if err != nil {
+			b.partition.halt() // ctx has ended, and enqueue frees the messages
+		} else {
+			for i, m := range b.messages {
+				m.Entry = entries[i]
+			}
+			entries = entries[len(b.messages):]
+		}
+		if admission.ResendWaits && len(b.messages) > 0 && b.messages[0].source == fromTopic {
+			s.takeSingleResends(b.partition)
+		}
+		for _, m := range b.messages {
+			e.chooseLane(m)
+			m.Notify(delivery.EventReceived, "")
+		}
+		enqueue(b.partition, b.messages, e.scheduler.Push)
+	}
+	e.config.Admitted(len(incoming))
+}
+
+// partitionLane is for records that keep their partition's order.
+var partitionLane uuid.UUID
+
+func (e *Engine) chooseLane(m *message) {
+	switch {
+	case m.Known != nil && m.partition.lease.Owns(m.Known.Waiting):
+		m.setLane(m.Known.Waiting.Lane) // a resend goes where its earlier attempt is parked, whatever its key
+	case e.config.Ordering == Unordered:
+		m.setLane(parking.SoloLane())
+	case e.config.Ordering == ByPartition:
+		m.setLane(partitionLane)
+	case m.Record.Key == nil:
+		m.setLane(partitionLane)
+		m.queue = parking.SoloLane()
+	default:
+		m.setLane(model.KeyLane(m.Record.Key))
+	}
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/parking"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// source is where a message was read from.
+type source int
+
+const (
+	// fromTopic is a polled record. It is the only kind with an offset to commit.
+	fromTopic source = iota
+	// fromInbox is a resend that came through the journal.
+	fromInbox
+	// fromQueue is a parked message whose turn has come.
+	fromQueue
+)
+
+// message is the task of handling one record. Its Delivery has the record, what the
+// journal knows of it, and its tries. The rest says where it stands in the engine.
+type message struct {
+	taskState
+	delivery.Delivery
+	source   source
+	identity *identity
+
+	// queue is the lane that it would be parked in. That is its scheduler lane, except for
+	// a record without a key: in memory that keeps its partition's order, but when it is
+	// parked it holds nothing up.
+	queue uuid.UUID
+	// position is its place in that queue, or nil. A message from a queue has one, and so
+	// does a resend that has taken the place of its earlier attempt.
+	position *model.QueuePosition
+	// drain is what took it from its queue. Only a message from a queue has one.
+	drain *parking.Drain
+	// triedPosition is the last place that it tried to take over.
+	triedPosition model.QueuePosition
+
+	// preset is the verdict on a message that must not run, such as one whose record is
+	// gone. Its Kind is empty otherwise.
+	preset delivery.Verdict
+	// refreshedAt is when its facts were last read again.
+	refreshedAt time.Time
+	// notOvertaken means that its key was found to have no newer completed message.
+	notOvertaken bool
+
+	// These are for reports on stalls, which any goroutine may make.
+	handlerStarted atomic.Int64 // Unix nanoseconds, or 0 while the handler is not running
+	waitsFor       atomic.Pointer[wait]
+}
+
+// wait is what a message is waiting for, when that is not its turn or its handler.
+type wait struct {
+	what    string
+	failure string
+	until   time.Time
+}
+
+var (
+	waitsForJournal = &wait{what: "waits for its journal row"}
+	waitsForCommit  = &wait{what: "waits for its offset to be committed"}
+)
+
+// newMessage wraps a record. The message shares its id's live state from here on. That
+// must begin before the journal is read, or it could miss a step that is recorded in between.
+func (e *Engine) newMessage(p *partition, from source, record contract.Record) *message {
+	m := &message{taskState: taskState{partition: p, cost: e.buffer.Cost(record.Size())}, source: from}
+	m.Init(e.config.Plan, record)
+	m.Digest = e.writer.DigestOf(m.Envelope.MessageID, m.Record.Value)
+	m.identity, m.FirstInMemory = e.identities.join(&m.Entry)
+	m.Shared = &m.identity.Shared
+	m.Store = p
+	m.scheduled.Gates = [2]*schedule.Gate{&m.identity.gate, m.Route.Gate}
+	return m
+}
+
+func (m *message) setLane(lane uuid.UUID) {
+	m.scheduled.Lane = laneKey{m.partition.name, lane}
+	m.queue = lane
+}
+
+// mustQueue reports whether the message has to be parked behind others of its key.
+func (m *message) mustQueue() bool { return m.position == nil && m.partition.keys.IsHeld(m.queue) }
+
+// holdsKey reports whether later records wait for the message once it is parked.
+func (m *message) holdsKey() bool { return !parking.IsSolo(m.queue) }

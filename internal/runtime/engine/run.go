@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/internal/runtime/brake"
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/journal/model"
+)
+
+// worker is one of the goroutines that call the handler. There are Config.Concurrency of them.
+type worker struct {
+	// call is the call that it is making. It has no tries between calls.
+	call call
+	// running is the message that its handler is on, for reports.
+	running atomic.Pointer[message]
+}
+
+// call is one call of the handler, with a try for each message that it was given.
+type call struct {
+	started time.Time
+	tries   []try
+}
+
+type try struct {
+	message *message
+	// isolated means that the journal has a note that it runs alone. See crashWatch.
+	isolated bool
+	result   delivery.Result
+}
+
+func (e *Engine) work(w *worker) {
+	inHandler := false
+	defer func() {
+		if inHandler { // the handler called runtime.Goexit, and this goroutine is ending
+			e.endCall(w)
+			go e.work(w)
+		}
+	}()
+	for next := e.scheduler.Next(); next != nil; next = e.scheduler.Next() {
+		urgent := next.Urgent
+		m := e.dispatch(next.Value)
+		if m == nil && !urgent && e.brake.Engaged() {
+			e.scheduler.Probe() // this probe made no call, so it told us nothing about the target
+		}
+		if m == nil || !e.addToCall(w, m) {
+			continue
+		}
+		inHandler = true
+		e.runCall(w)
+		inHandler = false
+		e.endCall(w)
+	}
+}
+
+// addToCall waits until the handler may be called for the message. It reports false if
+// it has dealt with the message in another way.
+func (e *Engine) addToCall(w *worker, m *message) bool {
+	p := m.partition
+	if e.limiter != nil && e.limiter.Wait(p.open) != nil || p.Confirm(p.open) != nil {
+		e.abandon(m)
+		return false
+	}
+	// Those two waits can be long.
+	if e.paused.Load() {
+		e.reschedule(m, 0)
+		return false
+	}
+	if m.needsRefresh() && time.Since(m.refreshedAt) > refreshLasts && !e.isStillWanted(m) {
+		return false
+	}
+	isolated := p.crashes.isolating()
+	if isolated && !e.beginIsolatedRun(m) {
+		return false
+	}
+	if p.session.isolating.Load() {
+		p.session.isolatedRuns.Add(1)
+	}
+	w.call.tries = append(w.call.tries, try{message: m, isolated: isolated})
+	return true
+}
+
+// runCall calls the handler, and does nothing about the result. A handler takes one message.
+func (e *Engine) runCall(w *worker) {
+	t := &w.call.tries[0]
+	w.call.started = time.Now()
+	t.message.handlerStarted.Store(w.call.started.UnixNano())
+	w.running.Store(t.message)
+	t.message.Run(t.message.partition.running, &t.result)
+}
+
+// endCall gives each of the call's messages its verdict, and settles it.
+func (e *Engine) endCall(w *worker) {
+	w.running.Store(nil)
+	e.metrics.handlerSeconds.Observe(time.Since(w.call.started).Seconds())
+	for _, t := range w.call.tries {
+		m := t.message
+		m.handlerStarted.Store(0)
+		if t.isolated && m.partition.endIsolatedRun(m) != nil {
+			t.result.Kind = delivery.Abandoned
+		}
+		excused := e.brake.Observe(brake.Try{
+			Result: t.result, MessageID: m.Envelope.MessageID, Key: m.brakeKey(t.result), First: m.TriesUsed == 0, Started: w.call.started,
+		})
+		e.settle(m, m.Decide(t.result, excused))
+	}
+	clear(w.call.tries) // so that an idle worker keeps no record in memory
+	w.call.tries = w.call.tries[:0]
+}
+
+// brakeKey tells the keys of failed messages apart. A record without a key counts as a key of its own.
+func (m *message) brakeKey(r delivery.Result) uuid.UUID {
+	switch {
+	case r.Kind != delivery.Retry:
+		return uuid.Nil
+	case m.Record.Key == nil:
+		return model.KeyLane([]byte(m.ID))
+	}
+	return model.KeyLane(m.Record.Key)
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+)
+
+const topicInterval = 2 * time.Second
+
+var errTopicRecreated = errors.New("the input topic was deleted and created again")
+
+// topic is an input topic, as it was when the session began.
+type topic struct {
+	// id is zero where the brokers give topics none.
+	id      uuid.UUID
+	cleanup broker.Cleanup
+}
+
+// describeTopics waits for the input topics to exist.
+func (s *session) describeTopics() error {
+	e := s.engine
+	return e.kafkaOutage.until(s.ctx, callTimeout, func(ctx context.Context) error {
+		for _, name := range e.config.Topics {
+			described, err := e.config.Broker.Topic(ctx, name)
+			if err != nil {
+				return err
+			}
+			cleanup, err := e.config.Broker.Cleanup(ctx, name)
+			if err != nil {
+				return err
+			}
+			if cleanup.Unknown {
+				e.log.Warn("without the DescribeConfigs right, the input topic is treated as compacted: " +
+					"its retention is not watched, and resends go through the journal")
+			}
+			e.writer.UseCluster(described.ClusterID)
+			s.topics[name] = &topic{described.ID, cleanup}
+		}
+		return nil
+	})
+}
+
+// watchTopics ends the session if a topic is recreated, and reads the partitions' bounds for the lag.
+func (s *session) watchTopics() {
+	e := s.engine
+	ids := map[string]uuid.UUID{}
+	for name, topic := range s.topics {
+		ids[name] = topic.id
+	}
+	check := func(ctx context.Context) error {
+		for name, id := range ids {
+			now, err := e.config.Broker.Topic(ctx, name)
+			if err != nil {
+				return err
+			}
+			if broker.Recreated(id, now.ID) {
+				s.end(errTopicRecreated)
+				return nil
+			}
+			ids[name] = cmp.Or(id, now.ID) // an upgrade of the brokers gives a topic its first id
+		}
+		return s.readBounds(ctx)
+	}
+	every(s.ctx, topicInterval, nil, func() {
+		_ = e.kafkaOutage.until(s.ctx, callTimeout, check) // it fails only as the session ends
+	})
+}
+
+func (s *session) readBounds(ctx context.Context) error {
+	c := &s.engine.config
+	starts, err := c.Broker.Admin().ListStartOffsets(ctx, c.Topics...)
+	if err != nil {
+		return err
+	}
+	ends, err := c.Broker.Admin().ListCommittedOffsets(ctx, c.Topics...)
+	for _, p := range s.owned() {
+		start, _ := starts.Lookup(p.name.topic, p.name.number)
+		if end, found := ends.Lookup(p.name.topic, p.name.number); found && end.Err == nil {
+			p.mu.Lock()
+			p.logStart, p.logEnd = start.Offset, end.Offset
+			p.mu.Unlock()
+		}
+	}
+	return err
+}
