@@ -36,7 +36,7 @@ linters:
         - name: exported
         - name: package-comments
     depguard:
-      # What each public package may import of ours, outside its tests.
+      # What each package may import of ours, outside its tests.
       # internal/localstack/links_test.go checks what adapter links indirectly.
       rules:
         contract:
@@ -166,6 +166,71 @@ linters:
             - github.com/waybill-go/waybill/schemas
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        # Within internal, from the bottom up.
+        internal-base:
+          list-mode: lax
+          files: ["${base-path}/internal/backoff/**", "${base-path}/internal/glob/**", "${base-path}/internal/payloadcrypt/**", "${base-path}/internal/safetext/**", "${base-path}/internal/version/**", "${base-path}/internal/config/**", "${base-path}/internal/auth/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal/config
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        internal-kafka:
+          list-mode: lax
+          files: ["${base-path}/internal/kafka/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/catalog
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/internal/kafka
+            - github.com/waybill-go/waybill/internal/backoff
+            - github.com/waybill-go/waybill/internal/glob
+            - github.com/waybill-go/waybill/internal/payloadcrypt
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        internal-runtime:
+          list-mode: lax
+          files: ["${base-path}/internal/runtime/**", "!${base-path}/internal/runtime/duties/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/journal
+            - github.com/waybill-go/waybill/internal/backoff
+            - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/internal/kafka
+            - github.com/waybill-go/waybill/internal/runtime
+            - github.com/waybill-go/waybill/internal/safetext
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        internal-console:
+          list-mode: lax
+          files: ["${base-path}/internal/console/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/admin
+            - github.com/waybill-go/waybill/api
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/journal
+            - github.com/waybill-go/waybill/replay
+            - github.com/waybill-go/waybill/internal/auth
+            - github.com/waybill-go/waybill/internal/backoff
+            - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/internal/console
+            - github.com/waybill-go/waybill/internal/kafka
+            - github.com/waybill-go/waybill/internal/runtime/duties
+            - github.com/waybill-go/waybill/internal/safetext
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        internal-localstack:
+          list-mode: lax
+          files: ["${base-path}/internal/localstack/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/internal/localstack
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        test-rigs:
+          files: ["!${base-path}/test/**", "!${base-path}/tools/**", "!${base-path}/bench/**", "!${base-path}/internal/testkit/**", "$all", "!$test"]
+          deny:
+            - { pkg: github.com/waybill-go/waybill/internal/testkit, desc: only tests and tools use the test kit }
+            - { pkg: github.com/waybill-go/waybill/test/, desc: nothing imports the tests }
         # A team's program links neither the local servers nor the CLI.
         runtime:
           files: ["${base-path}/adapter/**", "${base-path}/admin/**", "${base-path}/journal/**", "${base-path}/replay/**", "!$test"]
@@ -176,4 +241,4 @@ linters:
             - pkg: github.com/waybill-go/waybill/contract/certify
             - pkg: github.com/waybill-go/waybill/internal/cli
             - pkg: github.com/waybill-go/waybill/internal/localstack
-            - pkg: github.com/waybill-go/waybill/internal/testkit/testenv
+            - pkg: github.com/waybill-go/waybill/internal/console

@@ -50,7 +50,8 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 		failures = append(failures, m.Step(ctx, step, "kafka:"+c.Topic, func(ctx context.Context, s Step) error {
 			if requestID := idFor(s.call.RequestAttempt); requestID != e.ID {
 				e.ID = requestID
-				if copies, err = m.adapter.composer.Plan(nil, e); err != nil {
+				copies, err = m.adapter.composer.Plan(nil, e)
+				if err != nil {
 					return Permanent(err)
 				}
 			}

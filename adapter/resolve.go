@@ -45,7 +45,8 @@ func (c *Config) resolve(problems *setting.Problems) {
 }
 
 func (c *Config) resolveNames(problems *setting.Problems) {
-	if c.Name = strings.TrimSpace(c.Name); c.Name == "" {
+	c.Name = strings.TrimSpace(c.Name)
+	if c.Name == "" {
 		problems.Merge(setting.Problems{{Variable: "APP_NAME", Cause: "is required"}})
 	}
 	c.Environment, c.Tenant = cmp.Or(c.Environment, "local"), cmp.Or(c.Tenant, "demo")
@@ -128,7 +129,8 @@ func (c *Config) resolveProcess(problems *setting.Problems) {
 	within(problems, "WAYBILL_BUFFER_RECORDS", &c.BufferRecords, 20_000, 1<<30)
 	within(problems, "WAYBILL_DRAIN_TIMEOUT", &c.DrainTimeout, 20*time.Second, time.Hour)
 	within(problems, "WAYBILL_SESSION_TIMEOUT", &c.SessionTimeout, 30*time.Second, 30*time.Minute)
-	if c.HTTPAddr = cmp.Or(c.HTTPAddr, ":8080"); strings.EqualFold(c.HTTPAddr, off) {
+	c.HTTPAddr = cmp.Or(c.HTTPAddr, ":8080")
+	if strings.EqualFold(c.HTTPAddr, off) {
 		c.HTTPAddr = off
 	} else if _, _, err := net.SplitHostPort(c.HTTPAddr); err != nil {
 		problems.Add("WAYBILL_HTTP_ADDR", "must be host:port, such as :8080 or 127.0.0.1:8080, or off")

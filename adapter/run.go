@@ -92,10 +92,12 @@ func (a *Adapter) connect() (running *instance, err error) {
 	c := &a.config
 	running = &instance{publishLines: rate.Sometimes{Interval: 10 * time.Second}}
 	running.startup.Store(new(errors.New("starting")))
-	if running.traffic, err = newTraffic(c, a.registry, a.logger); err != nil {
+	running.traffic, err = newTraffic(c, a.registry, a.logger)
+	if err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
 	}
-	if running.connection, err = c.Kafka.Options(); err != nil {
+	running.connection, err = c.Kafka.Options()
+	if err != nil {
 		return nil, err
 	}
 	running.connection = append(running.connection, kgo.ClientID("waybill-"+c.Name))
@@ -109,7 +111,8 @@ func (a *Adapter) connect() (running *instance, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if running.broker, err = broker.New(running.connection, running.traffic.published); err != nil {
+	running.broker, err = broker.New(running.connection, running.traffic.published)
+	if err != nil {
 		running.db.Close()
 		return nil, err
 	}
@@ -118,7 +121,8 @@ func (a *Adapter) connect() (running *instance, err error) {
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
 		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys, TopicNamed: c.ResendTopicPattern != "", Inbox: true,
 	})
-	if running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger}); err != nil {
+	running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger})
+	if err != nil {
 		running.broker.Close()
 		running.db.Close()
 		return nil, err

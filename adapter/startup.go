@@ -30,7 +30,8 @@ func (a *Adapter) checkStore(ctx context.Context, running *instance) error {
 	var deniedSince time.Time
 	lines := rate.Sometimes{Interval: 10 * time.Second}
 	_ = backoff.Until(ctx, func() (err error) { // it fails only when ctx ends
-		if findings, err = running.db.Check(ctx, a.config.needs()); err == nil || ctx.Err() != nil {
+		findings, err = running.db.Check(ctx, a.config.needs())
+		if err == nil || ctx.Err() != nil {
 			return err
 		}
 		class, code := journal.Classify(err)

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// Mask stands in for a credential in whatever is stored, parked or logged.
+// Mask stands in for a credential in whatever is stored, dead-lettered or logged.
 const Mask = "xxxxxx"
 
 var (
@@ -56,7 +56,8 @@ func MaskEndpoint(endpoint string) string {
 			out.WriteString(endpoint[copied:i])
 			out.WriteString(Mask)
 		}
-		if hiding = hide; hide {
+		hiding = hide
+		if hide {
 			copied = i + 1
 		}
 	}
@@ -123,7 +124,8 @@ func uriLength(text, opener string) int {
 func userInfo(s string) (from, to int) {
 	start := 2
 	if !strings.HasPrefix(s, "//") {
-		if start = strings.Index(s, "://") + 3; start < 3 {
+		start = strings.Index(s, "://") + 3
+		if start < 3 {
 			return 0, 0
 		}
 	}

@@ -30,7 +30,8 @@ func (c *checker) checkTries(n int) {
 		return
 	}
 	p := refusals[0].Process
-	if c.unbraked[p]++; c.unbraked[p] > c.TargetOutages*c.Concurrency {
+	c.unbraked[p]++
+	if c.unbraked[p] > c.TargetOutages*c.Concurrency {
 		c.violate(SpentTry, n, "process %d spent tries of %d messages on the target's outage", p, c.unbraked[p])
 	}
 }

@@ -16,18 +16,9 @@ import (
 
 // notYetClean lists the directories and files that are exempt.
 var notYetClean = []string{
-	"adapter",
 	"admin",
-	"api",
-	"contract/mask.go",
-	"internal/runtime/delivery",
-	"internal/runtime/engine",
-	"internal/runtime/offsets",
-	"internal/runtime/schedule",
-	"internal/testkit",
 	"journal",
 	"replay",
-	"test",
 }
 
 func TestNoInitialiserHidesASideEffect(t *testing.T) {

@@ -32,6 +32,7 @@ type Shared struct {
 	completed atomic.Int32 // the highest attempt that completed
 }
 
+// liveStep is a step that was delivered in this process, and the attempt that did so.
 type liveStep struct {
 	model.DeliveredStep
 	attempt int32
@@ -82,7 +83,8 @@ func (d *Delivery) Decide(result Result, excused bool) Verdict {
 		d.Shared.completed.Store(max(d.Shared.completed.Load(), d.Envelope.Attempt))
 	case Retry:
 		maxTries, wait := d.plan.Retry(d.Route.EventType, v.Err, max(d.TriesUsed, 1))
-		d.maxTries, v.Wait = maxTries, cmp.Or(v.Wait, wait)
+		d.maxTries = maxTries
+		v.Wait = cmp.Or(v.Wait, wait)
 		if d.TriesUsed >= maxTries && !excused && !result.Delayed {
 			v.Kind = DeadLettered
 		}

@@ -1,6 +1,10 @@
 // Package delivery is what happens to one message between its turn and its
 // outcome: the handler's tries, their steps, and the verdict on each. It does no
 // I/O of its own, so the engine and adaptertest run the very same rules.
+//
+// What came of a message is said in four forms, one after the other. A handler's error
+// may hold a [Signal]. A try ends in a [Result]. The retry policy makes that a [Verdict],
+// which says what is to be done. The journal is given that as a model.Outcome.
 package delivery
 
 import (

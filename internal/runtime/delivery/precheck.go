@@ -29,7 +29,8 @@ func (d *Delivery) Obsolete() (verdict Verdict, found bool) {
 
 // Precheck returns the verdict on a message that is not to be run.
 func (d *Delivery) Precheck() (verdict Verdict, found bool) {
-	if verdict, found = d.Obsolete(); found {
+	verdict, found = d.Obsolete()
+	if found {
 		return verdict, true
 	}
 	switch {

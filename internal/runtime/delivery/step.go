@@ -51,7 +51,8 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 	}
 	defer t.inFlight.Done()
 	c.Key = contract.StepKey(string(t.ID), c.ID)
-	c.RequestAttempt, c.Redo = t.Known.RequestAttempt(c.ID, c.Key), t.namedForRedo(c)
+	c.RequestAttempt = t.Known.RequestAttempt(c.ID, c.Key)
+	c.Redo = t.namedForRedo(c)
 	earlier, skip, err := t.shouldSkip(c)
 	switch {
 	case err != nil:
@@ -69,7 +70,8 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 			text = contract.ErrorText(failure.Error())
 		}
 		endSpan(span, failure, text)
-		if err = t.record(c, text); err == nil && failure != nil {
+		err = t.record(c, text)
+		if err == nil && failure != nil {
 			err = fmt.Errorf("step %s: %w", c.ID, failure)
 		}
 	}()
@@ -125,14 +127,14 @@ func (t *Try) shouldSkip(c *Call) (earlier model.DeliveredStep, skip bool, err e
 	live, isLive := t.Shared.steps[c.ID]
 	t.mu.Unlock()
 	switch {
-	case isLive && live.attempt == t.Envelope.Attempt:
+	case isLive && live.attempt == t.Envelope.Attempt: // an earlier try of this very attempt delivered it
 		return live.DeliveredStep, true, nil
 	case t.Known != nil && t.plan.Redo && t.Known.Owed(c.ID, c.Key):
 		c.Redo = true
 		return earlier, false, nil
 	case t.Known != nil && t.Known.SentOtherPayload(c.ID):
 		return earlier, false, t.refuseUnlessRedo(c)
-	case isLive:
+	case isLive: // another attempt in this process delivered it, perhaps after our admission
 		return live.DeliveredStep, !c.Redo, nil
 	case t.Known == nil:
 		return earlier, false, nil
@@ -201,7 +203,9 @@ func (t *Try) record(c *Call, failure string) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.Steps, t.called, t.fatal = append(t.Steps, outcome.StepEntry), true, cmp.Or(t.fatal, tooLarge)
+	t.Steps = append(t.Steps, outcome.StepEntry)
+	t.called = true
+	t.fatal = cmp.Or(t.fatal, tooLarge)
 	if failure == "" {
 		if t.Shared.steps == nil {
 			t.Shared.steps = map[string]liveStep{}
@@ -220,7 +224,8 @@ func (t *Try) await(call func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
-		t.fatal, t.interrupted = cmp.Or(t.fatal, err), t.interrupted || !isUnstorable(err)
+		t.fatal = cmp.Or(t.fatal, err)
+		t.interrupted = t.interrupted || !isUnstorable(err)
 	}
 	return err
 }

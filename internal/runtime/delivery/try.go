@@ -20,7 +20,7 @@ type Result struct {
 	Called, Delivered bool
 	// UsedSteps is true also when every step was skipped.
 	UsedSteps bool
-	// Delayed means that the try ran out of time while it waited for us.
+	// Delayed means that the try ran out of time while it waited for the store or for Kafka.
 	Delayed bool
 }
 

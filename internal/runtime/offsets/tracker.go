@@ -9,13 +9,13 @@ import (
 // depends on the number of unfinished records, not on the gaps between offsets.
 // It is not safe for concurrent use.
 type Tracker struct {
-	open      []slot // ascending; the first is always unfinished
-	finished  int    // slots in open that are finished
+	open      []entry // ascending; the first is always unfinished
+	finished  int     // entries in open that are finished
 	next      int64
 	inherited Set
 }
 
-type slot struct {
+type entry struct {
 	offset   int64
 	finished bool
 }
@@ -56,7 +56,7 @@ func (t *Tracker) Inherited(offset int64) bool { return t.inherited.Contains(off
 // Begin notes a record that holds back the commit until Finish. Offsets given
 // to Begin and Pass must rise.
 func (t *Tracker) Begin(offset int64) {
-	t.open = append(t.open, slot{offset: offset})
+	t.open = append(t.open, entry{offset: offset})
 	t.Pass(offset)
 }
 
@@ -65,7 +65,7 @@ func (t *Tracker) Pass(offset int64) { t.next = offset + 1 }
 
 // Finish notes that a record no longer holds back the commit.
 func (t *Tracker) Finish(offset int64) {
-	i, found := slices.BinarySearchFunc(t.open, offset, func(s slot, o int64) int { return cmp.Compare(s.offset, o) })
+	i, found := slices.BinarySearchFunc(t.open, offset, func(s entry, o int64) int { return cmp.Compare(s.offset, o) })
 	if !found || t.open[i].finished {
 		return
 	}
@@ -76,7 +76,7 @@ func (t *Tracker) Finish(offset int64) {
 		t.finished--
 	}
 	if t.finished > len(t.open)/2 {
-		t.open = slices.DeleteFunc(t.open, func(s slot) bool { return s.finished })
+		t.open = slices.DeleteFunc(t.open, func(s entry) bool { return s.finished })
 		t.finished = 0
 	}
 }

@@ -13,10 +13,10 @@ type Task[K comparable, V any] struct {
 	// Gates that are not nil must all have room before the task starts.
 	Gates [2]*Gate
 
-	lane    *lane[K, V]
-	next    *Task[K, V]
-	starts  int
-	hasSlot bool
+	lane      *lane[K, V]
+	next      *Task[K, V]
+	starts    int
+	hasWorker bool
 }
 
 // lane is a FIFO of tasks. At any moment it is in one place: ready (in the
@@ -43,7 +43,8 @@ func (l *lane[K, V]) pushFront(t *Task[K, V]) {
 	if l.head == nil {
 		l.tail = t
 	}
-	t.lane, t.next, l.head = l, l.head, t
+	t.lane, t.next = l, l.head
+	l.head = t
 }
 
 func (l *lane[K, V]) pop() *Task[K, V] {
@@ -75,18 +76,21 @@ func (h readyLanes[K, V]) Swap(i, j int) {
 
 func (h *readyLanes[K, V]) Push(x any) {
 	l := x.(*lane[K, V])
-	l.index, *h = len(*h), append(*h, l)
+	l.index = len(*h)
+	*h = append(*h, l)
 }
 
 func (h *readyLanes[K, V]) Pop() any {
 	last := len(*h) - 1
 	l := (*h)[last]
-	(*h)[last], *h, l.index = nil, (*h)[:last], -1
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	l.index = -1
 	return l
 }
 
 // Gate limits how many of the tasks that share it run at once. A task that
-// finds it full holds up its own lane and takes no slot. A gate belongs to one
+// finds it full holds up its own lane and takes no worker. A gate belongs to one
 // scheduler.
 type Gate struct {
 	Limit int

@@ -1,8 +1,8 @@
 // Package schedule runs tasks in lanes: those of one lane one at a time and in
 // order, those of different lanes side by side.
 //
-// A task that Next hands out has a slot and keeps its lane busy. It gives back
-// the slot with Yield, and the lane with Done or Retry. A lane that waits thus
+// A task that Next hands out has a worker and keeps its lane busy. It gives back
+// the worker with Yield, and the lane with Done or Retry. A lane that waits thus
 // never costs another lane its turn.
 package schedule
 
@@ -13,8 +13,7 @@ import (
 	"time"
 )
 
-// Scheduler is safe for concurrent use. There are as many slots as goroutines
-// that call Next.
+// Scheduler is safe for concurrent use. Each goroutine that calls Next is a worker.
 type Scheduler[K comparable, V any] struct {
 	mu      sync.Mutex
 	changed sync.Cond
@@ -38,7 +37,8 @@ func (s *Scheduler[K, V]) Push(tasks ...*Task[K, V]) {
 	defer s.mu.Unlock()
 	for _, t := range tasks {
 		l := s.laneOf(t)
-		if l.pushBack(t); l.head == t {
+		l.pushBack(t)
+		if l.head == t {
 			s.place(l, t.Lane)
 		}
 	}
@@ -76,7 +76,9 @@ func (s *Scheduler[K, V]) take() *Task[K, V] {
 			continue
 		}
 		t := l.pop()
-		l.busy, t.hasSlot, s.probe = true, true, s.probe && t.Urgent
+		l.busy = true
+		t.hasWorker = true
+		s.probe = s.probe && t.Urgent // any other task uses the probe up
 		t.starts++
 		s.running++
 		for _, g := range t.Gates {
@@ -89,7 +91,7 @@ func (s *Scheduler[K, V]) take() *Task[K, V] {
 	return nil
 }
 
-// Yield gives back the task's slot and gates. Its lane stays busy.
+// Yield gives back the task's worker and gates. Its lane stays busy.
 func (s *Scheduler[K, V]) Yield(t *Task[K, V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,7 +147,8 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 			}
 		}
 		rest := lane[K, V]{head: l.head}
-		for l.head, l.tail = nil, nil; rest.head != nil; {
+		l.head, l.tail = nil, nil
+		for rest.head != nil {
 			if t := rest.pop(); match(t.Value) {
 				removed = append(removed, t)
 			} else {
@@ -172,7 +175,7 @@ func (s *Scheduler[K, V]) Throttle(on bool) { s.set(&s.throttled, on) }
 // Unused probes do not add up.
 func (s *Scheduler[K, V]) Probe() { s.set(&s.probe, true) }
 
-// Alone lets only one task have a slot at a time.
+// Alone lets only one task have a worker at a time.
 func (s *Scheduler[K, V]) Alone(on bool) { s.set(&s.alone, on) }
 
 // Close makes Next return nil.
@@ -262,10 +265,10 @@ func (s *Scheduler[K, V]) waitAtGate(l *lane[K, V]) bool {
 }
 
 func (s *Scheduler[K, V]) yield(t *Task[K, V]) {
-	if !t.hasSlot {
+	if !t.hasWorker {
 		return
 	}
-	t.hasSlot = false
+	t.hasWorker = false
 	s.running--
 	for _, g := range t.Gates {
 		if g != nil {

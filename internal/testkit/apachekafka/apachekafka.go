@@ -135,18 +135,21 @@ func (b *Broker) Restart(ctx context.Context) error {
 }
 
 func (b *Broker) prepare(ctx context.Context) (err error) {
-	if b.classPath, err = fetchJars(ctx); err != nil {
+	b.classPath, err = fetchJars(ctx)
+	if err != nil {
 		return err
 	}
 	for _, port := range []*int{&b.cfg.Port, &b.controllerPort, &b.internalPort, &b.securePort} {
 		if *port != 0 {
 			continue
 		}
-		if *port, err = localstack.FreePort(); err != nil {
+		*port, err = localstack.FreePort()
+		if err != nil {
 			return err
 		}
 	}
-	if b.certs, err = certs.New(); err != nil {
+	b.certs, err = certs.New()
+	if err != nil {
 		return err
 	}
 	if err := b.writeProperties(); err != nil {

@@ -69,10 +69,12 @@ func (c *cluster) adminURL() (string, error) {
 			c.err = errors.New("this package needs `func TestMain(m *testing.M) { testenv.Main(m) }`")
 			return
 		}
-		if c.url = strings.TrimSpace(os.Getenv(PostgresVariable)); c.url != "" {
+		c.url = strings.TrimSpace(os.Getenv(PostgresVariable))
+		if c.url != "" {
 			return
 		}
-		if c.server, c.err = StartPostgres(context.Background()); c.err == nil {
+		c.server, c.err = StartPostgres(context.Background())
+		if c.err == nil {
 			c.url = c.server.URL("postgres")
 		}
 	})
