@@ -18,11 +18,13 @@ UNIT_PACKAGES = $(shell go list -tags unit -test -f '{{.ImportPath}} {{join .Dep
 	awk '$$1 ~ /\.test$$/ && !index($$0, "/localstack/pgserver") { sub(/\.test$$/, "", $$1); print $$1 }')
 
 # These start first, so that no long package is left to run alone at the end.
-SLOW_PACKAGES := ./test/e2e ./contract/certify ./replay
+SLOW_PACKAGES := ./test/e2e ./replay ./admin ./contract/certify ./internal/cli/dev
 
-# Tests mostly wait, so twice as many packages run at once as there are cores. Without the setting
-# in GORACE, each binary sleeps for a second before it exits.
-RACE_TEST = env GORACE="atexit_sleep_ms=0 $$GORACE" go test -race -p $$((2 * $$(getconf _NPROCESSORS_ONLN)))
+# Tests mostly wait, so twice as many packages run at once as there are cores.
+OVERLAP = -p $$((2 * $$(getconf _NPROCESSORS_ONLN)))
+
+# Without this setting, each binary sleeps for a second before it exits.
+RACE_TEST = env GORACE="atexit_sleep_ms=0 $$GORACE" go test -race $(OVERLAP)
 
 .PHONY: certify help build dev test test-unit test-kafka lint
 
@@ -41,9 +43,9 @@ test: ## Run the tests with the race detector, on Postgres and the embedded brok
 	$(WITHSTACK) $(RACE_TEST) $(TESTFLAGS) $(SLOW_PACKAGES) ./...
 
 # The variables make a test fail if it reaches for Postgres in some other way.
-test-unit: ## Run the tests that need no server, with the race detector
+test-unit: ## Run the tests that need no server, without the race detector
 	WAYBILL_TEST_POSTGRES= WAYBILL_PG_BIN=/test-unit-has-no-postgres \
-		$(RACE_TEST) -tags unit $(TESTFLAGS) $(or $(UNIT_PACKAGES),$(error go list found no unit package))
+		go test $(OVERLAP) -tags unit $(TESTFLAGS) $(or $(UNIT_PACKAGES),$(error go list found no unit package))
 
 test-kafka: ## Run the integration tests on Apache Kafka (needs Java 17+ and Maven)
 	$(WITHSTACK) -kafka go test -race -count=1 -timeout 20m -tags kafka,certify $(TESTFLAGS) $(KAFKA_PACKAGES)

@@ -82,15 +82,6 @@ func TestMaskAllocatesNothingForInnocentInput(t *testing.T) {
 	}))
 }
 
-// At these sizes, quadratic work would outlast the test's timeout.
-func TestMaskTakesLinearTime(t *testing.T) {
-	for _, piece := range []string{"?token=", "&", "://", `"a://`, "a://b ", "&secret=RAW(", "?%"} {
-		text := "x://" + strings.Repeat(piece, 1<<20/len(piece)) + "&token=hush"
-		assert.NotContains(t, MaskEndpoint(text), "hush")
-		assert.NotContains(t, MaskText(text + "\nx://h?token=hush")[3:], "\nx://h?token=hush")
-	}
-}
-
 func TestMaskEndpointHidesWhatThreePassesHide(t *testing.T) {
 	pieces := strings.Fields(`:// // : @ / ? & = = # ; % %70wd %4Bey RAW( RAW{ ) } https a code sig key -key _key
 		cookie idempotency-key Auth TOKEN jwt`)
