@@ -56,7 +56,7 @@ func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api
 
 func describeHold(h query.Hold) api.Hold {
 	described := api.Hold{
-		Key: api.KeyOf(h.Key), MessageID: h.MessageID, Attempt: h.Attempt, State: string(h.State), Reason: h.Reason, JobID: h.JobID, Tries: h.Tries,
+		Key: api.KeyOf(h.Key), MessageID: h.MessageID, Attempt: h.Attempt, State: string(h.State), Reason: h.Reason, JobID: h.ExternalJobID, Tries: h.Tries,
 		Overdue: h.Overdue, HeldSince: h.Since.UTC(), Behind: h.Behind,
 		Topic: h.Topic, Partition: h.Partition, Offset: h.Offset, ByPosition: h.ByPosition,
 	}

@@ -186,9 +186,9 @@ func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
 // slowTimeout bounds work that grows with the journal.
 const slowTimeout = 10 * time.Minute
 
-// Slowly runs a transaction whose statements may outlast the usual timeout.
+// LongTransaction runs a transaction whose statements may outlast the usual timeout.
 // Such work takes turns, so that it leaves most of the pool to the runtime.
-func (db *DB) Slowly(ctx context.Context, work func(pgx.Tx) error) error {
+func (db *DB) LongTransaction(ctx context.Context, work func(pgx.Tx) error) error {
 	if err := db.slowTurns.Acquire(ctx, 1); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 )
 
-// StrideRows is how many rows one stretch of a walk covers, ties aside.
-const StrideRows = 1000
+// WalkRows is how many rows one stretch of a walk covers, ties aside.
+const WalkRows = 1000
 
 // Walk is a cursor over an integration's rows in time order, on one of the
 // contract's own indexes. It visits each row once, when the row is Lag old.
@@ -22,14 +22,14 @@ type Walk struct {
 	CaughtUp bool
 }
 
-// Stride returns the walk as it will be after its next stretch.
-func (db *DB) Stride(ctx context.Context, table, column, integration string, w Walk) (Walk, error) {
+// AdvanceWalk returns the walk as it will be after its next stretch.
+func (db *DB) AdvanceWalk(ctx context.Context, table, column, integration string, w Walk) (Walk, error) {
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`
 			SELECT coalesce(max(at), $2), count(*) < $4 FROM (
 				SELECT `+column+` AS at FROM `+table+`
 				WHERE integration = $1 AND `+column+` > $2 AND `+column+` <= now() - $3 * interval '1 millisecond'
-				ORDER BY 1 LIMIT $4) stretch`, integration, w.After, w.Lag.Milliseconds(), StrideRows),
+				ORDER BY 1 LIMIT $4) stretch`, integration, w.After, w.Lag.Milliseconds(), WalkRows),
 			&w.After, &w.CaughtUp)
 	})
 	return w, err

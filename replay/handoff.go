@@ -25,7 +25,7 @@ func (s *Service) CompleteHandoff(ctx context.Context, messageID string, actor A
 // failure. It waits and repeats as [Service.CompleteHandoff] does.
 func (s *Service) FailHandoff(ctx context.Context, messageID string, actor Actor) error {
 	actor = actor.storable()
-	return s.endHandoff(ctx, messageID, actor, recovery.ActionFailHandoff, recovery.Settlement{Verdict: cmp.Or(actor.Reason, "The outside job failed.")})
+	return s.endHandoff(ctx, messageID, actor, recovery.ActionFailHandoff, recovery.Settlement{DeadLetterError: cmp.Or(actor.Reason, "The outside job failed.")})
 }
 
 func (s *Service) endHandoff(ctx context.Context, messageID string, actor Actor, kind recovery.ActionKind, end recovery.Settlement) error {

@@ -43,7 +43,7 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 			return true, nil
 		}
 		beat.Status, last = now, time.Now()
-		return true, query.Beat(ctx, s.db, beat)
+		return true, query.WriteHeartbeat(ctx, s.db, beat)
 	})
 	if last.IsZero() {
 		return
@@ -51,7 +51,7 @@ func (s *Service) Report(ctx context.Context, status func() api.ReplicaStatus) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	beat.Status, beat.Stopped = api.ReplicaStatus{}, true
-	_ = query.Beat(ctx, s.db, beat) // without it, the heartbeat lapses by itself
+	_ = query.WriteHeartbeat(ctx, s.db, beat) // without it, the heartbeat lapses by itself
 }
 
 // measureLag asks the broker for the group's lag while no replica reports one.

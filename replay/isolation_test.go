@@ -136,10 +136,10 @@ func TestAHeartbeatDoesNotBringAnErasedErrorBack(t *testing.T) {
 	w := replaytest.New(t, replaytest.Options{})
 	w.Fail(replaytest.Record("m", "k"))
 	beat := query.Heartbeat{ReplicaID: uuid.New(), Integration: "orders", Status: api.ReplicaStatus{BrakeCause: secret, BrakeMessageID: "m"}}
-	require.NoError(t, query.Beat(t.Context(), w.Config.DB, beat))
+	require.NoError(t, query.WriteHeartbeat(t.Context(), w.Config.DB, beat))
 	require.Equal(t, []string{"waybill_replica"}, tablesWithSecret(w))
 	erase(t, w, api.EraseRequest{MessageID: "m"}, "m")
-	require.NoError(t, query.Beat(t.Context(), w.Config.DB, beat))
+	require.NoError(t, query.WriteHeartbeat(t.Context(), w.Config.DB, beat))
 	assert.Empty(t, tablesWithSecret(w))
 }
 

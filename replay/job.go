@@ -90,7 +90,7 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 		action.Kind = recovery.ActionBulkSkip
 	}
 	err = s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
-		busy, err := recovery.LockBusyJobs(c)
+		busy, err := recovery.LockBusyBulkJobs(c)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 		if len(busy) >= maxBusyJobs {
 			return nil, refuse(CodeTooManyJobs, "The integration has %d jobs under way. Wait for one, or cancel it.", len(busy))
 		}
-		job, err = recovery.AddJob(c, request, action)
+		job, err = recovery.AddBulkJob(c, request, action)
 		action.JobID = job.ID
 		return []recovery.Action{action}, err
 	})
@@ -124,7 +124,7 @@ func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
 	if err := s.needOne(); err != nil {
 		return api.Job{}, err
 	}
-	jobs, err := recovery.ReadJobs(ctx, s.db, []string{s.config.Integration}, id, 1)
+	jobs, err := recovery.ReadBulkJobs(ctx, s.db, []string{s.config.Integration}, id, 1)
 	if err != nil {
 		return api.Job{}, err
 	}
@@ -144,7 +144,7 @@ func (s *Service) Jobs(ctx context.Context, scope Scope, page api.Page) (api.Job
 	if err != nil {
 		return api.JobPage{}, err
 	}
-	jobs, err := recovery.ReadJobs(ctx, s.db, names, cmp.Or(upTo, math.MaxInt64), limit+1)
+	jobs, err := recovery.ReadBulkJobs(ctx, s.db, names, cmp.Or(upTo, math.MaxInt64), limit+1)
 	jobs, next := cutPage(jobs, limit, func(j api.Job) int64 { return j.ID - 1 })
 	return api.JobPage{Jobs: jobs, NextCursor: next}, err
 }
@@ -182,7 +182,7 @@ func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job
 	action := actor.storable().did(recovery.ActionCancelJob, "", 0)
 	action.JobID = id
 	err := s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
-		changed, err := recovery.CancelJob(c, id)
+		changed, err := recovery.CancelBulkJob(c, id)
 		if !changed {
 			return nil, err
 		}

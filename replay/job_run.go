@@ -34,9 +34,9 @@ func (s *Service) runJobs(ctx context.Context) {
 	defer running.Wait()
 	s.repeat(ctx, s.hasOperations, "claim bulk jobs", 250*time.Millisecond, func(ctx context.Context) (bool, error) {
 		runner := uuid.New() // a new one fences this process's earlier run of a job too
-		jobs, err := recovery.ClaimJobs(ctx, s.db, s.config.Integration, runner, s.config.Keys != nil)
+		jobs, err := recovery.ClaimBulkJobs(ctx, s.db, s.config.Integration, runner, s.config.Keys != nil)
 		for _, job := range jobs {
-			running.Go(func() { s.runJob(ctx, job, recovery.JobLease{Job: job.ID, Runner: runner}) })
+			running.Go(func() { s.runJob(ctx, job, recovery.BulkJobLease{Job: job.ID, Runner: runner}) })
 		}
 		return true, err
 	})
@@ -50,7 +50,7 @@ type jobRun struct {
 	overtaken overtakenItems
 }
 
-func (s *Service) runJob(ctx context.Context, job api.Job, lease recovery.JobLease) {
+func (s *Service) runJob(ctx context.Context, job api.Job, lease recovery.BulkJobLease) {
 	current, err := s.current(ctx)
 	if err != nil {
 		return // the lease lapses, and the job is claimed again
@@ -71,14 +71,14 @@ func (s *Service) runJob(ctx context.Context, job api.Job, lease recovery.JobLea
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
-	_ = recovery.ReleaseJob(ctx, s.db, lease) // without it, the lease lapses
+	_ = recovery.ReleaseBulkJob(ctx, s.db, lease) // without it, the lease lapses
 }
 
 // renew returns when another runner has the job. An outage is no reason to stop,
 // since every change checks the lease itself.
 func (r *jobRun) renew(ctx context.Context) {
 	for backoff.Sleep(ctx, renewEvery) == nil {
-		if held, err := recovery.RenewJob(ctx, r.db, *r.lease); err == nil && !held {
+		if held, err := recovery.RenewBulkJob(ctx, r.db, *r.lease); err == nil && !held {
 			return
 		}
 	}
@@ -157,7 +157,7 @@ func (r *jobRun) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return recovery.PrepareJob(ctx, r.db, *r.lease, selection, r.Request)
+	return recovery.PrepareBulkJob(ctx, r.db, *r.lease, selection, r.Request)
 }
 
 func withinBytes(items []recovery.Item) []recovery.Item {
@@ -175,14 +175,14 @@ func withinBytes(items []recovery.Item) []recovery.Item {
 func (r *jobRun) persist(ctx context.Context, try func(context.Context) error) error {
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 15*time.Second) {
 		err := try(ctx)
-		if errors.Is(err, recovery.ErrJobStopped) || ctx.Err() != nil {
+		if errors.Is(err, recovery.ErrBulkJobStopped) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		trouble := ""
 		if err != nil {
 			trouble = contract.ErrorText(err.Error())
 		}
-		if trouble != r.Trouble && recovery.SetJobTrouble(ctx, r.db, *r.lease, trouble) == nil {
+		if trouble != r.Trouble && recovery.SetBulkJobTrouble(ctx, r.db, *r.lease, trouble) == nil {
 			if r.Trouble = trouble; err != nil {
 				r.log.WarnContext(ctx, "a bulk job is held up, and keeps trying", "job", r.ID, "error", trouble)
 			}
@@ -214,7 +214,7 @@ func (r *jobRun) watch(ctx context.Context, acted <-chan struct{}) {
 		rest = max(rest, 250*time.Millisecond, min(time.Since(idleSince)/20, 10*time.Second))
 		select {
 		case <-acted:
-			if active, err := recovery.AdvanceJob(ctx, r.db, *r.lease); err == nil && !active {
+			if active, err := recovery.AdvanceBulkJob(ctx, r.db, *r.lease); err == nil && !active {
 				return
 			}
 		default:

@@ -54,14 +54,14 @@ func TestABatchInHandHoldsUpACancellationButNotTheCounts(t *testing.T) {
 	db, name := w.Config.DB, w.Config.Integration
 	job, err := w.Service.StartJob(ctx, operator, api.BulkRequest{Action: api.BulkSkip})
 	require.NoError(t, err)
-	lease := recovery.JobLease{Job: job.ID, Runner: uuid.New()}
+	lease := recovery.BulkJobLease{Job: job.ID, Runner: uuid.New()}
 	w.Exec(`UPDATE waybill_job SET state = 'running', runner = $1`, lease.Runner)
 
 	cancelled := make(chan error)
 	require.NoError(t, db.Change(ctx, name, func(c *journal.Change) error {
-		require.NoError(t, recovery.HoldJob(c, lease))
+		require.NoError(t, recovery.LockBulkJob(c, lease))
 		w.Exec(`UPDATE waybill_job SET skipped = 1`)
-		others, err := recovery.ClaimJobs(ctx, db, name, uuid.New(), true)
+		others, err := recovery.ClaimBulkJobs(ctx, db, name, uuid.New(), true)
 		require.Empty(t, others, "another runner got in")
 		go func() {
 			_, err := w.Service.CancelJob(ctx, operator, job.ID)
@@ -73,7 +73,7 @@ func TestABatchInHandHoldsUpACancellationButNotTheCounts(t *testing.T) {
 		return err
 	}))
 	require.NoError(t, <-cancelled)
-	assert.ErrorIs(t, db.Change(ctx, name, func(c *journal.Change) error { return recovery.HoldJob(c, lease) }), recovery.ErrJobStopped)
+	assert.ErrorIs(t, db.Change(ctx, name, func(c *journal.Change) error { return recovery.LockBulkJob(c, lease) }), recovery.ErrBulkJobStopped)
 }
 
 func TestAJobIsLeftToALiveReplicaThatHasKeys(t *testing.T) {
@@ -83,15 +83,15 @@ func TestAJobIsLeftToALiveReplicaThatHasKeys(t *testing.T) {
 	require.NoError(t, err)
 	claims := func(hasKeys bool) int {
 		w.Exec(`UPDATE waybill_job SET leased_until = now()`)
-		jobs, err := recovery.ClaimJobs(ctx, db, name, uuid.New(), hasKeys)
+		jobs, err := recovery.ClaimBulkJobs(ctx, db, name, uuid.New(), hasKeys)
 		require.NoError(t, err)
 		return len(jobs)
 	}
 	beat := query.Heartbeat{ReplicaID: uuid.New(), Integration: name, Profile: query.Profile{Encrypted: true}}
-	require.NoError(t, query.Beat(ctx, db, beat))
+	require.NoError(t, query.WriteHeartbeat(ctx, db, beat))
 	assert.Equal(t, []int{0, 1}, []int{claims(false), claims(true)})
 	beat.Stopped = true
-	require.NoError(t, query.Beat(ctx, db, beat))
+	require.NoError(t, query.WriteHeartbeat(ctx, db, beat))
 	assert.Equal(t, 1, claims(false))
 }
 

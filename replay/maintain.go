@@ -84,7 +84,7 @@ func (s *Service) tend(ctx context.Context, leads func() bool) {
 		s.repeat(ctx, s.hasOperations, "check the counts", time.Second, func(ctx context.Context) (bool, error) {
 			checked, err := counts.Check(ctx, s.db, name)
 			if checked && err == nil {
-				err = errors.Join(s.eraseAgain(ctx), recovery.RemoveOldJobs(ctx, s.db, name))
+				err = errors.Join(s.eraseAgain(ctx), recovery.RemoveOldBulkJobs(ctx, s.db, name))
 			}
 			return true, err
 		})

@@ -69,7 +69,7 @@ type Service struct {
 	// all is the Service that [Service.For] made this one from, if any.
 	all *Service
 	// lease is set in a bulk job, whose changes are made only while it holds.
-	lease *recovery.JobLease
+	lease *recovery.BulkJobLease
 	// logging is set in a bulk job too, which does not wait for its log lines.
 	logging *sync.WaitGroup
 }
@@ -142,7 +142,7 @@ func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]reco
 	var actions []recovery.Action
 	err := s.db.Change(ctx, s.config.Integration, func(c *journal.Change) (err error) {
 		if s.lease != nil {
-			if err := recovery.HoldJob(c, *s.lease); err != nil {
+			if err := recovery.LockBulkJob(c, *s.lease); err != nil {
 				return err
 			}
 		}

@@ -119,8 +119,8 @@ func TestHandoffs(t *testing.T) {
 	assert.Equal(t, []string{"next"}, w.Take("g"))
 	page, err := w.Lease.Take(model.KeyLane([]byte("b")), 1, 1)
 	require.NoError(t, err)
-	assert.Contains(t, page.Messages[0].Verdict, "said no")
-	assert.NotContains(t, page.Messages[0].Verdict, "dummy")
+	assert.Contains(t, page.Messages[0].DeadLetterError, "said no")
+	assert.NotContains(t, page.Messages[0].DeadLetterError, "dummy")
 
 	refused(t, w.Service.FailHandoff(t.Context(), "good", operator), replay.CodeNotHandedOff, "ended by complete-handoff")
 	complete := func(id string) error {

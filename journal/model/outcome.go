@@ -46,8 +46,8 @@ type Outcome struct {
 	// unless Wait is set.
 	QueuePosition *QueuePosition
 	Wait          *Wait
-	// Revived means that the message was taken from its queue, not polled.
-	Revived bool
+	// FromQueue means that the message was taken from its queue, not polled.
+	FromQueue bool
 	// Withdraw, if set, fails the audit row of the entry's resend with this text.
 	Withdraw string
 }

@@ -49,9 +49,9 @@ type Wait struct {
 	Seq   int64
 	State WaitState
 	// Due is the time to the next try, or to a handoff's deadline (0 for none).
-	Due    time.Duration
-	Reason string
-	JobID  string
+	Due           time.Duration
+	Reason        string
+	ExternalJobID string
 	// Tries is the number of tries spent.
 	Tries int
 }

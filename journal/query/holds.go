@@ -21,11 +21,11 @@ type Hold struct {
 	// Key is nil for a record without one.
 	Key []byte
 	// MessageID is the producer's id.
-	MessageID     string
-	Attempt       int32
-	State         model.WaitState
-	Reason, JobID string
-	Tries         int
+	MessageID             string
+	Attempt               int32
+	State                 model.WaitState
+	Reason, ExternalJobID string
+	Tries                 int
 	// Due is the next try, or a handoff's deadline.
 	Due *time.Time
 	// Overdue marks a handoff that is past its deadline.
@@ -63,7 +63,7 @@ func ReadHolds(ctx context.Context, db *journal.DB, integration string, q HoldQu
 			ORDER BY 1, 2 LIMIT $6`, integration, q.After.PartitionID, q.After.Lane, string(q.State), q.OverdueOnly, q.Limit),
 			func() { holds = append(holds, h) },
 			&h.QueuePosition.PartitionID, &h.QueuePosition.Lane, &h.QueuePosition.Seq, &h.Topic, &h.Partition, &h.Offset, &h.Key, &h.MessageID, &h.Attempt,
-			&h.State, &h.Reason, &h.JobID, &h.Tries, &h.Due, &h.Overdue, &h.ByPosition, &h.Since, &h.Behind)
+			&h.State, &h.Reason, &h.ExternalJobID, &h.Tries, &h.Due, &h.Overdue, &h.ByPosition, &h.Since, &h.Behind)
 	})
 	return holds, err
 }

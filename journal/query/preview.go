@@ -11,8 +11,8 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// Members gives a query for the messages that a job would take, from @asOf.
-func Members(s Selection) string {
+// BulkJobMessages gives a query for the messages that a job would take, from @asOf.
+func BulkJobMessages(s Selection) string {
 	return `SELECT l.message_id, l.last_attempt, ` + sqlbuild.StateOfLog + ` AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
 		` + sqlbuild.ResendInFlight + ` AS in_flight, ` + sqlbuild.Arrival + ` AS arrived, m.kafka_offset,
 		coalesce((SELECT bool_and(state <> 'queued') FROM waybill_waiting w WHERE w.message_id = l.message_id),
@@ -20,7 +20,7 @@ func Members(s Selection) string {
 			AND l.payload_deleted_at IS NULL AS replayable` + s.all() + ` AND l.updated_at <= @asOf`
 }
 
-// ArrivalOrder sorts the rows of [Members] as they arrived.
+// ArrivalOrder sorts the rows of [BulkJobMessages] as they arrived.
 const ArrivalOrder = `ORDER BY arrived, kafka_offset, message_id COLLATE "C"`
 
 // Preview is what a job would take. It has the counts of an [api.Preview].
@@ -40,7 +40,7 @@ const (
 
 // ReadPreview examines every match.
 func ReadPreview(ctx context.Context, db *journal.DB, s Selection, request api.BulkRequest) (p Preview, err error) {
-	err = db.Slowly(ctx, func(tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
+	err = db.LongTransaction(ctx, func(tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
 	return p, err
 }
 
@@ -88,7 +88,7 @@ func (p *Preview) examine(ctx context.Context, tx pgx.Tx, s Selection, request a
 	args["asOf"], args["skip"], args["most"] = request.AsOf, request.Action == api.BulkSkip, previewChecks
 	err := tx.QueryRow(ctx, `
 		WITH member AS MATERIALIZED (
-			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+Members(s)+` OFFSET 0) m)
+			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+BulkJobMessages(s)+` OFFSET 0) m)
 		SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
 			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+ArrivalOrder+` LIMIT @most)
 		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First)

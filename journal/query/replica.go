@@ -38,9 +38,9 @@ type Heartbeat struct {
 	Stopped                    bool
 }
 
-// Beat writes the heartbeat, without the keys and errors of erased messages,
+// WriteHeartbeat writes the heartbeat, without the keys and errors of erased messages,
 // and removes those of replicas that have gone.
-func Beat(ctx context.Context, db *journal.DB, h Heartbeat) error {
+func WriteHeartbeat(ctx context.Context, db *journal.DB, h Heartbeat) error {
 	if err := hideErased(ctx, db, h.Integration, &h.Status); err != nil {
 		return err
 	}

@@ -29,9 +29,9 @@ func scanJobs(query *pgx.QueuedQuery, jobs *[]api.Job) {
 		&j.Skipped, &j.Left, &j.Identity, &j.RequestedBy, &j.Reason, &j.CreatedAt, &j.EndedAt)
 }
 
-// LockBusyJobs returns the jobs that have messages left to act on, and keeps
+// LockBusyBulkJobs returns the jobs that have messages left to act on, and keeps
 // others from adding one until the change ends.
-func LockBusyJobs(c *journal.Change) (jobs []api.Job, err error) {
+func LockBusyBulkJobs(c *journal.Change) (jobs []api.Job, err error) {
 	err = c.Batch(func(b *pgx.Batch) {
 		b.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 'waybill_job'::regclass::oid::bigint))`, c.Integration)
 		scanJobs(b.Queue(`SELECT `+jobFields+` FROM waybill_job WHERE integration = $1 AND active AND state IN ('preparing', 'running')`,
@@ -40,8 +40,8 @@ func LockBusyJobs(c *journal.Change) (jobs []api.Job, err error) {
 	return jobs, err
 }
 
-// AddJob creates a job for whoever the action names.
-func AddJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job, error) {
+// AddBulkJob creates a job for whoever the action names.
+func AddBulkJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job, error) {
 	var jobs []api.Job
 	err := c.Batch(func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
@@ -55,17 +55,17 @@ func AddJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job, err
 	return jobs[0], nil
 }
 
-// CancelJob waits for the batch that is being requested, if there is one, and
+// CancelBulkJob waits for the batch that is being requested, if there is one, and
 // reports whether the job had yet to end.
-func CancelJob(c *journal.Change, id int64) (changed bool, err error) {
+func CancelBulkJob(c *journal.Change, id int64) (changed bool, err error) {
 	tag, err := c.Exec(`
 		UPDATE waybill_job SET state = 'cancelled', ended_at = now(), trouble = NULL
 		WHERE job_id = (SELECT job_id FROM waybill_job WHERE job_id = $1 AND integration = $2 FOR UPDATE) AND ended_at IS NULL`, id, c.Integration)
 	return tag.RowsAffected() > 0, err
 }
 
-// ReadJobs returns up to limit jobs, newest first, from the id upTo downwards.
-func ReadJobs(ctx context.Context, db *journal.DB, integrations []string, upTo int64, limit int) ([]api.Job, error) {
+// ReadBulkJobs returns up to limit jobs, newest first, from the id upTo downwards.
+func ReadBulkJobs(ctx context.Context, db *journal.DB, integrations []string, upTo int64, limit int) ([]api.Job, error) {
 	jobs := []api.Job{}
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		scanJobs(b.Queue(`SELECT `+jobFields+` FROM waybill_job WHERE integration = ANY($1) AND job_id <= $2 ORDER BY job_id DESC LIMIT $3`,
@@ -107,9 +107,9 @@ func ReadItems(ctx context.Context, db *journal.DB, job int64, states []api.Item
 	return items, err
 }
 
-// RemoveOldJobs removes a bounded share of the jobs that ended 30 days ago. The
+// RemoveOldBulkJobs removes a bounded share of the jobs that ended 30 days ago. The
 // audit keeps what they did.
-func RemoveOldJobs(ctx context.Context, db *journal.DB, integration string) error {
+func RemoveOldBulkJobs(ctx context.Context, db *journal.DB, integration string) error {
 	const old = `FROM waybill_job j WHERE integration = $1 AND NOT active AND ended_at < now() - interval '30 days'`
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(`DELETE FROM waybill_job_item WHERE ctid = ANY(ARRAY(

@@ -15,20 +15,20 @@ import (
 	"github.com/waybill-go/waybill/journal/query"
 )
 
-// ErrJobStopped refuses work for a job that was cancelled, or has another runner.
-var ErrJobStopped = errors.New("the job is not this runner's to work on")
+// ErrBulkJobStopped refuses work for a job that was cancelled, or has another runner.
+var ErrBulkJobStopped = errors.New("the job is not this runner's to work on")
 
-// JobLease is one runner's claim on a job. It lasts 15 s from its last renewal.
-type JobLease struct {
+// BulkJobLease is one runner's claim on a job. It lasts 15 s from its last renewal.
+type BulkJobLease struct {
 	Job    int64
 	Runner uuid.UUID
 }
 
 const leaseEnd = `now() + interval '15 seconds'`
 
-// ClaimJobs leases to the runner the active jobs that nobody holds. A runner
+// ClaimBulkJobs leases to the runner the active jobs that nobody holds. A runner
 // without keys gets none while a replica that has keys is live.
-func ClaimJobs(ctx context.Context, db *journal.DB, integration string, runner uuid.UUID, hasKeys bool) (jobs []api.Job, err error) {
+func ClaimBulkJobs(ctx context.Context, db *journal.DB, integration string, runner uuid.UUID, hasKeys bool) (jobs []api.Job, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
 			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
@@ -40,60 +40,60 @@ func ClaimJobs(ctx context.Context, db *journal.DB, integration string, runner u
 	return jobs, err
 }
 
-// RenewJob extends the lease, and reports whether the runner still has it.
-func RenewJob(ctx context.Context, db *journal.DB, l JobLease) (held bool, err error) {
+// RenewBulkJob extends the lease, and reports whether the runner still has it.
+func RenewBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) (held bool, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`UPDATE waybill_job SET leased_until = `+leaseEnd+` WHERE (job_id, runner) = ($1, $2) RETURNING true`, l.Job, l.Runner), &held)
 	})
 	return held, err
 }
 
-// ReleaseJob lets any runner take the job.
-func ReleaseJob(ctx context.Context, db *journal.DB, l JobLease) error {
+// ReleaseBulkJob lets any runner take the job.
+func ReleaseBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) error {
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(`UPDATE waybill_job SET runner = NULL, leased_until = now() WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
 	})
 }
 
-// SetJobTrouble says what holds a job up. Empty text clears it.
-func SetJobTrouble(ctx context.Context, db *journal.DB, l JobLease, text string) error {
+// SetBulkJobTrouble says what holds a job up. Empty text clears it.
+func SetBulkJobTrouble(ctx context.Context, db *journal.DB, l BulkJobLease, text string) error {
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(`UPDATE waybill_job SET trouble = nullif($3, '') WHERE (job_id, runner) = ($1, $2) AND ended_at IS NULL`, l.Job, l.Runner, text)
 	})
 }
 
-// HoldJob fails with [ErrJobStopped] unless the job is running under the lease.
+// LockBulkJob fails with [ErrBulkJobStopped] unless the job is running under the lease.
 // Neither a cancellation nor another runner gets in until the change ends, since
 // both lock the job FOR UPDATE. Its counts can change meanwhile.
-func HoldJob(c *journal.Change, l JobLease) error {
+func LockBulkJob(c *journal.Change, l BulkJobLease) error {
 	var running bool
 	err := c.Batch(func(b *pgx.Batch) {
 		b.Queue(`SELECT FROM waybill_job WHERE job_id = $1 FOR KEY SHARE`, l.Job)
 		sqlbuild.ScanRow(b.Queue(`SELECT true FROM waybill_job WHERE (job_id, runner, state) = ($1, $2, 'running')`, l.Job, l.Runner), &running)
 	})
 	if err == nil && !running {
-		return ErrJobStopped
+		return ErrBulkJobStopped
 	}
 	return err
 }
 
-// PrepareJob selects a job's messages, and sets it running. A skip takes the
+// PrepareBulkJob selects a job's messages, and sets it running. A skip takes the
 // newest first, so that freeing a key does not start those that it is about to skip.
-func PrepareJob(ctx context.Context, db *journal.DB, l JobLease, s query.Selection, request api.BulkRequest) error {
+func PrepareBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease, s query.Selection, request api.BulkRequest) error {
 	order := query.ArrivalOrder
 	if request.Action == api.BulkSkip {
 		order = `ORDER BY arrived DESC, kafka_offset DESC`
 	}
 	args := s.Args()
 	args["asOf"], args["job"] = request.AsOf, l.Job
-	return db.Slowly(ctx, func(tx pgx.Tx) error {
+	return db.LongTransaction(ctx, func(tx pgx.Tx) error {
 		var pending, left int64
 		err := tx.QueryRow(ctx, `
 			WITH added AS (
 				INSERT INTO waybill_job_item (job_id, seq, message_id, attempt, was, payload_size, state, note)
 				SELECT @job, row_number() OVER (`+order+`), message_id, last_attempt, state, payload_size,
 					CASE WHEN in_flight THEN 'left' ELSE 'pending' END, CASE WHEN in_flight THEN 'An earlier resend had not been processed yet.' END
-				FROM (`+query.Members(s)+` OFFSET 0) m RETURNING state)
+				FROM (`+query.BulkJobMessages(s)+` OFFSET 0) m RETURNING state)
 			SELECT count(*) FILTER (WHERE state = 'pending'), count(*) FILTER (WHERE state = 'left') FROM added`, args).Scan(&pending, &left)
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func PrepareJob(ctx context.Context, db *journal.DB, l JobLease, s query.Selecti
 			UPDATE waybill_job SET state = 'running', pending = $3, left_alone = $4 WHERE (job_id, runner, state) = ($1, $2, 'preparing')`,
 			l.Job, l.Runner, pending, left)
 		if err == nil && tag.RowsAffected() == 0 {
-			return ErrJobStopped
+			return ErrBulkJobStopped
 		}
 		return err
 	})
@@ -166,10 +166,10 @@ func TrackItems(ctx context.Context, db *journal.DB, job, after int64, limit int
 	return next, ended, err
 }
 
-// AdvanceJob moves a job on to the state that follows from its counts. What a
+// AdvanceBulkJob moves a job on to the state that follows from its counts. What a
 // cancelled one had published is watched for an hour. It reports whether the job
 // is still active.
-func AdvanceJob(ctx context.Context, db *journal.DB, l JobLease) (active bool, err error) {
+func AdvanceBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) (active bool, err error) {
 	const watched = `published > 0 AND now() < ended_at + interval '1 hour'`
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(`

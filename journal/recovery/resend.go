@@ -123,7 +123,7 @@ func ReadResend(ctx context.Context, db *journal.DB, id uuid.UUID) (r model.Rese
 // RequestedResends lists the REQUESTED rows in the next stretch of a walk over
 // an integration's audit rows, oldest first.
 func RequestedResends(ctx context.Context, db *journal.DB, integration string, w journal.Walk) (ids []uuid.UUID, next journal.Walk, err error) {
-	next, err = db.Stride(ctx, "bip_message_replay_audit", "requested_at", integration, w)
+	next, err = db.AdvanceWalk(ctx, "bip_message_replay_audit", "requested_at", integration, w)
 	if err != nil || next.After.Equal(w.After) {
 		return nil, next, err
 	}

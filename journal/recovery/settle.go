@@ -17,9 +17,9 @@ type Settlement struct {
 	Attempt   int32
 	// QueuePosition is the place in a queue that the message gives up, if it has one.
 	QueuePosition *model.QueuePosition
-	// Verdict keeps the message in its slot, for the owner to dead-letter it with
+	// DeadLetterError keeps the message in its slot, for the owner to dead-letter it with
 	// this text.
-	Verdict string
+	DeadLetterError string
 	// DueNow keeps a retrying message in its slot, and ends its wait.
 	DueNow bool
 	// Status and Error replace those of the contract's rows that are neither
@@ -44,7 +44,7 @@ var settlementColumns = []sqlbuild.Column[Settlement]{
 	sqlbuild.IntColumn("partition_id", func(s Settlement) int32 { return s.position().PartitionID }),
 	sqlbuild.UUIDColumn("lane", func(s Settlement) uuid.UUID { return s.position().Lane }),
 	sqlbuild.IntColumn("seq", func(s Settlement) int64 { return s.position().Seq }),
-	sqlbuild.TextColumn("verdict", func(s Settlement) string { return s.Verdict }),
+	sqlbuild.TextColumn("verdict", func(s Settlement) string { return s.DeadLetterError }),
 	sqlbuild.BoolColumn("due_now", func(s Settlement) bool { return s.DueNow }),
 	sqlbuild.TextColumn("status", func(s Settlement) string { return string(s.Status) }),
 	sqlbuild.TextColumn("error", func(s Settlement) string { return s.Error }),

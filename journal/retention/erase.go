@@ -36,7 +36,7 @@ type Erasable struct {
 func FindErasable(ctx context.Context, db *journal.DB, s query.Selection) (all []Erasable, err error) {
 	const own = ` WHERE message_id = c.message_id AND integration || '' = ANY(@integrations)`
 	found := s.Lookups()[0]
-	err = db.Slowly(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, `
 			SELECT c.message_id,
 				EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id AND `+sqlbuild.OwnsWaiting("ANY(@integrations)")+` OFFSET 0),
@@ -188,7 +188,7 @@ var errWriteStuck = errors.New("a transaction has been writing to the journal fo
 // only the audit says that it was erased.
 func FindRestored(ctx context.Context, db *journal.DB, integration string) (ids []model.ID, err error) {
 	const restored = `t.message_id = m.message_id AND t.integration || '' = $1 AND num_nonnulls(t.correlation_id, t.error, t.payload_bytes) > 0`
-	err = db.Slowly(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `
 			SELECT array_agg(message_id) FROM (
 				SELECT message_id FROM waybill_message WHERE erased_at IS NOT NULL AND integration = $1

@@ -18,7 +18,7 @@ import (
 // there never was one. Messages that wait, and rows that somebody has locked,
 // are left for a later walk.
 func RemoveExpired(ctx context.Context, db *journal.DB, integration string, retention time.Duration, w journal.Walk) (removed int, next journal.Walk, err error) {
-	next, err = db.Stride(ctx, "bip_message_log", "occurred_at", integration, w)
+	next, err = db.AdvanceWalk(ctx, "bip_message_log", "occurred_at", integration, w)
 	if err != nil || next.After.Equal(w.After) {
 		return 0, next, err
 	}
@@ -30,7 +30,7 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 	var attempts, logs, headers int
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		update := func(count *int, query string, more ...any) {
-			args := append([]any{integration, w.After, next.After, 2 * journal.StrideRows}, more...)
+			args := append([]any{integration, w.After, next.After, 2 * journal.WalkRows}, more...)
 			sqlbuild.ScanRow(b.Queue(`WITH changed AS (`+query+` RETURNING 1) SELECT count(*) FROM changed`, args...), count)
 		}
 		update(&attempts, `
@@ -52,7 +52,7 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 					LIMIT $4 FOR NO KEY UPDATE OF m SKIP LOCKED))`, retention.Milliseconds())
 		}
 	})
-	if max(attempts, logs, headers) == 2*journal.StrideRows { // the same stretch has more
+	if max(attempts, logs, headers) == 2*journal.WalkRows { // the same stretch has more
 		next.After, next.CaughtUp = w.After, false
 	}
 	return attempts + logs, next, err
@@ -69,7 +69,7 @@ func expiryStretch(db *journal.DB) string {
 
 // CountExpired is [RemoveExpired] for a dry run.
 func CountExpired(ctx context.Context, db *journal.DB, integration string, w journal.Walk) (count int, next journal.Walk, err error) {
-	if next, err = db.Stride(ctx, "bip_message_log", "occurred_at", integration, w); err != nil {
+	if next, err = db.AdvanceWalk(ctx, "bip_message_log", "occurred_at", integration, w); err != nil {
 		return 0, next, err
 	}
 	const expired = `payload_bytes IS NOT NULL AND payload_expires_at <= now()`

@@ -18,8 +18,8 @@ type Footprint struct {
 	// Inputs are the topics that Waybill has read for it, by their last known id.
 	Inputs map[string]uuid.UUID
 	// ResendTopics have had resends published to them.
-	ResendTopics []string
-	ActiveJob    bool
+	ResendTopics  []string
+	ActiveBulkJob bool
 }
 
 // ReadFootprint reads an integration's footprint.
@@ -33,7 +33,7 @@ func ReadFootprint(ctx context.Context, db *journal.DB, integration string) (Foo
 		if !db.Features().ContractOnly() {
 			sqlbuild.ScanRows(b.Queue(`SELECT topic, topic_id FROM waybill_partition WHERE integration = $1`, integration),
 				func() { f.Inputs[topic] = id }, &topic, (*[16]byte)(&id))
-			sqlbuild.ScanRow(b.Queue(`SELECT true FROM waybill_job WHERE integration = $1 AND active LIMIT 1`, integration), &f.ActiveJob)
+			sqlbuild.ScanRow(b.Queue(`SELECT true FROM waybill_job WHERE integration = $1 AND active LIMIT 1`, integration), &f.ActiveBulkJob)
 		}
 	})
 	return f, err

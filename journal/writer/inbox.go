@@ -7,8 +7,8 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// Inboxed is a resend that the partition's owner has read from the inbox.
-type Inboxed struct {
+// InboxResend is a resend that the partition's owner has read from the inbox.
+type InboxResend struct {
 	Seq int64
 	ID  model.ID
 	model.Stored
@@ -17,11 +17,11 @@ type Inboxed struct {
 // ReadInbox returns the partition's oldest resends, or single resends, but for those that the owner
 // has already: at most count, and no more once their size reaches bytes. A resend
 // stays in the inbox until its outcome is written.
-func (l *Lease) ReadInbox(singles bool, has []int64, count, bytes int) (all []Inboxed, err error) {
+func (l *Lease) ReadInbox(singles bool, has []int64, count, bytes int) (all []InboxResend, err error) {
 	p, which := l.partition, sqlbuild.Unless(!singles, `AND single`)
 	err = l.batch(func(b *pgx.Batch) {
 		all = nil
-		d := Inboxed{}
+		d := InboxResend{}
 		r := &d.Record
 		r.Topic, r.Partition, r.TopicID = p.Topic, p.Number, p.TopicID
 		b.Queue(sqlbuild.InIndexOrder)

@@ -40,8 +40,8 @@ type Inheritance struct {
 	Uncommitted map[int64]model.QueuePosition
 	// Crashes counts the owners in a row that died before they had got going.
 	Crashes int
-	// Suspects are the offsets that were running alone when an owner died.
-	Suspects []int64
+	// UnfinishedIsolatedRuns are the offsets that were running alone when an owner died.
+	UnfinishedIsolatedRuns []int64
 	// WentBack means that the store lacks writes which the commit relies on. It has
 	// every record before RereadFrom, which is -1 for the partition's start. Where it
 	// cannot tell, RereadFrom is the committed offset.
@@ -148,7 +148,7 @@ func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
 }
 
 func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
-	left.Journalled, left.Suspects, left.Held, left.Uncommitted = nil, nil, map[uuid.UUID]int64{}, map[int64]model.QueuePosition{}
+	left.Journalled, left.UnfinishedIsolatedRuns, left.Held, left.Uncommitted = nil, nil, map[uuid.UUID]int64{}, map[int64]model.QueuePosition{}
 	var r offsets.Range
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT lower(r), upper(r) FROM unnest((
@@ -166,7 +166,7 @@ func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
 		WHERE partition_id = $1 AND kafka_offset >= greatest($2::bigint, 0) AND by_position ORDER BY seq`, l.id, left.RereadFrom),
 		func() { left.Uncommitted[offset] = position }, &offset, &position.Lane, &position.Seq)
 	sqlbuild.ScanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
-		func() { left.Suspects = append(left.Suspects, offset) }, &offset)
+		func() { left.UnfinishedIsolatedRuns = append(left.UnfinishedIsolatedRuns, offset) }, &offset)
 	l.handBack(b)
 }
 
@@ -259,9 +259,9 @@ func (l *Lease) TrimProgress(ctx context.Context, committed int64) error {
 // stillOwned tests the lease whose id and epoch are $1 and $2.
 const stillOwned = `EXISTS (SELECT FROM waybill_partition WHERE partition_id = $1 AND epoch = $2)`
 
-// Suspect notes that the record is about to run alone, and returns how often
+// BeginIsolatedRun notes that the record is about to run alone, and returns how often
 // the process has died in such a run before.
-func (l *Lease) Suspect(offset int64) (deaths int, err error) {
+func (l *Lease) BeginIsolatedRun(offset int64) (deaths int, err error) {
 	// The number is read first, so that a repeated write does not count twice.
 	err = l.batch(func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`SELECT runs FROM waybill_suspect WHERE partition_id = $1 AND kafka_offset = $2`, l.id, offset), &deaths)
@@ -275,8 +275,8 @@ func (l *Lease) Suspect(offset int64) (deaths int, err error) {
 	})
 }
 
-// Acquit notes that the process outlived the record's run.
-func (l *Lease) Acquit(offset int64) error {
+// EndIsolatedRun notes that the process outlived the record's run.
+func (l *Lease) EndIsolatedRun(offset int64) error {
 	return l.batch(func(b *pgx.Batch) {
 		b.Queue(`DELETE FROM waybill_suspect WHERE partition_id = $1 AND kafka_offset = $2`, l.id, offset)
 	})

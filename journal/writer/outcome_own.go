@@ -51,7 +51,7 @@ func addFence(s *sqlbuild.Statement, batch []*submission) {
 		}
 		shares[i].serial = o.serial
 		// A message that leaves a queue was noted when it joined, under offsets that may since have been reset.
-		if !o.Revived && o.Inbox == nil {
+		if !o.FromQueue && o.Inbox == nil {
 			shares[i].finished = append(shares[i].finished, offsets.Range{First: o.Record.Offset, End: o.Record.Offset + 1})
 		}
 	}
@@ -215,7 +215,7 @@ func (w *Writer) parkedColumns() []sqlbuild.Column[*submission] {
 		sqlbuild.TextColumn("state", func(o *submission) string { return string(o.Wait.State) }),
 		sqlbuild.IntColumn("due_micros", func(o *submission) int64 { return o.Wait.Due.Microseconds() }),
 		sqlbuild.TextColumn("reason", func(o *submission) string { return o.ownText(o.Wait.Reason) }),
-		sqlbuild.TextColumn("job_id", func(o *submission) string { return o.ownText(o.Wait.JobID) }),
+		sqlbuild.TextColumn("job_id", func(o *submission) string { return o.ownText(o.Wait.ExternalJobID) }),
 		sqlbuild.IntColumn("tries", func(o *submission) int { return o.Wait.Tries }),
 		sqlbuild.TextColumn("steps", stepsJSON),
 		sqlbuild.UUIDColumn("topic_id", func(o *submission) uuid.UUID { return o.Record.TopicID }),

@@ -20,8 +20,8 @@ type Parked struct {
 	model.Stored
 	Tries int
 	Steps []contract.StepEntry
-	// Verdict is the failure to dead-letter it with, in place of running it.
-	Verdict string
+	// DeadLetterError is the failure to dead-letter it with, in place of running it.
+	DeadLetterError string
 }
 
 // Head says where a lane's queue starts.
@@ -138,7 +138,7 @@ func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, erro
 	r := &p.Record
 	r.Topic, r.Partition = l.partition.Topic, l.partition.Number
 	var steps, headers []byte
-	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.Verdict, (*[16]byte)(&r.TopicID), &r.Offset,
+	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.DeadLetterError, (*[16]byte)(&r.TopicID), &r.Offset,
 		&r.Timestamp, &p.ByPosition, &p.LacksHeaders, &r.Key, &headers, &r.Value)
 	if err != nil {
 		return p, err

@@ -216,7 +216,7 @@ func TestRefreshingAHoldTakesNothingAndFreesAnEmptyQueue(t *testing.T) {
 	require.Equal(t, []string{"none"}, s.lines(taken))
 
 	require.NoError(t, lease.Write(&model.Outcome{
-		Entry: parked.Entry, Status: contract.StatusCompleted, QueuePosition: &page.Messages[0].QueuePosition, Revived: true,
+		Entry: parked.Entry, Status: contract.StatusCompleted, QueuePosition: &page.Messages[0].QueuePosition, FromQueue: true,
 	}))
 	head, err = lease.RefreshHold(lane)
 	require.NoError(t, err)

@@ -106,7 +106,7 @@ func (p *Pruner) plan(ctx context.Context, integration string) (plan retention.P
 	if err != nil {
 		return plan, "", err
 	}
-	if footprint.ActiveJob {
+	if footprint.ActiveBulkJob {
 		return plan, "", errors.New("it has a bulk job under way: wait for that, or cancel it")
 	}
 	plan = retention.Pruning{Integration: integration, Before: now.Add(-p.OlderThan), DryRun: p.DryRun}

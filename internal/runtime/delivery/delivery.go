@@ -101,7 +101,7 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
 	o := &model.Outcome{
-		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, Revived: d.FromQueue,
+		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, FromQueue: d.FromQueue,
 		Retries: max(d.TriesUsed-1, 0), MaxRetries: d.maxTries - 1,
 	}
 	switch v.Kind {

@@ -122,7 +122,7 @@ func (s *session) reviewIsolation() {
 // it has dead-lettered or abandoned the message instead.
 func (e *Engine) beginIsolatedRun(m *message) bool {
 	p := m.partition
-	deaths, err := p.lease.Suspect(m.Record.Offset)
+	deaths, err := p.lease.BeginIsolatedRun(m.Record.Offset)
 	switch {
 	case err != nil:
 		e.abandon(m)
@@ -142,5 +142,5 @@ func (p *partition) endIsolatedRun(m *message) error {
 	c.mu.Lock()
 	c.suspects = slices.DeleteFunc(c.suspects, func(offset int64) bool { return offset == m.Record.Offset })
 	c.mu.Unlock()
-	return p.lease.Acquit(m.Record.Offset)
+	return p.lease.EndIsolatedRun(m.Record.Offset)
 }

@@ -81,7 +81,7 @@ func (s *session) takeResends(p *partition, singlesOnly bool, bytes int64) bool 
 	return true
 }
 
-func (e *Engine) messagesFromInbox(p *partition, resends []writer.Inboxed) ([]*message, error) {
+func (e *Engine) messagesFromInbox(p *partition, resends []writer.InboxResend) ([]*message, error) {
 	records := make([]storedRecord, len(resends))
 	for i := range resends {
 		records[i] = storedRecord{id: resends[i].ID, Stored: &resends[i].Stored}

@@ -113,7 +113,7 @@ func (p *partition) inherit(lease *writer.Lease, from offsets.Checkpoint, left w
 		config.Pinned = left.Uncommitted
 	}
 	from.Beyond = offsets.NewSet(append(left.Journalled, from.Beyond...))
-	p.crashes.begin(left.Crashes, left.Suspects, p.session.isolatedRuns.Load())
+	p.crashes.begin(left.Crashes, left.UnfinishedIsolatedRuns, p.session.isolatedRuns.Load())
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lease = lease

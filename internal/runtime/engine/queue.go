@@ -111,8 +111,8 @@ func (e *Engine) messageFromQueue(f *queueFetch, parked *writer.Parked, gone boo
 		m.preset = delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
 			"The record waited by its position, and Kafka no longer holds it (record %s)", parked.Record.Position)}
 		m.Logger().Error("a waiting message is lost", "error", m.preset.Text)
-	case parked.Verdict != "": // a handoff that has failed
-		m.preset = m.Reject(errors.New(parked.Verdict))
+	case parked.DeadLetterError != "": // a handoff that has failed
+		m.preset = m.Reject(errors.New(parked.DeadLetterError))
 	}
 	return m
 }
