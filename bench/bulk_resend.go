@@ -21,7 +21,10 @@ func (c *running) timeBulkResends(ctx context.Context, row *row, group api.Group
 	part := group.LastAt.Add(time.Second).Sub(group.FirstAt) / jobs
 	for i := range time.Duration(jobs) {
 		since := group.FirstAt.Add(i * part)
-		request := api.BulkRequest{Action: api.BulkResend, Unthrottled: true, Filter: api.Filter{Group: group.ID, Since: since, Until: since.Add(part)}}
+		request := api.BulkRequest{
+			Action: api.BulkResend, Unthrottled: true, LeaveOvertaken: new(false),
+			Filter: api.Filter{Group: group.ID, Since: since, Until: since.Add(part)},
+		}
 		times, err := c.timeJob(ctx, request, paused)
 		if err != nil {
 			return err

@@ -40,6 +40,7 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 	cmd.Env = slices.Concat(cmd.Env, []string{
 		"APP_NAME=" + bigjournal.Integration,
 		"APP_KAFKA_INPUT_TOPIC=" + l.topic.name,
+		"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + l.topic.name, // resends go through Kafka
 		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Addr(),
 		"POSTGRES_JDBC_URL=" + l.store.jdbcURL(l.distant),
 		"POSTGRES_USERNAME=" + pgserver.User,
