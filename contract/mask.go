@@ -21,8 +21,6 @@ var (
 	parameterWords = newWordSet(`accesskey accountkey accountsid clientid connectionstring consumerkey
 		emailaddress login p12filename passcode passphrase publickeyid publishkey queueownerawsaccountid
 		realm sasljaasconfig securerandom serviceinstanceid subscribekey systemid user verificationcode`)
-	// unquotedURI runs to white space or an angle bracket, except within Camel's RAW(...) or RAW{...}.
-	unquotedURI = regexp.MustCompile(`^(?:=RAW\([^)\n]{0,200}\)|=RAW\{[^}\n]{0,200}\}|[^ \t\r\n\f\v<>])*`)
 	// urlFragment matches where net/url repeats a piece of a URL that it could not parse. That
 	// piece is often the start of a password with a "/" or "%" in it.
 	urlFragment = regexp.MustCompile(`(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"`)
@@ -112,9 +110,26 @@ func uriLength(text, opener string) int {
 		}
 		return len(text)
 	}
-	text = unquotedURI.FindString(text)
+	text = text[:unquotedLength(text)]
 	if quoted, closed := strings.CutSuffix(strings.TrimRight(text, afterQuote), opener); closed && (opener == "'" || opener == "`") {
 		return len(quoted)
+	}
+	return len(text)
+}
+
+// unquotedLength measures up to white space or an angle bracket, but for those within
+// Camel's RAW(...) or RAW{...}, which holds a password as it is.
+func unquotedLength(text string) int {
+	const longestRaw = 200
+	for i := 0; i < len(text); i++ {
+		switch rest := text[i:]; {
+		case strings.IndexByte(" \t\r\n\f\v<>", text[i]) >= 0:
+			return i
+		case strings.HasPrefix(rest, "=RAW("):
+			i += max(0, strings.IndexByte(rest[:min(len(rest), longestRaw)], ')'))
+		case strings.HasPrefix(rest, "=RAW{"):
+			i += max(0, strings.IndexByte(rest[:min(len(rest), longestRaw)], '}'))
+		}
 	}
 	return len(text)
 }
