@@ -15,6 +15,11 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
+type wrapper struct{ cause error }
+
+func (*wrapper) Error() string   { return "wrapped" }
+func (w *wrapper) Unwrap() error { return w.cause }
+
 func TestEveryWayToFailUsesUpTriesAndSparesTheKey(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -26,9 +31,10 @@ func TestEveryWayToFailUsesUpTriesAndSparesTheKey(t *testing.T) {
 		"wrapped permanent error": {func(context.Context, *adapter.Message) error {
 			return fmt.Errorf("order: %w", errRefused)
 		}, 1, "order: the target refuses it"},
-		"panic":           {func(context.Context, *adapter.Message) error { panic("boom") }, 3, "panicked: boom"},
-		"panic in a step": {inStep("erp", func(context.Context, *adapter.Message) error { panic("boom") }), 3, "panicked: boom"},
-		"Goexit":          {func(context.Context, *adapter.Message) error { runtime.Goexit(); return nil }, 3, "Goexit"},
+		"panic":                     {func(context.Context, *adapter.Message) error { panic("boom") }, 3, "panicked: boom"},
+		"panic in a step":           {inStep("erp", func(context.Context, *adapter.Message) error { panic("boom") }), 3, "panicked: boom"},
+		"Goexit":                    {func(context.Context, *adapter.Message) error { runtime.Goexit(); return nil }, 3, "Goexit"},
+		"error whose Unwrap panics": {func(context.Context, *adapter.Message) error { return (*wrapper)(nil) }, 3, "panicked"},
 		"deadline of its own": {func(ctx context.Context, _ *adapter.Message) error {
 			ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
 			defer cancel()

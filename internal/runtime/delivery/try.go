@@ -68,12 +68,15 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 		}
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		t.end(cancel)
-		*result = t.result(failure, text, timedOut)
-		endSpan(span, result.Err, result.Text)
+		r := t.result(failure, text, timedOut)
+		endSpan(span, r.Err, r.Text)
+		*result = r
 	}()
 	failure = d.plan.Handle(ctx, t)
 	if failure != nil {
+		// These call the error's own methods, which can panic, as on a typed nil. Here that is still recovered.
 		text = failure.Error()
+		signalIn(failure)
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -114,10 +115,10 @@ func (s *session) commit(ctx context.Context, partitions []*partition) error {
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(r *kmsg.OffsetCommitRequest) error { return addMetadata(r, pending) })
 	var failure error
-	s.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	s.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, sent *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 		failure = err
 		if err == nil {
-			failure = s.noteCommits(response, pending)
+			failure = s.noteCommits(sent, response, pending)
 		}
 	})
 	return failure
@@ -139,20 +140,27 @@ func addMetadata(r *kmsg.OffsetCommitRequest, pending map[topicPartition]pending
 	return nil
 }
 
-func (s *session) noteCommits(response *kmsg.OffsetCommitResponse, pending map[topicPartition]pendingCommit) (failure error) {
+func (s *session) noteCommits(sent *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, pending map[topicPartition]pendingCommit) (failure error) {
+	names := map[[16]byte]string{} // a newer broker answers with a topic's id alone
+	for _, topic := range sent.Topics {
+		names[topic.TopicID] = topic.Topic
+	}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
-			name := topicPartition{topic.Topic, answer.Partition}
+			name := topicPartition{cmp.Or(topic.Topic, names[topic.TopicID]), answer.Partition}
 			c, asked := pending[name]
-			err := kerr.ErrorForCode(answer.ErrorCode)
-			if errors.Is(err, kerr.OffsetMetadataTooLarge) {
-				s.metadataLimit = min(s.metadataLimit, len(c.metadata)/2)
+			if !asked {
+				continue
 			}
-			if err != nil {
-				failure = err
-			} else if asked {
+			switch err := kerr.ErrorForCode(answer.ErrorCode); {
+			case err == nil:
 				c.partition.noteCommit(c)
 				delete(pending, name)
+			case errors.Is(err, kerr.OffsetMetadataTooLarge):
+				s.metadataLimit = min(s.metadataLimit, len(c.metadata)/2)
+				failure = err
+			default:
+				failure = err
 			}
 		}
 	}

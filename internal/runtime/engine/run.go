@@ -35,7 +35,9 @@ type try struct {
 func (e *Engine) work(w *worker) {
 	inHandler := false
 	defer func() {
-		if inHandler { // the handler called runtime.Goexit, and this goroutine is ending
+		// The handler called runtime.Goexit, and this goroutine is ending. A call without a
+		// result has panicked in our own code instead, and must not be settled.
+		if inHandler && w.call.tries[0].result.Kind != "" {
 			e.endCall(w)
 			go e.work(w)
 		}
