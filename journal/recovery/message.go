@@ -91,8 +91,7 @@ func LockWithQueues(c *journal.Change, ids []model.ID) (Messages, error) {
 		sqlbuild.ScanRows(b.Queue(`
 			SELECT partition_id, lane, coalesce(running_through, -1) FROM waybill_hold
 			WHERE (partition_id, lane) IN (
-				SELECT partition_id, lane FROM waybill_waiting JOIN waybill_partition USING (partition_id)
-				WHERE message_id = ANY($1) AND integration = $2)
+				SELECT partition_id, lane FROM waybill_waiting w WHERE message_id = ANY($1) AND `+sqlbuild.OwnsWaiting("$2")+`)
 			ORDER BY 1, 2 FOR UPDATE`, ids, c.Integration),
 			func() { running[hold] = through }, &hold.PartitionID, &hold.Lane, &through)
 		b.Queue(`
@@ -175,7 +174,7 @@ func (all Messages) readQueues(b *pgx.Batch, ids []model.ID, integration string,
 			(SELECT message_id FROM waybill_waiting h WHERE (h.partition_id, h.lane) = (w.partition_id, w.lane) ORDER BY seq LIMIT 1),
 			topic, kafka_partition, kafka_offset, w.topic_id, record_timestamp, by_position, lacks_headers,
 			record_key, headers, CASE WHEN $2 THEN record_value END
-		FROM waybill_waiting w JOIN waybill_partition USING (partition_id)
+		FROM waybill_waiting w, LATERAL (SELECT integration, topic, kafka_partition FROM waybill_partition WHERE partition_id = w.partition_id OFFSET 0) p
 		WHERE message_id = ANY($1) AND integration || '' = $3 ORDER BY state = 'queued', seq`, ids, payloads, integration),
 		func() { all.of(id).Waiting = append(all.of(id).Waiting, w) },
 		&id, &w.QueuePosition.PartitionID, &w.QueuePosition.Lane, &w.QueuePosition.Seq, &w.Attempt, &w.State, &w.Head, &r.Topic, &r.Partition, &r.Offset,
