@@ -82,8 +82,9 @@ acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and prin
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./test/e2e
 
 .PHONY: generate
-generate: ## Write schemas/openapi.json from the routes
+generate: ## Write schemas/openapi.json from the routes, and the golden SQL in journal/testdata
 	go run ./tools/genopenapi schemas/openapi.json
+	$(WITHSTACK) go test ./journal -run '^TestGoldenFiles$$' -update
 
 # A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \

@@ -1,0 +1,105 @@
+-- Preview a bulk skip with every condition.
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 boolean, $2 text, $3 text[], $4 text, $5 bytea, $6 text, $7 text, $8 bytea, $9 text, $10 text,
+--     $11 text, $12 text, $13 text, $14 timestamptz, $15 timestamptz, $16 timestamptz, $17 bigint
+PREPARE preview_all_1 (boolean, text, text[], text, bytea, text, text, bytea, text, text, text, text, text,
+    timestamptz, timestamptz, timestamptz, bigint) AS
+WITH member AS MATERIALIZED (
+    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    FROM (
+        SELECT l.message_id, l.last_attempt,
+            CASE l.status
+                WHEN 'COMPLETED' THEN 'completed'
+                WHEN 'RECEIVED' THEN 'waiting'
+                ELSE coalesce((
+                    SELECT 'skipped'
+                    FROM waybill_mark k
+                    WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+                ), 'failed') END AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
+            EXISTS (
+                SELECT
+                FROM bip_message_replay_audit r
+                WHERE r.message_id = l.message_id AND r.replay_attempt > l.last_attempt
+                    AND r.status <> 'FAILED'
+                OFFSET 0
+            ) AS in_flight,
+            coalesce(m.received_at,
+                (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
+                l.occurred_at) AS arrived, m.kafka_offset,
+            coalesce((
+                SELECT bool_and(state <> 'queued')
+                FROM waybill_waiting w
+                WHERE w.message_id = l.message_id
+            ), l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true)
+                OR (l.payload_deleted_at IS NULL
+                    AND l.replay_disabled_reason IS DISTINCT FROM 'replay disabled by policy'
+                    AND (l.replay_disabled_reason = 'payload exceeds max inline size' AND m.kafka_offset >= 0
+                        OR EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0))) IS TRUE)
+            AND l.payload_deleted_at IS NULL AS replayable
+        FROM (
+            SELECT DISTINCT message_id
+            FROM (
+                SELECT $2::text AS message_id
+                UNION ALL
+                SELECT message_id
+                FROM waybill_message
+                WHERE original_id = $2
+                UNION ALL
+                SELECT message_id
+                FROM waybill_conflict
+                WHERE reused_id = $2
+            ) found
+        ) c
+        CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
+        LEFT JOIN LATERAL (
+            SELECT *
+            FROM waybill_message
+            WHERE message_id = c.message_id AND integration = l.integration
+            OFFSET 0
+        ) m ON true
+        WHERE l.integration || '' = ANY($3)
+            AND ($2 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $2))
+            AND l.correlation_id = $4
+            AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $6)
+            AND (($7 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $7))
+                OR l.correlation_id = $7
+                OR (m.record_key = $8 OR m.message_id IS NULL AND l.correlation_id = $7))
+            AND CASE l.status
+                WHEN 'COMPLETED' THEN 'completed'
+                WHEN 'RECEIVED' THEN 'waiting'
+                ELSE coalesce((
+                    SELECT 'skipped'
+                    FROM waybill_mark k
+                    WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+                ), 'failed') END = $9 AND l.status || '' = $10 AND m.event_type = $11
+            AND strpos(lower(CASE
+                WHEN strpos(l.error, '://') = 0 THEN l.error
+                WHEN l.error ~ '"[\w+.:-]*://' THEN regexp_replace(regexp_replace(regexp_replace(l.error,
+                    '(://)(?:[^"\n:]*:[^"\n]*|[^"\n/?#]*)@', '\1xxxxxx@', 'gi'),
+                    '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&"\n]*',
+                    '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi')
+                ELSE regexp_replace(regexp_replace(regexp_replace(l.error,
+                    '(://)(?:[^\s:]*:[^\s]*|[^\s/?#]*)@', '\1xxxxxx@', 'gi'),
+                    '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&\s]*',
+                    '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi') END),
+                lower($12)) > 0
+            AND (
+                SELECT group_id
+                FROM waybill_failure f
+                WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)
+            ) = $13 AND l.occurred_at >= $14 AND l.occurred_at < $15 AND l.updated_at <= $16
+        OFFSET 0
+    ) m
+)
+SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
+    ARRAY(
+        SELECT message_id
+        FROM member
+        WHERE possible AND NOT in_flight
+        ORDER BY arrived, kafka_offset, message_id COLLATE "C"
+        LIMIT $17
+    )
+FROM member;

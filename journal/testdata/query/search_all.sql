@@ -1,0 +1,96 @@
+-- Search with every condition.
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 bigint, $2 text
+PREPARE search_all_1 (bigint, text) AS
+SELECT CASE WHEN count(*) < $1 THEN coalesce(array_agg(message_id), '{}') END
+FROM (
+    SELECT $2::text AS message_id
+    UNION ALL
+    SELECT message_id
+    FROM waybill_message
+    WHERE original_id = $2
+    UNION ALL
+    SELECT message_id
+    FROM waybill_conflict
+    WHERE reused_id = $2
+    LIMIT $1
+) found;
+
+-- Parameters: $1 text[], $2 text[], $3 timestamptz, $4 timestamptz, $5 bigint
+PREPARE search_all_2 (text[], text[], timestamptz, timestamptz, bigint) AS
+SELECT message_id, occurred_at
+FROM (
+    SELECT message_id, occurred_at
+    FROM bip_message_log
+    WHERE message_id = ANY($1) AND integration || '' = ANY($2)
+    OFFSET 0
+) l
+WHERE true AND occurred_at >= $3 AND occurred_at < $4
+ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
+LIMIT $5;
+
+-- Parameters: $1 text[], $2 text[], $3 text, $4 text, $5 bytea, $6 text, $7 text, $8 bytea, $9 text, $10 text,
+--     $11 text, $12 text, $13 text, $14 timestamptz, $15 timestamptz, $16 bigint
+PREPARE search_all_3 (text[], text[], text, text, bytea, text, text, bytea, text, text, text, text, text,
+    timestamptz, timestamptz, bigint) AS
+SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
+    m.record_key, coalesce(m.event_type, ''),
+    CASE l.status
+        WHEN 'COMPLETED' THEN 'completed'
+        WHEN 'RECEIVED' THEN 'waiting'
+        ELSE coalesce((
+            SELECT 'skipped'
+            FROM waybill_mark k
+            WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+        ), 'failed') END, l.status, l.last_attempt, coalesce(l.error, ''), l.occurred_at, l.updated_at,
+    CASE
+        WHEN m.erased_at IS NOT NULL THEN true
+        WHEN l.payload_deleted_at IS NULL THEN false
+        ELSE EXISTS (
+            SELECT
+            FROM waybill_action a
+            WHERE a.message_id = l.message_id AND a.integration || '' = l.integration AND action = 'erase'
+            OFFSET 0
+        ) END
+FROM unnest($1::text[]) WITH ORDINALITY c (message_id, n)
+CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
+LEFT JOIN LATERAL (
+    SELECT *
+    FROM waybill_message
+    WHERE message_id = c.message_id AND integration = l.integration
+    OFFSET 0
+) m ON true
+WHERE l.integration || '' = ANY($2)
+    AND ($3 IN (l.message_id, m.original_id)
+        OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
+    AND l.correlation_id = $4 AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $6)
+    AND (($7 IN (l.message_id, m.original_id)
+        OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $7))
+        OR l.correlation_id = $7 OR (m.record_key = $8 OR m.message_id IS NULL AND l.correlation_id = $7))
+    AND CASE l.status
+        WHEN 'COMPLETED' THEN 'completed'
+        WHEN 'RECEIVED' THEN 'waiting'
+        ELSE coalesce((
+            SELECT 'skipped'
+            FROM waybill_mark k
+            WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+        ), 'failed') END = $9 AND l.status || '' = $10 AND m.event_type = $11
+    AND strpos(lower(CASE
+        WHEN strpos(l.error, '://') = 0 THEN l.error
+        WHEN l.error ~ '"[\w+.:-]*://' THEN regexp_replace(regexp_replace(regexp_replace(l.error,
+            '(://)(?:[^"\n:]*:[^"\n]*|[^"\n/?#]*)@', '\1xxxxxx@', 'gi'),
+            '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&"\n]*',
+            '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi')
+        ELSE regexp_replace(regexp_replace(regexp_replace(l.error, '(://)(?:[^\s:]*:[^\s]*|[^\s/?#]*)@',
+            '\1xxxxxx@', 'gi'),
+            '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&\s]*',
+            '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi') END),
+        lower($12)) > 0
+    AND (
+        SELECT group_id
+        FROM waybill_failure f
+        WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)
+    ) = $13 AND l.occurred_at >= $14 AND l.occurred_at < $15
+ORDER BY n
+LIMIT $16;

@@ -1,0 +1,102 @@
+-- Admit a record whose id is known with another payload.
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 text[], $2 text, $3 text[], $4 text[], $5 text[], $6 text[], $7 text[], $8 bigint[],
+--     $9 bigint[], $10 bytea[], $11 bigint[], $12 boolean[], $13 bigint[], $14 text[], $15 bytea[]
+PREPARE claim_conflict_1 (text[], text, text[], text[], text[], text[], text[], bigint[], bigint[], bytea[],
+    bigint[], boolean[], bigint[], text[], bytea[]) AS
+WITH logged AS (
+    SELECT message_id
+    FROM bip_message_log
+    WHERE message_id = ANY($1)
+),
+claimed AS (
+    INSERT INTO waybill_message (integration, message_id, original_id, received_at, event_type, topic,
+        kafka_partition, kafka_offset, record_key, key_hash, headers, withheld_headers, value_is_null,
+        fingerprint)
+    SELECT $2, message_id, nullif(original_id, ''), coalesce(nullif(received_at, '')::timestamptz, now()),
+        nullif(event_type, ''), topic, kafka_partition, kafka_offset, record_key,
+        CASE WHEN record_key IS NOT NULL THEN key_hash END, headers, nullif(withheld_headers, '')::jsonb,
+        value_is_null, nullif(fingerprint, 0)
+    FROM (
+        SELECT unnest($3) AS message_id, unnest($4) AS original_id, unnest($5) AS received_at,
+            unnest($6) AS event_type, unnest($7) AS topic, unnest($8) AS kafka_partition,
+            unnest($9) AS kafka_offset, unnest($10) AS record_key, unnest($11) AS key_hash,
+            unnest($12) AS value_is_null, unnest($13) AS fingerprint, unnest($14) AS withheld_headers,
+            unnest($15) AS headers
+    ) r
+    WHERE message_id NOT IN (TABLE logged)
+)
+SELECT 'seen ' || message_id
+FROM (SELECT message_id FROM logged UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY($1)) seen
+UNION ALL
+SELECT 'now ' || (to_json(now()) #>> '{}')
+UNION ALL (SELECT 'resend-waits' FROM waybill_inbox WHERE integration = $2 AND single LIMIT 1);
+
+-- Parameters: $1 text[], $2 text
+PREPARE claim_conflict_2 (text[], text) AS
+SELECT message_id, integration, topic, kafka_partition, kafka_offset, received_at, erased_at IS NOT NULL,
+    coalesce(CASE WHEN integration = $2 AND erased_at IS NULL THEN fingerprint END, 0)
+FROM waybill_message
+WHERE message_id = ANY($1);
+
+-- Parameters: $1 text[], $2 text
+PREPARE claim_conflict_3 (text[], text) AS
+SELECT message_id, integration, last_attempt, status = 'COMPLETED', payload_deleted_at IS NOT NULL,
+    CASE
+        WHEN last_attempt = 1 AND updated_at = occurred_at THEN occurred_at
+        ELSE (
+            SELECT min(occurred_at) FILTER (WHERE a.integration = $2)
+            FROM bip_message_attempt a
+            WHERE a.message_id = l.message_id
+        ) END
+FROM bip_message_log l
+WHERE message_id = ANY($1);
+
+-- Parameters: $1 text[]
+PREPARE claim_conflict_4 (text[]) AS
+SELECT s.message_id, substr(s.idempotency_key, length(s.message_id) + 2), s.updated_at,
+    coalesce(s.target_ref, ''),
+    (SELECT result FROM waybill_step_result v WHERE v.idempotency_key = s.idempotency_key)
+FROM bip_step_outcome s
+WHERE s.message_id = ANY($1) AND s.status || '' = 'DELIVERED'
+    AND starts_with(s.idempotency_key, s.message_id || ':');
+
+-- Parameters: $1 text[], $2 text, $3 text[], $4 text[], $5 text[], $6 text[], $7 text[], $8 bigint[],
+--     $9 bigint[], $10 bytea[], $11 bigint[], $12 boolean[], $13 bigint[], $14 text[], $15 bytea[], $16 text,
+--     $17 text[], $18 text[]
+PREPARE claim_conflict_5 (text[], text, text[], text[], text[], text[], text[], bigint[], bigint[], bytea[],
+    bigint[], boolean[], bigint[], text[], bytea[], text, text[], text[]) AS
+WITH logged AS (
+    SELECT message_id
+    FROM bip_message_log
+    WHERE message_id = ANY($1)
+),
+claimed AS (
+    INSERT INTO waybill_message (integration, message_id, original_id, received_at, event_type, topic,
+        kafka_partition, kafka_offset, record_key, key_hash, headers, withheld_headers, value_is_null,
+        fingerprint)
+    SELECT $2, message_id, nullif(original_id, ''), coalesce(nullif(received_at, '')::timestamptz, now()),
+        nullif(event_type, ''), topic, kafka_partition, kafka_offset, record_key,
+        CASE WHEN record_key IS NOT NULL THEN key_hash END, headers, nullif(withheld_headers, '')::jsonb,
+        value_is_null, nullif(fingerprint, 0)
+    FROM (
+        SELECT unnest($3) AS message_id, unnest($4) AS original_id, unnest($5) AS received_at,
+            unnest($6) AS event_type, unnest($7) AS topic, unnest($8) AS kafka_partition,
+            unnest($9) AS kafka_offset, unnest($10) AS record_key, unnest($11) AS key_hash,
+            unnest($12) AS value_is_null, unnest($13) AS fingerprint, unnest($14) AS withheld_headers,
+            unnest($15) AS headers
+    ) r
+    WHERE message_id NOT IN (TABLE logged)
+),
+conflicts AS (
+    INSERT INTO waybill_conflict (message_id, integration, reused_id)
+    SELECT message_id, $16, reused_id
+    FROM (SELECT unnest($17) AS message_id, unnest($18) AS reused_id) r
+    ON CONFLICT DO NOTHING
+)
+SELECT 'seen ' || message_id
+FROM (SELECT message_id FROM logged UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY($1)) seen
+UNION ALL
+SELECT 'now ' || (to_json(now()) #>> '{}')
+UNION ALL (SELECT 'resend-waits' FROM waybill_inbox WHERE integration = $2 AND single LIMIT 1);

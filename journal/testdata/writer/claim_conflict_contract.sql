@@ -1,0 +1,48 @@
+-- Admit a record whose id is known with another payload.
+-- Sent to the contract's tables alone. Written by `make generate`.
+
+-- Parameters: $1 text[]
+PREPARE claim_conflict_contract_1 (text[]) AS
+WITH logged AS (
+    SELECT message_id
+    FROM bip_message_log
+    WHERE message_id = ANY($1)
+)
+SELECT 'seen ' || message_id
+FROM (SELECT message_id FROM logged UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY($1)) seen;
+
+-- Parameters: $1 text[], $2 text
+PREPARE claim_conflict_contract_2 (text[], text) AS
+SELECT message_id, integration, last_attempt, status = 'COMPLETED', payload_deleted_at IS NOT NULL,
+    CASE
+        WHEN last_attempt = 1 AND updated_at = occurred_at THEN occurred_at
+        ELSE (
+            SELECT min(occurred_at) FILTER (WHERE a.integration = $2)
+            FROM bip_message_attempt a
+            WHERE a.message_id = l.message_id
+        ) END
+FROM bip_message_log l
+WHERE message_id = ANY($1);
+
+-- Parameters: $1 text[]
+PREPARE claim_conflict_contract_3 (text[]) AS
+SELECT s.message_id, substr(s.idempotency_key, length(s.message_id) + 2), s.updated_at,
+    coalesce(s.target_ref, ''), NULL::bytea
+FROM bip_step_outcome s
+WHERE s.message_id = ANY($1) AND s.status || '' = 'DELIVERED'
+    AND starts_with(s.idempotency_key, s.message_id || ':');
+
+-- Parameters: $1 text[], $2 integer[], $3 boolean[], $4 text, $5 bytea
+PREPARE claim_conflict_contract_4 (text[], integer[], boolean[], text, bytea) AS
+SELECT n, sha256(payload_bytes),
+    CASE WHEN substr(payload_bytes, 1, length($5::bytea)) = $5 THEN payload_bytes END
+FROM unnest($1::text[], $2::int[], $3::bool[]) WITH ORDINALITY given (id, attempt, audited, n),
+    LATERAL (
+        SELECT payload_bytes
+        FROM bip_message_attempt a
+        WHERE a.message_id = given.id AND a.integration || '' = $4
+            AND (a.attempt = given.attempt OR NOT given.audited)
+        ORDER BY a.attempt = given.attempt DESC, a.attempt
+        LIMIT 1
+    ) stored
+WHERE payload_bytes IS NOT NULL;

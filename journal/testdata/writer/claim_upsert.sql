@@ -1,0 +1,44 @@
+-- Admit a new id, soon after a plain insert met a row.
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 text[], $2 text, $3 text[], $4 text[], $5 text[], $6 text[], $7 text[], $8 bigint[],
+--     $9 bigint[], $10 bytea[], $11 bigint[], $12 boolean[], $13 bigint[], $14 text[], $15 bytea[]
+PREPARE claim_upsert_1 (text[], text, text[], text[], text[], text[], text[], bigint[], bigint[], bytea[],
+    bigint[], boolean[], bigint[], text[], bytea[]) AS
+WITH logged AS (
+    SELECT message_id
+    FROM bip_message_log
+    WHERE message_id = ANY($1)
+),
+claimed AS (
+    INSERT INTO waybill_message (integration, message_id, original_id, received_at, event_type, topic,
+        kafka_partition, kafka_offset, record_key, key_hash, headers, withheld_headers, value_is_null,
+        fingerprint)
+    SELECT $2, message_id, nullif(original_id, ''), coalesce(nullif(received_at, '')::timestamptz, now()),
+        nullif(event_type, ''), topic, kafka_partition, kafka_offset, record_key,
+        CASE WHEN record_key IS NOT NULL THEN key_hash END, headers, nullif(withheld_headers, '')::jsonb,
+        value_is_null, nullif(fingerprint, 0)
+    FROM (
+        SELECT unnest($3) AS message_id, unnest($4) AS original_id, unnest($5) AS received_at,
+            unnest($6) AS event_type, unnest($7) AS topic, unnest($8) AS kafka_partition,
+            unnest($9) AS kafka_offset, unnest($10) AS record_key, unnest($11) AS key_hash,
+            unnest($12) AS value_is_null, unnest($13) AS fingerprint, unnest($14) AS withheld_headers,
+            unnest($15) AS headers
+    ) r
+    WHERE message_id NOT IN (TABLE logged)
+    ON CONFLICT DO NOTHING
+    RETURNING message_id
+)
+SELECT 'seen ' || message_id
+FROM (
+    SELECT message_id
+    FROM logged
+    UNION
+    SELECT message_id
+    FROM bip_step_outcome
+    WHERE message_id = ANY($1)
+    UNION (SELECT unnest($1) EXCEPT SELECT message_id FROM claimed)
+) seen
+UNION ALL
+SELECT 'now ' || (to_json(now()) #>> '{}')
+UNION ALL (SELECT 'resend-waits' FROM waybill_inbox WHERE integration = $2 AND single LIMIT 1);

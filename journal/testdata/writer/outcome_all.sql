@@ -1,0 +1,282 @@
+-- Write a batch that needs every part.
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 bigint[], $2 bigint[], $3 bigint[], $4 bigint[], $5 bigint[], $6 text[], $7 text, $8 text[],
+--     $9 text[], $10 bigint[], $11 text[], $12 text[], $13 text[], $14 bigint[], $15 uuid[], $16 bigint[],
+--     $17 bigint[], $18 uuid[], $19 bigint[], $20 text[], $21 bigint[], $22 uuid[], $23 bigint[], $24 text[],
+--     $25 bigint[], $26 text[], $27 bigint[], $28 text[], $29 text[], $30 bigint[], $31 text[], $32 uuid[],
+--     $33 bigint[], $34 timestamptz[], $35 bigint[], $36 boolean[], $37 bytea[], $38 boolean[], $39 bytea[],
+--     $40 bytea[], $41 bigint[], $42 text[], $43 uuid[], $44 text[], $45 text[], $46 bigint[], $47 text[],
+--     $48 text[], $49 text, $50 text[], $51 bytea, $52 text[], $53 text[], $54 bigint[], $55 boolean[],
+--     $56 text[], $57 text[], $58 text[], $59 text[], $60 bigint[], $61 text[], $62 text[], $63 bigint[],
+--     $64 bigint[], $65 text[], $66 text[], $67 timestamptz[], $68 bigint[], $69 bigint[], $70 text, $71 text
+PREPARE outcome_all_1 (bigint[], bigint[], bigint[], bigint[], bigint[], text[], text, text[], text[],
+    bigint[], text[], text[], text[], bigint[], uuid[], bigint[], bigint[], uuid[], bigint[], text[],
+    bigint[], uuid[], bigint[], text[], bigint[], text[], bigint[], text[], text[], bigint[], text[], uuid[],
+    bigint[], timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[], bigint[], text[],
+    uuid[], text[], text[], bigint[], text[], text[], text, text[], bytea, text[], text[], bigint[],
+    boolean[], text[], text[], text[], text[], bigint[], text[], text[], bigint[], bigint[], text[], text[],
+    timestamptz[], bigint[], bigint[], text, text) AS
+WITH share AS (
+    SELECT *
+    FROM (
+        SELECT unnest($1) AS partition_id, unnest($2) AS epoch, unnest($3) AS serial, unnest($4) AS written,
+            unnest($5) AS seq_base, unnest($6) AS offsets
+    ) r
+),
+fence AS (
+    UPDATE waybill_partition p
+    SET write_serial = CASE
+        WHEN p.epoch = share.epoch AND p.write_serial BETWEEN share.written AND share.serial - 1 THEN share.serial END,
+        seq_base = share.seq_base
+    FROM share
+    WHERE p.partition_id = share.partition_id
+    RETURNING 1
+),
+progress AS (
+    INSERT INTO waybill_progress (partition_id, offsets)
+    SELECT partition_id, offsets::int8multirange
+    FROM share
+    WHERE offsets <> '{}'
+),
+marks AS (
+    INSERT INTO waybill_mark AS t (message_id, attempt, mark, integration, reason, times)
+    SELECT message_id, attempt, mark, $7,
+        max(CASE
+            WHEN NOT r.message_id = ANY(ARRAY(
+                SELECT message_id
+                FROM waybill_message
+                WHERE erased_at IS NOT NULL AND message_id = ANY($8)
+            )) THEN nullif(reason, '') END), count(*)
+    FROM (SELECT unnest($9) AS message_id, unnest($10) AS attempt, unnest($11) AS mark, unnest($12) AS reason) r
+    GROUP BY 1, 2, 3
+    ON CONFLICT (message_id, attempt, mark) DO UPDATE
+    SET reason = EXCLUDED.reason, times = t.times + EXCLUDED.times, marked_at = now()
+),
+vacated AS (
+    DELETE FROM waybill_waiting
+    WHERE message_id = ANY($13)
+        AND ((partition_id, lane, seq) IN (
+            SELECT partition_id::int, lane, seq
+            FROM (SELECT unnest($14) AS partition_id, unnest($15) AS lane, unnest($16) AS seq) r
+        )) IS TRUE AND (SELECT count(*) FROM fence) >= 0
+),
+released AS (
+    DELETE FROM waybill_waiting t USING (
+        SELECT unnest($17) AS partition_id, unnest($18) AS lane, unnest($19) AS seq
+    ) r
+    WHERE (t.partition_id, t.lane, t.seq) = (r.partition_id, r.lane, r.seq) AND t.state = 'failed'
+    RETURNING t.partition_id, t.lane
+),
+woken AS (
+    UPDATE waybill_hold
+    SET due_at = now()
+    WHERE (partition_id, lane) IN (TABLE released)
+),
+parked AS (
+    INSERT INTO waybill_waiting AS t (partition_id, lane, seq, message_id, attempt, state, due_at, reason,
+        job_id, verdict, tries, steps_json, topic_id, kafka_offset, record_timestamp, record_size,
+        by_position, lacks_headers, record_key, headers, record_value)
+    SELECT partition_id, lane, seq, message_id, attempt, state,
+        CASE
+            WHEN state = 'retrying' OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
+        CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
+        CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id, kafka_offset,
+        coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
+        CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
+        CASE WHEN NOT erased THEN record_value END
+    FROM (
+        SELECT *,
+            r.message_id = ANY(ARRAY(
+                SELECT message_id
+                FROM waybill_message
+                WHERE erased_at IS NOT NULL AND message_id = ANY($20)
+            )) AS erased
+        FROM (
+            SELECT unnest($21) AS partition_id, unnest($22) AS lane, unnest($23) AS seq,
+                unnest($24) AS message_id, unnest($25) AS attempt, unnest($26) AS state,
+                unnest($27) AS due_micros, unnest($28) AS reason, unnest($29) AS job_id, unnest($30) AS tries,
+                unnest($31) AS steps, unnest($32) AS topic_id, unnest($33) AS kafka_offset,
+                unnest($34) AS record_timestamp, unnest($35) AS record_size, unnest($36) AS by_position,
+                unnest($37) AS record_key, unnest($38) AS lacks_headers, unnest($39) AS headers,
+                unnest($40) AS record_value
+        ) r
+    ) given
+    WHERE (SELECT count(*) FROM fence) >= 0
+    ON CONFLICT (partition_id, lane, seq) DO UPDATE
+    SET message_id = EXCLUDED.message_id,
+        (attempt, state, due_at, reason, job_id, verdict, tries, steps_json) = (EXCLUDED.attempt,
+            EXCLUDED.state, EXCLUDED.due_at, EXCLUDED.reason, EXCLUDED.job_id, EXCLUDED.verdict,
+            EXCLUDED.tries, EXCLUDED.steps_json),
+        topic_id = CASE WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.topic_id ELSE t.topic_id END,
+        kafka_offset = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.kafka_offset
+            ELSE t.kafka_offset END,
+        record_timestamp = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.record_timestamp
+            ELSE t.record_timestamp END,
+        record_size = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.record_size
+            ELSE t.record_size END,
+        by_position = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.by_position
+            ELSE t.by_position END,
+        lacks_headers = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.lacks_headers
+            ELSE t.lacks_headers END,
+        record_key = CASE WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.record_key ELSE t.record_key END,
+        headers = CASE WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.headers ELSE t.headers END,
+        record_value = CASE
+            WHEN t.attempt <> EXCLUDED.attempt THEN EXCLUDED.record_value
+            ELSE t.record_value END
+    RETURNING partition_id, lane, seq, state, due_at
+),
+held AS (
+    INSERT INTO waybill_hold (partition_id, lane, due_at)
+    SELECT DISTINCT ON (partition_id, lane) partition_id, lane,
+        CASE state WHEN 'queued' THEN now() WHEN 'retrying' THEN due_at END
+    FROM parked
+    ORDER BY partition_id, lane, seq
+    ON CONFLICT DO NOTHING
+),
+consumed AS (
+    DELETE FROM waybill_inbox
+    WHERE seq = ANY($41) AND message_id = ANY($42) AND (SELECT count(*) FROM fence) >= 0
+),
+withdrawal AS (
+    SELECT *
+    FROM (SELECT unnest($43) AS replay_id, unnest($44) AS error) r
+    WHERE (SELECT count(*) FROM fence) >= 0
+),
+withdrawn AS (
+    UPDATE bip_message_replay_audit t
+    SET status = 'FAILED', error = withdrawal.error
+    FROM withdrawal
+    WHERE t.replay_id = withdrawal.replay_id AND t.replay_id = ANY(ARRAY(SELECT replay_id FROM withdrawal))
+),
+gone AS (
+    SELECT *
+    FROM (
+        SELECT unnest($45) AS message_id, unnest($46) AS attempt, unnest($47) AS mark, unnest($48) AS reason
+    ) r
+    WHERE (SELECT count(*) FROM fence) >= 0
+),
+gone_attempts AS (
+    UPDATE bip_message_attempt t
+    SET status = 'FAILED', error = gone.reason, occurred_at = now()
+    FROM gone
+    WHERE (t.message_id, t.attempt, t.status) = (gone.message_id, gone.attempt, 'RECEIVED')
+    RETURNING 1
+),
+gone_logs AS (
+    UPDATE bip_message_log t
+    SET status = 'FAILED', error = gone.reason, updated_at = now()
+    FROM gone
+    WHERE (t.message_id, t.last_attempt, t.status) = (gone.message_id, gone.attempt, 'RECEIVED')
+        AND (SELECT count(*) FROM gone_attempts) >= 0
+),
+changed AS (
+    INSERT INTO waybill_changed (integration, message_ids)
+    VALUES ($49, $50)
+),
+given AS (
+    SELECT *,
+        r.message_id = ANY(ARRAY(
+            SELECT message_id
+            FROM waybill_message
+            WHERE erased_at IS NOT NULL AND message_id = ANY($52)
+        )) AS erased
+    FROM (
+        SELECT unnest($53) AS message_id, unnest($54) AS attempt, unnest($55) AS latest,
+            unnest($56) AS correlation_id, unnest($57) AS content_type, unnest($58) AS source_system,
+            unnest($59) AS target_system, unnest($60) AS schema_version, unnest($61) AS status,
+            unnest($62) AS error, unnest($63) AS retries, unnest($64) AS max_retries, unnest($65) AS steps,
+            unnest($66) AS withheld, unnest($67) AS expiry, unnest($68) AS payload_at,
+            unnest($69) AS payload_size
+    ) r
+),
+outcome AS (
+    SELECT message_id, attempt, latest, CASE WHEN NOT erased THEN correlation_id END AS correlation_id,
+        content_type, source_system, target_system, schema_version, status, retries, max_retries,
+        CASE WHEN NOT erased THEN nullif(error, '') END AS error,
+        CASE WHEN erased THEN '[]' ELSE steps END AS steps,
+        CASE WHEN erased THEN 'payload was deleted' ELSE nullif(withheld, '') END AS withheld, expiry,
+        payload_at, payload_size
+    FROM given
+),
+attempts AS (
+    INSERT INTO bip_message_attempt AS t (message_id, integration, correlation_id, content_type,
+        source_system, target_system, occurred_at, payload_deleted_at, status, error, schema_version,
+        auto_redelivered, auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage,
+        payload_bytes, payload_expires_at, replayable, replay_disabled_reason, attempt, route_id, steps_json)
+    SELECT message_id, $70, correlation_id, content_type, source_system, target_system, now(),
+        CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
+        nullif(retries, 0), nullif(max_retries, 0), payload_size,
+        CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
+        CASE WHEN withheld IS NULL THEN substr($51, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, $71, steps::jsonb
+    FROM outcome
+    WHERE (SELECT count(*) FROM fence) >= 0
+    ON CONFLICT (message_id, attempt) DO UPDATE
+    SET integration = CASE WHEN t.integration = EXCLUDED.integration THEN t.integration END,
+        (status, error, schema_version, auto_redelivered, auto_redelivery_count, auto_redelivery_max,
+            payload_size_bytes) = (EXCLUDED.status, EXCLUDED.error, EXCLUDED.schema_version,
+                EXCLUDED.auto_redelivered, EXCLUDED.auto_redelivery_count, EXCLUDED.auto_redelivery_max,
+                EXCLUDED.payload_size_bytes),
+        payload_storage = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_storage
+            ELSE t.payload_storage END,
+        payload_bytes = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_bytes
+            ELSE t.payload_bytes END,
+        payload_expires_at = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_expires_at
+            ELSE t.payload_expires_at END,
+        replayable = CASE WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.replayable ELSE t.replayable END,
+        replay_disabled_reason = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.replay_disabled_reason
+            ELSE t.replay_disabled_reason END,
+        (route_id, steps_json, correlation_id, content_type, occurred_at) = (EXCLUDED.route_id,
+            EXCLUDED.steps_json, EXCLUDED.correlation_id, EXCLUDED.content_type, EXCLUDED.occurred_at)
+    WHERE t.integration <> EXCLUDED.integration
+        OR (EXCLUDED.status IN ('COMPLETED', 'DLQ') OR t.status NOT IN ('COMPLETED', 'DLQ'))
+    RETURNING 1
+),
+logs AS (
+    INSERT INTO bip_message_log AS t (message_id, integration, correlation_id, content_type, source_system,
+        target_system, occurred_at, payload_deleted_at, status, error, schema_version, auto_redelivered,
+        auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage, payload_bytes,
+        payload_expires_at, replayable, replay_disabled_reason, last_attempt, updated_at)
+    SELECT message_id, $70, correlation_id, content_type, source_system, target_system, now(),
+        CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
+        nullif(retries, 0), nullif(max_retries, 0), payload_size,
+        CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
+        CASE WHEN withheld IS NULL THEN substr($51, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, now()
+    FROM outcome
+    WHERE latest AND (SELECT count(*) FROM attempts) >= 0
+    ON CONFLICT (message_id) DO UPDATE
+    SET integration = CASE WHEN t.integration = EXCLUDED.integration THEN t.integration END,
+        (status, error, schema_version, auto_redelivered, auto_redelivery_count, auto_redelivery_max,
+            payload_size_bytes) = (EXCLUDED.status, EXCLUDED.error, EXCLUDED.schema_version,
+                EXCLUDED.auto_redelivered, EXCLUDED.auto_redelivery_count, EXCLUDED.auto_redelivery_max,
+                EXCLUDED.payload_size_bytes),
+        payload_storage = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_storage
+            ELSE t.payload_storage END,
+        payload_bytes = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_bytes
+            ELSE t.payload_bytes END,
+        payload_expires_at = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.payload_expires_at
+            ELSE t.payload_expires_at END,
+        replayable = CASE WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.replayable ELSE t.replayable END,
+        replay_disabled_reason = CASE
+            WHEN t.payload_deleted_at IS NULL THEN EXCLUDED.replay_disabled_reason
+            ELSE t.replay_disabled_reason END, last_attempt = EXCLUDED.last_attempt, updated_at = now()
+    WHERE t.integration <> EXCLUDED.integration OR EXCLUDED.last_attempt > t.last_attempt
+        OR EXCLUDED.last_attempt = t.last_attempt
+        AND (EXCLUDED.status IN ('COMPLETED', 'DLQ') OR t.status NOT IN ('COMPLETED', 'DLQ'))
+)
+SELECT
+WHERE false;

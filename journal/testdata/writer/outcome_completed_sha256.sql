@@ -1,0 +1,94 @@
+-- Write the outcome of a new message that completed.
+-- Sent to Waybill's own tables, with the payload_sha256 columns. Written by `make generate`.
+
+-- Parameters: $1 bigint[], $2 bigint[], $3 bigint[], $4 bigint[], $5 bigint[], $6 text[], $7 bytea, $8 text[],
+--     $9 text[], $10 bigint[], $11 boolean[], $12 text[], $13 text[], $14 text[], $15 text[], $16 bigint[],
+--     $17 text[], $18 text[], $19 bigint[], $20 bigint[], $21 text[], $22 text[], $23 timestamptz[],
+--     $24 bigint[], $25 bigint[], $26 text, $27 text
+PREPARE outcome_completed_sha256_1 (bigint[], bigint[], bigint[], bigint[], bigint[], text[], bytea, text[],
+    text[], bigint[], boolean[], text[], text[], text[], text[], bigint[], text[], text[], bigint[], bigint[],
+    text[], text[], timestamptz[], bigint[], bigint[], text, text) AS
+WITH share AS (
+    SELECT *
+    FROM (
+        SELECT unnest($1) AS partition_id, unnest($2) AS epoch, unnest($3) AS serial, unnest($4) AS written,
+            unnest($5) AS seq_base, unnest($6) AS offsets
+    ) r
+),
+fence AS (
+    UPDATE waybill_partition p
+    SET write_serial = CASE
+        WHEN p.epoch = share.epoch AND p.write_serial BETWEEN share.written AND share.serial - 1 THEN share.serial END,
+        seq_base = share.seq_base
+    FROM share
+    WHERE p.partition_id = share.partition_id
+    RETURNING 1
+),
+progress AS (
+    INSERT INTO waybill_progress (partition_id, offsets)
+    SELECT partition_id, offsets::int8multirange
+    FROM share
+    WHERE offsets <> '{}'
+),
+given AS (
+    SELECT *,
+        r.message_id = ANY(ARRAY(
+            SELECT message_id
+            FROM waybill_message
+            WHERE erased_at IS NOT NULL AND message_id = ANY($8)
+        )) AS erased
+    FROM (
+        SELECT unnest($9) AS message_id, unnest($10) AS attempt, unnest($11) AS latest,
+            unnest($12) AS correlation_id, unnest($13) AS content_type, unnest($14) AS source_system,
+            unnest($15) AS target_system, unnest($16) AS schema_version, unnest($17) AS status,
+            unnest($18) AS error, unnest($19) AS retries, unnest($20) AS max_retries, unnest($21) AS steps,
+            unnest($22) AS withheld, unnest($23) AS expiry, unnest($24) AS payload_at,
+            unnest($25) AS payload_size
+    ) r
+),
+outcome AS (
+    SELECT message_id, attempt, latest, CASE WHEN NOT erased THEN correlation_id END AS correlation_id,
+        content_type, source_system, target_system, schema_version, status, retries, max_retries,
+        CASE WHEN NOT erased THEN nullif(error, '') END AS error,
+        CASE WHEN erased THEN '[]' ELSE steps END AS steps,
+        CASE WHEN erased THEN 'payload was deleted' ELSE nullif(withheld, '') END AS withheld, expiry,
+        payload_at, payload_size
+    FROM given
+),
+attempts AS (
+    INSERT INTO bip_message_attempt AS t (message_id, integration, correlation_id, content_type,
+        source_system, target_system, occurred_at, payload_deleted_at, status, error, schema_version,
+        auto_redelivered, auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage,
+        payload_bytes, payload_expires_at, replayable, replay_disabled_reason, payload_ref, payload_sha256,
+        attempt, route_id, steps_json)
+    SELECT message_id, $26, correlation_id, content_type, source_system, target_system, now(),
+        CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
+        nullif(retries, 0), nullif(max_retries, 0), payload_size,
+        CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
+        CASE WHEN withheld IS NULL THEN substr($7, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, NULL::text,
+        encode(sha256(CASE WHEN withheld IS NULL THEN substr($7, payload_at::int, payload_size::int) END),
+            'hex'), attempt, $27, steps::jsonb
+    FROM outcome
+    WHERE (SELECT count(*) FROM fence) >= 0
+    RETURNING 1
+),
+logs AS (
+    INSERT INTO bip_message_log AS t (message_id, integration, correlation_id, content_type, source_system,
+        target_system, occurred_at, payload_deleted_at, status, error, schema_version, auto_redelivered,
+        auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage, payload_bytes,
+        payload_expires_at, replayable, replay_disabled_reason, payload_ref, payload_sha256, last_attempt,
+        updated_at)
+    SELECT message_id, $26, correlation_id, content_type, source_system, target_system, now(),
+        CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
+        nullif(retries, 0), nullif(max_retries, 0), payload_size,
+        CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
+        CASE WHEN withheld IS NULL THEN substr($7, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, NULL::text,
+        encode(sha256(CASE WHEN withheld IS NULL THEN substr($7, payload_at::int, payload_size::int) END),
+            'hex'), attempt, now()
+    FROM outcome
+    WHERE latest AND (SELECT count(*) FROM attempts) >= 0
+)
+SELECT
+WHERE false;
