@@ -41,9 +41,8 @@ type DB struct {
 // session is what Check found out, and the preambles that follow from it.
 type session struct {
 	features model.Features
-	// preamble starts every transaction. keyedPreamble starts those that only
-	// look rows up by key, where the planner must not trust the statistics of a
-	// table that was empty a moment ago.
+	// preamble starts every transaction. keyedPreamble starts those that only look
+	// rows up by key, and adds enable_seqscan = off: see the package's documentation.
 	preamble, keyedPreamble string
 	// keptPlanPreamble starts those that run a prepared statement.
 	keptPlanPreamble string

@@ -37,7 +37,7 @@ func Check(ctx context.Context, db *journal.DB, integration string) (checked boo
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, noteChanged(differences, "coalesce($2::timestamptz, 'epoch')", "NULL"), integration, last); err != nil {
+		if _, err := tx.Exec(ctx, noteChanged(differencesSQL, "coalesce($2::timestamptz, 'epoch')", "NULL"), integration, last); err != nil {
 			return err
 		}
 		_, err = tx.Exec(ctx, `
@@ -51,12 +51,3 @@ func Check(ctx context.Context, db *journal.DB, integration string) (checked boo
 	}
 	return checked, err
 }
-
-// differences leaves out what the tally is about to read anyway.
-const differences = `
-	SELECT message_id FROM (
-		SELECT message_id, ` + sqlbuild.StateOfLog + ` AS state, last_attempt, updated_at FROM bip_message_log l
-		WHERE integration = $1 AND status IN ('RECEIVED', 'FAILED', 'DLQ')) l
-	FULL JOIN (SELECT * FROM waybill_failure WHERE integration = $1) f USING (message_id)
-	WHERE (l.state, l.last_attempt, l.updated_at) IS DISTINCT FROM (f.state, f.attempt, f.updated_at)
-	EXCEPT SELECT unnest(message_ids) FROM waybill_changed WHERE integration = $1 AND due_at <= now()`

@@ -46,9 +46,9 @@ func Advance(ctx context.Context, db *journal.DB, integration string) (caughtUp 
 		}
 		var ids []model.ID
 		err = c.Batch(func(b *pgx.Batch) {
-			sqlbuild.ScanRow(b.Queue(followLog, integration, logs, until), &logs)
+			sqlbuild.ScanRow(b.Queue(followLogSQL, integration, logs, until), &logs)
 			sqlbuild.ScanRow(b.Queue(followResends, integration, resends, until), &resends)
-			sqlbuild.ScanRow(b.Queue(takeChanged, integration, idsPerRound), &ids)
+			sqlbuild.ScanRow(b.Queue(takeChangedSQL, integration, idsPerRound), &ids)
 		})
 		if err != nil {
 			return err
@@ -71,56 +71,21 @@ func Advance(ctx context.Context, db *journal.DB, integration string) (caughtUp 
 
 const idsPerRound = 2000
 
-// stretchEnd gives the end of the next stretch of a table from $2 towards $3.
-func stretchEnd(table, column string) string {
-	return `SELECT coalesce((SELECT ` + column + ` FROM ` + table + ` WHERE integration = $1 AND ` + column + ` > $2 AND ` +
-		column + ` <= $3 ORDER BY 1 OFFSET 20000 LIMIT 1), greatest($2, $3)) AS at`
-}
-
 var (
-	// A row that completed after it had failed or waited is counted by reread, if that knows of it.
-	followLog = `
-		WITH through AS (` + stretchEnd("bip_message_log", "occurred_at") + `),
-		stretch AS (
-			SELECT message_id, occurred_at, status = 'COMPLETED' AS completed,
-				CASE WHEN status = 'COMPLETED' AND last_attempt = 1 AND updated_at = occurred_at THEN false
-				ELSE EXISTS (SELECT FROM waybill_failure f WHERE f.message_id = l.message_id OFFSET 0) END AS known
-			FROM bip_message_log l WHERE integration = $1 AND occurred_at > $2 AND occurred_at <= (TABLE through)),
-		noted AS (` + noteChanged(`SELECT message_id FROM stretch WHERE NOT completed AND NOT known`, "$2", "NULL") + `),
-		charted AS (
-			INSERT INTO waybill_series AS t (integration, at, completed)
-			SELECT $1, ` + seriesStep("occurred_at") + `, count(*) FROM stretch WHERE completed AND NOT known GROUP BY 2
-			ON CONFLICT (integration, at) DO UPDATE SET completed = t.completed + EXCLUDED.completed)
-		UPDATE waybill_tally SET counted_through = (TABLE through), messages = messages + (SELECT count(*) FROM stretch)
-		WHERE integration = $1 RETURNING counted_through`
-
+	// followResends notes the ids of new resends while no replica of ours is running, since
+	// another adapter will then process them. It takes the parameters of sql/follow_log.sql.
 	followResends = `
-		WITH through AS (` + stretchEnd("bip_message_replay_audit", "requested_at") + `),
+		WITH through AS (
+			SELECT coalesce((SELECT requested_at FROM bip_message_replay_audit
+				WHERE integration = $1 AND requested_at > $2 AND requested_at <= $3
+				ORDER BY 1 OFFSET 20000 LIMIT 1), greatest($2, $3)) AS at),
 		noted AS (` + noteChanged(`
 			SELECT message_id FROM bip_message_replay_audit
 			WHERE integration = $1 AND requested_at > $2 AND requested_at <= (TABLE through)
 				AND NOT EXISTS (SELECT FROM waybill_replica WHERE integration = $1 AND `+sqlbuild.ReplicaIsLive+`)`, "now()", "now()") + `)
 		UPDATE waybill_tally SET resends_through = (TABLE through) WHERE integration = $1 RETURNING resends_through`
 
-	// A watched id comes back, ever less often, while its resend is in flight.
-	takeChanged = `
-		WITH taken AS (
-			DELETE FROM waybill_changed WHERE change_id = ANY(ARRAY(
-				SELECT change_id FROM (
-					SELECT change_id, sum(size) OVER (ORDER BY due_at, change_id) - size AS before FROM (
-						SELECT change_id, due_at, cardinality(message_ids) AS size FROM waybill_changed
-						WHERE integration = $1 AND due_at <= now() ORDER BY due_at LIMIT 500) due) sums
-				WHERE before < $2))
-			RETURNING message_ids, watched_since),
-		again AS (
-			INSERT INTO waybill_changed (integration, message_ids, due_at, changed_at, watched_since)
-			SELECT $1, array_agg(id), next, next, watched_since
-			FROM taken, unnest(message_ids) id, greatest(now() + interval '1 second', now() + (now() - watched_since) / 10) next
-			WHERE watched_since > now() - interval '24 hours'
-				AND (SELECT ` + sqlbuild.ResendInFlight + ` FROM bip_message_log l WHERE l.message_id = id)
-			GROUP BY watched_since, next)
-		SELECT array_agg(DISTINCT id COLLATE "C") FROM taken, unnest(message_ids) id`
-
+	// sampleLag charts the highest lag of the integration $1 in each step of the series.
 	sampleLag = `
 		INSERT INTO waybill_series AS t (integration, at, lag)
 		SELECT $1, ` + seriesStep("now()") + `, lag FROM (SELECT ` + sqlbuild.LagOf("$1") + ` AS lag) sample WHERE lag IS NOT NULL

@@ -47,20 +47,9 @@ type HoldQuery struct {
 
 // ReadHolds lists an integration's held keys, in an order that suits paging.
 func ReadHolds(ctx context.Context, db *journal.DB, integration string, q HoldQuery) (holds []Hold, err error) {
-	const inLane = `(partition_id, lane) = (h.partition_id, h.lane)`
 	var h Hold
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		sqlbuild.ScanRows(b.Queue(`
-			SELECT h.partition_id, h.lane, w.seq, p.topic, p.kafka_partition, w.kafka_offset, coalesce(w.record_key, m.record_key),
-				coalesce(m.original_id, w.message_id), w.attempt, w.state, coalesce(w.verdict, w.reason, ''), coalesce(w.job_id, ''),
-				w.tries, w.due_at, w.overdue, w.by_position, h.held_at, (SELECT count(*) - 1 FROM waybill_waiting WHERE `+inLane+`)
-			FROM waybill_hold h JOIN waybill_partition p USING (partition_id)
-			CROSS JOIN LATERAL (
-				SELECT *, coalesce(state = 'handoff' AND due_at < now(), false) AS overdue
-				FROM waybill_waiting WHERE `+inLane+` ORDER BY seq LIMIT 1) w
-			LEFT JOIN waybill_message m ON m.message_id = w.message_id
-			WHERE p.integration = $1 AND (h.partition_id, h.lane) > ($2, $3) AND $4 IN ('', w.state) AND (w.overdue OR NOT $5)
-			ORDER BY 1, 2 LIMIT $6`, integration, q.After.PartitionID, q.After.Lane, string(q.State), q.OverdueOnly, q.Limit),
+		sqlbuild.ScanRows(b.Queue(holdsSQL, integration, q.After.PartitionID, q.After.Lane, string(q.State), q.OverdueOnly, q.Limit),
 			func() { holds = append(holds, h) },
 			&h.QueuePosition.PartitionID, &h.QueuePosition.Lane, &h.QueuePosition.Seq, &h.Topic, &h.Partition, &h.Offset, &h.Key, &h.MessageID, &h.Attempt,
 			&h.State, &h.Reason, &h.ExternalJobID, &h.Tries, &h.Due, &h.Overdue, &h.ByPosition, &h.Since, &h.Behind)

@@ -37,33 +37,13 @@ func IntegrationOf(ctx context.Context, db *journal.DB, id model.ID) (name strin
 	return name, err
 }
 
-// freshness gives an [api.Freshness] for the tally t, which may be a row of NULLs.
-const freshness = `(
-	SELECT jsonb_build_object('current', coalesce(at > now() - interval '30 seconds', false),
-		'asOf', nullif(at, 'epoch'), 'checkedAt', t.checked_at)
-	FROM (SELECT CASE WHEN t.checked_at IS NOT NULL THEN least(t.counted_through, t.resends_through,
-		(SELECT min(changed_at) FROM waybill_changed c WHERE c.integration = t.integration AND due_at <= now())) END AS at) known)`
-
 // ReadIntegrations describes the named integrations, but for their health.
 // ResendTopic is empty where no replica has ever run.
 func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]api.Integration, error) {
 	all := []api.Integration{}
 	var i api.Integration
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		sqlbuild.ScanRows(b.Queue(`
-			SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AND paused_at IS NOT NULL),
-				greatest(messages - failed - waiting - skipped, 0), coalesce(failed, 0), coalesce(waiting, 0), coalesce(skipped, 0),
-				`+freshness+`, `+sqlbuild.LagOf("name")+`,
-				(SELECT count(*) FROM waybill_hold JOIN waybill_partition USING (partition_id) WHERE integration = name),
-				replicas.*
-			FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name, LATERAL (
-				SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
-					coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),
-					coalesce(jsonb_agg(status || jsonb_build_object('id', replica_id, 'host', host, 'version', version,
-						'captureMode', CASE profile#>>'{payloads,ReplayDisabled}' WHEN 'true' THEN 'metadata_only' ELSE profile#>>'{payloads,Mode}' END,
-						'startedAt', started_at, 'seenAt', seen_at) ORDER BY started_at) FILTER (WHERE `+sqlbuild.ReplicaIsLive+`), '[]')
-				FROM waybill_replica WHERE integration = name) replicas
-			ORDER BY 1`, names),
+		sqlbuild.ScanRows(b.Queue(integrationsSQL, names),
 			func() { all, i = append(all, i), api.Integration{} },
 			&i.Name, &i.Paused, &i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Freshness, &i.Lag,
 			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
@@ -106,7 +86,7 @@ func ReadGroups(ctx context.Context, db *journal.DB, integration string, after G
 				LATERAL (SELECT message_id, occurred_at `+members+` ORDER BY occurred_at DESC LIMIT 1) newest
 			ORDER BY messages DESC, group_id DESC`, integration, after.Count, after.ID, limit),
 			func() { page.Groups = append(page.Groups, g) }, &g.ID, sqlbuild.Masked(&g.Cause), &g.Count, &g.FirstAt, &g.LastAt, &g.ExampleID, sqlbuild.Masked(&g.Example))
-		sqlbuild.ScanRow(b.Queue(`SELECT `+freshness+` FROM waybill_tally t WHERE integration = $1`, integration), &page.Freshness)
+		sqlbuild.ScanRow(b.Queue(`SELECT `+sqlbuild.Freshness+` FROM waybill_tally t WHERE integration = $1`, integration), &page.Freshness)
 	})
 	return page, err
 }

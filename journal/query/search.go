@@ -137,7 +137,7 @@ func searchChunk(ctx context.Context, db *journal.DB, s Selection, ids []model.I
 		sqlbuild.ScanRows(b.Queue(query, args), func() { next = append(next, last.ID) }, &last.ID, &last.At)
 		if found.tallied = tallied; tallied {
 			sqlbuild.ScanRow(b.Queue(`
-				SELECT coalesce(bool_and((`+freshness+`->'current')::boolean), true)
+				SELECT coalesce(bool_and((`+sqlbuild.Freshness+`->'current')::boolean), true)
 				FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name`, s.Integrations), &found.Current)
 		}
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
-	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 )
 
@@ -114,54 +113,36 @@ var itemColumns = []sqlbuild.Column[Item]{
 	sqlbuild.TextColumn("note", func(i Item) string { return i.Note }),
 }
 
-// moveItems gives the end of a statement whose part "given" has the place, new
-// state and note of items of the job that are in the state from.
-func moveItems(job, from string) string {
-	count := func(column, state string) string {
-		return column + ` = ` + column + ` + (SELECT count(*) FROM moved WHERE state = '` + state + `'), `
-	}
-	counts := count("completed", "completed") + count("failed_again", "failed-again") + count("skipped", "skipped") + count("left_alone", "left")
-	if from == "pending" {
-		counts += count("published", "published")
-	}
-	return `, moved AS (
-			UPDATE waybill_job_item t SET state = given.state, note = nullif(given.note, '')
-			FROM given WHERE t.ctid = (SELECT given.place) AND t.state || '' = '` + from + `'
-			RETURNING t.state)
-		UPDATE waybill_job SET ` + counts + from + ` = ` + from + ` - (SELECT count(*) FROM moved)
-		WHERE job_id = ` + job + ` AND EXISTS (TABLE moved)`
-}
-
 // RecordItems gives pending items their new State and Note. It needs no lease:
 // what has been done is recorded, whatever became of the job since.
 func RecordItems(ctx context.Context, db *journal.DB, job int64, items []Item) error {
 	s := sqlbuild.New()
 	s.With("given", `SELECT *, (SELECT ctid FROM waybill_job_item WHERE (job_id, state, seq) = (%d, 'pending', r.seq)) AS place FROM %s`,
 		job, sqlbuild.Table(s, items, itemColumns))
-	_, err := db.Run(ctx, s, moveItems(strconv.FormatInt(job, 10), "pending"))
+	s.With("moved", `
+		UPDATE waybill_job_item t SET state = given.state, note = nullif(given.note, '')
+		FROM given WHERE t.ctid = (SELECT given.place) AND t.state || '' = 'pending'
+		RETURNING t.state`)
+	_, err := db.Run(ctx, s, `
+		UPDATE waybill_job SET completed = completed + (SELECT count(*) FROM moved WHERE state = 'completed'),
+			failed_again = failed_again + (SELECT count(*) FROM moved WHERE state = 'failed-again'),
+			skipped = skipped + (SELECT count(*) FROM moved WHERE state = 'skipped'),
+			left_alone = left_alone + (SELECT count(*) FROM moved WHERE state = 'left'),
+			published = published + (SELECT count(*) FROM moved WHERE state = 'published'),
+			pending = pending - (SELECT count(*) FROM moved)
+		WHERE job_id = `+strconv.FormatInt(job, 10)+` AND EXISTS (TABLE moved)`)
 	return err
 }
 
 // TrackItems looks up what became of up to limit published items after the seq.
 // It returns where to go on, or 0 if it reached the last one, and how many had ended.
 func TrackItems(ctx context.Context, db *journal.DB, job, after int64, limit int) (next int64, ended int, err error) {
-	const stretch = `FROM waybill_job_item WHERE job_id = $1 AND state = 'published' AND seq > $2 ORDER BY seq`
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(sqlbuild.InIndexOrder)
-		sqlbuild.ScanRow(b.Queue(`SELECT seq `+stretch+` OFFSET $3 - 1 LIMIT 1`, job, after, limit), &next)
 		sqlbuild.ScanRow(b.Queue(`
-			WITH given AS MATERIALIZED (
-				SELECT place, CASE WHEN status IS NULL OR withdrawal IS NOT NULL THEN 'left'
-						WHEN status = 'COMPLETED' THEN 'completed' ELSE 'failed-again' END AS state,
-					CASE WHEN status IS NULL THEN 'It was pruned before its outcome was known.' ELSE withdrawal END AS note
-				FROM (SELECT ctid AS place, * `+stretch+` LIMIT $3) i
-				LEFT JOIN LATERAL (SELECT status, last_attempt FROM bip_message_log WHERE message_id = i.message_id OFFSET 0) l ON true
-				LEFT JOIN LATERAL (
-					SELECT CASE WHEN starts_with(error, '`+model.NotRun+`') THEN error END AS withdrawal FROM bip_message_replay_audit r
-					WHERE r.message_id = i.message_id AND replay_attempt > i.attempt AND (l.status <> 'COMPLETED' OR l.last_attempt = i.attempt)
-					ORDER BY replay_attempt DESC LIMIT 1) r ON true
-				WHERE status IS NULL OR withdrawal IS NOT NULL OR last_attempt > attempt AND status <> 'RECEIVED')`+moveItems("$1", "published")+`
-			RETURNING (SELECT count(*) FROM moved)`, job, after, limit), &ended)
+			SELECT seq FROM waybill_job_item WHERE job_id = $1 AND state = 'published' AND seq > $2
+			ORDER BY seq OFFSET $3 - 1 LIMIT 1`, job, after, limit), &next)
+		sqlbuild.ScanRow(b.Queue(trackItemsSQL, job, after, limit), &ended)
 	})
 	return next, ended, err
 }

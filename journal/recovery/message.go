@@ -130,17 +130,7 @@ func (all Messages) of(id model.ID) *Message { return cmp.Or(all[id], &Message{}
 func (all Messages) lockLogs(b *pgx.Batch, ids []model.ID, integration string, payloads bool) {
 	var m Message
 	e, p := &m.Envelope, &m.Payload
-	sqlbuild.ScanRows(b.Queue(`
-		WITH own AS MATERIALIZED (
-			SELECT * FROM bip_message_log WHERE message_id = ANY($1) AND integration || '' = $2
-			ORDER BY message_id COLLATE "C" FOR NO KEY UPDATE)
-		SELECT message_id, integration, status, last_attempt, schema_version, coalesce(correlation_id, ''),
-			coalesce(content_type, ''), coalesce(source_system, ''), coalesce(target_system, ''),
-			CASE WHEN $3 AND integration = $2 AND payload_storage = 'postgres_inline' THEN payload_bytes END,
-			payload_deleted_at IS NOT NULL, coalesce(payload_expires_at <= now(), false), replayable,
-			coalesce(replay_disabled_reason, ''), coalesce(payload_size_bytes, 0), clock_timestamp()
-		FROM (TABLE own UNION ALL SELECT * FROM bip_message_log WHERE integration || '' <> $2
-			AND message_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM own))) l`, ids, integration, payloads),
+	sqlbuild.ScanRows(b.Queue(lockLogsSQL, ids, integration, payloads),
 		func() { e.MessageID = string(m.ID); all[m.ID] = new(m) },
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
 		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.ReadAt)

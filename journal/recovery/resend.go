@@ -87,10 +87,10 @@ func EndResends(ctx context.Context, db *journal.DB, resends []*model.Resend) er
 	return err
 }
 
+// stillRequested tests the status in a form that no index serves.
 const stillRequested = ` AND CASE t.status WHEN 'REQUESTED' THEN true END`
 
-// givenWhere picks audit rows by their index. The table grows faster than its
-// statistics in a bulk job, and a plain join would read all of it for each batch.
+// givenWhere picks the audit rows of those rows of "given" that meet the condition.
 func givenWhere(condition string) string {
 	return `t.replay_id = ANY(ARRAY(SELECT replay_id FROM given WHERE ` + condition + `))`
 }

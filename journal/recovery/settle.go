@@ -64,8 +64,8 @@ func Settle(c *journal.Change, settlements []Settlement) error {
 	s := sqlbuild.New()
 	s.With("given", `SELECT * FROM %s`, sqlbuild.Table(s, settlements, settlementColumns))
 	s.With("vacated", `DELETE FROM waybill_waiting t USING given WHERE %s AND given.verdict = '' AND NOT given.due_now`, samePosition)
-	s.With("hurried", `UPDATE waybill_waiting t SET due_at = now() FROM given WHERE %s AND given.due_now`, samePosition)
-	s.With("condemned", `
+	s.With("made_due", `UPDATE waybill_waiting t SET due_at = now() FROM given WHERE %s AND given.due_now`, samePosition)
+	s.With("to_dead_letter", `
 		UPDATE waybill_waiting t SET state = 'queued', due_at = NULL, verdict = given.verdict
 		FROM given WHERE %s AND given.verdict <> ''`, samePosition)
 	s.With("woken", `UPDATE waybill_hold SET due_at = now() WHERE (partition_id, lane) IN (SELECT partition_id, lane FROM given)`)

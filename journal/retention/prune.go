@@ -2,7 +2,6 @@ package retention
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -94,36 +93,10 @@ func PruneMessages(ctx context.Context, db *journal.DB, p Pruning, from PruneCur
 
 // judge counts the fates of the ids, and returns those to remove.
 func judge(c *journal.Change, p Pruning, ids []model.ID, fates map[Fate]int64) (doomed []model.ID, _ error) {
-	// own is a test of Waybill's tables, which fails where there are none.
-	own := func(table, where string) string {
-		if c.Features.ContractOnly() {
-			return "false"
-		}
-		return fmt.Sprintf(`EXISTS (SELECT FROM %s WHERE %s OFFSET 0)`, table, where)
+	query := judgeSQL
+	if c.Features.ContractOnly() {
+		query = judgeContractOnlySQL
 	}
-	const same = `message_id = l.message_id`
-	query := `
-		WITH starts AS (SELECT * FROM jsonb_to_recordset($4::jsonb) AS s(topic text, kafka_partition int, kafka_offset bigint))
-		SELECT message_id, CASE
-			WHEN status = 'RECEIVED' OR ` + own("waybill_waiting", same) + ` THEN '` + string(FateWaiting) + `'
-			WHEN status <> 'COMPLETED' AND NOT ` + own("waybill_mark", same+` AND attempt = l.last_attempt AND mark = 'skipped'`) + `
-				THEN '` + string(FateUnresolved) + `'
-			WHEN resends.in_flight THEN '` + string(FateInFlight) + `'
-			WHEN payload_deleted_at IS NOT NULL OR ` + own("waybill_message", same+` AND erased_at IS NOT NULL`) + `
-				THEN '` + string(FateErased) + `'
-			WHEN attempts.shared OR ` + own("waybill_message", `original_id = l.message_id`) + ` THEN '` + string(FateShared) + `'
-			WHEN changed_at >= $2 OR ` + own("waybill_action", same+` AND acted_at >= $2`) + ` THEN '` + string(FateRecent) + `'
-			WHEN changed_at >= $3 OR ` + own("waybill_message m JOIN starts s USING (topic, kafka_partition)", same+` AND m.kafka_offset >= s.kafka_offset`) + `
-				THEN '` + string(FateInKafka) + `'
-			ELSE '` + string(FateRemoved) + `' END
-		FROM bip_message_log l,
-			LATERAL (SELECT max(requested_at) AS at, bool_or(status <> 'FAILED' AND replay_attempt > l.last_attempt) AS in_flight
-				FROM bip_message_replay_audit WHERE ` + same + `) resends,
-			LATERAL (SELECT max(occurred_at) AS at, bool_or(integration <> l.integration) AS shared
-				FROM bip_message_attempt WHERE ` + same + `) attempts,
-			LATERAL (SELECT max(updated_at) AS at FROM bip_step_outcome WHERE ` + same + `) steps,
-			greatest(updated_at, occurred_at, resends.at, attempts.at, steps.at) AS changed_at
-		WHERE message_id = ANY($1)`
 	var id model.ID
 	var fate Fate
 	err := c.Batch(func(b *pgx.Batch) {
@@ -152,18 +125,6 @@ func lockForRemoval(c *journal.Change, ids []model.ID) error {
 	})
 }
 
-// removeSteps goes by key as well as by id, and spares a row whose key could be
-// that of a message that stays: Camel files the steps of "a:b" under "a" (STP-15).
-const removeSteps = `
-	DELETE FROM bip_step_outcome s WHERE idempotency_key = ANY(ARRAY(
-			SELECT idempotency_key FROM bip_step_outcome WHERE message_id = ANY($1)
-			UNION SELECT jsonb_path_query(steps_json, 'lax $[*].idempotencyKey') #>> '{}'
-			FROM bip_message_attempt WHERE message_id = ANY($1)))
-		AND updated_at < $2
-		AND NOT EXISTS (
-			SELECT FROM string_to_array(s.idempotency_key, ':') part, generate_series(1, cardinality(part) - 1) n,
-				LATERAL (SELECT FROM bip_message_log WHERE message_id = array_to_string(part[1:n], ':') LIMIT 1) stays)`
-
 func remove(c *journal.Change, p Pruning, ids []model.ID) error {
 	return c.Batch(func(b *pgx.Batch) {
 		from := func(tables ...string) {
@@ -172,7 +133,7 @@ func remove(c *journal.Change, p Pruning, ids []model.ID) error {
 			}
 		}
 		from("bip_message_log")
-		b.Queue(removeSteps, ids, p.Before)
+		b.Queue(removeStepsSQL, ids, p.Before)
 		if !c.Features.ContractOnly() {
 			b.Queue(`DELETE FROM waybill_correction WHERE replay_id = ANY(ARRAY(
 				SELECT replay_id FROM bip_message_replay_audit WHERE message_id = ANY($1)))`, ids)

@@ -20,16 +20,10 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID)
 	if !db.Features().Origins {
 		return 0, "", nil
 	}
-	const orphaned = `
-		m.integration = $2 AND m.erased_at IS NULL AND m.received_at < least($3::timestamptz, $4::timestamptz)
-		AND NOT EXISTS (SELECT FROM bip_message_log l WHERE l.message_id = m.message_id OFFSET 0)
-		AND NOT EXISTS (SELECT FROM waybill_message other WHERE other.original_id = m.message_id OFFSET 0)
-		AND NOT EXISTS (SELECT FROM jsonb_to_recordset($5::jsonb) AS s(topic text, kafka_partition int, kafka_offset bigint)
-			WHERE (s.topic, s.kafka_partition) = (m.topic, m.kafka_partition) AND m.kafka_offset >= s.kafka_offset)`
 	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
 		var stretch, ids []model.ID
 		judge := func(b *pgx.Batch, among []model.ID) {
-			sqlbuild.ScanRow(b.Queue(`SELECT array_agg(message_id) FROM waybill_message m WHERE message_id = ANY($1) AND `+orphaned,
+			sqlbuild.ScanRow(b.Queue(orphanedClaimsSQL,
 				among, p.Integration, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), &ids)
 		}
 		err := c.Batch(func(b *pgx.Batch) {

@@ -30,9 +30,8 @@ func isRecordData(err error) bool {
 // isRowFault reports a failure that one row of a batch has caused.
 func isRowFault(err error) bool { return isRecordData(err) || isCollision(err) }
 
-// guardTripped reports whether a statement refused itself. Our statements do so
-// by setting the named NOT NULL column to NULL, which undoes the whole write
-// without a second round trip.
+// guardTripped reports whether a statement refused its own write, by setting the named
+// NOT NULL column to NULL. See "Idioms that order and refuse writes" in journal/doc.go.
 func guardTripped(err error, column string) bool {
 	pgErr := journal.ServerError(err)
 	return pgErr.Code == "23502" && pgErr.ColumnName == column

@@ -121,13 +121,7 @@ func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, 
 		}
 	}
 	return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		sqlbuild.ScanRows(b.Queue(`
-			SELECT n, sha256(payload_bytes), CASE WHEN substr(payload_bytes, 1, length($5::bytea)) = $5 THEN payload_bytes END
-			FROM unnest($1::text[], $2::int[], $3::bool[]) WITH ORDINALITY given (id, attempt, audited, n), LATERAL (
-				SELECT payload_bytes FROM bip_message_attempt a
-				WHERE a.message_id = given.id AND a.integration || '' = $4 AND (a.attempt = given.attempt OR NOT given.audited)
-				ORDER BY a.attempt = given.attempt DESC, a.attempt LIMIT 1) stored
-			WHERE payload_bytes IS NOT NULL`, ids, attempts, audited, w.config.Integration, []byte(contract.SealedPrefix)),
+		sqlbuild.ScanRows(b.Queue(storedPayloadsSQL, ids, attempts, audited, w.config.Integration, []byte(contract.SealedPrefix)),
 			compare, &n, &sum, &sealed)
 	})
 }

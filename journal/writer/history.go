@@ -129,10 +129,7 @@ func (all histories) readClaims(b *pgx.Batch, ids []model.ID, integration string
 	var received time.Time
 	var erased bool
 	var fingerprint int64
-	sqlbuild.ScanRows(b.Queue(`
-		SELECT message_id, integration, topic, kafka_partition, kafka_offset, received_at, erased_at IS NOT NULL,
-			coalesce(CASE WHEN integration = $2 AND erased_at IS NULL THEN fingerprint END, 0)
-		FROM waybill_message WHERE message_id = ANY($1)`, ids, integration),
+	sqlbuild.ScanRows(b.Queue(historyClaimsSQL, ids, integration),
 		func() {
 			h := all[id]
 			h.Claimed, h.owner, h.position, h.PayloadDeleted = true, owner, at, erased
@@ -147,12 +144,7 @@ func (all histories) readLog(b *pgx.Batch, ids []model.ID, integration string) {
 	var last int32
 	var completed, deleted bool
 	var first *time.Time
-	sqlbuild.ScanRows(b.Queue(`
-		SELECT message_id, integration, last_attempt, status = 'COMPLETED', payload_deleted_at IS NOT NULL,
-			CASE WHEN last_attempt = 1 AND updated_at = occurred_at THEN occurred_at -- written once, with its one attempt
-			ELSE (SELECT min(occurred_at) FILTER (WHERE a.integration = $2) FROM bip_message_attempt a
-				WHERE a.message_id = l.message_id) END
-		FROM bip_message_log l WHERE message_id = ANY($1)`, ids, integration),
+	sqlbuild.ScanRows(b.Queue(historyLogSQL, ids, integration),
 		func() {
 			h := all[id]
 			h.logged = true
@@ -205,9 +197,7 @@ func (all histories) readWaiting(b *pgx.Batch, ids []model.ID) {
 	var id model.ID
 	var attempt int32
 	var position model.QueuePosition
-	sqlbuild.ScanRows(b.Queue(`
-		SELECT message_id, attempt, partition_id, lane, seq FROM waybill_waiting
-		WHERE message_id = ANY($1) AND state <> 'queued'`, ids),
+	sqlbuild.ScanRows(b.Queue(historyWaitingSQL, ids),
 		func() { all[id].Waiting, all[id].waitingAt = new(position), attempt },
 		&id, &attempt, &position.PartitionID, &position.Lane, &position.Seq)
 }

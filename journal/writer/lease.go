@@ -108,41 +108,17 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 	return l, left, nil
 }
 
+// raiseEpoch queues the statements that make this lease the partition's newest.
 func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
-	const (
-		ours = `(integration, topic, kafka_partition) = (@integration, @topic, @number)`
-		// A zero id is unknown. A partition that was first read without an id keeps
-		// none, since the ids of its records are derived from it.
-		recreated = `(p.topic_id <> @topicID AND @noID NOT IN (p.topic_id, @topicID::uuid))`
-		wentBack  = `(@epoch::bigint > 0 AND ((@epoch, @serial::bigint) > (p.epoch, p.write_serial) OR @epoch < p.reread_epoch))`
-		nextEpoch = `greatest(p.epoch, @epoch) + 1`
-	)
 	p := l.partition
-	args := pgx.NamedArgs{
-		"integration": l.writer.config.Integration, "topic": p.Topic, "number": p.Number, "topicID": p.TopicID, "noID": uuid.Nil,
-		"ordering": p.Ordering, "reset": p.Reset, "committed": p.Committed, "epoch": p.Stamp.Epoch, "serial": p.Stamp.Serial,
-	}
-	// Locking first gives the next statements a view of the old owner's last write.
-	b.Queue(`SELECT FROM waybill_partition WHERE `+ours+` FOR NO KEY UPDATE`, args)
-	b.Queue(`
-		WITH reset AS (
-			UPDATE waybill_partition p
-			SET seq_base = (SELECT coalesce(max(seq) + 1, 0) FROM waybill_waiting w WHERE w.partition_id = p.partition_id)
-			WHERE `+ours+` AND (@reset OR `+recreated+`) RETURNING partition_id),
-		suspects AS (DELETE FROM waybill_suspect WHERE partition_id IN (TABLE reset))
-		DELETE FROM waybill_progress WHERE partition_id IN (TABLE reset)`, args)
+	integration := l.writer.config.Integration
+	// Locking first lets the next statements see the old owner's last write.
+	b.Queue(`SELECT FROM waybill_partition WHERE (integration, topic, kafka_partition) = ($1, $2, $3) FOR NO KEY UPDATE`,
+		integration, p.Topic, p.Number)
+	b.Queue(resetPartitionSQL, integration, p.Topic, p.Number, p.Reset, p.TopicID, uuid.Nil)
 	var seqBase int64
-	sqlbuild.ScanRows(b.Queue(`
-		INSERT INTO waybill_partition AS p (integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset)
-		VALUES (@integration, @topic, @number, @topicID, @ordering, @epoch::bigint + 1, CASE WHEN @epoch > 0 THEN @epoch + 1 ELSE 0 END, @committed)
-		ON CONFLICT (integration, topic, kafka_partition) DO UPDATE
-		SET epoch = `+nextEpoch+`, write_serial = 0, released = false, crashes = p.crashes + (NOT p.released)::int,
-			topic_id = CASE WHEN `+recreated+` THEN EXCLUDED.topic_id ELSE p.topic_id END,
-			reread_epoch = CASE WHEN `+wentBack+` THEN `+nextEpoch+` ELSE p.reread_epoch END,
-			committed_offset = coalesce(CASE WHEN `+wentBack+` THEN p.committed_offset END, EXCLUDED.committed_offset),
-			ordering = CASE WHEN EXISTS (SELECT FROM waybill_hold h WHERE h.partition_id = p.partition_id)
-				THEN p.ordering ELSE EXCLUDED.ordering END
-		RETURNING partition_id, epoch, seq_base, topic_id, crashes, ordering, reread_epoch = epoch, least(committed_offset, @committed)`, args),
+	sqlbuild.ScanRows(b.Queue(acquireSQL,
+		integration, p.Topic, p.Number, p.TopicID, p.Ordering, p.Stamp.Epoch, p.Committed, uuid.Nil, p.Stamp.Serial),
 		func() { l.seqBase.Store(seqBase) },
 		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &left.Crashes, ordering, &left.WentBack, &left.RereadFrom)
 }
@@ -245,14 +221,7 @@ func (l *Lease) Release(ctx context.Context) {
 // and merges the rest, which pile up behind a stuck record. It tries once.
 func (l *Lease) TrimProgress(ctx context.Context, committed int64) error {
 	return l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		// A store that has gone back must keep its own word on what it has.
-		b.Queue(`
-			WITH intact AS (
-				UPDATE waybill_partition SET committed_offset = $3 WHERE partition_id = $1 AND epoch = $2 AND write_serial >= $4 RETURNING 1),
-			noted AS (DELETE FROM waybill_progress WHERE partition_id = $1 AND EXISTS (TABLE intact) RETURNING offsets)
-			INSERT INTO waybill_progress (partition_id, offsets)
-			SELECT $1, range_agg(offsets) * int8multirange(int8range($3, NULL)) FROM noted
-			WHERE upper(offsets) > $3 HAVING count(*) > 0`, l.id, l.epoch, committed, l.written.Load())
+		b.Queue(trimProgressSQL, l.id, l.epoch, committed, l.written.Load())
 	})
 }
 

@@ -59,6 +59,8 @@ func addFence(s *sqlbuild.Statement, batch []*submission) {
 		share.finished = offsets.NewSet(share.finished)
 	}
 	s.With("share", `SELECT * FROM %s`, sqlbuild.Table(s, shares, progressColumns))
+	// The CASE has no ELSE on purpose: its NULL violates a constraint, which undoes the whole
+	// write. See "Idioms that order and refuse writes" in journal/doc.go.
 	s.With("fence", `
 		UPDATE waybill_partition p
 		SET write_serial = CASE WHEN p.epoch = share.epoch AND p.write_serial BETWEEN share.written AND share.serial - 1 THEN share.serial END,

@@ -40,6 +40,7 @@ type Page struct {
 }
 
 const (
+	// theLane picks the queue of the partition $1 and the lane $3.
 	theLane  = `partition_id = $1 AND lane = $3`
 	lockHold = `SELECT FROM waybill_hold WHERE partition_id = $1 AND lane = $2 FOR UPDATE`
 )
@@ -87,22 +88,7 @@ func (l *Lease) reserve(lane uuid.UUID, after int64, count, bytes int) (head Hea
 	var first *int64
 	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(lockHold, l.id, lane)
-		sqlbuild.ScanRow(b.Queue(`
-			WITH head AS (
-				SELECT seq, state, due_at, record_size, state = 'queued' OR state = 'retrying' AND due_at <= now() AS ready
-				FROM waybill_waiting WHERE `+theLane+` AND seq > $6 ORDER BY seq LIMIT greatest($4, 1)),
-			first AS (SELECT * FROM head ORDER BY seq LIMIT 1),
-			page AS (
-				SELECT max(seq) AS through FROM (
-					SELECT seq, bool_and(ready) OVER w AS ready, sum(record_size) OVER w - record_size AS before
-					FROM head WINDOW w AS (ORDER BY seq)) h
-				WHERE ready AND before < $5 AND $4 > 0),
-			freed AS (DELETE FROM waybill_hold WHERE `+theLane+` AND $6 < 0 AND NOT EXISTS (TABLE head) AND `+stillOwned+`),
-			kept AS (
-				UPDATE waybill_hold SET running_through = page.through,
-					due_at = CASE WHEN first.ready THEN now() WHEN first.state = 'retrying' THEN first.due_at END
-				FROM first, page WHERE `+theLane+` AND ($6 < 0 OR page.through IS NOT NULL) AND `+stillOwned+`)
-			SELECT `+stillOwned+`, (SELECT seq FROM first), (TABLE page)`, l.id, l.epoch, lane, count, bytes, after),
+		sqlbuild.ScanRow(b.Queue(takeSQL, l.id, l.epoch, lane, count, bytes, after),
 			&owned, &first, &through)
 	})
 	switch {

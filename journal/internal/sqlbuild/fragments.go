@@ -42,3 +42,10 @@ const PruneLock = `hashtextextended('prune', 'waybill_message'::regclass::oid::b
 // ReasonDeleted is the replay_disabled_reason of an attempt that came after its
 // message's payload was deleted.
 const ReasonDeleted = "payload was deleted"
+
+// Freshness gives an [api.Freshness] for the waybill_tally row t, which may be all NULLs.
+const Freshness = `(
+	SELECT jsonb_build_object('current', coalesce(at > now() - interval '30 seconds', false),
+		'asOf', nullif(at, 'epoch'), 'checkedAt', t.checked_at)
+	FROM (SELECT CASE WHEN t.checked_at IS NOT NULL THEN least(t.counted_through, t.resends_through,
+		(SELECT min(changed_at) FROM waybill_changed c WHERE c.integration = t.integration AND due_at <= now())) END AS at) known)`

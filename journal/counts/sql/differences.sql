@@ -1,0 +1,30 @@
+-- Lists the messages on which the log and waybill_failure disagree. It leaves out those that are already
+-- due for a recount.
+--
+-- $1  integration
+
+SELECT message_id
+FROM (
+    SELECT message_id,
+        CASE l.status
+            WHEN 'COMPLETED' THEN 'completed'
+            WHEN 'RECEIVED' THEN 'waiting'
+            ELSE coalesce(
+                (
+                    SELECT 'skipped'
+                    FROM waybill_mark k
+                    WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+                ),
+                'failed'
+            )
+        END AS state,
+        last_attempt, updated_at
+    FROM bip_message_log l
+    WHERE integration = $1 AND status IN ('RECEIVED', 'FAILED', 'DLQ')
+) l
+FULL JOIN (SELECT * FROM waybill_failure WHERE integration = $1) f USING (message_id)
+WHERE (l.state, l.last_attempt, l.updated_at) IS DISTINCT FROM (f.state, f.attempt, f.updated_at)
+EXCEPT
+SELECT unnest(message_ids)
+FROM waybill_changed
+WHERE integration = $1 AND due_at <= now()

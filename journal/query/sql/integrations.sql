@@ -1,0 +1,69 @@
+-- Describes integrations: the pause, the counts and how fresh they are, the lag, the held keys and the
+-- running replicas. The lag is the sum of what the replicas report or, without that, the consumer group's
+-- last measured lag.
+--
+-- $1  the integrations' names
+
+SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AND paused_at IS NOT NULL),
+    greatest(messages - failed - waiting - skipped, 0), coalesce(failed, 0), coalesce(waiting, 0),
+    coalesce(skipped, 0),
+    (
+        SELECT jsonb_build_object(
+            'current', coalesce(at > now() - interval '30 seconds', false), 'asOf', nullif(at, 'epoch'),
+            'checkedAt', t.checked_at
+        )
+        FROM (
+            SELECT CASE
+                WHEN t.checked_at IS NOT NULL
+                    THEN least(
+                        t.counted_through, t.resends_through,
+                        (
+                            SELECT min(changed_at)
+                            FROM waybill_changed c
+                            WHERE c.integration = t.integration AND due_at <= now()
+                        )
+                    )
+            END AS at
+        ) known
+    ),
+    coalesce(
+        (
+            SELECT sum(lag)::bigint
+            FROM waybill_replica
+            WHERE integration = name AND (NOT stopped AND seen_at > now() - interval '20 seconds')
+        ),
+        (
+            SELECT group_lag
+            FROM waybill_tally
+            WHERE integration = name AND group_lag_at > now() - interval '30 seconds'
+        )
+    ),
+    (
+        SELECT count(*)
+        FROM waybill_hold
+        JOIN waybill_partition USING (partition_id)
+        WHERE integration = name
+    ),
+    replicas.*
+FROM unnest($1::text[]) name
+LEFT JOIN waybill_tally t ON t.integration = name,
+    LATERAL (
+        SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
+            coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),
+            coalesce(
+                jsonb_agg(
+                    status || jsonb_build_object(
+                        'id', replica_id, 'host', host, 'version', version, 'captureMode',
+                        CASE profile#>>'{payloads,ReplayDisabled}'
+                            WHEN 'true' THEN 'metadata_only'
+                            ELSE profile#>>'{payloads,Mode}'
+                        END,
+                        'startedAt', started_at, 'seenAt', seen_at
+                    ) ORDER BY started_at
+                ) FILTER (WHERE (NOT stopped AND seen_at > now() - interval '20 seconds')),
+                '[]'
+            )
+        FROM waybill_replica
+        WHERE integration = name
+    ) replicas
+ORDER BY 1

@@ -1,0 +1,31 @@
+package retention
+
+import _ "embed"
+
+// The long static statements. Each file says what it does, and lists its parameters.
+var (
+	//go:embed sql/erase_attempts.sql
+	eraseAttemptsSQL string
+	//go:embed sql/erase_from_bulk_jobs.sql
+	eraseFromBulkJobsSQL string
+	//go:embed sql/erase_inbox.sql
+	eraseInboxSQL string
+	//go:embed sql/erase_log.sql
+	eraseLogSQL string
+	//go:embed sql/erase_waiting.sql
+	eraseWaitingSQL string
+	//go:embed sql/find_restored.sql
+	findRestoredSQL string
+	//go:embed sql/judge.sql
+	judgeSQL string
+	//go:embed sql/judge_contract_only.sql
+	judgeContractOnlySQL string
+	//go:embed sql/mark_erased.sql
+	markErasedSQL string
+	//go:embed sql/open_writes.sql
+	openWritesSQL string
+	//go:embed sql/orphaned_claims.sql
+	orphanedClaimsSQL string
+	//go:embed sql/remove_steps.sql
+	removeStepsSQL string
+)

@@ -1,0 +1,26 @@
+-- Replaces each bulk job's filter that names the messages' key or correlation id by one that matches
+-- nothing. It must run before those are erased.
+--
+-- $1  journal ids
+-- $2  integration
+
+WITH names AS (
+    SELECT convert_to(correlation_id, 'UTF8')
+    FROM bip_message_log
+    WHERE message_id = ANY($1) AND integration || '' = $2
+    UNION
+    SELECT record_key
+    FROM waybill_message
+    WHERE message_id = ANY($1) AND integration || '' = $2
+)
+UPDATE waybill_job
+SET request = jsonb_set(request, '{filter}', '{"group": "erased"}')
+WHERE integration = $2
+    AND EXISTS (
+        SELECT FROM jsonb_each_text(request->'filter') f
+        WHERE f.key IN ('q', 'key', 'keyBase64', 'correlationId')
+            AND CASE f.key
+                WHEN 'keyBase64' THEN decode(f.value, 'base64')
+                ELSE convert_to(f.value, 'UTF8')
+            END IN (TABLE names)
+    )

@@ -1,0 +1,52 @@
+-- Takes the lease on a partition by raising its epoch, which fences every earlier owner.
+--
+-- Kafka's commit names the last write that it relied on ($6, $9). If the store lacks that write, it has
+-- gone back in time, and Kafka must be read again. The last two columns of the result say whether to do
+-- that, and from which offset.
+--
+-- $1  integration
+-- $2  topic
+-- $3  Kafka partition
+-- $4  topic id
+-- $5  ordering
+-- $6  the epoch in Kafka's commit, or 0
+-- $7  the committed offset
+-- $8  the UUID of all zeros, which stands for an unknown topic id
+-- $9  the write serial in Kafka's commit
+
+INSERT INTO waybill_partition AS p (
+    integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset
+)
+VALUES ($1, $2, $3, $4, $5, $6::bigint + 1, CASE WHEN $6 > 0 THEN $6 + 1 ELSE 0 END, $7)
+ON CONFLICT (integration, topic, kafka_partition) DO UPDATE
+SET epoch = greatest(p.epoch, $6) + 1, write_serial = 0, released = false,
+    -- An owner that did not release its lease has crashed.
+    crashes = p.crashes + (NOT p.released)::int,
+    -- A new id means that the topic was recreated. A partition that was first read without an id keeps
+    -- none, since the ids of its records are derived from it.
+    topic_id = CASE
+        WHEN (p.topic_id <> $4 AND $8 NOT IN (p.topic_id, $4::uuid)) THEN EXCLUDED.topic_id
+        ELSE p.topic_id
+    END,
+    -- The store has gone back if it lacks the commit's write, or if an earlier owner found that it had and
+    -- has committed nothing since.
+    reread_epoch = CASE
+        WHEN ($6::bigint > 0 AND (($6, $9::bigint) > (p.epoch, p.write_serial) OR $6 < p.reread_epoch))
+            THEN greatest(p.epoch, $6) + 1
+        ELSE p.reread_epoch
+    END,
+    -- A store that has gone back keeps its own offset, since it has every record before that.
+    committed_offset = coalesce(
+        CASE
+            WHEN ($6::bigint > 0 AND (($6, $9::bigint) > (p.epoch, p.write_serial) OR $6 < p.reread_epoch))
+                THEN p.committed_offset
+        END,
+        EXCLUDED.committed_offset
+    ),
+    -- The ordering cannot change while keys are held. The caller compares it with its own.
+    ordering = CASE
+        WHEN EXISTS (SELECT FROM waybill_hold h WHERE h.partition_id = p.partition_id) THEN p.ordering
+        ELSE EXCLUDED.ordering
+    END
+RETURNING partition_id, epoch, seq_base, topic_id, crashes, ordering, reread_epoch = epoch,
+    least(committed_offset, $7)
