@@ -42,7 +42,7 @@ func (c *Change) Batch(queue func(*pgx.Batch)) error {
 	return c.tx.SendBatch(c.ctx, &b).Close()
 }
 
-// Run executes the statement, ending in the given write, and gives it up.
+// Run executes the statement, ending in the given write, and releases it.
 func (c *Change) Run(s *sqlbuild.Statement, write string) error {
 	defer s.Release()
 	_, err := c.tx.Conn().PgConn().

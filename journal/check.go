@@ -119,8 +119,8 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	return Findings{Unversioned: major == nil}, nil
 }
 
-// Recheck follows what has been added to the store since [DB.Check], and reports
-// whether that is Waybill's own tables. Only another Check starts to use those.
+// Recheck starts to use hash columns that have been added since [DB.Check], and reports
+// whether Waybill's own tables have been added. Only another Check starts to use those.
 func (db *DB) Recheck(ctx context.Context) (migrated bool, _ error) {
 	catalog, _, err := db.readCatalog(ctx, []string{logTable.name, attemptTable.name, "waybill_partition"})
 	if err != nil {

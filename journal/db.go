@@ -34,8 +34,8 @@ type DB struct {
 	checked atomic.Bool
 	// hashesPayloads means that the log and attempt tables have payload_ref and payload_sha256.
 	hashesPayloads atomic.Bool
-	// slowTurns limits the connections that long statements hold.
-	slowTurns *semaphore.Weighted
+	// longTransactions limits the connections that long statements hold.
+	longTransactions *semaphore.Weighted
 }
 
 // session is what Check found out, and the preambles that follow from it.
@@ -63,7 +63,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 		// pgx has no prepared statement to tell it a parameter's type.
 		conn.TypeMap().RegisterDefaultPgType(model.ID(""), "text")
 		conn.TypeMap().RegisterDefaultPgType([]model.ID(nil), "_text")
-		return noteDirect(ctx, conn)
+		return allowPreparing(ctx, conn)
 	}
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.SeverityUnlocalized == "WARNING" {
@@ -74,7 +74,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	db := &DB{pool: pool, options: options, slowTurns: semaphore.NewWeighted(max(1, int64(config.MaxConns)/3))}
+	db := &DB{pool: pool, options: options, longTransactions: semaphore.NewWeighted(max(1, int64(config.MaxConns)/3))}
 	db.setSession(model.Features{}, false)
 	return db, nil
 }
@@ -182,17 +182,17 @@ func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
 	return now, err
 }
 
-// slowTimeout bounds work that grows with the journal.
-const slowTimeout = 10 * time.Minute
+// longTimeout bounds work that grows with the journal.
+const longTimeout = 10 * time.Minute
 
 // LongTransaction runs a transaction whose statements may outlast the usual timeout.
-// Such work takes turns, so that it leaves most of the pool to the runtime.
+// At most a third of the pool runs such work, and further callers wait.
 func (db *DB) LongTransaction(ctx context.Context, work func(pgx.Tx) error) error {
-	if err := db.slowTurns.Acquire(ctx, 1); err != nil {
+	if err := db.longTransactions.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer db.slowTurns.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, slowTimeout+clientGrace)
+	defer db.longTransactions.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, longTimeout+clientGrace)
 	defer cancel()
 	begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.session.Load().keyedPreamble +
 		"; SET LOCAL statement_timeout = '10min'; SET LOCAL work_mem = '32MB'; SET LOCAL max_parallel_workers_per_gather = 0"}

@@ -15,11 +15,12 @@
 // Every transaction brings its own settings, and statements are prepared only on
 // a direct connection, so the store may sit behind PgBouncer in transaction
 // mode.
+//
 // # Where the SQL is
 //
 // A long static statement is a file in its package's sql folder, and lists its
 // parameters. To try one in psql, put "PREPARE s AS" before it, and then run
-// "EXPLAIN EXECUTE s(...)". Short statements stand in the Go code. So do those whose
+// "EXPLAIN EXECUTE s(...)". Short statements are in the Go code. So are those whose
 // text depends on a batch, a filter or the store's tables.
 //
 // # Idioms that fix a plan
@@ -33,9 +34,9 @@
 // EXISTS or LATERAL subquery then stays one index look-up for each outer row, and
 // does not become a join that reads the whole inner table.
 //
-// A column that is joined to the empty string matches no index, so the planner
-// must use the index of another condition. This goes by message id, and not through
-// all of an integration's rows:
+// A column with the empty string appended matches no index, so the planner must use
+// the index of another condition. This one finds its rows by message id, and does not
+// read all of an integration's:
 //
 //	WHERE message_id = ANY($1) AND integration || '' = $2
 //
@@ -61,10 +62,18 @@
 // The fence stops a partition's former owner from writing outcomes. It is an UPDATE
 // of waybill_partition.write_serial, to a CASE that has no ELSE. If the lease is out
 // of date, the CASE gives NULL, the column's NOT NULL constraint fails, and Postgres
-// undoes the whole statement. The violation is deliberate: plain SQL cannot raise an
+// undoes the whole statement. The violation is deliberate: a SQL statement cannot raise an
 // error, and checking first would cost a round trip. The writer recognises SQLSTATE
 // 23502 with that column's name. The upserts of log and attempt rows do the same with
 // the column integration, to refuse a row that another integration has.
+//
+// # Words
+//
+// A claim is an id's row in waybill_message, which makes the id one integration's. The
+// ledger is bip_step_outcome. A lease is the ownership of one partition. A hold is a held
+// key, and its lane names the queue of the messages that are parked behind it. Two tables
+// keep older names: waybill_tally has the counts, and waybill_mark has dispositions. A
+// code such as DB-4 names a rule of the contract.
 //
 // # Stability
 //

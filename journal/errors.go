@@ -19,7 +19,7 @@ const (
 	ClassUnavailable Class = "unavailable"
 )
 
-// ErrHeldBack marks a record-data failure that keeps coming (BAD-7).
+// ErrHeldBack wraps a record-data failure that keeps coming (BAD-7).
 var ErrHeldBack = errors.New("the store rejects one record after another, so they are held back")
 
 // Classify returns a failure's class and its SQLSTATE, if it has one.

@@ -11,7 +11,7 @@ import (
 )
 
 // Run executes the statement, ending in the given query, as a transaction. It
-// returns the first column of the result, and gives up the statement.
+// returns the first column of the result, and releases the statement.
 func (db *DB) Run(ctx context.Context, s *sqlbuild.Statement, query string) (result []string, err error) {
 	defer s.Release()
 	err = db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
@@ -40,9 +40,9 @@ const preparedKey = "waybill.prepared"
 // preparedNames maps a statement's text to its name in the session.
 type preparedNames map[string]string
 
-// noteDirect gives a new connection room for prepared statements if it has a
-// server process to itself. A pooler reports a process id of its own making.
-func noteDirect(ctx context.Context, conn *pgx.Conn) error {
+// allowPreparing lets a new connection prepare statements if it has a server process
+// to itself. A pooler announces a made-up process id, which is not the server's.
+func allowPreparing(ctx context.Context, conn *pgx.Conn) error {
 	var pid uint32
 	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
 	if err == nil && pid == conn.PgConn().PID() {
@@ -53,7 +53,8 @@ func noteDirect(ctx context.Context, conn *pgx.Conn) error {
 
 // queue adds the preamble and the statement to a batch.
 func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sqlbuild.Statement, sql string) error {
-	f, binary := db.session.Load(), []int16{pgx.BinaryFormatCode}
+	f := db.session.Load()
+	binary := []int16{pgx.BinaryFormatCode}
 	names, direct := conn.PgConn().CustomData()[preparedKey].(preparedNames)
 	if !direct || !s.KeepPlan {
 		b.ExecParams(f.keyedPreamble, nil, nil, nil, nil)

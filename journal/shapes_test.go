@@ -45,7 +45,7 @@ func claiming(upsert, conflict bool) func(*owner) func() {
 	return func(o *owner) func() {
 		first, next := o.newRecord(), o.newRecord()
 		entry := o.admit(first)[0]
-		if upsert { // the second claim of an id fails as a plain insert
+		if upsert { // the second claim of an id fails as an insert-only write
 			o.admit(first)
 		}
 		if conflict {
@@ -74,7 +74,7 @@ func (o *owner) journalled() model.Incoming {
 var claimShapes = []shape{
 	{file: "writer/claim", about: "Admit a record with a new id.", on: contractTables, arrange: claiming(false, false)},
 	{file: "writer/claim_no_ledger", about: "Admit a new id, for an integration without steps.", on: contractTables, noLedger: true, arrange: claiming(false, false)},
-	{file: "writer/claim_upsert", about: "Admit a new id, soon after a plain insert met a row.", arrange: claiming(true, false)},
+	{file: "writer/claim_upsert", about: "Admit a new id, soon after an insert-only write met a row.", arrange: claiming(true, false)},
 	{file: "writer/claim_conflict", about: "Admit a record whose id is known with another payload.", on: contractTables, arrange: claiming(false, true)},
 	{file: "writer/claim_repeat", about: "Admit a known message that was produced again.", arrange: func(o *owner) func() {
 		record := o.journalled()

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 )
 
-// Check compares the tally with the integration's whole log, if that is
+// Check compares the counts with the integration's whole log, if that is
 // due and nobody else is doing so, and notes the differences for
 // [Advance]. The first comparison is the backfill. The next is due after
 // a hundred times as long as this one took, and 10 s at least.
@@ -29,7 +29,7 @@ func Check(ctx context.Context, db *journal.DB, integration string) (checked boo
 		if err != nil || !checked {
 			return err
 		}
-		// One snapshot holds the count and what it is compared with, however the tally moves meanwhile.
+		// One snapshot holds the count and what it is compared with, however the counts change meanwhile.
 		err = tx.QueryRow(ctx, `
 			SELECT prunes, checked_at,
 				(SELECT count(*) FROM bip_message_log WHERE integration = $1 AND occurred_at <= counted_through) - messages`+due,

@@ -1,4 +1,4 @@
-// Package model has the journal's plain types: a message's [Entry], what is [Known]
+// Package model has the journal's data types: a message's [Entry], what is [Known]
 // of its id, and its [Outcome]. It does no I/O and links no Postgres driver, so code
 // that only runs handlers can import it.
 //

@@ -51,7 +51,8 @@ func (e *Entry) Resume(integration string, id ID, attempt int32) {
 		e.Conflict = &Conflict{ReusedID: producerID, FirstID: ID(producerID)}
 		e.Envelope.MessageID = string(id)
 	}
-	e.ID, e.Envelope.Attempt = id, attempt
+	e.ID = id
+	e.Envelope.Attempt = attempt
 }
 
 // Scoped reports whether the entry is journalled under another id than its envelope's.
@@ -87,8 +88,8 @@ type Known struct {
 	PayloadDeleted bool
 	// Steps holds the delivered steps by step id.
 	Steps map[string]DeliveredStep
-	// StepsByKey means that Steps may lack some, and [writer.Writer.LookUpStep] has the
-	// last word (STP-15).
+	// StepsByKey means that Steps may lack some, and [writer.Writer.LookUpStep] must be
+	// asked for each step (STP-15).
 	StepsByKey bool
 	// Resend is set when an audit row confirms that this record is a resend.
 	Resend *AuditedResend
@@ -198,8 +199,8 @@ type Digest struct {
 	Readable bool
 }
 
-// The inbox stands in for the topic where Waybill does not write to that. A resend
-// is put into it in place of being published. The partition's owner reads it as it
+// Where Waybill does not write to the input topic, a resend is put into the inbox
+// table in place of being published. The partition's owner reads it as it
 // polls a record, and from there on the two are handled alike.
 
 // InboxRow is where an entry has come from, if not from Kafka.

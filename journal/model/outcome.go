@@ -9,7 +9,7 @@ import (
 // Disposition says what the contract's four statuses cannot say about an attempt.
 type Disposition string
 
-// The marks. They are kept only beside Waybill's own tables.
+// The dispositions. Only a store with Waybill's own tables keeps them.
 const (
 	// DispositionUnsupported is on a FAILED attempt whose event type has no handler.
 	DispositionUnsupported Disposition = "unsupported"

@@ -35,7 +35,8 @@ func (s *Stored) Complete(integration string, id ID, again *contract.Record) boo
 		envelope, _ := contract.ReadEnvelope(integration, r) // we wrote it
 		headers := contract.ResendHeaders(envelope, again.Headers)
 		if s.ByPosition {
-			r.Key, r.Value = again.Key, again.Value
+			r.Key = again.Key
+			r.Value = again.Value
 		} else if !r.Headers.IsReference() { // it may have been corrected
 			headers = headers.WithoutReference()
 		}

@@ -17,8 +17,8 @@ func actionDest(a *api.Action) []any {
 	return []any{&a.ID, &a.At, &a.Integration, &a.Action, &a.MessageID, &a.Attempt, &a.JobID, &a.Identity, &a.RequestedBy, &a.Reason}
 }
 
-// auditStretch is how many entries a page looks through.
-const auditStretch = 20000
+// auditWindow is how many entries a page looks through.
+const auditWindow = 20000
 
 // ReadAudit returns up to limit entries below the id before, or the newest for 0.
 // next is where to go on, or 0 at the end. Nil integrations stand for all.
@@ -32,25 +32,27 @@ func ReadAudit(ctx context.Context, db *journal.DB, integrations []string, f api
 	}
 	args := pgx.NamedArgs{
 		"integrations": integrations, "message": f.MessageID, "job": f.JobID, "action": f.Action, "identity": f.Identity,
-		"before": before, "stretch": auditStretch, "limit": limit + 1,
+		"before": before, "windowSize": auditWindow, "limit": limit + 1,
 	}
 	if len(integrations) == 1 { // ANY would not get the index's order
-		source, args["integration"] = source+` AND integration = @integration`, integrations[0]
+		source += ` AND integration = @integration`
+		args["integration"] = integrations[0]
 	} else if integrations != nil {
 		source += ` AND integration = ANY(@integrations)`
 	}
-	stretch := ` FROM waybill_action WHERE ` + source + ` AND (@before::bigint = 0 OR action_id < @before) ORDER BY action_id DESC`
+	window := ` FROM waybill_action WHERE ` + source + ` AND (@before::bigint = 0 OR action_id < @before) ORDER BY action_id DESC`
 	actions = []api.Action{}
 	var a api.Action
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(`
-			SELECT `+actionFields+` FROM (SELECT *`+stretch+` LIMIT @stretch) a
+			SELECT `+actionFields+` FROM (SELECT *`+window+` LIMIT @windowSize) a
 			WHERE @action IN ('', action) AND @identity IN ('', identity) AND (@job::bigint = 0 OR job_id = @job)
 			ORDER BY action_id DESC LIMIT @limit`, args), func() { actions = append(actions, a) }, actionDest(&a)...)
-		sqlbuild.ScanRow(b.Queue(`SELECT action_id`+stretch+` OFFSET @stretch - 1 LIMIT 1`, args), &next)
+		sqlbuild.ScanRow(b.Queue(`SELECT action_id`+window+` OFFSET @windowSize - 1 LIMIT 1`, args), &next)
 	})
 	if len(actions) > limit {
-		actions, next = actions[:limit], actions[limit-1].ID
+		actions = actions[:limit]
+		next = actions[limit-1].ID
 	}
 	return actions, next, err
 }

@@ -61,7 +61,9 @@ func (s Selection) Lookups() (lookups []Lookup) {
 		lookups = append(lookups, byKey("key"))
 	}
 	if s.Any != "" {
-		id, correlation, key := byID("any"), byCorrelation("any"), byKey("any")
+		id := byID("any")
+		correlation := byCorrelation("any")
+		key := byKey("any")
 		lookups = append(lookups, Lookup{
 			id.Query + ` UNION ALL ` + key.Query, `(` + id.Condition + ` OR ` + correlation.Condition + ` OR ` + key.Condition + `)`,
 		})
@@ -69,8 +71,8 @@ func (s Selection) Lookups() (lookups []Lookup) {
 	return lookups
 }
 
-// where gives the whole condition on [sqlbuild.MessageRows]. The tally only ever proposes
-// rows: the log decides.
+// where gives the whole condition on [sqlbuild.MessageRows]. It tests the log row
+// itself, since the counts, which supply some candidates, can be behind.
 func (s Selection) where() string {
 	conditions := []string{`l.integration || '' = ANY(@integrations)`}
 	for _, l := range s.Lookups() {
@@ -100,8 +102,8 @@ func (s Selection) period(table string) (conditions string) {
 	return conditions
 }
 
-// talliedStates lists the states that a match can have, or nil if it can be completed.
-func (s Selection) talliedStates() []api.State {
+// countedStates lists the states that a match can have, or nil if it can be completed.
+func (s Selection) countedStates() []api.State {
 	switch {
 	case s.State == api.StateCompleted || s.Status == contract.StatusCompleted:
 		return nil
@@ -131,7 +133,7 @@ func (s Selection) Args() pgx.NamedArgs {
 }
 
 // all gives a FROM and a WHERE clause for every match. Only a group is taken
-// from the tally, so the rest is complete even while that is behind.
+// from the counts, so other filters find every match even while those are behind.
 func (s Selection) all() string {
 	source := ""
 	switch lookups := s.Lookups(); {
@@ -144,7 +146,7 @@ func (s Selection) all() string {
 			` ORDER BY message_id || ''` // so that the look-ups go through their indexes once
 		s.Group = "" // no need to look it up a second time
 		return ` FROM (` + source + `) c ` + sqlbuild.ChosenRows + ` WHERE c.attempt = l.last_attempt AND ` + s.where()
-	case s.talliedStates() != nil:
+	case s.countedStates() != nil:
 		return ` FROM ` + sqlbuild.MessageRows + ` WHERE l.integration = ANY(@integrations) AND l.status IN ('RECEIVED', 'FAILED', 'DLQ') AND ` + s.where()
 	default:
 		return ` FROM ` + sqlbuild.MessageRows + ` WHERE l.integration = ANY(@integrations) AND ` + s.where()

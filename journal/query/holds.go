@@ -28,7 +28,7 @@ type Hold struct {
 	Tries                 int
 	// Due is the next try, or a handoff's deadline.
 	Due *time.Time
-	// Overdue marks a handoff that is past its deadline.
+	// Overdue is true for a handoff that is past its deadline.
 	Overdue    bool
 	ByPosition bool
 	Since      time.Time

@@ -37,14 +37,17 @@ func IntegrationOf(ctx context.Context, db *journal.DB, id model.ID) (name strin
 	return name, err
 }
 
-// ReadIntegrations describes the named integrations, but for their health.
+// ReadIntegrations describes the named integrations, except for their health.
 // ResendTopic is empty where no replica has ever run.
 func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]api.Integration, error) {
 	all := []api.Integration{}
 	var i api.Integration
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(integrationsSQL, names),
-			func() { all, i = append(all, i), api.Integration{} },
+			func() {
+				all = append(all, i)
+				i = api.Integration{}
+			},
 			&i.Name, &i.Paused, &i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Freshness, &i.Lag,
 			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
 	})

@@ -45,7 +45,7 @@ func ReadPreview(ctx context.Context, db *journal.DB, s Selection, request api.B
 }
 
 // ReadQuickPreview examines the newest matches that one page of a search finds,
-// and does not wait its turn among the long statements.
+// and does not queue behind long transactions.
 func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request api.BulkRequest) (p Preview, err error) {
 	found, err := Search(ctx, db, s, SearchCursor{}, quickExamines)
 	if err != nil {
@@ -55,8 +55,8 @@ func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request 
 	for _, m := range found.Messages {
 		s.among = append(s.among, model.ID(m.JournalID))
 	}
-	// The tally is seconds behind the log, and only a group is defined by it.
-	p.Partial = found.Next != nil || found.tallied && s.Group == ""
+	// The counts are seconds behind the log, so they can miss a match. A group is defined by them.
+	p.Partial = found.Next != nil || found.fromCounts && s.Group == ""
 	err = db.Transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		if err := db.UseIndexes(ctx, tx); err != nil {
 			return err
@@ -64,20 +64,20 @@ func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request 
 		if err := p.examine(ctx, tx, s, request); err != nil || found.Next == nil {
 			return err
 		}
-		return tx.QueryRow(ctx, `SELECT greatest($1::bigint, (`+s.talliedCount()+`)) FROM (VALUES ($2::text, $3::text)) given (name, id)`,
+		return tx.QueryRow(ctx, `SELECT greatest($1::bigint, (`+s.storedCount()+`)) FROM (VALUES ($2::text, $3::text)) given (name, id)`,
 			p.Examined, s.Integrations[0], s.Group).Scan(&p.Matched)
 	})
 	return p, err
 }
 
-// talliedCount gives a query for the running count of just the selection, or
-// NULL if there is none. It is about the integration "name" and the group "id".
-func (s Selection) talliedCount() string {
+// storedCount gives a query for the stored count of exactly the selection, or
+// NULL if none is kept. It is about the integration "name" and the group "id".
+func (s Selection) storedCount() string {
 	switch {
 	case s.Filter != api.Filter{State: s.State, Group: s.Group}:
 	case s.Group != "" && s.State == api.StateFailed:
 		return `SELECT messages FROM waybill_group WHERE group_id = id AND integration = name`
-	case s.Group == "" && s.talliedStates() != nil:
+	case s.Group == "" && s.countedStates() != nil:
 		return `SELECT ` + string(s.State) + ` FROM waybill_tally WHERE integration = name`
 	}
 	return `NULL`
@@ -85,18 +85,23 @@ func (s Selection) talliedCount() string {
 
 func (p *Preview) examine(ctx context.Context, tx pgx.Tx, s Selection, request api.BulkRequest) error {
 	args := s.Args()
-	args["asOf"], args["skip"], args["most"] = request.AsOf, request.Action == api.BulkSkip, previewChecks
+	args["asOf"] = request.AsOf
+	args["skip"] = request.Action == api.BulkSkip
+	args["most"] = previewChecks
 	err := tx.QueryRow(ctx, `
 		WITH member AS MATERIALIZED (
 			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+BulkJobMessages(s)+` OFFSET 0) m)
 		SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
 			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+ArrivalOrder+` LIMIT @most)
 		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First)
-	p.AsOf, p.Matched, p.Eligible = request.AsOf, p.Examined, p.Examined-p.InFlight-p.NotReplayable
+	p.AsOf = request.AsOf
+	p.Matched = p.Examined
+	p.Eligible = p.Examined - p.InFlight - p.NotReplayable
 	if err != nil || request.Action != api.BulkResend {
 		return err
 	}
 	p.Newer, err = readOvertaken(ctx, tx, s.Integrations[0], p.First)
-	p.Checked, p.Overtaken = int64(len(p.First)), int64(len(p.Newer))
+	p.Checked = int64(len(p.First))
+	p.Overtaken = int64(len(p.Newer))
 	return err
 }

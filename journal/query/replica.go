@@ -29,7 +29,7 @@ type Profile struct {
 	Encrypted bool `json:"encrypted"`
 }
 
-// Heartbeat is a replica's word that it is running, or has stopped.
+// Heartbeat is a replica's report that it is running, or has stopped.
 type Heartbeat struct {
 	ReplicaID                  uuid.UUID
 	Integration, Host, Version string
@@ -86,7 +86,8 @@ func hideErased(ctx context.Context, db *journal.DB, integration string, status 
 	}
 	for i := range stalls {
 		if slices.Contains(erased, stalls[i].MessageID) {
-			stalls[i].Key, stalls[i].Error = "", ""
+			stalls[i].Key = ""
+			stalls[i].Error = ""
 		}
 	}
 	return err

@@ -19,7 +19,7 @@ const (
 	// maxChunk is how many rows a search tests at a time.
 	maxChunk = 1500
 	// maxLookedUp is how many rows of one key are still quick to sort. A key with
-	// more is common enough to be met in time order.
+	// more is so common that a scan in time order finds it soon.
 	maxLookedUp = 5000
 )
 
@@ -34,10 +34,10 @@ type Found struct {
 	Messages []api.Message
 	// Next is nil on the last page.
 	Next *SearchCursor
-	// Current is false if the tally proposed the rows, and is behind.
+	// Current is false if the candidates came from the counts, and those are behind the log.
 	Current bool
-	// tallied means that the tally proposed the rows.
-	tallied bool
+	// fromCounts means that the candidates came from waybill_failure, which package counts keeps.
+	fromCounts bool
 }
 
 // Search returns up to limit matches after the cursor, newest first. Where no
@@ -97,16 +97,16 @@ func lookUp(ctx context.Context, db *journal.DB, s Selection) ([]model.ID, error
 const newestFirst = ` ORDER BY occurred_at DESC, message_id COLLATE "C" DESC LIMIT @chunk`
 
 // candidates gives a query for the next rows in time order that can match, and
-// says whether they come from the tally. All are of the selection's integrations,
+// says whether they come from waybill_failure. All are of the selection's integrations,
 // since any of them may become the cursor.
-func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied bool) {
+func (s Selection) candidates(lookedUp, resumed bool) (query string, fromCounts bool) {
 	rest := s.period("")
 	if resumed {
 		rest += ` AND occurred_at <= @at AND (occurred_at, message_id COLLATE "C") < (@at, @after)`
 	}
 	const columns = `SELECT message_id, occurred_at FROM `
 	var parts []string
-	switch states := s.talliedStates(); {
+	switch states := s.countedStates(); {
 	case lookedUp:
 		return columns + `(` + columns + `bip_message_log WHERE message_id = ANY(@ids) AND integration || '' = ANY(@integrations) OFFSET 0) l
 			WHERE true` + rest + newestFirst, false
@@ -119,23 +119,28 @@ func (s Selection) candidates(lookedUp, resumed bool) (query string, tallied boo
 		for _, state := range states {
 			parts = append(parts, columns+`waybill_failure WHERE integration = name AND state = '`+string(state)+`'`+rest+newestFirst)
 		}
-		tallied = true
+		fromCounts = true
 	}
-	return columns + `unnest(@integrations::text[]) name, LATERAL ((` + strings.Join(parts, `) UNION ALL (`) + `)) part` + newestFirst, tallied
+	return columns + `unnest(@integrations::text[]) name, LATERAL ((` + strings.Join(parts, `) UNION ALL (`) + `)) part` + newestFirst, fromCounts
 }
 
 // searchChunk adds up to want matches from the next chunk of candidates. It
 // returns the chunk's end, or nil if there are no more.
 func searchChunk(ctx context.Context, db *journal.DB, s Selection, ids []model.ID, after SearchCursor, chunk, want int, found *Found) (*SearchCursor, error) {
 	args := s.Args()
-	args["ids"], args["at"], args["after"], args["chunk"], args["want"] = ids, after.At, after.ID, chunk, want
-	query, tallied := s.candidates(ids != nil, after != SearchCursor{})
+	args["ids"] = ids
+	args["at"] = after.At
+	args["after"] = after.ID
+	args["chunk"] = chunk
+	args["want"] = want
+	query, fromCounts := s.candidates(ids != nil, after != SearchCursor{})
 	var last SearchCursor
 	var next []model.ID
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(sqlbuild.InIndexOrder)
 		sqlbuild.ScanRows(b.Queue(query, args), func() { next = append(next, last.ID) }, &last.ID, &last.At)
-		if found.tallied = tallied; tallied {
+		found.fromCounts = fromCounts
+		if fromCounts {
 			sqlbuild.ScanRow(b.Queue(`
 				SELECT coalesce(bool_and((`+sqlbuild.Freshness+`->'current')::boolean), true)
 				FROM unnest($1::text[]) name LEFT JOIN waybill_tally t ON t.integration = name`, s.Integrations), &found.Current)

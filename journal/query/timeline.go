@@ -65,7 +65,8 @@ func ReadDetail(ctx context.Context, db *journal.DB, integration string, id mode
 		}
 		overtaken.Read(b, integration, []model.ID{id})
 	})
-	d.Message, d.OvertakenBy = m.message(), string(model.NewerIDs(overtaken)[id])
+	d.Message = m.message()
+	d.OvertakenBy = string(model.NewerIDs(overtaken)[id])
 	p.Available = p.Unavailable == ""
 	p.FromKafka = p.FromKafka && !p.Available
 	slices.Reverse(d.Timeline)
@@ -104,7 +105,7 @@ func readResendEvents(b *pgx.Batch, integration string, id model.ID, d *api.Mess
 		}, append(sqlbuild.ResendFields(&r), &identity, &job)...)
 }
 
-// readActionEvents limits payload reads apart, so that they crowd out no change.
+// readActionEvents gives payload reads a limit of their own, so that they displace no change.
 // Denials are in the audit alone: whoever has a token can cause them.
 func readActionEvents(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	var a api.Action
@@ -159,7 +160,8 @@ func ReadPayload(ctx context.Context, db *journal.DB, integration string, id mod
 	if err != nil || refusal != "" {
 		return api.Payload{}, refusal, err
 	}
-	p.JournalID, p.Headers = string(id), make([]api.Header, len(headers))
+	p.JournalID = string(id)
+	p.Headers = make([]api.Header, len(headers))
 	for i, h := range headers {
 		p.Headers[i] = api.Header{Name: h.Key, Value: string(h.Value)}
 	}
@@ -168,6 +170,7 @@ func ReadPayload(ctx context.Context, db *journal.DB, integration string, id mod
 
 func maskedStep(s api.Step) api.Step {
 	s.EndpointURI = contract.MaskEndpoint(s.EndpointURI)
-	s.TargetRef, s.Error = contract.MaskText(s.TargetRef), contract.MaskText(s.Error)
+	s.TargetRef = contract.MaskText(s.TargetRef)
+	s.Error = contract.MaskText(s.Error)
 	return s
 }

@@ -33,6 +33,13 @@ const (
 	ActionPublishCorrection ActionKind = "publish-correction"
 	ActionPublishFailed     ActionKind = "publish-failed"
 	ActionCancelJob         ActionKind = "cancel-job"
+	ActionPrune             ActionKind = "prune"
+)
+
+// What the audit records besides changes.
+const (
+	ActionReadPayload ActionKind = "read-payload"
+	ActionDenied      ActionKind = "denied"
 )
 
 // Action is a row of waybill_action. Zero values are stored as NULL.
@@ -82,15 +89,6 @@ func Audit(c *journal.Change, actions []Action) error {
 			through_journal, new_payload, new_request, unless_overtaken, payload_since, nullif(lost_headers, '')::jsonb
 		FROM given`)
 }
-
-// What the audit records besides changes.
-const (
-	ActionReadPayload ActionKind = "read-payload"
-	ActionDenied      ActionKind = "denied"
-)
-
-// ActionPrune is the audit entry of a prune.
-const ActionPrune ActionKind = "prune"
 
 // Pause sets or clears the integration's pause, and reports whether that changed it.
 func Pause(c *journal.Change, paused bool) (changed bool, err error) {

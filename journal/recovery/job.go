@@ -22,7 +22,8 @@ func scanJobs(query *pgx.QueuedQuery, jobs *[]api.Job) {
 		if j.Request.Action == api.BulkResend && j.Request.LeaveOvertaken == nil { // format 1 leaves out false
 			j.Request.LeaveOvertaken = new(false)
 		}
-		*jobs, j = append(*jobs, j), api.Job{}
+		*jobs = append(*jobs, j)
+		j = api.Job{}
 	}
 	sqlbuild.ScanRows(query, add,
 		&j.ID, &j.Integration, &j.Request, &j.State, &j.Trouble, &j.Total, &j.Pending, &j.Published, &j.Completed, &j.FailedAgain,

@@ -84,7 +84,8 @@ func PrepareBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease, s query
 		order = `ORDER BY arrived DESC, kafka_offset DESC`
 	}
 	args := s.Args()
-	args["asOf"], args["job"] = request.AsOf, l.Job
+	args["asOf"] = request.AsOf
+	args["job"] = l.Job
 	return db.LongTransaction(ctx, func(tx pgx.Tx) error {
 		var pending, left int64
 		err := tx.QueryRow(ctx, `

@@ -109,7 +109,8 @@ func LockWithQueues(c *journal.Change, ids []model.ID) (Messages, error) {
 	return all, err
 }
 
-// lock reads the rest in later statements, which see what the lock has waited for.
+// lock locks the log rows first. The reads are separate statements, so they see what was
+// committed while the lock was awaited.
 func lock(c *journal.Change, b *pgx.Batch, all Messages, ids []model.ID, payloads bool) {
 	all.lockLogs(b, ids, c.Integration, payloads)
 	all.readResends(b, ids, c.Features.Operations)
@@ -124,14 +125,19 @@ func lock(c *journal.Change, b *pgx.Batch, all Messages, ids []model.ID, payload
 	}
 }
 
-// of returns a throwaway for an id whose log row was not there a statement ago.
+// of returns the id's message. If its log row was not there when the rows were locked, it
+// returns a value that is discarded.
 func (all Messages) of(id model.ID) *Message { return cmp.Or(all[id], &Message{}) }
 
 func (all Messages) lockLogs(b *pgx.Batch, ids []model.ID, integration string, payloads bool) {
 	var m Message
-	e, p := &m.Envelope, &m.Payload
+	e := &m.Envelope
+	p := &m.Payload
 	sqlbuild.ScanRows(b.Queue(lockLogsSQL, ids, integration, payloads),
-		func() { e.MessageID = string(m.ID); all[m.ID] = new(m) },
+		func() {
+			e.MessageID = string(m.ID)
+			all[m.ID] = new(m)
+		},
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
 		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.ReadAt)
 }
@@ -149,8 +155,11 @@ func (all Messages) readOrigins(b *pgx.Batch, ids []model.ID, integration string
 		WHERE message_id = ANY($1) AND integration = $2`, ids, integration, uuid.Nil),
 		func() {
 			m := all.of(id)
-			m.Envelope.MessageID, m.EventType = originalID, eventType
-			m.Origin, m.WithheldHeaders, m.NullValue = new(r), withheld, null
+			m.Envelope.MessageID = originalID
+			m.EventType = eventType
+			m.Origin = new(r)
+			m.WithheldHeaders = withheld
+			m.NullValue = null
 		}, &id, &originalID, &eventType, &r.Topic, &r.Partition, &r.Offset, (*[16]byte)(&r.TopicID), &r.Key,
 		(*sqlbuild.StoredHeaders)(&r.Headers), &withheld, &null)
 }

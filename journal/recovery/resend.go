@@ -120,7 +120,7 @@ func ReadResend(ctx context.Context, db *journal.DB, id uuid.UUID) (r model.Rese
 	return r, journalled, err
 }
 
-// RequestedResends lists the REQUESTED rows in the next stretch of a walk over
+// RequestedResends lists the REQUESTED rows in the next page of a walk over
 // an integration's audit rows, oldest first.
 func RequestedResends(ctx context.Context, db *journal.DB, integration string, w journal.Walk) (ids []uuid.UUID, next journal.Walk, err error) {
 	next, err = db.AdvanceWalk(ctx, "bip_message_replay_audit", "requested_at", integration, w)

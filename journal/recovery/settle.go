@@ -10,17 +10,17 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// Settlement is an operator's end to an attempt, or to its wait. The message must have been
+// Settlement ends an attempt, or its wait, for an operator. The message must have been
 // locked with [LockWithQueues], and must not be taken.
 type Settlement struct {
 	MessageID model.ID
 	Attempt   int32
 	// QueuePosition is the place in a queue that the message gives up, if it has one.
 	QueuePosition *model.QueuePosition
-	// DeadLetterError keeps the message in its slot, for the owner to dead-letter it with
+	// DeadLetterError keeps the message in its queue, for the owner to dead-letter it with
 	// this text.
 	DeadLetterError string
-	// DueNow keeps a retrying message in its slot, and ends its wait.
+	// DueNow keeps a retrying message in its queue, and ends its wait.
 	DueNow bool
 	// Status and Error replace those of the contract's rows that are neither
 	// COMPLETED nor DLQ. An empty Status leaves the rows alone.
@@ -49,10 +49,11 @@ var settlementColumns = []sqlbuild.Column[Settlement]{
 	sqlbuild.TextColumn("status", func(s Settlement) string { return string(s.Status) }),
 	sqlbuild.TextColumn("error", func(s Settlement) string { return s.Error }),
 	sqlbuild.TextColumn("mark", func(s Settlement) string { return string(s.Disposition) }),
-	sqlbuild.TextColumn("mark_reason", func(s Settlement) string { return s.DispositionReason }),
+	sqlbuild.TextColumn("disposition_reason", func(s Settlement) string { return s.DispositionReason }),
 }
 
-// Settle writes the settlements, and has the owners look at their queues.
+// Settle writes the settlements, and makes their holds due, so that the partitions' owners
+// read those queues again.
 func Settle(c *journal.Change, settlements []Settlement) error {
 	if len(settlements) == 0 {
 		return nil
@@ -69,9 +70,9 @@ func Settle(c *journal.Change, settlements []Settlement) error {
 		UPDATE waybill_waiting t SET state = 'queued', due_at = NULL, verdict = given.verdict
 		FROM given WHERE %s AND given.verdict <> ''`, samePosition)
 	s.With("woken", `UPDATE waybill_hold SET due_at = now() WHERE (partition_id, lane) IN (SELECT partition_id, lane FROM given)`)
-	s.With("marks", `
+	s.With("dispositions", `
 		INSERT INTO waybill_mark (message_id, attempt, mark, integration, reason)
-		SELECT message_id, attempt, mark, %s, nullif(mark_reason, '') FROM given WHERE mark <> '' ON CONFLICT DO NOTHING`,
+		SELECT message_id, attempt, mark, %s, nullif(disposition_reason, '') FROM given WHERE mark <> '' ON CONFLICT DO NOTHING`,
 		s.Text(c.Integration))
 	s.With("attempts", `
 		UPDATE bip_message_attempt t SET status = given.status, error = nullif(given.error, ''), occurred_at = now()

@@ -61,19 +61,19 @@ func FindErasable(ctx context.Context, db *journal.DB, s query.Selection) (all [
 	return all, err
 }
 
-// these picks the rows of the ids $1 and the integration $2.
-const these = ` WHERE message_id = ANY($1) AND integration || '' = $2`
+// whereOwnIDs picks the rows of the ids $1 and the integration $2.
+const whereOwnIDs = ` WHERE message_id = ANY($1) AND integration || '' = $2`
 
 // erasures each take the ids as $1 and the integration as $2.
 var erasures = []string{
-	// The ledger goes before the attempts, whose steps say whose its rows are.
+	// The ledger goes before the attempts, since their steps say which integration owns its rows.
 	`UPDATE bip_step_outcome SET endpoint_uri = NULL, target_ref = NULL, error = NULL WHERE idempotency_key = ANY(ARRAY(` + sqlbuild.LedgerKeys + `))`,
 	eraseAttemptsSQL,
 	eraseLogSQL,
 	eraseInboxSQL,
-	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN ` + sqlbuild.IsWithdrawal + ` THEN error END` + these,
+	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN ` + sqlbuild.IsWithdrawal + ` THEN error END` + whereOwnIDs,
 	eraseWaitingSQL,
-	`UPDATE waybill_mark SET reason = NULL` + these,
+	`UPDATE waybill_mark SET reason = NULL` + whereOwnIDs,
 	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL, lost_headers = NULL` + sqlbuild.ActionsOn + ` AND action NOT IN ('erase', 'denied')`,
 	`DELETE FROM waybill_step_result t WHERE message_id = ANY($1) AND NOT ` + sqlbuild.ClaimedByAnother("t.message_id", "$2"),
 	`DELETE FROM waybill_correction t WHERE message_id = ANY($1)
@@ -83,8 +83,8 @@ var erasures = []string{
 // extensionErasures are for the columns that Camel 0.4 adds (TBL-8), each with
 // the table and a column by which it is recognised.
 var extensionErasures = []struct{ table, column, statement string }{
-	{"bip_message_attempt", "payload_ref", `UPDATE bip_message_attempt SET payload_sha256 = NULL` + these},
-	{"bip_message_log", "payload_ref", `UPDATE bip_message_log SET payload_sha256 = NULL` + these},
+	{"bip_message_attempt", "payload_ref", `UPDATE bip_message_attempt SET payload_sha256 = NULL` + whereOwnIDs},
+	{"bip_message_log", "payload_ref", `UPDATE bip_message_log SET payload_sha256 = NULL` + whereOwnIDs},
 	{"bip_step_outcome", "checkpoint_body_bytes", `
 		UPDATE bip_step_outcome SET checkpoint_body_bytes = NULL, checkpoint_body_sha256 = NULL, checkpoint_storage = NULL,
 			checkpoint_headers_json = '{}', checkpoint_properties_json = '{}' WHERE idempotency_key = ANY(ARRAY(` + sqlbuild.LedgerKeys + `))`},
@@ -118,7 +118,7 @@ func Erase(c *journal.Change, ids []model.ID) error {
 			b.Queue(statement, ids, c.Integration)
 		}
 		b.Queue(`UPDATE waybill_replica SET status = status - 'stalls' - 'brakeCause' WHERE integration = $1`, c.Integration)
-		// A group's cause comes from error texts, so this waits for the tally.
+		// A group's cause comes from error texts, so the recount must not be put off: wait for its lock.
 		b.Queue(`SELECT FROM waybill_tally WHERE integration = $1 FOR UPDATE`, c.Integration)
 	})
 	if err != nil {

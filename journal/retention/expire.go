@@ -10,7 +10,7 @@ import (
 	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 )
 
-// RemoveExpired removes the expired payloads in the next stretch of a walk over
+// RemoveExpired removes the expired payloads in the next page of a walk over
 // an integration's log, and returns how many rows lost their bytes. The expiry
 // stays, so a resend still says why it is refused.
 //
@@ -22,7 +22,7 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 	if err != nil || next.After.Equal(w.After) {
 		return 0, next, err
 	}
-	stretch := expiryStretch(db)
+	page := expiryPage(db)
 	removal := `payload_bytes = NULL`
 	if db.HashesPayloads() {
 		removal += `, payload_sha256 = NULL`
@@ -36,40 +36,42 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 		update(&attempts, `
 			UPDATE bip_message_attempt SET `+removal+` WHERE (message_id, attempt) IN (
 				SELECT a.message_id, a.attempt FROM bip_message_log l JOIN bip_message_attempt a USING (message_id)
-				WHERE `+stretch+` AND a.integration || '' = $1 AND a.payload_bytes IS NOT NULL AND a.payload_expires_at <= now()
+				WHERE `+page+` AND a.integration || '' = $1 AND a.payload_bytes IS NOT NULL AND a.payload_expires_at <= now()
 				LIMIT $4 FOR NO KEY UPDATE OF a SKIP LOCKED)`)
 		update(&logs, `
 			UPDATE bip_message_log SET `+removal+` WHERE message_id = ANY(ARRAY(
 				SELECT message_id FROM bip_message_log l
-				WHERE `+stretch+` AND payload_bytes IS NOT NULL AND payload_expires_at <= now()
+				WHERE `+page+` AND payload_bytes IS NOT NULL AND payload_expires_at <= now()
 				LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED))`)
 		if db.Features().Origins {
 			update(&headers, `
 				UPDATE waybill_message SET headers = NULL WHERE message_id = ANY(ARRAY(
 					SELECT message_id FROM bip_message_log l JOIN waybill_message m USING (message_id)
-					WHERE `+stretch+` AND m.headers IS NOT NULL AND l.payload_bytes IS NULL
+					WHERE `+page+` AND m.headers IS NOT NULL AND l.payload_bytes IS NULL
 						AND coalesce(l.payload_expires_at, l.updated_at + $5 * interval '1 millisecond') <= now()
 					LIMIT $4 FOR NO KEY UPDATE OF m SKIP LOCKED))`, retention.Milliseconds())
 		}
 	})
-	if max(attempts, logs, headers) == 2*journal.WalkRows { // the same stretch has more
-		next.After, next.CaughtUp = w.After, false
+	if max(attempts, logs, headers) == 2*journal.WalkRows { // the same page has more
+		next.After = w.After
+		next.CaughtUp = false
 	}
 	return attempts + logs, next, err
 }
 
-// expiryStretch selects integration $1's log rows from after $2 to $3 that do not wait.
-func expiryStretch(db *journal.DB) string {
-	stretch := `l.integration = $1 AND l.occurred_at > $2 AND l.occurred_at <= $3`
+// expiryPage selects integration $1's log rows from after $2 to $3 that do not wait.
+func expiryPage(db *journal.DB) string {
+	page := `l.integration = $1 AND l.occurred_at > $2 AND l.occurred_at <= $3`
 	if db.Features().Parking {
-		stretch += ` AND NOT EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0)`
+		page += ` AND NOT EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0)`
 	}
-	return stretch
+	return page
 }
 
 // CountExpired is [RemoveExpired] for a dry run.
 func CountExpired(ctx context.Context, db *journal.DB, integration string, w journal.Walk) (count int, next journal.Walk, err error) {
-	if next, err = db.AdvanceWalk(ctx, "bip_message_log", "occurred_at", integration, w); err != nil {
+	next, err = db.AdvanceWalk(ctx, "bip_message_log", "occurred_at", integration, w)
+	if err != nil {
 		return 0, next, err
 	}
 	const expired = `payload_bytes IS NOT NULL AND payload_expires_at <= now()`
@@ -77,7 +79,7 @@ func CountExpired(ctx context.Context, db *journal.DB, integration string, w jou
 		sqlbuild.ScanRow(b.Queue(`
 			SELECT coalesce(sum(((`+expired+`) IS TRUE)::int + (
 				SELECT count(*) FROM bip_message_attempt WHERE message_id = l.message_id AND integration || '' = $1 AND `+expired+`)), 0)::int
-			FROM bip_message_log l WHERE `+expiryStretch(db), integration, w.After, next.After), &count)
+			FROM bip_message_log l WHERE `+expiryPage(db), integration, w.After, next.After), &count)
 	})
 	return count, next, err
 }

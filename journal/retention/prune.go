@@ -49,6 +49,11 @@ type Pruning struct {
 	DryRun       bool
 }
 
+// logStartsJSON gives an array even if there are none.
+func (p Pruning) logStartsJSON() string {
+	return sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))
+}
+
 // PruneCursor is a place in the walk over the old messages. The zero value is its start.
 type PruneCursor struct {
 	at time.Time
@@ -62,7 +67,8 @@ type PruneCursor struct {
 func PruneMessages(ctx context.Context, db *journal.DB, p Pruning, from PruneCursor) (fates map[Fate]int64, next PruneCursor, err error) {
 	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
 		var ids []model.ID
-		fates, next = map[Fate]int64{}, from
+		fates = map[Fate]int64{}
+		next = from
 		err := c.Batch(func(b *pgx.Batch) {
 			sqlbuild.ScanRows(b.Queue(`
 				SELECT occurred_at, message_id FROM bip_message_log
@@ -74,39 +80,43 @@ func PruneMessages(ctx context.Context, db *journal.DB, p Pruning, from PruneCur
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		doomed, err := judge(c, p, ids, fates)
-		if err != nil || p.DryRun || len(doomed) == 0 {
+		removable, err := decideFates(c, p, ids, fates)
+		if err != nil || p.DryRun || len(removable) == 0 {
 			return err
 		}
-		// What is locked cannot change, so the second judgement is the one that counts.
-		if err := lockForRemoval(c, doomed); err != nil {
+		// The fates are decided again under the locks, since a message may have changed meanwhile.
+		if err := lockForRemoval(c, removable); err != nil {
 			return err
 		}
 		delete(fates, FateRemoved)
-		if doomed, err = judge(c, p, doomed, fates); err != nil {
+		removable, err = decideFates(c, p, removable, fates)
+		if err != nil {
 			return err
 		}
-		return remove(c, p, doomed)
+		return remove(c, p, removable)
 	})
 	return fates, next, err
 }
 
-// judge counts the fates of the ids, and returns those to remove.
-func judge(c *journal.Change, p Pruning, ids []model.ID, fates map[Fate]int64) (doomed []model.ID, _ error) {
-	query := judgeSQL
-	if c.Features.ContractOnly() {
-		query = judgeContractOnlySQL
+// decideFates counts the fates of the ids, and returns those to remove.
+func decideFates(c *journal.Change, p Pruning, ids []model.ID, fates map[Fate]int64) (removable []model.ID, _ error) {
+	query := fatesContractOnlySQL
+	args := []any{ids, p.Before, p.InKafkaSince}
+	if !c.Features.ContractOnly() {
+		query = fatesSQL
+		args = append(args, p.logStartsJSON())
 	}
 	var id model.ID
 	var fate Fate
 	err := c.Batch(func(b *pgx.Batch) {
-		sqlbuild.ScanRows(b.Queue(query, ids, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), func() {
-			if fates[fate]++; fate == FateRemoved {
-				doomed = append(doomed, id)
+		sqlbuild.ScanRows(b.Queue(query, args...), func() {
+			fates[fate]++
+			if fate == FateRemoved {
+				removable = append(removable, id)
 			}
 		}, &id, &fate)
 	})
-	return doomed, err
+	return removable, err
 }
 
 // lockForRemoval locks in the runtime's order, so that the two seldom deadlock.
@@ -119,7 +129,7 @@ func lockForRemoval(c *journal.Change, ids []model.ID) error {
 		for _, table := range tables {
 			b.Queue(`SELECT FROM `+table+` WHERE message_id = ANY($1) ORDER BY message_id COLLATE "C" FOR UPDATE`, ids)
 		}
-		if c.Features.Origins { // no row stands for a scoped claim that is yet to be made
+		if c.Features.Origins { // a scoped claim that is yet to be made has no row to lock
 			b.Queue(`SELECT pg_advisory_xact_lock(` + sqlbuild.PruneLock + `)`)
 		}
 	})
@@ -138,7 +148,7 @@ func remove(c *journal.Change, p Pruning, ids []model.ID) error {
 			b.Queue(`DELETE FROM waybill_correction WHERE replay_id = ANY(ARRAY(
 				SELECT replay_id FROM bip_message_replay_audit WHERE message_id = ANY($1)))`, ids)
 			from("waybill_message", "waybill_conflict", "waybill_step_result", "waybill_mark", "waybill_action")
-			// The tally finds what is gone by comparing itself with the log.
+			// The counts learn what is gone from their next comparison with the log.
 			b.Queue(`UPDATE waybill_tally SET prunes = prunes + 1, checked_at = NULL, check_due_at = least(check_due_at, now() + '10 seconds')
 				WHERE integration = $1`, p.Integration)
 		}

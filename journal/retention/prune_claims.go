@@ -21,30 +21,31 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID)
 		return 0, "", nil
 	}
 	err = db.Change(ctx, p.Integration, func(c *journal.Change) error {
-		var stretch, ids []model.ID
-		judge := func(b *pgx.Batch, among []model.ID) {
+		var page, ids []model.ID
+		findOrphans := func(b *pgx.Batch, among []model.ID) {
 			sqlbuild.ScanRow(b.Queue(orphanedClaimsSQL,
-				among, p.Integration, p.Before, p.InKafkaSince, sqlbuild.JSONText(append([]LogStart{}, p.LogStarts...))), &ids)
+				among, p.Integration, p.Before, p.InKafkaSince, p.logStartsJSON()), &ids)
 		}
 		err := c.Batch(func(b *pgx.Batch) {
 			sqlbuild.ScanRow(b.Queue(`SELECT ARRAY(SELECT message_id FROM waybill_message WHERE message_id > $1 ORDER BY 1 LIMIT $2)`,
-				after, claimsPerRound), &stretch)
+				after, claimsPerRound), &page)
 		})
 		if err == nil {
-			err = c.Batch(func(b *pgx.Batch) { judge(b, stretch) })
+			err = c.Batch(func(b *pgx.Batch) { findOrphans(b, page) })
 		}
-		count, next = int64(len(ids)), ""
-		if len(stretch) == claimsPerRound {
-			next = stretch[claimsPerRound-1]
+		count = int64(len(ids))
+		next = ""
+		if len(page) == claimsPerRound {
+			next = page[claimsPerRound-1]
 		}
 		if err != nil || p.DryRun || len(ids) == 0 {
 			return err
 		}
-		// What is locked cannot change, so the second judgement is the one that counts.
+		// The claims are tested again under the locks, since one may have changed meanwhile.
 		if err := lockForRemoval(c, ids); err != nil {
 			return err
 		}
-		if err := c.Batch(func(b *pgx.Batch) { judge(b, ids) }); err != nil {
+		if err := c.Batch(func(b *pgx.Batch) { findOrphans(b, ids) }); err != nil {
 			return err
 		}
 		count = int64(len(ids))

@@ -67,7 +67,8 @@ func PruneRecords(ctx context.Context, db *journal.DB, p Pruning, rest func() er
 			if err = cmp.Or(err, rest()); err != nil {
 				return total, err
 			}
-			total, more = total+count, !p.DryRun && count == pruneRows
+			total += count
+			more = !p.DryRun && count == pruneRows
 		}
 	}
 	return total, nil
@@ -76,13 +77,13 @@ func PruneRecords(ctx context.Context, db *journal.DB, p Pruning, rest func() er
 // LastActive returns when the integration last journalled a new message or had a
 // replica running, or the zero time.
 func LastActive(ctx context.Context, db *journal.DB, integration string) (at time.Time, err error) {
-	beats := `NULL`
+	lastHeartbeat := `NULL`
 	if db.Features().Operations {
-		beats = `(SELECT max(seen_at) FROM waybill_replica WHERE integration = $1 AND NOT stopped)`
+		lastHeartbeat = `(SELECT max(seen_at) FROM waybill_replica WHERE integration = $1 AND NOT stopped)`
 	}
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`
-			SELECT at FROM greatest((SELECT max(occurred_at) FROM bip_message_log WHERE integration = $1), `+beats+`) at
+			SELECT at FROM greatest((SELECT max(occurred_at) FROM bip_message_log WHERE integration = $1), `+lastHeartbeat+`) at
 			WHERE at IS NOT NULL`, integration), &at)
 	})
 	return at, err
@@ -90,10 +91,10 @@ func LastActive(ctx context.Context, db *journal.DB, integration string) (at tim
 
 // RemoveIntegration removes what is left of an integration that has no messages, all but
 // its audit, and reports whether it had none.
-func RemoveIntegration(ctx context.Context, db *journal.DB, integration string) (forgotten bool, err error) {
+func RemoveIntegration(ctx context.Context, db *journal.DB, integration string) (removed bool, err error) {
 	err = db.Change(ctx, integration, func(c *journal.Change) error {
-		err := c.QueryRow(`SELECT NOT EXISTS (SELECT FROM bip_message_log WHERE integration = $1)`, integration).Scan(&forgotten)
-		if err != nil || !forgotten || c.Features.ContractOnly() {
+		err := c.QueryRow(`SELECT NOT EXISTS (SELECT FROM bip_message_log WHERE integration = $1)`, integration).Scan(&removed)
+		if err != nil || !removed || c.Features.ContractOnly() {
 			return err
 		}
 		return c.Batch(func(b *pgx.Batch) {
@@ -108,5 +109,5 @@ func RemoveIntegration(ctx context.Context, db *journal.DB, integration string) 
 			}
 		})
 	})
-	return forgotten, err
+	return removed, err
 }

@@ -16,10 +16,10 @@ var (
 	eraseWaitingSQL string
 	//go:embed sql/find_restored.sql
 	findRestoredSQL string
-	//go:embed sql/judge.sql
-	judgeSQL string
-	//go:embed sql/judge_contract_only.sql
-	judgeContractOnlySQL string
+	//go:embed sql/fates.sql
+	fatesSQL string
+	//go:embed sql/fates_contract_only.sql
+	fatesContractOnlySQL string
 	//go:embed sql/mark_erased.sql
 	markErasedSQL string
 	//go:embed sql/open_writes.sql

@@ -51,21 +51,22 @@ func pointersTo(entries []model.Entry) []*model.Entry {
 	return pointers
 }
 
-// admit settles the ids and histories of entries that belong to the Writer, in place.
+// admit sets the entries' ids and histories in place, so they must not be the caller's own.
 func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admission) error {
 	taken := takenIDs{}
-	// An id of our own making can be neither rejected nor taken.
-	mendable := func(err error) bool {
+	// A rejected batch is halved, and a rejected record gets a generated id. If Postgres
+	// rejects that id too, the record is not at fault, so it is retried as in an outage.
+	callerHandles := func(err error) bool {
 		return isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
 	}
-	err := w.persist(ctx, StageAdmit, mendable, func() error {
+	err := w.persist(ctx, StageAdmit, callerHandles, func() error {
 		clear(taken)
-		seen, err := w.unclaimed(ctx, entries, taken)
+		seen, err := w.admitClaimedResends(ctx, entries, taken)
 		if err == nil && len(seen) > 0 {
 			seen, err = w.claim(ctx, seen, result)
 		}
 		if err == nil && len(seen) > 0 {
-			err = w.examine(ctx, seen, taken)
+			err = w.admitSeen(ctx, seen, taken)
 		}
 		return err
 	})
@@ -76,7 +77,8 @@ func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admi
 		e := entries[0]
 		e.Refusal = &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: e.Record.Position}
 		e.Envelope.MessageID = contract.PositionID(w.config.Integration, e.Record.Position)
-		e.ID, e.EventType = model.ID(e.Envelope.MessageID), ""
+		e.ID = model.ID(e.Envelope.MessageID)
+		e.EventType = ""
 		return w.admit(ctx, entries, result)
 	case err != nil || len(taken) == 0:
 		return err
@@ -87,7 +89,8 @@ func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admi
 			w.becomeConflict(e)
 			continue
 		}
-		e.ID, e.Known = model.ScopedID(w.config.Integration, string(e.ID)), nil
+		e.ID = model.ScopedID(w.config.Integration, string(e.ID))
+		e.Known = nil
 		if !w.db.Features().Origins && e.Refusal == nil {
 			e.Refusal = errForeignID
 		}
@@ -105,29 +108,32 @@ const (
 	byAnotherPayload
 )
 
+// becomeConflict gives an id of its own to an entry whose id is known with another payload.
 func (w *Writer) becomeConflict(e *model.Entry) {
 	e.Conflict = &model.Conflict{ReusedID: e.Envelope.MessageID, FirstID: e.ID, FirstCompleted: e.Known.CompletedAttempt}
 	e.Envelope.MessageID = contract.ConflictID(w.config.Integration, e.Envelope.MessageID, &e.Record)
-	e.ID, e.Known, e.FirstInMemory = model.ID(e.Envelope.MessageID), nil, model.Digest{}
+	e.ID = model.ID(e.Envelope.MessageID)
+	e.Known = nil
+	e.FirstInMemory = model.Digest{}
 }
 
-// unclaimed admits the resends that have their claim, as nearly all do, and
+// admitClaimedResends admits the resends that have their claim, as nearly all do, and
 // returns the other entries.
-func (w *Writer) unclaimed(ctx context.Context, entries []*model.Entry, taken takenIDs) ([]*model.Entry, error) {
+func (w *Writer) admitClaimedResends(ctx context.Context, entries []*model.Entry, taken takenIDs) ([]*model.Entry, error) {
 	resent := filter(entries, func(e *model.Entry) bool { return e.Envelope.Replay })
 	if len(resent) == 0 || !w.db.Features().Origins {
 		return entries, nil
 	}
-	err := w.examine(ctx, resent, taken)
+	err := w.admitSeen(ctx, resent, taken)
 	return filter(entries, func(e *model.Entry) bool {
 		return !e.Envelope.Replay || taken[e] == 0 && (e.Known == nil || !e.Known.Claimed)
 	}), err
 }
 
-// examine reads the history of entries whose id the store may have seen, and notes
-// those that cannot keep it. The claims of the others then describe them.
-func (w *Writer) examine(ctx context.Context, entries []*model.Entry, taken takenIDs) error {
-	all, err := w.recall(ctx, entries, entries)
+// admitSeen reads the history of entries whose id the store may have seen, and adds those
+// that cannot keep it to taken. It updates the claims of the others to their new records.
+func (w *Writer) admitSeen(ctx context.Context, entries []*model.Entry, taken takenIDs) error {
+	all, err := w.loadHistory(ctx, entries, entries)
 	if err == nil {
 		err = w.findHiddenOwners(ctx, all)
 	}
@@ -137,32 +143,35 @@ func (w *Writer) examine(ctx context.Context, entries []*model.Entry, taken take
 	var ours []*model.Entry
 	for _, e := range entries {
 		if h := all[e.ID]; h.owner != "" && h.owner != w.config.Integration {
-			e.Known, taken[e] = nil, byAnotherIntegration
+			e.Known = nil
+			taken[e] = byAnotherIntegration
 		} else {
-			e.Known, ours = h.knownTo(e), append(ours, e)
+			e.Known = h.knownTo(e)
+			ours = append(ours, e)
 		}
 	}
 	conflicts, err := w.findConflicts(ctx, ours, all)
 	if err != nil {
 		return err
 	}
-	var described []*model.Entry
+	var stale []*model.Entry
 	for _, e := range ours {
 		if conflicts[e] {
 			taken[e] = byAnotherPayload
-		} else if w.db.Features().Origins && w.shouldDescribe(e, all[e.ID]) {
-			e.Known.Claimed, described = true, append(described, e)
+		} else if w.db.Features().Origins && w.claimIsStale(e, all[e.ID]) {
+			e.Known.Claimed = true
+			stale = append(stale, e)
 		}
 	}
-	if len(described) == 0 {
+	if len(stale) == 0 {
 		return nil
 	}
-	return w.upsertClaims(ctx, described)
+	return w.upsertClaims(ctx, stale)
 }
 
-// shouldDescribe reports whether an id's claim is to describe this entry's record,
+// claimIsStale reports whether an id's claim must be rewritten from this entry's record,
 // whose payload the log row is about to hold.
-func (w *Writer) shouldDescribe(e *model.Entry, h *history) bool {
+func (w *Writer) claimIsStale(e *model.Entry, h *history) bool {
 	if e.Envelope.Replay { // another adapter's resend has lost the key that the claim still has
 		return !h.Claimed && h.logged
 	}

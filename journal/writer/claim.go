@@ -21,8 +21,8 @@ func (w *Writer) claim(ctx context.Context, entries []*model.Entry, result *Admi
 	rows := firstOfEachID(entries)
 	var facts []string
 	anyResent := slices.ContainsFunc(rows, func(e *model.Entry) bool { return e.Envelope.Replay })
-	err := w.insertOrUpsert(!anyResent, func(plain bool) (err error) {
-		facts, err = w.insertClaims(ctx, rows, plain)
+	err := w.insertOrUpsert(!anyResent, func(insertOnly bool) (err error) {
+		facts, err = w.insertClaims(ctx, rows, insertOnly)
 		return err
 	})
 	var seenIDs []model.ID
@@ -52,12 +52,13 @@ func (w *Writer) claim(ctx context.Context, entries []*model.Entry, result *Admi
 
 // insertClaims claims the new ids, and returns facts: "seen ID" for each id that some
 // table has already, "now TIME", and "resend-waits" if the inbox has a single resend.
-func (w *Writer) insertClaims(ctx context.Context, rows []*model.Entry, plain bool) ([]string, error) {
+func (w *Writer) insertClaims(ctx context.Context, rows []*model.Entry, insertOnly bool) ([]string, error) {
 	s := sqlbuild.New()
 	s.KeepPlan = true
 	ids := sqlbuild.Array(s, rows, entryID)
 	s.With("logged", `SELECT message_id FROM bip_message_log WHERE message_id = ANY(%s)`, ids)
-	seen, others := `SELECT message_id FROM logged`, ""
+	seen := `SELECT message_id FROM logged`
+	others := ""
 	if w.config.Needs.Ledger {
 		seen += ` UNION SELECT message_id FROM bip_step_outcome WHERE message_id = ANY(` + ids + `)`
 	}
@@ -68,8 +69,8 @@ func (w *Writer) insertClaims(ctx context.Context, rows []*model.Entry, plain bo
 			SELECT %[2]s, message_id, nullif(original_id, ''), coalesce(nullif(received_at, '')::timestamptz, now()), %[3]s FROM %[4]s
 			WHERE message_id NOT IN (TABLE logged) %[5]s`,
 			originColumns, integration, originValues, w.originRows(s, rows),
-			sqlbuild.Unless(plain, `ON CONFLICT DO NOTHING RETURNING message_id`))
-		seen += sqlbuild.Unless(plain, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
+			sqlbuild.Unless(insertOnly, `ON CONFLICT DO NOTHING RETURNING message_id`))
+		seen += sqlbuild.Unless(insertOnly, ` UNION (SELECT unnest(`+ids+`) EXCEPT SELECT message_id FROM claimed)`)
 		others = ` UNION ALL SELECT 'now ' || (to_json(now()) #>> '{}')
 			UNION ALL (SELECT 'resend-waits' FROM waybill_inbox WHERE integration = ` + integration + ` AND single LIMIT 1)`
 		w.addConflicts(s, rows)

@@ -17,14 +17,15 @@ import (
 //
 // A message finds its scoped id again only while the other integration's rows are
 // there. A prune spares those once it sees the scoped claim, but one that was
-// under way has not seen it. So this waits for such a prune, and admits anew
-// what it has freed.
+// under way has not seen it. So this waits for such a prune, and admits the entries
+// again whose producer's id it has freed.
 func (w *Writer) confirmScoped(ctx context.Context, entries []*model.Entry, result *Admission) error {
 	var scoped []*model.Entry
 	var ids, taken []string
 	for _, e := range entries {
 		if e.Scoped() {
-			scoped, ids = append(scoped, e), append(ids, e.Envelope.MessageID)
+			scoped = append(scoped, e)
+			ids = append(ids, e.Envelope.MessageID)
 		}
 	}
 	if len(scoped) == 0 || !w.db.Features().Origins {
@@ -55,7 +56,8 @@ func (w *Writer) admitAnew(ctx context.Context, entries []*model.Entry, result *
 		return nil
 	}
 	for _, e := range entries {
-		e.ID, e.Known = model.ID(e.Envelope.MessageID), nil
+		e.ID = model.ID(e.Envelope.MessageID)
+		e.Known = nil
 	}
 	if err := w.admit(ctx, entries, result); err != nil {
 		return err
@@ -74,13 +76,13 @@ func (w *Writer) admitAnew(ctx context.Context, entries []*model.Entry, result *
 	})
 }
 
-// hiddenOwner stands for an integration whose rows we may not read. No real one
+// hiddenOwner is the name for an integration whose rows we may not read. No real one
 // has a NUL in its name.
 const hiddenOwner = "\x00"
 
 var errUndoProbe = errors.New("the probe is rolled back")
 
-// findHiddenOwners looks into ids that have delivered steps but no log row. The
+// findHiddenOwners checks the ids that have delivered steps but no log row. The
 // steps are usually ours, from before a crash. Under row-level security (DB-3)
 // they can be another integration's, and skipping them would lose our own calls.
 func (w *Writer) findHiddenOwners(ctx context.Context, all histories) error {
@@ -108,8 +110,8 @@ func (w *Writer) findHiddenOwners(ctx context.Context, all histories) error {
 	return err
 }
 
-// probeHidden tries to insert the ids, and rolls back. Only a hidden row leaves
-// its id out of sight after that.
+// probeHidden tries to insert the ids, and rolls back. An id that cannot be read
+// after its insert has a row that row-level security hides.
 func (w *Writer) probeHidden(ctx context.Context, ids []model.ID) (hidden []model.ID, err error) {
 	err = w.db.Transaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `
@@ -119,7 +121,8 @@ func (w *Writer) probeHidden(ctx context.Context, ids []model.ID) (hidden []mode
 			return err
 		}
 		rows, _ := tx.Query(ctx, `SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM bip_message_log WHERE message_id = ANY($1)`, ids)
-		if hidden, err = pgx.CollectRows(rows, pgx.RowTo[model.ID]); err != nil {
+		hidden, err = pgx.CollectRows(rows, pgx.RowTo[model.ID])
+		if err != nil {
 			return err
 		}
 		return errUndoProbe

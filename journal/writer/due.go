@@ -14,7 +14,7 @@ import (
 // DueWork is what the store has for an integration's running replica.
 type DueWork struct {
 	Paused bool
-	// Lanes lists the lanes whose queue wants a look, longest due first.
+	// Lanes lists the lanes whose queue is due to be read, longest due first.
 	Lanes []DueLane
 	// Inbox lists the leases whose partition has resends in the inbox.
 	Inbox []*Lease
@@ -29,7 +29,8 @@ type DueLane struct {
 func leaseIDs(leases []*Lease) (ids []int32, byID map[int32]*Lease) {
 	byID = map[int32]*Lease{}
 	for _, l := range leases {
-		ids, byID[l.id] = append(ids, l.id), l
+		ids = append(ids, l.id)
+		byID[l.id] = l
 	}
 	return ids, byID
 }
@@ -60,7 +61,8 @@ func (w *Writer) ReadDueWork(ctx context.Context, leases []*Lease, limit int) (D
 				WHERE (i.integration, i.topic, i.kafka_partition) = (p.integration, p.topic, p.kafka_partition) OFFSET 0)
 			FROM unnest($1::int[]) id LEFT JOIN waybill_partition p ON p.partition_id = id`, ids),
 			func() {
-				if byID[id].stands(epoch, serial, written[id]) && inbox {
+				valid := byID[id].verify(epoch, serial, written[id])
+				if valid && inbox {
 					work.Inbox = append(work.Inbox, byID[id])
 				}
 			}, &id, &epoch, &serial, &inbox)

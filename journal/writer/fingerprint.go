@@ -53,7 +53,7 @@ func (k *fingerprintKey) fingerprint(e *model.Entry) int64 {
 }
 
 // fingerprint returns what the entry's claim is to keep, or 0 for nothing. A resend
-// may carry a correction, so it does not speak for its id.
+// may carry a correction, so its payload is not taken for the id's.
 func (w *Writer) fingerprint(e *model.Entry) int64 {
 	if !e.Digest.Readable || e.Envelope.Replay {
 		return 0
@@ -102,9 +102,13 @@ func (w *Writer) findConflicts(ctx context.Context, entries []*model.Entry, all 
 // to compare with: that of their own attempt or, unless they are audited resends,
 // of the first. Only ciphertext has to travel.
 func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, conflicts map[*model.Entry]bool) error {
-	ids, attempts, audited := make([]model.ID, len(entries)), make([]int32, len(entries)), make([]bool, len(entries))
+	ids := make([]model.ID, len(entries))
+	attempts := make([]int32, len(entries))
+	audited := make([]bool, len(entries))
 	for i, e := range entries {
-		ids[i], attempts[i], audited[i] = e.ID, e.Envelope.Attempt, e.Known.Resend != nil
+		ids[i] = e.ID
+		attempts[i] = e.Envelope.Attempt
+		audited[i] = e.Known.Resend != nil
 	}
 	var n int
 	var sum, sealed []byte

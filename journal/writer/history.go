@@ -42,8 +42,8 @@ type resendRecord struct {
 
 type histories map[model.ID]*history
 
-// recall reads the history of the entries' ids, and the claims of some of them.
-func (w *Writer) recall(ctx context.Context, entries, withClaims []*model.Entry) (histories, error) {
+// loadHistory reads the history of the entries' ids. It reads the claims only for withClaims.
+func (w *Writer) loadHistory(ctx context.Context, entries, withClaims []*model.Entry) (histories, error) {
 	all := histories{}
 	for _, e := range entries {
 		all[e.ID] = &history{}
@@ -101,7 +101,7 @@ func (h *history) knownTo(e *model.Entry) *model.Known {
 		case r.attempt > e.Envelope.Attempt:
 			known.Corrected = known.Corrected || r.corrected && r.attempt <= h.LastAttempt && r.Withdrawn == ""
 		case isThis || r.startedAt != nil:
-			follow(&known, r)
+			applyResend(&known, r)
 		}
 	}
 	if known.Resend == nil || h.waitingAt >= e.Envelope.Attempt {
@@ -110,8 +110,8 @@ func (h *history) knownTo(e *model.Entry) *model.Known {
 	return &known
 }
 
-// follow takes over what a resend has changed for the attempts from its own on.
-func follow(k *model.Known, r resendRecord) {
+// applyResend adds to k what a resend has changed for its own attempt and all later ones.
+func applyResend(k *model.Known, r resendRecord) {
 	if r.newPayload {
 		k.NewRequests = append(k.NewRequests, model.NewRequest{Attempt: r.attempt})
 	} else if r.newRequest {
@@ -132,8 +132,12 @@ func (all histories) readClaims(b *pgx.Batch, ids []model.ID, integration string
 	sqlbuild.ScanRows(b.Queue(historyClaimsSQL, ids, integration),
 		func() {
 			h := all[id]
-			h.Claimed, h.owner, h.position, h.PayloadDeleted = true, owner, at, erased
-			h.Arrival, h.fingerprint = model.Arrival{At: received, Offset: at.Offset}, fingerprint
+			h.Claimed = true
+			h.owner = owner
+			h.position = at
+			h.PayloadDeleted = erased
+			h.Arrival = model.Arrival{At: received, Offset: at.Offset}
+			h.fingerprint = fingerprint
 		},
 		&id, &owner, &at.Topic, &at.Partition, &at.Offset, &received, &erased, &fingerprint)
 }
@@ -148,7 +152,9 @@ func (all histories) readLog(b *pgx.Batch, ids []model.ID, integration string) {
 		func() {
 			h := all[id]
 			h.logged = true
-			h.owner, h.LastAttempt, h.PayloadDeleted = owner, last, h.PayloadDeleted || deleted
+			h.owner = owner
+			h.LastAttempt = last
+			h.PayloadDeleted = h.PayloadDeleted || deleted
 			if completed {
 				h.CompletedAttempt = last
 			}
@@ -198,7 +204,10 @@ func (all histories) readWaiting(b *pgx.Batch, ids []model.ID) {
 	var attempt int32
 	var position model.QueuePosition
 	sqlbuild.ScanRows(b.Queue(historyWaitingSQL, ids),
-		func() { all[id].Waiting, all[id].waitingAt = new(position), attempt },
+		func() {
+			all[id].Waiting = new(position)
+			all[id].waitingAt = attempt
+		},
 		&id, &attempt, &position.PartitionID, &position.Lane, &position.Seq)
 }
 

@@ -14,16 +14,18 @@ type InboxResend struct {
 	model.Stored
 }
 
-// ReadInbox returns the partition's oldest resends, or single resends, but for those that the owner
-// has already: at most count, and no more once their size reaches bytes. A resend
+// ReadInbox returns the partition's oldest resends, or single resends, except for the seqs in has: at most count, and no more once their size reaches bytes. A resend
 // stays in the inbox until its outcome is written.
 func (l *Lease) ReadInbox(singles bool, has []int64, count, bytes int) (all []InboxResend, err error) {
-	p, which := l.partition, sqlbuild.Unless(!singles, `AND single`)
+	p := l.partition
+	which := sqlbuild.Unless(!singles, `AND single`)
 	err = l.batch(func(b *pgx.Batch) {
 		all = nil
 		d := InboxResend{}
 		r := &d.Record
-		r.Topic, r.Partition, r.TopicID = p.Topic, p.Number, p.TopicID
+		r.Topic = p.Topic
+		r.Partition = p.Number
+		r.TopicID = p.TopicID
 		b.Queue(sqlbuild.InIndexOrder)
 		sqlbuild.ScanRows(b.Queue(`
 			SELECT seq, message_id, kafka_offset, queued_at, by_position, lacks_headers, record_key, headers, record_value

@@ -38,7 +38,7 @@ type Inheritance struct {
 	Held map[uuid.UUID]int64
 	// Uncommitted lists, by offset, what waits by position beyond the commit.
 	Uncommitted map[int64]model.QueuePosition
-	// Crashes counts the owners in a row that died before they had got going.
+	// Crashes counts the owners in a row that died soon after they took the partition.
 	Crashes int
 	// UnfinishedIsolatedRuns are the offsets that were running alone when an owner died.
 	UnfinishedIsolatedRuns []int64
@@ -63,10 +63,10 @@ type Lease struct {
 	// seqBase is added to an offset to give its place in a queue.
 	seqBase atomic.Int64
 
-	// serial numbers the outcomes, and aside is set once one has been held back.
-	// Both belong to the shared queue's goroutine.
-	serial int64
-	aside  *queue[*submission]
+	// serial numbers the outcomes. ownQueue is nil until one has been held back. Only the
+	// shared queue's goroutine sets them.
+	serial   int64
+	ownQueue *queue[*submission]
 	// written is the serial of the last outcome that is known to be durable.
 	written    atomic.Int64
 	rejections atomic.Int32
@@ -85,13 +85,13 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 	}
 	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[int(p.Number)%len(w.outcomes)]}
 	l.ctx, l.end = context.WithCancelCause(ctx)
-	var left Inheritance
+	var inherited Inheritance
 	if !w.db.Features().Parking {
-		return l, left, nil
+		return l, inherited, nil
 	}
 	var ordering string
 	err = w.persist(ctx, StageWaiting, nil, func() error {
-		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &left, &ordering) })
+		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &inherited, &ordering) })
 	})
 	if err == nil && ordering != p.Ordering {
 		l.Release(ctx)
@@ -99,17 +99,17 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 			"go back to that ordering until none are left", p.Topic, p.Number, ordering)}
 	}
 	if err == nil {
-		err = l.batch(func(b *pgx.Batch) { l.inherit(b, &left) })
+		err = l.batch(func(b *pgx.Batch) { l.inherit(b, &inherited) })
 	}
 	if err != nil {
 		l.end(err)
-		return nil, left, err
+		return nil, inherited, err
 	}
-	return l, left, nil
+	return l, inherited, nil
 }
 
 // raiseEpoch queues the statements that make this lease the partition's newest.
-func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
+func (l *Lease) raiseEpoch(b *pgx.Batch, inherited *Inheritance, ordering *string) {
 	p := l.partition
 	integration := l.writer.config.Integration
 	// Locking first lets the next statements see the old owner's last write.
@@ -120,35 +120,39 @@ func (l *Lease) raiseEpoch(b *pgx.Batch, left *Inheritance, ordering *string) {
 	sqlbuild.ScanRows(b.Queue(acquireSQL,
 		integration, p.Topic, p.Number, p.TopicID, p.Ordering, p.Stamp.Epoch, p.Committed, uuid.Nil, p.Stamp.Serial),
 		func() { l.seqBase.Store(seqBase) },
-		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &left.Crashes, ordering, &left.WentBack, &left.RereadFrom)
+		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &inherited.Crashes, ordering, &inherited.WentBack, &inherited.RereadFrom)
 }
 
-func (l *Lease) inherit(b *pgx.Batch, left *Inheritance) {
-	left.Journalled, left.UnfinishedIsolatedRuns, left.Held, left.Uncommitted = nil, nil, map[uuid.UUID]int64{}, map[int64]model.QueuePosition{}
+func (l *Lease) inherit(b *pgx.Batch, inherited *Inheritance) {
+	inherited.Journalled = nil
+	inherited.UnfinishedIsolatedRuns = nil
+	inherited.Held = map[uuid.UUID]int64{}
+	inherited.Uncommitted = map[int64]model.QueuePosition{}
 	var r offsets.Range
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT lower(r), upper(r) FROM unnest((
 			SELECT range_agg(offsets) FROM waybill_progress WHERE partition_id = $1 AND upper(offsets) > $2)) r`,
-		l.id, left.RereadFrom),
-		func() { left.Journalled = append(left.Journalled, r) }, &r.First, &r.End)
+		l.id, inherited.RereadFrom),
+		func() { inherited.Journalled = append(inherited.Journalled, r) }, &r.First, &r.End)
 	position := model.QueuePosition{PartitionID: l.id}
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT lane, (SELECT coalesce(max(seq), 0) FROM waybill_waiting w WHERE (w.partition_id, w.lane) = (h.partition_id, h.lane))
 		FROM waybill_hold h WHERE partition_id = $1`, l.id),
-		func() { left.Held[position.Lane] = position.Seq }, &position.Lane, &position.Seq)
+		func() { inherited.Held[position.Lane] = position.Seq }, &position.Lane, &position.Seq)
 	var offset int64
 	sqlbuild.ScanRows(b.Queue(`
 		SELECT kafka_offset, lane, seq FROM waybill_waiting
-		WHERE partition_id = $1 AND kafka_offset >= greatest($2::bigint, 0) AND by_position ORDER BY seq`, l.id, left.RereadFrom),
-		func() { left.Uncommitted[offset] = position }, &offset, &position.Lane, &position.Seq)
+		WHERE partition_id = $1 AND kafka_offset >= greatest($2::bigint, 0) AND by_position ORDER BY seq`, l.id, inherited.RereadFrom),
+		func() { inherited.Uncommitted[offset] = position }, &offset, &position.Lane, &position.Seq)
 	sqlbuild.ScanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
-		func() { left.UnfinishedIsolatedRuns = append(left.UnfinishedIsolatedRuns, offset) }, &offset)
+		func() { inherited.UnfinishedIsolatedRuns = append(inherited.UnfinishedIsolatedRuns, offset) }, &offset)
 	l.handBack(b)
 }
 
-// stands ends the lease, and reports false, unless the partition's row has the
-// lease's epoch and at least the serial that was written before the row was read.
-func (l *Lease) stands(epoch, serial, written int64) bool {
+// verify compares the epoch and serial of the partition's row with the lease. written is
+// the lease's durable serial from before the row was read. If another owner has the row,
+// or the store has lost writes, it ends the lease and reports false.
+func (l *Lease) verify(epoch, serial, written int64) bool {
 	switch {
 	case epoch > l.epoch:
 		l.end(ErrFenced)
@@ -160,7 +164,7 @@ func (l *Lease) stands(epoch, serial, written int64) bool {
 	return false
 }
 
-// handBack lets operators change the waiting messages that an owner had taken.
+// handBack clears the reservations of waiting messages, so that operators can change them.
 func (l *Lease) handBack(b *pgx.Batch) {
 	b.Queue(`UPDATE waybill_hold SET running_through = NULL
 		WHERE partition_id = $1 AND due_at IS NOT NULL AND running_through IS NOT NULL AND `+stillOwned, l.id, l.epoch)
@@ -200,7 +204,7 @@ func (l *Lease) SeqAfter(last int64) int64 {
 	return last + 1
 }
 
-// Owns reports whether the slot is in this lease's partition.
+// Owns reports whether the position is in this lease's partition.
 func (l *Lease) Owns(position *model.QueuePosition) bool {
 	return position != nil && position.PartitionID == l.id
 }
@@ -217,7 +221,7 @@ func (l *Lease) Release(ctx context.Context) {
 	}
 }
 
-// TrimProgress drops the notes on journalled offsets that Kafka's commit now covers,
+// TrimProgress deletes the progress rows that Kafka's commit now covers,
 // and merges the rest, which pile up behind a stuck record. It tries once.
 func (l *Lease) TrimProgress(ctx context.Context, committed int64) error {
 	return l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
@@ -251,8 +255,8 @@ func (l *Lease) EndIsolatedRun(offset int64) error {
 	})
 }
 
-// SetCrashes lowers the count of crashes. Zero notes that this owner has got
-// going, and ends all suspicion.
+// SetCrashes lowers the count of crashes. Zero means that this owner is running
+// normally, and also forgets the isolated runs.
 func (l *Lease) SetCrashes(crashes int) error {
 	return l.batch(func(b *pgx.Batch) {
 		b.Queue(`UPDATE waybill_partition SET crashes = $3 WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch, crashes)

@@ -24,11 +24,11 @@ type submission struct {
 	done    func(error)
 
 	lease       *Lease
-	submittedID model.ID // ID, before any mending
+	submittedID model.ID // ID, before degrade changes it
 	serial      int64
 	unstorable  bool // even the reduced outcome was rejected with its payload
 	byPosition  bool
-	aside       bool // it is in its lease's own queue
+	inOwnQueue  bool // it has moved from the shared queue to its lease's own
 }
 
 func (o *submission) size() int {
@@ -55,7 +55,7 @@ func (l *Lease) submit(o *submission) {
 	}
 }
 
-// Barrier stands behind the outcomes that were submitted to a lease before it.
+// Barrier lets a caller wait for the outcomes that were submitted to a lease before it.
 type Barrier struct {
 	passed chan struct{}
 	err    error
@@ -85,23 +85,24 @@ func (w *Writer) writeOutcomes(batch []*submission) {
 			barriers = append(barriers, o)
 			return true
 		}
-		if !o.aside {
+		if !o.inOwnQueue {
 			o.lease.serial++
-			o.serial, o.submittedID = o.lease.serial, o.ID
+			o.serial = o.lease.serial
+			o.submittedID = o.ID
 		}
 		return false
 	})
 	w.commitOutcomes(batch)
 	for _, barrier := range barriers {
-		if !barrier.passAside() {
+		if !barrier.moveToOwnQueue() {
 			barrier.done(context.Cause(barrier.lease.ctx))
 		}
 	}
 }
 
 // commitOutcomes makes the batch durable in order. One bad row does not fail
-// its neighbours: the batch is halved until that row stands alone, and the row
-// is then mended.
+// its neighbours: the batch is halved until that row is alone, and the row
+// is then degraded.
 func (w *Writer) commitOutcomes(batch []*submission) {
 	err := w.persist(w.ctx, StageOutcome, isRowFault, func() (err error) {
 		batch, err = w.tryOutcomes(batch)
@@ -109,10 +110,11 @@ func (w *Writer) commitOutcomes(batch []*submission) {
 			return err
 		}
 		o := batch[0]
-		if trouble := w.mend(o, err); o.aside || !errors.Is(trouble, journal.ErrHeldBack) {
+		trouble := w.degrade(o, err)
+		if o.inOwnQueue || !errors.Is(trouble, journal.ErrHeldBack) {
 			return trouble
 		}
-		o.lease.stepAside()
+		o.lease.startOwnQueue()
 		return err
 	})
 	switch half := len(batch) / 2; {
@@ -135,11 +137,11 @@ func (w *Writer) commitOutcomes(batch []*submission) {
 }
 
 // tryOutcomes writes the batch once. It ends the outcomes that no longer need
-// writing, passes on those that go aside, and returns the others.
+// writing, moves those whose lease has its own queue, and returns the others.
 func (w *Writer) tryOutcomes(batch []*submission) ([]*submission, error) {
 	for {
 		batch = slices.DeleteFunc(batch, func(o *submission) bool {
-			if o.passAside() {
+			if o.moveToOwnQueue() {
 				return true
 			}
 			err := context.Cause(o.lease.ctx)
@@ -171,7 +173,8 @@ func (w *Writer) readFences(batch []*submission) error {
 	leases := map[int32]*Lease{}
 	var ids []int32
 	for _, o := range batch {
-		leases[o.lease.id], ids = o.lease, append(ids, o.lease.id)
+		leases[o.lease.id] = o.lease
+		ids = append(ids, o.lease.id)
 	}
 	var id int32
 	var epoch, serial int64
@@ -181,7 +184,8 @@ func (w *Writer) readFences(batch []*submission) error {
 			WHERE partition_id = ANY($1) RETURNING partition_id, epoch, write_serial`, ids),
 			func() {
 				l := leases[id]
-				if l.stands(epoch, serial, l.written.Load()) {
+				valid := l.verify(epoch, serial, l.written.Load())
+				if valid {
 					written[l] = serial
 				}
 			}, &id, &epoch, &serial)
@@ -195,16 +199,20 @@ func (w *Writer) readFences(batch []*submission) error {
 	return nil
 }
 
-// mend changes an outcome that the store rejects into the next best one. It
-// returns cause to have it tried again, or else trouble that holds it back.
-func (w *Writer) mend(o *submission, cause error) error {
+// degrade changes an outcome that the store rejects into one that it may take. If another
+// integration has the id, that is the same outcome under a scoped id. Otherwise each call
+// gives up one more thing: the texts and steps, then the payload, then the id. It returns
+// cause to have the outcome tried again, or [journal.ErrHeldBack] if nothing is left to give up.
+func (w *Writer) degrade(o *submission, cause error) error {
 	entry := *o.Entry // the engine still reads the original
 	positionID := model.ID(contract.PositionID(w.config.Integration, o.Record.Position))
 	switch {
 	case isCollision(cause) && !o.Scoped():
 		// The other integration wrote after our admission, or its row is hidden from us.
-		entry.ID, entry.Known = model.ScopedID(w.config.Integration, string(o.ID)), nil
-		o.Entry, o.Steps = &entry, slices.Clone(o.Steps)
+		entry.ID = model.ScopedID(w.config.Integration, string(o.ID))
+		entry.Known = nil
+		o.Entry = &entry
+		o.Steps = slices.Clone(o.Steps)
 		if err := cmp.Or(w.admit(o.lease.ctx, []*model.Entry{&entry}, &Admission{}), w.rekeySteps(o)); errors.Is(err, ErrClosed) {
 			return err
 		}
@@ -214,7 +222,8 @@ func (w *Writer) mend(o *submission, cause error) error {
 		if err := o.lease.countRejection(cause); errors.Is(err, journal.ErrHeldBack) {
 			return err
 		}
-		o.Reduced, o.Error = true, (&model.UnstorableError{SQLState: journal.ServerError(cause).Code, Record: o.Record.Position}).Error()
+		o.Reduced = true
+		o.Error = (&model.UnstorableError{SQLState: journal.ServerError(cause).Code, Record: o.Record.Position}).Error()
 	case !o.unstorable:
 		o.unstorable = true
 	default:
@@ -241,28 +250,29 @@ func heldBack(err error) error {
 	return fmt.Errorf("%w: %w", journal.ErrHeldBack, &pgconn.PgError{Severity: "ERROR", Code: journal.ServerError(err).Code, Message: "rejected"})
 }
 
-// stepAside gives the lease a queue of its own for the rest of its life, so that
+// startOwnQueue gives the lease a queue of its own for the rest of its life, so that
 // an outcome which is held back stalls no other partition.
-func (l *Lease) stepAside() {
+func (l *Lease) startOwnQueue() {
 	w := l.writer
-	l.aside = newQueue((*submission).size)
-	w.writers.Go(func() { l.aside.serve(w.writeOutcomes) })
+	l.ownQueue = newQueue((*submission).size)
+	w.writers.Go(func() { l.ownQueue.serve(w.writeOutcomes) })
 	w.writers.Go(func() {
 		select {
 		case <-l.ctx.Done():
 		case <-w.ctx.Done():
 		}
-		l.aside.close()
+		l.ownQueue.close()
 	})
 }
 
-// passAside moves an outcome from the shared queue to its lease's own, if there
-// is one, and reports so. All still pass through the shared one, which keeps their order.
-func (o *submission) passAside() bool {
-	if o.aside || o.lease.aside == nil {
+// moveToOwnQueue moves an outcome from the shared queue to its lease's own, if there
+// is one, and reports whether it did. Every outcome enters the shared queue first, which keeps their order.
+func (o *submission) moveToOwnQueue() bool {
+	if o.inOwnQueue || o.lease.ownQueue == nil {
 		return false
 	}
-	if o.aside = true; !o.lease.aside.add(o) {
+	o.inOwnQueue = true
+	if !o.lease.ownQueue.add(o) {
 		o.done(cmp.Or(context.Cause(o.lease.ctx), ErrClosed))
 	}
 	return true

@@ -92,7 +92,7 @@ var dispositionColumns = []sqlbuild.Column[*submission]{
 
 func (w *Writer) addDispositions(s *sqlbuild.Statement, batch []*submission) {
 	if rows := filter(batch, func(o *submission) bool { return o.Disposition != "" }); len(rows) > 0 {
-		s.With("marks", `
+		s.With("dispositions", `
 			INSERT INTO waybill_mark AS t (message_id, attempt, mark, integration, reason, times)
 			SELECT message_id, attempt, mark, %s, max(CASE WHEN NOT %s THEN nullif(reason, '') END), count(*)
 			FROM %s GROUP BY 1, 2, 3
@@ -263,7 +263,7 @@ func (w *Writer) addParked(s *sqlbuild.Statement, rows []*submission, after stri
 		ON CONFLICT DO NOTHING`)
 }
 
-// addChanged notes the outcomes that the tally cannot find by following the log.
+// addChanged notes the outcomes that package counts cannot find by following the log.
 func (w *Writer) addChanged(s *sqlbuild.Statement, batch []*submission) {
 	rows := filter(batch, func(o *submission) bool {
 		return o.Disposition == model.DispositionGone || o.Status != "" && (o.Status != contract.StatusCompleted || o.QueuePosition != nil || o.Known != nil)

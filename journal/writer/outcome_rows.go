@@ -20,14 +20,15 @@ func (w *Writer) upsertOutcomes(batch []*submission) error {
 	anyRepeat := slices.ContainsFunc(batch, func(o *submission) bool {
 		return o.Known != nil && (!o.Envelope.Replay || o.QueuePosition != nil || o.Envelope.Attempt <= o.Known.LastAttempt)
 	})
-	return w.insertOrUpsert(!anyRepeat, func(plain bool) error { return w.writeBatch(batch, plain) })
+	return w.insertOrUpsert(!anyRepeat, func(insertOnly bool) error { return w.writeBatch(batch, insertOnly) })
 }
 
-func (w *Writer) writeBatch(batch []*submission, plain bool) error {
+func (w *Writer) writeBatch(batch []*submission, insertOnly bool) error {
 	s := sqlbuild.New()
 	s.KeepPlan = !slices.ContainsFunc(batch, func(o *submission) bool {
 		return o.Disposition == model.DispositionGone || o.Withdraw != "" || releasesElsewhere(o)
 	})
+	// after is a condition that makes a part run after the fence: see journal/doc.go.
 	after := "true"
 	if !w.db.Features().ContractOnly() {
 		addFence(s, batch)
@@ -40,7 +41,7 @@ func (w *Writer) writeBatch(batch []*submission, plain bool) error {
 		w.addChanged(s, batch)
 	}
 	if rows := w.contractRows(batch); len(rows) > 0 {
-		w.addContractRows(s, rows, after, plain)
+		w.addContractRows(s, rows, after, insertOnly)
 	}
 	_, err := w.db.Run(w.ctx, s, "SELECT WHERE false")
 	return err
@@ -73,7 +74,8 @@ func (w *Writer) contractRows(batch []*submission) []*contractRow {
 	slices.SortStableFunc(rows, func(a, b *contractRow) int {
 		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Envelope.Attempt, b.Envelope.Attempt))
 	})
-	kept, now := rows[:0], time.Now()
+	kept := rows[:0]
+	now := time.Now()
 	for _, row := range rows {
 		if n := len(kept) - 1; n >= 0 && kept[n].ID == row.ID {
 			if kept[n].Envelope.Attempt < row.Envelope.Attempt {
@@ -84,7 +86,8 @@ func (w *Writer) contractRows(batch []*submission) []*contractRow {
 				kept = kept[:n]
 			}
 		}
-		row.latest, row.withheld = true, w.withholds(row.submission)
+		row.latest = true
+		row.withheld = w.withholds(row.submission)
 		if row.withheld == "" {
 			row.expiry = w.config.Payloads.Expiry(now, cmp.Or(row.Known, &model.Known{}).FirstReceipt)
 		}
@@ -196,7 +199,7 @@ func replaceWhen(condition, columns string) string {
 	return strings.Join(list, ", ")
 }
 
-func (w *Writer) addContractRows(s *sqlbuild.Statement, rows []*contractRow, after string, plain bool) {
+func (w *Writer) addContractRows(s *sqlbuild.Statement, rows []*contractRow, after string, insertOnly bool) {
 	// The payloads travel once, end to end in one value, and each table cuts out its copy.
 	start := len(s.Data)
 	for _, row := range rows {
@@ -222,17 +225,18 @@ func (w *Writer) addContractRows(s *sqlbuild.Statement, rows []*contractRow, aft
 		` + payload + `, CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld`
 	shape := baseRows
 	if w.db.HashesPayloads() {
-		shape, values = hashedRows, values+`, NULL::text, encode(sha256(`+payload+`), 'hex')`
+		shape = hashedRows
+		values += `, NULL::text, encode(sha256(` + payload + `), 'hex')`
 	}
 
 	s.With("attempts", `
 		INSERT INTO bip_message_attempt AS t (%s, attempt, route_id, steps_json)
 		SELECT %s, attempt, %s, steps::jsonb FROM outcome WHERE %s %s RETURNING 1`,
-		shape.columns, values, s.Text(w.config.RouteID), after, sqlbuild.Unless(plain, shape.attemptUpdate))
+		shape.columns, values, s.Text(w.config.RouteID), after, sqlbuild.Unless(insertOnly, shape.attemptUpdate))
 	// A resend's attempt is new, but its log row is not.
-	plain = plain && !slices.ContainsFunc(rows, func(r *contractRow) bool { return r.Known != nil })
+	insertOnly = insertOnly && !slices.ContainsFunc(rows, func(r *contractRow) bool { return r.Known != nil })
 	s.With("logs", `
 		INSERT INTO bip_message_log AS t (%s, last_attempt, updated_at)
 		SELECT %s, attempt, now() FROM outcome WHERE latest AND (SELECT count(*) FROM attempts) >= 0 %s`,
-		shape.columns, values, sqlbuild.Unless(plain, shape.logUpdate))
+		shape.columns, values, sqlbuild.Unless(insertOnly, shape.logUpdate))
 }

@@ -30,7 +30,7 @@ func (w *Writer) Readmit(ctx context.Context, entries []model.Entry) ([]*model.K
 }
 
 func (w *Writer) readAgain(ctx context.Context, entries []*model.Entry) error {
-	all, err := w.recall(ctx, entries, filter(entries, func(e *model.Entry) bool { return e.Envelope.Replay }))
+	all, err := w.loadHistory(ctx, entries, filter(entries, func(e *model.Entry) bool { return e.Envelope.Replay }))
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func (l *Lease) RefreshHold(lane uuid.UUID) (Head, error) {
 // fromHead is before every seq. Only a reservation from there can free the key.
 const fromHead = -1
 
-// reserve marks the ready messages behind the seq after as taken. It returns the start of
+// reserve takes the ready messages behind the seq after. It returns the start of
 // the queue from there, and the seq of the last message that it took, or nil for none.
 func (l *Lease) reserve(lane uuid.UUID, after int64, count, bytes int) (head Head, through *int64, err error) {
 	var owned bool
@@ -122,7 +122,8 @@ func (l *Lease) readParked(lane uuid.UUID, first, through int64) (messages []Par
 func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, error) {
 	p := Parked{QueuePosition: model.QueuePosition{PartitionID: l.id, Lane: lane}}
 	r := &p.Record
-	r.Topic, r.Partition = l.partition.Topic, l.partition.Number
+	r.Topic = l.partition.Topic
+	r.Partition = l.partition.Number
 	var steps, headers []byte
 	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.DeadLetterError, (*[16]byte)(&r.TopicID), &r.Offset,
 		&r.Timestamp, &p.ByPosition, &p.LacksHeaders, &r.Key, &headers, &r.Value)
@@ -133,7 +134,7 @@ func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, erro
 	return p, errors.Join(err, json.Unmarshal(steps, &p.Steps))
 }
 
-// TakeOver gives a resend the slot of its message's earlier attempt. It reports
+// TakeOver gives a resend the queue position of its message's earlier attempt. It reports
 // false if that attempt no longer waits there. All outcomes in the lane must be
 // durable first, and a Take or RefreshHold must follow.
 func (l *Lease) TakeOver(position model.QueuePosition, resend *model.Entry) (taken bool, err error) {

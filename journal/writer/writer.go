@@ -57,7 +57,7 @@ type Writer struct {
 	refreshes *queue[*refresh]
 	// fingerprintKeys has the one that makes new fingerprints first.
 	fingerprintKeys atomic.Pointer[[]fingerprintKey]
-	// lastConflict is when a plain insert last met a row that was there.
+	// lastConflict is when an insert-only write last failed on an existing row.
 	lastConflict atomic.Pointer[time.Time]
 
 	ctx     context.Context
@@ -97,15 +97,15 @@ func (w *Writer) Close() {
 // Trouble returns why some call is being retried, or nil.
 func (w *Writer) Trouble() error { return w.outage.Err() }
 
-// persist calls try until it succeeds, ctx ends, or it fails in a way that the
-// caller can mend. A nil mendable retries every failure.
-func (w *Writer) persist(ctx context.Context, stage Stage, mendable func(error) bool, try func() error) error {
+// persist calls try until it succeeds, ctx ends, or it fails with an error for
+// which callerHandles is true. If that is nil, it retries every failure.
+func (w *Writer) persist(ctx context.Context, stage Stage, callerHandles func(error) bool, try func() error) error {
 	var result error
 	if err := w.outage.Until(ctx, func() error {
 		start := time.Now()
 		result = try()
 		call := Call{Stage: stage, Took: time.Since(start), Err: result}
-		if result != nil && mendable != nil && mendable(result) {
+		if result != nil && callerHandles != nil && callerHandles(result) {
 			return nil
 		}
 		if ctx.Err() == nil {
@@ -118,13 +118,13 @@ func (w *Writer) persist(ctx context.Context, stage Stage, mendable func(error) 
 	return result
 }
 
-// conflictMemory is how long one conflict puts us off plain inserts.
+// conflictMemory is how long all writes are upserts after an insert-only one has failed.
 const conflictMemory = time.Minute
 
-// insertOrUpsert makes a write whose rows are probably new as a plain insert,
-// which spares Postgres a probe and a WAL record for each. If one is not, the
+// insertOrUpsert makes a write whose rows are probably new without ON CONFLICT,
+// which spares Postgres an index probe and a WAL record for each. If one is not new, the
 // write is made again as an upsert.
-func (w *Writer) insertOrUpsert(probablyNew bool, write func(plain bool) error) error {
+func (w *Writer) insertOrUpsert(probablyNew bool, write func(insertOnly bool) error) error {
 	if last := w.lastConflict.Load(); probablyNew && (last == nil || time.Since(*last) > conflictMemory) {
 		if err := write(true); journal.ServerError(err).Code != uniqueViolation {
 			return err

@@ -49,9 +49,9 @@ func newStore(t *testing.T) *store {
 
 func (s *store) acquire(p Partition) (*Lease, Inheritance) {
 	p.Topic, p.Ordering = "in", "key"
-	lease, left, err := s.Acquire(s.t.Context(), p)
+	lease, inherited, err := s.Acquire(s.t.Context(), p)
 	require.NoError(s.t, err)
-	return lease, left
+	return lease, inherited
 }
 
 func (s *store) outcome(id string, attempt int32, offset int64, status contract.Status) *model.Outcome {
@@ -108,9 +108,9 @@ func TestANewOwnerFencesOutcomesButNotSteps(t *testing.T) {
 	s := newStore(t)
 	old, _ := s.acquire(Partition{})
 	require.NoError(t, old.Write(s.outcome("before", 1, 5, contract.StatusCompleted)))
-	_, left := s.acquire(Partition{Committed: 3})
-	require.Equal(t, offsets.Set{{First: 5, End: 6}}, left.Journalled)
-	require.Equal(t, 1, left.Crashes)
+	_, inherited := s.acquire(Partition{Committed: 3})
+	require.Equal(t, offsets.Set{{First: 5, End: 6}}, inherited.Journalled)
+	require.Equal(t, 1, inherited.Crashes)
 
 	late := s.outcome("after", 1, 6, contract.StatusCompleted)
 	require.ErrorIs(t, old.Write(late), ErrFenced)
@@ -151,11 +151,11 @@ func TestJournalledOffsetsOutliveTidyingButNotAReset(t *testing.T) {
 	require.Equal(t, []string{"{[3,5),[9,10)}"}, s.lines(`SELECT offsets::text FROM waybill_progress`))
 	lease.Release(t.Context())
 
-	_, left := s.acquire(Partition{Committed: 2})
-	require.Equal(t, offsets.Set{{First: 3, End: 5}, {First: 9, End: 10}}, left.Journalled)
-	require.Zero(t, left.Crashes)
-	_, left = s.acquire(Partition{Committed: 2, Reset: true})
-	require.Empty(t, left.Journalled)
+	_, inherited := s.acquire(Partition{Committed: 2})
+	require.Equal(t, offsets.Set{{First: 3, End: 5}, {First: 9, End: 10}}, inherited.Journalled)
+	require.Zero(t, inherited.Crashes)
+	_, inherited = s.acquire(Partition{Committed: 2, Reset: true})
+	require.Empty(t, inherited.Journalled)
 }
 
 func TestAnIDTakenAfterAdmissionIsJournalledUnderItsOwn(t *testing.T) {

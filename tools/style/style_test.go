@@ -17,7 +17,6 @@ import (
 // notYetClean lists the directories and files that are exempt.
 var notYetClean = []string{
 	"admin",
-	"journal",
 	"replay",
 }
 

@@ -16,7 +16,7 @@ WITH through AS (
     ) AS at
 ),
 -- A row is known if it has failed or waited before. Its completion is charted when it is recounted.
-stretch AS (
+page AS (
     SELECT message_id, occurred_at, status = 'COMPLETED' AS completed,
         CASE
             WHEN status = 'COMPLETED' AND last_attempt = 1 AND updated_at = occurred_at THEN false
@@ -31,20 +31,20 @@ noted AS (
     SELECT $1, array_agg(message_id), $2, NULL::timestamptz
     FROM (
         SELECT message_id, row_number() OVER () / 1000 AS part
-        FROM (SELECT message_id FROM stretch WHERE NOT completed AND NOT known) ids
+        FROM (SELECT message_id FROM page WHERE NOT completed AND NOT known) ids
     ) parts
     GROUP BY part
 ),
 charted AS (
     INSERT INTO waybill_series AS t (integration, at, completed)
     SELECT $1, date_bin('10 seconds', occurred_at, 'epoch'), count(*)
-    FROM stretch
+    FROM page
     WHERE completed AND NOT known
     GROUP BY 2
     ON CONFLICT (integration, at) DO UPDATE
     SET completed = t.completed + EXCLUDED.completed
 )
 UPDATE waybill_tally
-SET counted_through = (TABLE through), messages = messages + (SELECT count(*) FROM stretch)
+SET counted_through = (TABLE through), messages = messages + (SELECT count(*) FROM page)
 WHERE integration = $1
 RETURNING counted_through

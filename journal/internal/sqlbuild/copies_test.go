@@ -26,7 +26,7 @@ func TestSQLFilesAgreeWithTheFragmentsThatTheyCopy(t *testing.T) {
 		"retention/sql/erase_log.sql":         {"'" + ReasonDeleted + "'"},
 		"retention/sql/erase_waiting.sql":     {OwnsWaiting("$2")},
 		"retention/sql/find_restored.sql": {
-			OwnsStep("m.message_id", "$1"), ClaimedByAnother("e.message_id", "$1"), ClaimedByAnother("m.message_id", "$1"),
+			ownsStep("m.message_id", "$1"), ClaimedByAnother("e.message_id", "$1"), ClaimedByAnother("m.message_id", "$1"),
 		},
 	} {
 		sql, err := os.ReadFile(filepath.Join("../..", file))

@@ -33,10 +33,11 @@ func LagOf(integration string) string {
 		(SELECT group_lag FROM waybill_tally WHERE integration = ` + integration + ` AND group_lag_at > now() - interval '30 seconds'))`
 }
 
-// ListedAction is all but what a job did to each message. Only these are indexed by integration.
+// ListedAction holds for every waybill_action row but those that a bulk job wrote for its
+// single messages. Only these are indexed by integration.
 const ListedAction = `(job_id IS NULL OR message_id IS NULL)`
 
-// PruneLock is the advisory lock that a prune holds from its last judgement to its commit.
+// PruneLock is the advisory lock that a prune holds from its final check to its commit.
 const PruneLock = `hashtextextended('prune', 'waybill_message'::regclass::oid::bigint)`
 
 // ReasonDeleted is the replay_disabled_reason of an attempt that came after its

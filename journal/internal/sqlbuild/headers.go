@@ -34,8 +34,10 @@ func DecodeHeaders(data []byte) (contract.Headers, error) {
 			return nil, errCorruptHeaders
 		}
 		var field []byte
-		if data = data[n:]; length >= 0 {
-			field, data = data[:length:length], data[length:]
+		data = data[n:]
+		if length >= 0 {
+			field = data[:length:length]
+			data = data[length:]
 		}
 		fields = append(fields, field)
 	}

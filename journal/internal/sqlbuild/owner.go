@@ -10,15 +10,15 @@ func OwnsWaiting(integration string) string {
 	return `(SELECT p.integration FROM waybill_partition p WHERE p.partition_id = w.partition_id) = ` + integration
 }
 
-// ClaimedByAnother holds if Waybill took the id in for another integration, whose
-// step results they then are.
+// ClaimedByAnother holds if the id's claim is another integration's. Its step results
+// then belong to that integration too.
 func ClaimedByAnother(id, integration string) string {
 	return `EXISTS (SELECT FROM waybill_message claim WHERE claim.message_id = ` + id + ` AND claim.integration <> ` + integration + ` OFFSET 0)`
 }
 
-// OwnsStep holds if the ledger row s of the id is the integration's. A row is that
+// ownsStep holds if the ledger row s of the id is the integration's. A row is that
 // of the id's first owner, unless another's attempt lists its outcome.
-func OwnsStep(id, integration string) string {
+func ownsStep(id, integration string) string {
 	return `(
 		SELECT coalesce((
 			SELECT a.integration FROM bip_message_attempt a WHERE a.message_id = ` + id + ` AND a.integration <> earliest.owner
@@ -29,12 +29,12 @@ func OwnsStep(id, integration string) string {
 }
 
 // LedgerKeys gives the ledger keys that the integration $2 has for the messages
-// $1. Camel cuts a ledger row's message_id at the first colon (STP-15), so the key
-// has the last word.
+// $1. Camel cuts a ledger row's message_id at the first colon (STP-15), so rows are
+// matched by their key.
 var LedgerKeys = `
 	SELECT s.idempotency_key FROM unnest($1::text[]) id JOIN bip_step_outcome s
 		ON s.message_id = ANY(ARRAY[id, split_part(id, ':', 1)]) AND s.idempotency_key = id || ':' || s.step_id
-	WHERE ` + OwnsStep("id", "$2")
+	WHERE ` + ownsStep("id", "$2")
 
 // ActionsOn chooses the audit entries of the integration $2 on the messages $1. A
 // publish is filed under the producer's id, and its message may get a scoped one.

@@ -23,7 +23,10 @@ func ScanRow(query *pgx.QueuedQuery, dest ...any) {
 // ScanRows reads each of a query's rows into dest, and calls each.
 func ScanRows(query *pgx.QueuedQuery, each func(), dest ...any) {
 	query.Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, dest, func() error { each(); return nil })
+		_, err := pgx.ForEachRow(rows, dest, func() error {
+			each()
+			return nil
+		})
 		return err
 	})
 }

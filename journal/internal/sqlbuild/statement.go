@@ -41,7 +41,7 @@ func New() *Statement {
 	return s
 }
 
-// Release gives the statement's buffers up for reuse.
+// Release returns the statement's buffers to the pool.
 func (s *Statement) Release() { statements.Put(s) }
 
 // With adds a named part. The query's verbs are filled from args, which are
@@ -52,7 +52,8 @@ func (s *Statement) With(name, query string, args ...any) {
 
 // Bind ends the parameter that was appended to data, and returns its placeholder.
 func (s *Statement) Bind(oid uint32) string {
-	s.ends, s.OIDs = append(s.ends, len(s.Data)), append(s.OIDs, oid)
+	s.ends = append(s.ends, len(s.Data))
+	s.OIDs = append(s.OIDs, oid)
 	return "$" + strconv.Itoa(len(s.OIDs))
 }
 
@@ -69,9 +70,11 @@ func (s *Statement) SQL(query string) string {
 
 // Values returns the bound parameters, in binary form.
 func (s *Statement) Values() [][]byte {
-	values, start := make([][]byte, len(s.ends)), 0
+	values := make([][]byte, len(s.ends))
+	start := 0
 	for i, end := range s.ends {
-		values[i], start = s.Data[start:end:end], end
+		values[i] = s.Data[start:end:end]
+		start = end
 	}
 	return values
 }
@@ -208,9 +211,9 @@ func NamesJSON(names []string) string {
 	return JSONText(names)
 }
 
-// Unless returns the clause, or nothing for a plain insert.
-func Unless(plain bool, clause string) string {
-	if plain {
+// Unless returns the clause, or nothing if omit is true.
+func Unless(omit bool, clause string) string {
+	if omit {
 		return ""
 	}
 	return clause

@@ -10,7 +10,7 @@ WITH given AS (
     FROM (
         SELECT unnest($1) AS message_id, unnest($2) AS attempt, unnest($3) AS partition_id,
             unnest($4) AS lane, unnest($5) AS seq, unnest($6) AS verdict, unnest($7) AS due_now,
-            unnest($8) AS status, unnest($9) AS error, unnest($10) AS mark, unnest($11) AS mark_reason
+            unnest($8) AS status, unnest($9) AS error, unnest($10) AS mark, unnest($11) AS disposition_reason
     ) r
 ),
 vacated AS (
@@ -18,13 +18,13 @@ vacated AS (
     WHERE (t.partition_id, t.lane, t.seq) = (given.partition_id, given.lane, given.seq) AND given.verdict = ''
         AND NOT given.due_now
 ),
-hurried AS (
+made_due AS (
     UPDATE waybill_waiting t
     SET due_at = now()
     FROM given
     WHERE (t.partition_id, t.lane, t.seq) = (given.partition_id, given.lane, given.seq) AND given.due_now
 ),
-condemned AS (
+to_dead_letter AS (
     UPDATE waybill_waiting t
     SET state = 'queued', due_at = NULL, verdict = given.verdict
     FROM given
@@ -36,9 +36,9 @@ woken AS (
     SET due_at = now()
     WHERE (partition_id, lane) IN (SELECT partition_id, lane FROM given)
 ),
-marks AS (
+dispositions AS (
     INSERT INTO waybill_mark (message_id, attempt, mark, integration, reason)
-    SELECT message_id, attempt, mark, $12, nullif(mark_reason, '')
+    SELECT message_id, attempt, mark, $12, nullif(disposition_reason, '')
     FROM given
     WHERE mark <> ''
     ON CONFLICT DO NOTHING

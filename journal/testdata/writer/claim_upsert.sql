@@ -1,4 +1,4 @@
--- Admit a new id, soon after a plain insert met a row.
+-- Admit a new id, soon after an insert-only write met a row.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
 -- Parameters: $1 text[], $2 text, $3 text[], $4 text[], $5 text[], $6 text[], $7 text[], $8 bigint[],

@@ -39,7 +39,7 @@ progress AS (
     FROM share
     WHERE offsets <> '{}'
 ),
-marks AS (
+dispositions AS (
     INSERT INTO waybill_mark AS t (message_id, attempt, mark, integration, reason, times)
     SELECT message_id, attempt, mark, $7,
         max(CASE

@@ -1,6 +1,6 @@
 -- Reads the log rows of some ids, whichever integration has them. The last column is the time of the
--- integration's first attempt. A row that was written only once has that time itself, which spares a look-
--- up.
+-- integration's first attempt. A row that was written only once has that time itself, which spares a
+-- look-up.
 --
 -- $1  journal ids
 -- $2  integration

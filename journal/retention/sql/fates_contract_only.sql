@@ -1,25 +1,19 @@
 -- Decides the fate of each old message: 'removed', or the first reason to keep it. The values are those of
--- retention.Fate. This is judge.sql for a store without Waybill's own tables, where false stands for each
--- test of those.
+-- retention.Fate. This is fates.sql without the tests of Waybill's own tables.
 --
 -- $1  journal ids
 -- $2  the time after which a message must not have changed
 -- $3  the time after which Kafka may still have a message
--- $4  as in judge.sql, and without effect
 
-WITH starts AS (
-    SELECT *
-    FROM jsonb_to_recordset($4::jsonb) AS s(topic text, kafka_partition int, kafka_offset bigint)
-)
 SELECT message_id,
     CASE
-        WHEN status = 'RECEIVED' OR false THEN 'waiting'
-        WHEN status <> 'COMPLETED' AND NOT false THEN 'unresolved'
+        WHEN status = 'RECEIVED' THEN 'waiting'
+        WHEN status <> 'COMPLETED' THEN 'unresolved'
         WHEN resends.in_flight THEN 'resend-in-flight'
-        WHEN payload_deleted_at IS NOT NULL OR false THEN 'erasure-marker'
-        WHEN attempts.shared OR false THEN 'shared-id'
-        WHEN changed_at >= $2 OR false THEN 'recently-changed'
-        WHEN changed_at >= $3 OR false THEN 'still-in-kafka'
+        WHEN payload_deleted_at IS NOT NULL THEN 'erasure-marker'
+        WHEN attempts.shared THEN 'shared-id'
+        WHEN changed_at >= $2 THEN 'recently-changed'
+        WHEN changed_at >= $3 THEN 'still-in-kafka'
         ELSE 'removed'
     END
 FROM bip_message_log l,

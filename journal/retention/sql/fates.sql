@@ -1,5 +1,5 @@
 -- Decides the fate of each old message: 'removed', or the first reason to keep it. The values are those of
--- retention.Fate. A change here belongs in judge_contract_only.sql too.
+-- retention.Fate. A change here belongs in fates_contract_only.sql too.
 --
 -- $1  journal ids
 -- $2  the time after which a message must not have changed

@@ -28,20 +28,21 @@ func noteChanged(query, changedAt, watchedSince string) string {
 		FROM (SELECT message_id, row_number() OVER () / 1000 AS part FROM (` + query + `) ids) parts GROUP BY part`
 }
 
-// Advance does a bounded share of the tally's work, unless another process
-// is at it or has caught up within the last second.
+// Advance counts a bounded number of new and changed messages, unless another process
+// is doing so or has caught up within the last second.
 func Advance(ctx context.Context, db *journal.DB, integration string) (caughtUp bool, err error) {
 	err = db.Change(ctx, integration, func(c *journal.Change) error {
 		var logs, resends, until time.Time
 		err := c.Batch(func(b *pgx.Batch) {
 			b.Queue(`INSERT INTO waybill_tally (integration) SELECT $1
 				WHERE NOT EXISTS (SELECT FROM waybill_tally WHERE integration = $1) ON CONFLICT DO NOTHING`, integration)
-			// The margin is for transactions that have taken their time and not committed yet.
+			// The margin is for transactions that have read the clock and not committed yet.
 			sqlbuild.ScanRow(b.Queue(`
 				SELECT counted_through, resends_through, now() - interval '2 seconds' FROM waybill_tally
 				WHERE integration = $1 AND round_due_at <= now() FOR UPDATE SKIP LOCKED`, integration), &logs, &resends, &until)
 		})
-		if caughtUp = true; err != nil || until.IsZero() {
+		caughtUp = true
+		if err != nil || until.IsZero() {
 			return err
 		}
 		var ids []model.ID
@@ -53,7 +54,7 @@ func Advance(ctx context.Context, db *journal.DB, integration string) (caughtUp 
 		if err != nil {
 			return err
 		}
-		if err := reread(c, ids); err != nil {
+		if err := recount(c, ids); err != nil {
 			return err
 		}
 		return c.Batch(func(b *pgx.Batch) {
@@ -92,22 +93,22 @@ var (
 		ON CONFLICT (integration, at) DO UPDATE SET lag = EXCLUDED.lag WHERE t.lag IS NULL OR t.lag < EXCLUDED.lag`
 )
 
-// Recount brings the tally up to date with messages that this transaction has
-// changed. It never waits: if the tally is busy, it leaves a note.
+// Recount brings the counts up to date with messages that this transaction has changed.
+// It never waits: if the counts are locked, it leaves the ids to [Advance].
 func Recount(c *journal.Change, ids []model.ID) error {
 	tag, err := c.Exec(`SELECT FROM waybill_tally WHERE integration = $1 FOR UPDATE SKIP LOCKED`, c.Integration)
 	if err != nil {
 		return err
 	}
 	if tag.RowsAffected() > 0 {
-		return reread(c, ids)
+		return recount(c, ids)
 	}
 	_, err = c.Exec(`INSERT INTO waybill_changed (integration, message_ids) VALUES ($1, $2)`, c.Integration, ids)
 	return err
 }
 
-// tallied is a log row as the tally takes it. A row that has gone has no state.
-type tallied struct {
+// logRow is a log row as far as the counts need it. A row that has gone has no state.
+type logRow struct {
 	id                    model.ID
 	group, cause          string
 	state                 api.State
@@ -115,23 +116,24 @@ type tallied struct {
 	occurredAt, updatedAt time.Time
 }
 
-var talliedColumns = []sqlbuild.Column[tallied]{
-	sqlbuild.IDColumn(func(t tallied) model.ID { return t.id }),
-	sqlbuild.TextColumn("state", func(t tallied) string { return string(t.state) }),
-	sqlbuild.IntColumn("attempt", func(t tallied) int32 { return t.attempt }),
-	sqlbuild.TextColumn("group_id", func(t tallied) string { return t.group }),
-	sqlbuild.TextColumn("cause", func(t tallied) string { return t.cause }),
-	sqlbuild.TimeColumn("occurred_at", func(t tallied) time.Time { return t.occurredAt }),
-	sqlbuild.TimeColumn("updated_at", func(t tallied) time.Time { return t.updatedAt }),
+var logRowColumns = []sqlbuild.Column[logRow]{
+	sqlbuild.IDColumn(func(t logRow) model.ID { return t.id }),
+	sqlbuild.TextColumn("state", func(t logRow) string { return string(t.state) }),
+	sqlbuild.IntColumn("attempt", func(t logRow) int32 { return t.attempt }),
+	sqlbuild.TextColumn("group_id", func(t logRow) string { return t.group }),
+	sqlbuild.TextColumn("cause", func(t logRow) string { return t.cause }),
+	sqlbuild.TimeColumn("occurred_at", func(t logRow) time.Time { return t.occurredAt }),
+	sqlbuild.TimeColumn("updated_at", func(t logRow) time.Time { return t.updatedAt }),
 }
 
-// reread makes the tally agree with the ids' log rows. The tally must be locked.
-func reread(c *journal.Change, ids []model.ID) error {
+// recount makes the counts agree with the ids' log rows. The caller holds the lock on
+// the integration's waybill_tally row.
+func recount(c *journal.Change, ids []model.ID) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	var rows []tallied
-	var t tallied
+	var rows []logRow
+	var t logRow
 	var text string
 	err := c.Batch(func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(`
@@ -150,14 +152,16 @@ func reread(c *journal.Change, ids []model.ID) error {
 	if err != nil {
 		return err
 	}
-	if err := writeTally(c, rows); err != nil {
+	if err := applyRows(c, rows); err != nil {
 		return err
 	}
 	_, err = c.Exec(`DELETE FROM waybill_group WHERE integration = $1 AND messages <= 0`, c.Integration)
 	return err
 }
 
-func writeTally(c *journal.Change, rows []tallied) error {
+// applyRows compares each row with what waybill_failure had for it, and applies the
+// difference to the totals, the groups and the charts.
+func applyRows(c *journal.Change, rows []logRow) error {
 	s := sqlbuild.New()
 	name := s.Text(c.Integration)
 	s.With("given", `
@@ -165,9 +169,9 @@ func writeTally(c *journal.Change, rows []tallied) error {
 			f.group_id AS old_group, f.occurred_at AS old_occurred_at, f.integration AS old_integration,
 			(SELECT counted_through FROM waybill_tally WHERE integration = %s) AS counted_through
 		FROM %s LEFT JOIN LATERAL (SELECT * FROM waybill_failure WHERE message_id = r.message_id OFFSET 0) f ON true`,
-		name, sqlbuild.Table(s, rows, talliedColumns))
-	// Camel can take a row over from another integration (JRN-18). It joins this
-	// tally once the other's has let go of it.
+		name, sqlbuild.Table(s, rows, logRowColumns))
+	// Camel can take a row over from another integration (JRN-18). It is counted
+	// here only after the other integration's counts have dropped it.
 	s.With("ours", `SELECT * FROM given WHERE coalesce(old_integration = %s, true)`, name)
 	s.With("closed", `DELETE FROM waybill_failure WHERE message_id = ANY(ARRAY(
 		SELECT message_id FROM ours WHERE NOT open AND old_state IS NOT NULL))`)
