@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,8 +25,21 @@ type chunk struct {
 	due    time.Time
 }
 
+// lossy drops what is written to it once silent is set.
+type lossy struct {
+	io.Writer
+	silent *atomic.Bool
+}
+
+func (w lossy) Write(data []byte) (int, error) {
+	if w.silent.Load() {
+		return len(data), nil
+	}
+	return w.Writer.Write(data)
+}
+
 // forward copies src to dst until src ends, holding each byte for delay.
-func forward(ctx context.Context, dst, src *net.TCPConn, delay time.Duration) error {
+func forward(ctx context.Context, dst io.Writer, src *net.TCPConn, delay time.Duration) error {
 	if delay <= 0 {
 		_, err := io.Copy(dst, src)
 		return err

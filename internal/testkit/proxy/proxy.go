@@ -1,11 +1,12 @@
 // Package proxy is a loopback TCP proxy that imitates a network: it adds delay,
-// cuts connections and refuses new ones.
+// cuts or silences connections, and refuses new ones.
 package proxy
 
 import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/waybill-go/waybill/internal/localstack"
@@ -28,7 +29,13 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	refusing bool
-	open     map[*net.TCPConn]context.CancelFunc // by the client's connection
+	open     map[*net.TCPConn]*link // by the client's connection
+}
+
+// link is one connection through the proxy.
+type link struct {
+	cancel context.CancelFunc
+	silent atomic.Bool
 }
 
 // Start returns a proxy that is listening on a free loopback port.
@@ -37,7 +44,7 @@ func Start(cfg Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{cfg: cfg, listener: listener, open: map[*net.TCPConn]context.CancelFunc{}}
+	p := &Proxy{cfg: cfg, listener: listener, open: map[*net.TCPConn]*link{}}
 	p.running.Go(p.accept)
 	return p, nil
 }
@@ -52,9 +59,20 @@ func (p *Proxy) Addr() string { return localstack.Addr(p.Port()) }
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for client, cancel := range p.open {
+	for client, l := range p.open {
 		reset(client)
-		cancel()
+		l.cancel()
+	}
+}
+
+// Silence makes every open connection lose all that is sent on it, as a firewall
+// does that has forgotten it. Neither end learns that the other has closed, until
+// Cut. New connections work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.open {
+		l.silent.Store(true)
 	}
 }
 
@@ -100,17 +118,18 @@ func (p *Proxy) admit(client *net.TCPConn) {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p.open[client] = cancel
+	l := &link{cancel: cancel}
+	p.open[client] = l
 	p.running.Go(func() {
 		defer cancel()
-		p.serve(ctx, client)
+		p.serve(ctx, client, l)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.open, client)
 	})
 }
 
-func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
+func (p *Proxy) serve(ctx context.Context, client *net.TCPConn, l *link) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.cfg.Target)
 	if err != nil {
 		reset(client)
@@ -123,13 +142,21 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
 	var directions sync.WaitGroup
 	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
 		directions.Go(func() {
-			if forward(ctx, ends[0], ends[1], p.cfg.Delay) != nil {
+			err := forward(ctx, lossy{ends[0], &l.silent}, ends[1], p.cfg.Delay)
+			switch {
+			case l.silent.Load():
+				<-ctx.Done()
+			case err != nil:
 				abort()
+			default:
+				_ = ends[0].CloseWrite()
 			}
-			_ = ends[0].CloseWrite()
 		})
 	}
 	directions.Wait()
+	if ctx.Err() != nil {
+		abort()
+	}
 	_, _ = client.Close(), server.Close()
 }
 

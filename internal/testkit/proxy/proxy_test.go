@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"net"
+	"os"
 	"testing"
 	"time"
 
@@ -66,6 +67,17 @@ func TestForwardsCutsAndRefuses(t *testing.T) {
 			require.GreaterOrEqual(t, time.Since(began), 2*delay)
 			p.Cut()
 			require.Error(t, ping(conn))
+			require.NoError(t, ping(dial(t, p)))
+
+			conn = dial(t, p)
+			require.NoError(t, ping(conn))
+			p.Silence()
+			require.NoError(t, conn.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+			require.ErrorIs(t, ping(conn), os.ErrDeadlineExceeded)
+			require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+			require.NoError(t, conn.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+			_, err = conn.Read(make([]byte, 1))
+			require.ErrorIs(t, err, os.ErrDeadlineExceeded, "the server would close in turn")
 			require.NoError(t, ping(dial(t, p)))
 
 			p.Refuse()
