@@ -52,6 +52,7 @@ linters:
           allow:
             - $gostd
             - github.com/waybill-go/waybill/api$
+            - github.com/waybill-go/waybill/internal/httpconn$
         certify:
           list-mode: lax
           files: ["${base-path}/contract/certify/**", "!$test"]
@@ -169,9 +170,10 @@ linters:
         # Within internal, from the bottom up.
         internal-base:
           list-mode: lax
-          files: ["${base-path}/internal/backoff/**", "${base-path}/internal/glob/**", "${base-path}/internal/payloadcrypt/**", "${base-path}/internal/safetext/**", "${base-path}/internal/version/**", "${base-path}/internal/config/**", "${base-path}/internal/auth/**", "!$test"]
+          files: ["${base-path}/internal/backoff/**", "${base-path}/internal/glob/**", "${base-path}/internal/httpconn/**", "${base-path}/internal/payloadcrypt/**", "${base-path}/internal/safetext/**", "${base-path}/internal/version/**", "${base-path}/internal/config/**", "${base-path}/internal/auth/**", "!$test"]
           allow:
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/internal/httpconn$
             - github.com/waybill-go/waybill/internal/config
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }

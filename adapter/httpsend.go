@@ -8,12 +8,33 @@ import (
 	"net/http/httptrace"
 	"sync"
 	"time"
+
+	"github.com/waybill-go/waybill/internal/httpconn"
 )
 
-// maxUnanswered allows one repeat, for a connection that had gone stale.
-const maxUnanswered = 2
+const (
+	// maxUnanswered allows one repeat, for a connection that had gone stale.
+	maxUnanswered = 2
+	// These bound the reading of a body whose status has said all that matters.
+	maxDiscarded = 256 << 10
+	maxBodyWait  = time.Second
+)
 
 var errUnanswered = errors.New("the request was sent twice, and broken off both times without an answer")
+
+// stepClient returns a client that follows no redirect. Our own keeps a
+// connection for each handler.
+func stepClient(given *http.Client, concurrency int) *http.Client {
+	var client http.Client
+	if given != nil {
+		client = *given
+		client.Transport = httpconn.Adopt(given.Transport)
+	} else {
+		client.Transport = httpconn.New(concurrency)
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &client
+}
 
 // send is client.Do with at most one repeat.
 //
@@ -43,6 +64,20 @@ func send(client *http.Client, request *http.Request) (*http.Response, error) {
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
+}
+
+// finish closes an answer from send, and returns up to keep bytes of its body. It reads
+// on a little, so that the connection can be used again, but not for long.
+func finish(response *http.Response, keep int64) (start []byte) {
+	body := response.Body.(cancelOnClose)
+	defer body.Close()
+	giveUp := time.AfterFunc(maxBodyWait, func() { body.cancel(nil) })
+	defer giveUp.Stop()
+	if keep > 0 {
+		start, _ = io.ReadAll(io.LimitReader(body, keep))
+	}
+	_, _ = io.CopyN(io.Discard, body, maxDiscarded)
+	return start
 }
 
 // repeatLimit follows one request from connection to connection.

@@ -2,6 +2,7 @@ package adapter_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/adapter/adaptertest"
+	"github.com/waybill-go/waybill/internal/testkit/proxy"
 )
 
 const idleConnections = 16
@@ -191,4 +194,81 @@ func TestAClientMayMakeRequestsOfItsOwnToSignIn(t *testing.T) {
 	})
 	h := adaptertest.New(adapter.Config{MaxTries: 1}, posting(url), adapter.WithHTTPClient(&http.Client{Transport: signingIn}))
 	require.NoError(t, h.Deliver(t.Context(), adaptertest.Message{}).Err)
+}
+
+func TestSilentConnectionsCostOneTry(t *testing.T) {
+	for _, kind := range []string{"own", "given, with HTTP/2"} {
+		t.Run(kind, func(t *testing.T) {
+			var arriving sync.WaitGroup
+			arriving.Add(idleConnections)
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/warm" {
+					arriving.Done()
+					arriving.Wait()
+				}
+			}))
+			link, err := proxy.Start(proxy.Config{Target: server.Listener.Addr().String()})
+			require.NoError(t, err)
+			var client *http.Client
+			url := "http://" + link.Addr()
+			if kind == "own" {
+				server.Start()
+			} else {
+				server.EnableHTTP2 = true
+				server.StartTLS()
+				client, url = server.Client(), "https://"+link.Addr()
+			}
+			defer server.Close()
+			defer link.Close()
+			result := adaptertest.New(adapter.Config{MaxTries: 2}, adapter.HandlerFunc(func(ctx context.Context, m *adapter.Message) error {
+				timeout := 10 * time.Second
+				if m.Try == 1 {
+					var warming sync.WaitGroup
+					for i := range idleConnections {
+						warming.Go(func() { assert.NoError(t, call(ctx, m, string(rune('a'+i)), "GET", url+"/warm", "")) })
+					}
+					warming.Wait()
+					link.Silence()
+					timeout = 50 * time.Millisecond
+				}
+				ctx, cancel := context.WithTimeout(ctx, timeout)
+				defer cancel()
+				return m.Post(ctx, "erp", url, nil, nil)
+			}), adapter.WithHTTPClient(client)).Deliver(t.Context(), adaptertest.Message{})
+			assert.NoError(t, result.Err)
+		})
+	}
+}
+
+func TestABodyThatStallsDoesNotHoldTheStep(t *testing.T) {
+	for _, status := range []int{http.StatusOK, http.StatusUnprocessableEntity} {
+		for _, http2 := range []bool{false, true} {
+			t.Run(fmt.Sprint(status, " HTTP2=", http2), func(t *testing.T) {
+				t.Parallel()
+				server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					w.WriteHeader(status)
+					_, _ = io.WriteString(w, "the start")
+					assert.NoError(t, http.NewResponseController(w).Flush())
+					<-r.Context().Done()
+				}))
+				server.EnableHTTP2 = http2
+				server.StartTLS()
+				defer server.Close()
+				result := adaptertest.New(adapter.Config{MaxTries: 1}, adapter.HandlerFunc(func(ctx context.Context, m *adapter.Message) error {
+					ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+					defer cancel()
+					err := m.Post(ctx, "erp", server.URL, nil, nil)
+					assert.NoError(t, ctx.Err(), "the step took its whole timeout")
+					return err
+				}), adapter.WithHTTPClient(server.Client())).Deliver(t.Context(), adaptertest.Message{})
+				if status == http.StatusOK {
+					assert.NoError(t, result.Err)
+					return
+				}
+				var answer *adapter.StatusError
+				require.ErrorAs(t, result.Err, &answer)
+				assert.Equal(t, "the start", string(answer.Body))
+			})
+		}
+	}
 }

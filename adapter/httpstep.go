@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -38,7 +37,7 @@ func (m *Message) Post(ctx context.Context, id, url string, header http.Header, 
 		}
 		response, err := s.Do(request)
 		if err == nil {
-			discard(response)
+			finish(response, 0)
 		}
 		return err
 	})
@@ -73,7 +72,6 @@ var retriedStatuses = []int{401, 403, 404, 408, 409, 425, 429}
 
 const (
 	maxErrorBody  = 4 << 10
-	maxDiscarded  = 256 << 10
 	maxRetryAfter = 24 * time.Hour
 )
 
@@ -104,9 +102,8 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", described, withoutURL(err))
 	}
-	defer discard(response)
 	failure := &StatusError{StatusCode: response.StatusCode, request: described}
-	failure.Body, _ = io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status is the failure
+	failure.Body = finish(response, maxErrorBody)
 	if response.StatusCode/100 == 4 && !slices.Contains(retriedStatuses, response.StatusCode) {
 		return nil, Permanent(failure)
 	}
@@ -119,12 +116,6 @@ func withoutURL(err error) error {
 		return urlErr.Err
 	}
 	return err
-}
-
-// discard reads on a little, so that the connection can be used again.
-func discard(response *http.Response) {
-	_, _ = io.CopyN(io.Discard, response.Body, maxDiscarded)
-	_ = response.Body.Close()
 }
 
 // retryAfter reads seconds or a date. It gives no more than 0 for anything else.
@@ -150,20 +141,4 @@ func headerValue(text string) string {
 		}
 	}
 	return string(escaped)
-}
-
-// stepClient returns a client that follows no redirect. Our own keeps a
-// connection for each handler.
-func stepClient(given *http.Client, concurrency int) *http.Client {
-	var client http.Client
-	if given != nil {
-		client = *given
-	} else {
-		client.Transport = &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: concurrency,
-			IdleConnTimeout: 90 * time.Second, TLSHandshakeTimeout: 10 * time.Second,
-		}
-	}
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client
 }

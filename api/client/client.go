@@ -21,6 +21,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/waybill-go/waybill/internal/httpconn"
 )
 
 const (
@@ -42,7 +44,7 @@ type Option func(*Client)
 // WithTransport sends requests through the transport, as for a private CA or for
 // tokens that are renewed. One that sets Authorization needs no token in [New].
 func WithTransport(transport http.RoundTripper) Option {
-	return func(c *Client) { c.http.Transport = transport }
+	return func(c *Client) { c.http.Transport = httpconn.Adopt(transport) }
 }
 
 // New takes the address of a replica or of the console, with or without http://
@@ -65,7 +67,10 @@ func New(address, token string, options ...Option) (*Client, error) {
 		base:  strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/admin"),
 		token: strings.TrimPrefix(token, "Bearer "),
 		// A redirect would turn a POST into a GET, or take the token elsewhere.
-		http: &http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		http: &http.Client{
+			Timeout: timeout, Transport: httpconn.Adopt(nil),
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
 	}
 	for _, option := range options {
 		option(c)

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
+
+	"github.com/waybill-go/waybill/internal/httpconn"
 )
 
 const (
@@ -25,6 +27,7 @@ const (
 type provider struct {
 	settings  OIDCSettings
 	rules     []rule
+	transport http.RoundTripper
 	client    *http.Client
 	discovery singleflight.Group
 	known     atomic.Pointer[discovered]
@@ -39,18 +42,22 @@ type discovered struct {
 // rateLimited limits requests to the provider. A token with an unknown key id triggers a fetch of the
 // keys, so without a limit any caller could make us flood the provider. It is used only for discovery
 // and keys, where concurrent callers share one request.
-type rateLimited struct{ limiter *rate.Limiter }
+type rateLimited struct {
+	limiter *rate.Limiter
+	next    http.RoundTripper
+}
 
 func (p rateLimited) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := p.limiter.Wait(r.Context()); err != nil {
 		return nil, err
 	}
-	return http.DefaultTransport.RoundTrip(r)
+	return p.next.RoundTrip(r)
 }
 
 func newProvider(settings OIDCSettings, rules []rule) *provider {
-	client := &http.Client{Timeout: providerTimeout, Transport: rateLimited{rate.NewLimiter(1, 10)}}
-	return &provider{settings: settings, rules: rules, client: client}
+	transport := httpconn.New(http.DefaultMaxIdleConnsPerHost)
+	client := &http.Client{Timeout: providerTimeout, Transport: rateLimited{rate.NewLimiter(1, 10), transport}}
+	return &provider{settings: settings, rules: rules, transport: transport, client: client}
 }
 
 // discover returns the provider's endpoints and keys, cached for rediscoverAfter. While the provider

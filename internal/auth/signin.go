@@ -77,7 +77,7 @@ func (s *SignIn) Finish(ctx context.Context, flow Flow, code string) (Principal,
 	}
 	// This request is not rate limited. Each sign-in needs its own, so anonymous callers could use up
 	// a shared limit and lock everyone out.
-	unlimited := &http.Client{Timeout: providerTimeout}
+	unlimited := &http.Client{Timeout: providerTimeout, Transport: s.provider.transport}
 	token, err := config.Exchange(oidc.ClientContext(ctx, unlimited), code, oauth2.VerifierOption(flow.Verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
 		return Principal{}, fmt.Errorf("the provider refused the code (%.100s)", cmp.Or(refused.ErrorCode, refused.Response.Status))
