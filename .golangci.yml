@@ -154,6 +154,11 @@ linters:
             - github.com/waybill-go/waybill/replay
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        operations:
+          files: ["${base-path}/replay/**", "${base-path}/admin/**", "!$test"]
+          deny:
+            - { pkg: github.com/waybill-go/waybill/internal/runtime, desc: the runtime calls these packages }
+            - { pkg: github.com/waybill-go/waybill/replay/bulk, desc: only the duties run jobs }
         admin:
           list-mode: lax
           files: ["${base-path}/admin/**", "!$test"]
@@ -202,7 +207,22 @@ linters:
             - github.com/waybill-go/waybill/internal/runtime
             - github.com/waybill-go/waybill/internal/safetext
           deny:
+            - { pkg: github.com/waybill-go/waybill/internal/runtime/duties, desc: only the adapter and the console start the duties }
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        internal-duties:
+          list-mode: lax
+          files: ["${base-path}/internal/runtime/duties/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/api$
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/journal
+            - github.com/waybill-go/waybill/replay
+            - github.com/waybill-go/waybill/internal/backoff
+            - github.com/waybill-go/waybill/internal/kafka
+            - github.com/waybill-go/waybill/internal/version
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+            - { pkg: github.com/waybill-go/waybill/journal/writer, desc: only the engine writes outcomes }
         internal-console:
           list-mode: lax
           files: ["${base-path}/internal/console/**", "!$test"]

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/tracing"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/writer"
@@ -121,7 +122,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
 		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys, TopicNamed: c.ResendTopicPattern != "", Inbox: true,
 	})
-	running.admin, err = admin.New(admin.Config{Settings: c.Admin, Service: running.replay, Logger: a.logger})
+	running.admin, err = admin.New(admin.Config{Settings: c.Admin, Directory: replay.DirectoryOf(running.replay), Logger: a.logger})
 	if err != nil {
 		running.broker.Close()
 		running.db.Close()
@@ -161,10 +162,10 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 		"ordering", c.Ordering, "concurrency", c.Concurrency, "on_failure", c.OnFailure)
 
 	ctx, cancel := context.WithCancel(ctx)
-	var duties sync.WaitGroup
-	defer duties.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer cancel()
-	duties.Go(func() { running.replay.Maintain(ctx, e.Leads) })
-	duties.Go(func() { running.replay.Report(ctx, func() api.ReplicaStatus { return replicaStatus(e) }) })
+	background.Go(func() { duties.Maintain(ctx, running.replay, e.Leads) })
+	background.Go(func() { duties.Heartbeat(ctx, running.replay, func() api.ReplicaStatus { return replicaStatus(e) }) })
 	return e.Run(ctx)
 }

@@ -16,7 +16,7 @@ import (
 func (s *server) auditRead(ctx context.Context, integration, messageID string) error {
 	p := permitOf(ctx)
 	actor := replay.Actor{Identity: principalOf(ctx).Identity, Name: p.claimed, Reason: p.operation}
-	return s.service.AuditAccess(ctx, integration, recovery.ActionReadPayload, messageID, actor)
+	return s.directory.AuditAccess(ctx, integration, recovery.ActionReadPayload, messageID, actor)
 }
 
 type denial struct{ integration, messageID, claimed, reason string }
@@ -43,7 +43,7 @@ func (s *server) auditDenial(ctx context.Context, who auth.Principal, d denial) 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), denialTimeout)
 	defer cancel()
 	actor := replay.Actor{Identity: who.Identity, Name: d.claimed, Reason: d.reason}
-	if err := s.service.AuditAccess(ctx, d.integration, recovery.ActionDenied, d.messageID, actor); err != nil {
+	if err := s.directory.AuditAccess(ctx, d.integration, recovery.ActionDenied, d.messageID, actor); err != nil {
 		s.log.ErrorContext(ctx, "a denial is in the log only", "error", err)
 	}
 }

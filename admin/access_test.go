@@ -14,11 +14,12 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/testkit/oidctest"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
+	"github.com/waybill-go/waybill/replay"
 )
 
 // holding returns a client whose token, named "t", has the grants.
-func holding(t *testing.T, w *replaytest.World, grants string) client {
-	api := serve(t, w.Service, admin.Settings{Tokens: setting.Secret("t 0123456789abcdef " + grants)})
+func holding(t *testing.T, directory *replay.Directory, grants string) client {
+	api := serveDirectory(t, directory, admin.Settings{Tokens: setting.Secret("t 0123456789abcdef " + grants)})
 	api.authorization = "Bearer 0123456789abcdef"
 	return api
 }
@@ -54,7 +55,7 @@ func TestEveryRouteNeedsItsRole(t *testing.T) {
 			t.Run(grants, func(t *testing.T) {
 				w := replaytest.New(t, replaytest.Options{})
 				w.Fail(replaytest.Record("m", "k"))
-				api := holding(t, w, grants)
+				api := holding(t, w.Directory(), grants)
 				eachRoute(t, w, func(method, route string) {
 					got := api.call(method, route, "{}")
 					if strings.Contains(roles, roleFor(method, route)) {
@@ -76,7 +77,7 @@ func TestARoleOnAnotherIntegrationReachesNothing(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
 	w.Fail(replaytest.Record("m", "k"))
-	api, refused := holding(t, w, "owner:billing payloads:billing"), 0
+	api, refused := holding(t, w.Directory(), "owner:billing payloads:billing"), 0
 	eachRoute(t, w, func(method, route string) {
 		got := api.call(method, route, "{}")
 		if strings.Count(route, "/") == 2 { // a list of whatever the caller may see
@@ -116,7 +117,7 @@ func TestTheAuditNamesWhoWasAuthenticated(t *testing.T) {
 func TestStrangersCannotFillTheAudit(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
-	api := holding(t, w, "reader:orders")
+	api := holding(t, w.Directory(), "reader:orders")
 	for range 50 {
 		api.post("/admin/messages/guess/skip", "", "Authorization", "Bearer guess", "x-dashboard-user", "guess").
 			is(http.StatusUnauthorized, "UNAUTHENTICATED")

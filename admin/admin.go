@@ -1,5 +1,8 @@
 // Package admin is the operators' HTTP API under /admin: huma on chi, with one
-// file for each resource, over a [replay.Service].
+// file for each resource, over a [replay.Directory].
+//
+// It is public for the runtime's sake. What the user docs do not show carries no
+// promise, and may change in any release. They show the routes, and [Settings].
 //
 // Every request passes one authentication middleware before it is routed. Every
 // failure is JSON with a stable code, in the shape that the contract gives the
@@ -34,18 +37,18 @@ const (
 
 // Config is what the API serves, and to whom.
 type Config struct {
-	Settings Settings
-	Service  *replay.Service
+	Settings  Settings
+	Directory *replay.Directory
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
 
 type server struct {
-	settings Settings
-	service  *replay.Service
-	log      *slog.Logger
-	router   *chi.Mux
-	api      huma.API
+	settings  Settings
+	directory *replay.Directory
+	log       *slog.Logger
+	router    *chi.Mux
+	api       huma.API
 
 	authenticator *auth.Authenticator
 	denials       denials
@@ -63,14 +66,14 @@ func New(config Config) (http.Handler, error) {
 }
 
 func newServer(config Config) (*server, error) {
-	if config.Service == nil {
-		return nil, errors.New("admin: Config.Service is required")
+	if config.Directory == nil {
+		return nil, errors.New("admin: Config.Directory is required")
 	}
 	if err := config.Settings.Validate(); err != nil {
 		return nil, err
 	}
 	s := &server{
-		settings: config.Settings, service: config.Service, log: cmp.Or(config.Logger, slog.Default()),
+		settings: config.Settings, directory: config.Directory, log: cmp.Or(config.Logger, slog.Default()),
 		router: chi.NewRouter(),
 	}
 	var err error
@@ -134,7 +137,7 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err := s.service.Ready(); err != nil {
+	if err := s.directory.Ready(); err != nil {
 		s.problemFor(ctx, err).write(w)
 		return
 	}

@@ -20,7 +20,7 @@ const resendM = "/admin/messages/m/resend"
 
 // eachRoute visits every route of the router, for the message m of orders.
 func eachRoute(t *testing.T, w *replaytest.World, visit func(method, path string)) {
-	router, err := admin.Router(admin.Config{Service: w.Service})
+	router, err := admin.Router(admin.Config{Directory: w.Directory()})
 	require.NoError(t, err)
 	count := 0
 	require.NoError(t, chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {

@@ -45,7 +45,7 @@ func registerOnIntegration[I interface{ name() IntegrationName }, O any](
 	s *server, right auth.Right, op huma.Operation, handle func(context.Context, *replay.Service, I) (O, error),
 ) {
 	register(s, right, op, func(ctx context.Context, in *I) (*reply[O], error) {
-		service, err := s.service.For(ctx, (*in).name().Integration)
+		service, err := s.directory.For(ctx, (*in).name().Integration)
 		if err != nil {
 			return nil, err
 		}

@@ -23,12 +23,12 @@ func TestADenialIsFiledUnderTheMessagesIntegrationAndDoesNotNameIt(t *testing.T)
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
 	w.Fail(replaytest.Record("m", "k"))
-	w.Service = replay.New(replay.Config{DB: w.Config.DB, Broker: w.Config.Broker, Logger: w.Config.Logger})
+	all := replay.NewDirectory(replay.DirectoryConfig{DB: w.Config.DB, Broker: w.Config.Broker, Logger: w.Config.Logger})
 	for _, grants := range []string{"reader:billing", "operator:billing"} {
-		assert.NotContains(t, holding(t, w, grants).post(resendM, "").is(http.StatusForbidden, "FORBIDDEN").body, "orders", grants)
+		assert.NotContains(t, holding(t, all, grants).post(resendM, "").is(http.StatusForbidden, "FORBIDDEN").body, "orders", grants)
 	}
-	assert.Contains(t, holding(t, w, "reader:orders operator:billing").post(resendM, "").is(http.StatusForbidden, "FORBIDDEN").body, "orders")
-	reader := holding(t, w, "reader:*")
+	assert.Contains(t, holding(t, all, "reader:orders operator:billing").post(resendM, "").is(http.StatusForbidden, "FORBIDDEN").body, "orders")
+	reader := holding(t, all, "reader:*")
 	reader.post(resendM+"?integration=stock", "").is(http.StatusForbidden, "FORBIDDEN")
 	reader.post("/admin/messages/unknown/resend", "").is(http.StatusForbidden, "FORBIDDEN")
 	assert.Equal(t, []string{"orders", "orders", "orders", "stock", ""}, w.Rows(`SELECT integration FROM waybill_action ORDER BY action_id`))
@@ -60,14 +60,14 @@ func TestPublishingOverAMessageIsACorrection(t *testing.T) {
 			w.Service = replay.New(w.Config)
 		}
 		const first, other = `{"id": "m", "payloadText": "first"}`, `{"id": "m", "payloadText": "other"}`
-		operator := holding(t, w, "operator:orders")
+		operator := holding(t, w.Directory(), "operator:orders")
 		require.Equal(t, http.StatusAccepted, operator.post(publishToOrders, first).status, mode)
 		w.End(w.Admit(w.Kafka.Read(w.Config.Topic, 1)[0]), contract.StatusDLQ)
 
 		assert.Equal(t, http.StatusAccepted, operator.post(publishToOrders, first).status, "a retry, %s", mode)
 		assert.Contains(t, operator.post(publishToOrders, other).is(http.StatusForbidden, "FORBIDDEN").body, "needs the role payloads", mode)
 		assert.EqualValues(t, 2, w.Kafka.Count(w.Config.Topic), mode)
-		assert.Equal(t, http.StatusAccepted, holding(t, w, "operator:orders payloads:orders").post(publishToOrders, other).status, mode)
+		assert.Equal(t, http.StatusAccepted, holding(t, w.Directory(), "operator:orders payloads:orders").post(publishToOrders, other).status, mode)
 		assert.Equal(t, []string{"publish|m|64", "publish|m|64", "denied|m|-", "publish-correction|m|64", "resend|m|64"},
 			w.Rows(`SELECT action, message_id, length(payload_sha256) FROM waybill_action ORDER BY action_id`), mode)
 	}
@@ -78,7 +78,7 @@ func TestAClientThatHangsUpIsNoError(t *testing.T) {
 	w := replaytest.New(t, replaytest.Options{})
 	var log strings.Builder
 	handler, err := admin.New(admin.Config{
-		Settings: admin.Settings{Token: token}, Service: w.Service,
+		Settings: admin.Settings{Token: token}, Directory: w.Directory(),
 		Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
 	require.NoError(t, err)

@@ -29,7 +29,11 @@ type client struct {
 
 // serve mounts the API in an outer router, as an adapter does.
 func serve(t *testing.T, service *replay.Service, settings admin.Settings) client {
-	handler, err := admin.New(admin.Config{Settings: settings, Service: service, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	return serveDirectory(t, replay.DirectoryOf(service), settings)
+}
+
+func serveDirectory(t *testing.T, directory *replay.Directory, settings admin.Settings) client {
+	handler, err := admin.New(admin.Config{Settings: settings, Directory: directory, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	require.NoError(t, err)
 	outer := chi.NewRouter()
 	outer.Mount("/admin", handler)

@@ -44,9 +44,9 @@ func (s *server) ownerOf(ctx context.Context, name MessageName, others ...auth.R
 		if err := s.allow(ctx, name.Integration, others...); err != nil {
 			return nil, err
 		}
-		return s.service.For(ctx, name.Integration)
+		return s.directory.For(ctx, name.Integration)
 	}
-	service, err := s.service.Owner(ctx, name.MessageID)
+	service, err := s.directory.Owner(ctx, name.MessageID)
 	if err != nil {
 		return nil, err
 	}

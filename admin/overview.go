@@ -25,8 +25,8 @@ type IntegrationFilter struct {
 	Integration string `query:"integration" doc:"The default is all that the caller may read."`
 }
 
-// scopeOf limits a list to the integration that was asked for, or else to the caller's.
-func (s *server) scopeOf(ctx context.Context, filter IntegrationFilter) (replay.Scope, error) {
+// listed limits a list to the integration that was asked for, or else to the caller's.
+func (s *server) listed(ctx context.Context, filter IntegrationFilter) (replay.Visible, error) {
 	if filter.Integration == "" {
 		if scope := visible(ctx); !scope.All {
 			return scope.Has, nil
@@ -36,7 +36,7 @@ func (s *server) scopeOf(ctx context.Context, filter IntegrationFilter) (replay.
 	if err := s.allow(ctx, filter.Integration); err != nil {
 		return nil, err
 	}
-	_, err := s.service.For(ctx, filter.Integration)
+	_, err := s.directory.For(ctx, filter.Integration)
 	return func(name string) bool { return name == filter.Integration }, err
 }
 
@@ -53,7 +53,7 @@ type groupsInput struct {
 func (s *server) addOverviewRoutes() {
 	register(s, auth.Read, get("list-integrations", "/admin/integrations", "List integrations with their counts, lag and replicas"),
 		func(ctx context.Context, _ *struct{}) (*reply[api.Integrations], error) {
-			return replyWith(s.service.Integrations(ctx, visible(ctx).Has))
+			return replyWith(s.directory.Integrations(ctx, visible(ctx).Has))
 		})
 	registerOnIntegration(s, auth.Read, get("get-integration", integrationPath, "Show an integration's counts, lag and replicas"),
 		func(ctx context.Context, service *replay.Service, _ IntegrationName) (api.Integration, error) {

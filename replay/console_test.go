@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/replay"
@@ -18,7 +19,7 @@ import (
 
 // console serves every integration of a world, with its duties running.
 type console struct {
-	*replay.Service
+	*replay.Directory
 	t *testing.T
 	w *replaytest.World
 	// prefix goes before an integration's name to give its resend topic.
@@ -29,10 +30,10 @@ func newConsole(t *testing.T) console {
 	t.Parallel()
 	c := console{t: t, w: replaytest.New(t, replaytest.Options{}), prefix: testenv.Name("in-") + "."}
 	config := c.w.Config
-	c.Service = replay.New(replay.Config{DB: config.DB, Broker: config.Broker, Logger: config.Logger, TopicPattern: c.prefix + "%s"})
+	c.Directory = replay.NewDirectory(replay.DirectoryConfig{DB: config.DB, Broker: config.Broker, Logger: config.Logger, TopicPattern: c.prefix + "%s"})
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan struct{})
-	go func() { defer close(done); c.Maintain(ctx, nil) }()
+	go func() { defer close(done); duties.MaintainAll(ctx, c.Directory, config.Logger) }()
 	t.Cleanup(func() { stop(); <-done })
 	return c
 }
@@ -82,7 +83,7 @@ func (c console) causes(one *replay.Service) (causes []string) {
 	}
 }
 
-func (c console) search(scope replay.Scope, filter api.Filter, limit int) (ids []string) {
+func (c console) search(scope replay.Visible, filter api.Filter, limit int) (ids []string) {
 	for page := (api.Page{Limit: limit}); ; {
 		result, err := c.Search(c.t.Context(), scope, filter, page)
 		require.NoError(c.t, err)
@@ -202,7 +203,6 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		"cursor":      search(api.Filter{}, api.Page{Cursor: "MTI"}),
 		"exactly one": erase,
 		"text":        c.w.Service.Comment(ctx, "m", replay.Actor{Reason: " "}),
-		"call For":    c.Pause(ctx, replay.Actor{}),
 	} {
 		assert.Equal(t, replay.CodeBadRequest, replay.CodeOf(err), cause)
 		assert.ErrorContains(t, err, cause)

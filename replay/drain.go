@@ -45,14 +45,16 @@ func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drai
 	}
 	var drained Drained
 	remedies := drained.remedies(actor.storable(), holders)
-	for query := (query.HoldQuery{Limit: drainPage}); ; {
-		holds, err := s.Holds(ctx, query)
+	for page := (query.HoldQuery{Limit: drainPage}); ; {
+		holds, err := s.Holds(ctx, page)
 		if err != nil || len(holds) == 0 {
 			return drained, err
 		}
-		query.After = holds[len(holds)-1].QueuePosition
+		page.After = holds[len(holds)-1].QueuePosition
 		for _, r := range remedies {
-			for _, result := range s.settle(ctx, r.rule(), r.among(holds)...) {
+			messages := s.firstIn(holds, r.states)
+			s.settle(ctx, s.commitAndLog, r.rule(), messages)
+			for _, result := range messages {
 				switch {
 				case result.changed:
 					*r.count++
@@ -86,13 +88,14 @@ func (d *Drained) remedies(actor Actor, holders Holders) []remedy {
 	}
 }
 
-func (r remedy) among(holds []query.Hold) (ids []string) {
+// firstIn returns the first message of each held key that is in one of the states.
+func (s *Service) firstIn(holds []query.Hold, states []model.WaitState) (messages []*settling) {
 	for _, h := range holds {
-		if slices.Contains(r.states, h.State) {
-			ids = append(ids, h.MessageID)
+		if slices.Contains(states, h.State) {
+			messages = append(messages, s.byMessageID(h.MessageID))
 		}
 	}
-	return ids
+	return messages
 }
 
 // rule looks at the state again, since it may have changed before the lock.
@@ -104,7 +107,7 @@ func (r remedy) rule() rule {
 		}
 		w := m.Waiting[i]
 		switch {
-		case w.Taken || len(inFlight(m)) > 0:
+		case w.Taken || len(InFlight(m)) > 0:
 			return nil, errRunning
 		case r.kind == recovery.ActionSkip:
 			return []recovery.Settlement{skipped(m, w.Attempt, &w.QueuePosition, r.actor)}, nil

@@ -1,10 +1,12 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
@@ -22,7 +24,7 @@ const (
 // table. Ids, statuses and times stay. Once begun it is seen through even if
 // ctx ends; after an error, repeat it.
 func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseRequest) (api.Erasure, error) {
-	if err := s.needOne(); err != nil {
+	if err := needOperations(s.db); err != nil {
 		return api.Erasure{}, err
 	}
 	named := []string{request.MessageID, request.CorrelationID, request.Key, request.KeyBase64}
@@ -63,7 +65,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 // erase audits each message for the actor, unless that is nil.
 func (s *Service) erase(ctx context.Context, ids []model.ID, actor *Actor) error {
 	for page := range slices.Chunk(ids, erasePage) {
-		err := s.change(ctx, func(c *journal.Change) (actions []recovery.Action, _ error) {
+		err := s.commitAndLog(ctx, func(c *journal.Change) (actions []recovery.Action, _ error) {
 			if actor != nil {
 				for _, id := range page {
 					actions = append(actions, actor.did(recovery.ActionErase, id, 0))
@@ -78,8 +80,8 @@ func (s *Service) erase(ctx context.Context, ids []model.ID, actor *Actor) error
 	return nil
 }
 
-// eraseAgain deals with what another adapter has written back.
-func (s *Service) eraseAgain(ctx context.Context) error {
+// EraseRestored erases the content that another adapter has stored again since an erasure.
+func (s *Service) EraseRestored(ctx context.Context) error {
 	ids, err := retention.FindRestored(ctx, s.db, s.config.Integration)
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func (s *Service) copiesOf(m retention.Erasable) []api.KafkaCopy {
 		copies = append(copies, api.KafkaCopy{MessageID: string(m.ID), Kind: "resend", Topic: topic})
 	}
 	if m.DeadLettered {
-		copies = append(copies, api.KafkaCopy{MessageID: string(m.ID), Kind: "dead-letter", Topic: s.assumedProfile("").DLQTopic})
+		copies = append(copies, api.KafkaCopy{MessageID: string(m.ID), Kind: "dead-letter", Topic: cmp.Or(s.config.DLQTopic, topicname.DLQ)})
 	}
 	return copies
 }

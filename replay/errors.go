@@ -60,7 +60,9 @@ func refuse(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-var errClosed = refuse(CodeNotReplayable, "The store has closed this message to resends.")
+// ErrClosed means that a trigger in the store refused a resend. That undoes the whole transaction,
+// so every message of the batch gets this error.
+var ErrClosed = refuse(CodeNotReplayable, "The store has closed this message to resends.")
 
 // The contract fixes these texts (RSD-5, RSD-6).
 var (

@@ -40,13 +40,13 @@ func (s *Service) endHandoff(ctx context.Context, messageID string, actor Actor,
 		end.MessageID, end.Attempt, end.QueuePosition = m.ID, m.Waiting[i].Attempt, &m.Waiting[i].QueuePosition
 		return []recovery.Settlement{end}, nil
 	}
-	return s.settle(ctx, rule{kind, actor, handoffPatience, notYet{errNotFound}, decide}, messageID)[0].err
+	return s.settleOne(ctx, rule{kind, actor, handoffPatience, notYet{errNotFound}, decide}, messageID)
 }
 
 // notHandedOff returns nil for a repeat. While a resend is in flight, the call
 // may be about the new attempt, so it never counts as one.
 func notHandedOff(m *recovery.Message, kind recovery.ActionKind) error {
-	if len(inFlight(m)) == 0 {
+	if len(InFlight(m)) == 0 {
 		if slices.Contains(m.Actions, kind) {
 			return nil
 		}

@@ -62,7 +62,7 @@ func TestANewOwnerSeesNothingOfTheFirst(t *testing.T) {
 	assert.Empty(t, payload.Headers)
 	_, err = billing.Service.Payload(ctx, "m", 2)
 	assert.Equal(t, replay.CodeNoPayload, replay.CodeOf(err))
-	found, err := billing.Service.Search(ctx, nil, api.Filter{Key: secret}, api.Page{})
+	found, err := billing.Directory().Search(ctx, nil, api.Filter{Key: secret}, api.Page{})
 	require.NoError(t, err)
 	assert.Empty(t, found.Messages)
 

@@ -21,9 +21,9 @@ const (
 	maxBusyJobs = 10
 )
 
-// checkBulk brings a request into its usual form, and returns what it selects.
-func (s *Service) checkBulk(ctx context.Context, r *api.BulkRequest) (selection query.Selection, err error) {
-	if err := s.needOne(); err != nil {
+// CheckJob validates a bulk request, fills in its defaults, and returns what it selects.
+func (s *Service) CheckJob(ctx context.Context, r *api.BulkRequest) (selection query.Selection, err error) {
+	if err := needOperations(s.db); err != nil {
 		return selection, err
 	}
 	if selection, err = selectionOf(r.Filter); err != nil {
@@ -72,11 +72,11 @@ func (s *Service) checkGroup(ctx context.Context, f api.Filter) error {
 	return err
 }
 
-// StartJob records a job for [Service.Maintain] to run, in this process or
+// StartJob records a job for package replay/bulk to run, in this process or
 // another. While a job with the same action and settings has messages left, it
 // returns that one, so a second click starts nothing.
 func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkRequest) (job api.Job, err error) {
-	if _, err = s.checkBulk(ctx, &request); err == nil {
+	if _, err = s.CheckJob(ctx, &request); err == nil {
 		err = s.checkGroup(ctx, request.Filter)
 	}
 	if err == nil && request.Action == api.BulkResend {
@@ -89,7 +89,7 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 	if request.Action == api.BulkSkip {
 		action.Kind = recovery.ActionBulkSkip
 	}
-	err = s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
+	err = s.commitAndLog(ctx, func(c *journal.Change) ([]recovery.Action, error) {
 		busy, err := recovery.LockBusyBulkJobs(c)
 		if err != nil {
 			return nil, err
@@ -121,7 +121,7 @@ func sameWork(a, b api.BulkRequest) bool {
 
 // Job returns one of the integration's jobs.
 func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
-	if err := s.needOne(); err != nil {
+	if err := needOperations(s.db); err != nil {
 		return api.Job{}, err
 	}
 	jobs, err := recovery.ReadBulkJobs(ctx, s.db, []string{s.config.Integration}, id, 1)
@@ -135,16 +135,16 @@ func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
 }
 
 // Jobs returns a page of jobs, newest first.
-func (s *Service) Jobs(ctx context.Context, scope Scope, page api.Page) (api.JobPage, error) {
+func (d *Directory) Jobs(ctx context.Context, visible Visible, page api.Page) (api.JobPage, error) {
 	limit, upTo, err := openPage[int64](page)
 	if err != nil {
 		return api.JobPage{}, err
 	}
-	names, err := s.names(ctx, scope)
+	names, err := d.Names(ctx, visible)
 	if err != nil {
 		return api.JobPage{}, err
 	}
-	jobs, err := recovery.ReadBulkJobs(ctx, s.db, names, cmp.Or(upTo, math.MaxInt64), limit+1)
+	jobs, err := recovery.ReadBulkJobs(ctx, d.db, names, cmp.Or(upTo, math.MaxInt64), limit+1)
 	jobs, next := cutPage(jobs, limit, func(j api.Job) int64 { return j.ID - 1 })
 	return api.JobPage{Jobs: jobs, NextCursor: next}, err
 }
@@ -176,12 +176,12 @@ func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, p
 // CancelJob stops a job. Once it returns, only the batches that were already
 // audited may still be published. A repeat succeeds and changes nothing.
 func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job, error) {
-	if err := s.needOne(); err != nil {
+	if err := needOperations(s.db); err != nil {
 		return api.Job{}, err
 	}
 	action := actor.storable().did(recovery.ActionCancelJob, "", 0)
 	action.JobID = id
-	err := s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
+	err := s.commitAndLog(ctx, func(c *journal.Change) ([]recovery.Action, error) {
 		changed, err := recovery.CancelBulkJob(c, id)
 		if !changed {
 			return nil, err

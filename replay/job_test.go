@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
@@ -112,7 +113,7 @@ func TestAJobLeavesJustTheMessagesThatTheStoreRefuses(t *testing.T) {
 func runJob(t *testing.T, service *replay.Service, request api.BulkRequest) func(what string, reached func(api.Job) bool) api.Job {
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan struct{})
-	go func() { defer close(done); service.Maintain(ctx, func() bool { return false }) }()
+	go func() { defer close(done); duties.Maintain(ctx, service, func() bool { return false }) }()
 	t.Cleanup(func() { stop(); <-done })
 	started, err := service.StartJob(ctx, operator, request)
 	require.NoError(t, err)

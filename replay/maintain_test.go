@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
@@ -27,7 +28,7 @@ func always() bool { return true }
 func maintain(t *testing.T, service *replay.Service, leads func() bool, what string, done func() bool) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan struct{})
-	go func() { service.Maintain(ctx, leads); close(stopped) }()
+	go func() { duties.Maintain(ctx, service, leads); close(stopped) }()
 	defer func() { cancel(); <-stopped }()
 	testenv.Eventually(t, what, done)
 }

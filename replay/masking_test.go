@@ -30,7 +30,7 @@ func TestAnotherAdaptersCredentialsAreMaskedAsTheyAreRead(t *testing.T) {
 	require.NoError(t, err)
 
 	search := func(text string) []api.Message {
-		page, err := w.Service.Search(ctx, nil, api.Filter{Error: text}, api.Page{})
+		page, err := w.Directory().Search(ctx, nil, api.Filter{Error: text}, api.Page{})
 		require.NoError(t, err)
 		return page.Messages
 	}
@@ -63,7 +63,7 @@ func TestASearchConfirmsNoGuessAtAMaskedPassword(t *testing.T) {
 	} {
 		w.Exec(`UPDATE bip_message_log SET error = $1`, text)
 		for guess, want := range map[string]int{"hunter": 0, "host": 1} {
-			page, err := w.Service.Search(t.Context(), nil, api.Filter{MessageID: "m", Error: guess}, api.Page{})
+			page, err := w.Directory().Search(t.Context(), nil, api.Filter{MessageID: "m", Error: guess}, api.Page{})
 			require.NoError(t, err)
 			require.Len(t, page.Messages, want, "%s in %s", guess, text)
 			assert.NotContains(t, fmt.Sprint(page.Messages), "hunter")

@@ -26,7 +26,7 @@ type previewReader func(context.Context, *journal.DB, query.Selection, api.BulkR
 
 func (s *Service) preview(ctx context.Context, request api.BulkRequest, read previewReader) (api.Preview, error) {
 	const examples, overtakers = 10, 20
-	selection, err := s.checkBulk(ctx, &request)
+	selection, err := s.CheckJob(ctx, &request)
 	if err == nil {
 		err = s.checkGroup(ctx, request.Filter)
 	}

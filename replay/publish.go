@@ -1,126 +1,187 @@
 package replay
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
-	"time"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/outbound"
+	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-const (
-	// abandonedAfter is the age at which nobody is still publishing a REQUESTED row.
-	abandonedAfter = broker.PublishTimeout + 5*time.Second
-	// lookAgain is the pause while waiting for another party's write.
-	lookAgain = 50 * time.Millisecond
-)
-
-// publish sends the records of the plans that were requested at that time, even
-// if ctx ends. A failure stops the rest of its key, and no other. A record that is
-// too large stops nothing, since no later try would get it in.
-func (s *Service) publish(ctx context.Context, plans []*plan, requested time.Time) {
-	publishing, cancel := context.WithDeadline(context.WithoutCancel(ctx), requested.Add(broker.PublishTimeout))
-	defer cancel()
-	stopped := map[string]bool{} // by key
-	for next := unsent(plans); len(next) > 0; next = unsent(next) {
-		for i, err := range s.send(publishing, next) {
-			p, key := next[i], string(next[i].record.Key)
-			if errors.Is(err, broker.ErrNotSent) {
-				if stopped[key] || publishing.Err() != nil {
-					p.conclude(err)
-				}
-				continue
-			}
-			if p.conclude(err); err != nil {
-				s.log.ErrorContext(ctx, "a resend was not published", "message_id", string(p.resend.MessageID), "error", p.resend.Error)
-			}
-			if err != nil && !errors.Is(err, broker.ErrTooLarge) {
-				stopped[key] = true
-			}
-		}
+// Publish sends a new message to the integration's input topic, and returns once
+// the broker has acknowledged it. The audit entry is committed first, so nothing
+// is sent unaudited; a failure gets a second entry. Once begun, it is seen
+// through even if ctx ends.
+//
+// A known message's id with another payload is a correction, which mayCorrect, unless
+// nil, can refuse. It is resent with that payload, since one id has one payload.
+func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest, mayCorrect func() error) (api.PublishReceipt, error) {
+	if err := needOperations(s.db); err != nil {
+		return api.PublishReceipt{}, err
 	}
-}
-
-// unsent returns the plans that are audited and have yet to be published.
-func unsent(plans []*plan) []*plan {
-	return slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil || !p.is(contract.ResendRequested) })
-}
-
-// is reports whether the plan has a resend of its own with that status.
-func (p *plan) is(status contract.ResendStatus) bool { return !p.repeat && p.resend.Status == status }
-
-func (p *plan) conclude(err error) {
-	if conclude(&p.resend, err); err != nil {
-		p.err = publishFailure(p.resend, err)
-	}
-}
-
-// endResends says in the audit rows what became of the publishes, in one
-// transaction, even if ctx ends.
-func (s *Service) endResends(ctx context.Context, plans []*plan) {
-	var ended []*model.Resend
-	for _, p := range plans {
-		// The inbox has ended the row of a resend that it took. A correction's copy is still to be dropped.
-		queued := p.resend.ThroughJournal && p.resend.Correction == nil
-		if p.is(contract.ResendPublished) && !queued || p.is(contract.ResendFailed) {
-			ended = append(ended, &p.resend)
-		}
-	}
-	if err := recovery.EndResends(context.WithoutCancel(ctx), s.db, ended); err != nil { // RSD-11
-		s.log.WarnContext(ctx, "resends stay REQUESTED for now: their audit rows could not be updated", "count", len(ended), "error", err)
-	}
-}
-
-// send takes the plans, which have one route, on their way.
-func (s *Service) send(ctx context.Context, plans []*plan) []error {
-	if plans[0].resend.ThroughJournal {
-		queued := make([]recovery.Queued, len(plans))
-		for i, p := range plans {
-			queued[i] = recovery.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: s.lease == nil}
-		}
-		return slices.Repeat([]error{recovery.QueueResends(ctx, s.db, queued)}, len(plans))
-	}
-	if err := s.confirm(ctx, plans[0].route); err != nil {
-		return slices.Repeat([]error{err}, len(plans))
-	}
-	if len(plans) == 1 { // it does not wait its turn behind a job's batch
-		return []error{s.config.Broker.Publish(ctx, plans[0].record)}
-	}
-	return s.config.Broker.PublishAll(ctx, len(plans), func(i int) contract.Record { return plans[i].record })
-}
-
-// conclude sets the status that follows from the outcome of a publish.
-func conclude(r *model.Resend, err error) {
-	r.Status = contract.ResendPublished
+	record, payload, err := s.newRecord(ctx, request)
 	if err != nil {
-		r.Status, r.Error = contract.ResendFailed, contract.ErrorText(err.Error())
+		return api.PublishReceipt{}, err
 	}
+	// The id is the one that the consumer will read, and newRecord has checked the envelope.
+	envelope, _ := contract.ReadEnvelope(s.config.Integration, &record)
+	id := envelope.MessageID
+	var prior recovery.Prior
+	if request.ID != "" { // nothing is known under an id that has just been made up
+		prior, err = recovery.ReadPrior(ctx, s.db, s.config.Integration, id)
+	}
+	action := s.publishAction(actor.storable(), id, prior, payload)
+	corrects := action.Kind == recovery.ActionPublishCorrection
+	describing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
+	defer cancel()
+	problem, remedy, unknown := s.whyNotOurs(describing)
+	// A refusal leaves no audit entry, so it must not tell a caller that a guess at the payload was right.
+	if err == nil && (corrects || problem != "" && prior.JournalID != "") && mayCorrect != nil {
+		err = mayCorrect()
+	}
+	switch {
+	case err != nil:
+		return api.PublishReceipt{}, err
+	case corrects && !prior.Erased:
+		return s.correct(ctx, actor, prior, request, payload)
+	case problem != "":
+		return api.PublishReceipt{}, refuse(CodeForeignTopic, "%s. Send the message with that topic's producer; or, %s.", problem, remedy)
+	case unknown != nil:
+		return api.PublishReceipt{}, &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was published: " + unknown.Error()), cause: unknown}
+	}
+	ctx = context.WithoutCancel(ctx)
+	audit := func(a recovery.Action) error {
+		return s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) { return []recovery.Action{a}, nil })
+	}
+	if err := audit(action); err != nil {
+		return api.PublishReceipt{}, err
+	}
+	if err := s.config.Broker.Publish(ctx, record); err != nil {
+		actor.Reason = err.Error()
+		if err := audit(actor.storable().did(recovery.ActionPublishFailed, action.MessageID, 0)); err != nil {
+			s.log.ErrorContext(ctx, "a failed publish is not in the audit", "message_id", id, "error", err)
+		}
+		return api.PublishReceipt{}, unacknowledged(id, err)
+	}
+	return api.PublishReceipt{
+		Status: string(contract.ResendPublished), MessageID: id, Integration: s.config.Integration,
+		Topic: record.Topic, Sealed: contract.IsSealed(record.Value), Through: api.ThroughKafka, Attempt: 1,
+	}, nil
 }
 
-func publishFailure(r model.Resend, cause error) error {
-	return &Error{Code: CodePublishFailed, Message: r.Error, ReplayID: r.ReplayID, cause: cause}
+// publishAction returns the audit entry for publishing a payload. A repeat is known
+// by the stored payload or, where there is none, by the latest publish's digest.
+func (s *Service) publishAction(actor Actor, id string, prior recovery.Prior, payload []byte) recovery.Action {
+	action, digest := actor.did(recovery.ActionPublish, cmp.Or(prior.JournalID, model.ID(id)), 0), s.digest(payload)
+	if !prior.Erased {
+		action.PayloadSHA256 = digest
+	}
+	same := prior.Digest == digest
+	if prior.Payload != nil {
+		same = bytes.Equal(s.opened(id, prior.Payload), s.opened(id, payload))
+	}
+	if prior.JournalID != "" && (!same || prior.Corrected) {
+		action.Kind = recovery.ActionPublishCorrection
+	}
+	return action
 }
 
-// awaitPublish gives a repeat the answer that the first request gets.
-func (s *Service) awaitPublish(ctx context.Context, r model.Resend) error {
-	for r.Status == contract.ResendRequested {
-		if backoff.Sleep(ctx, lookAgain) != nil {
-			return inFlightRefusal(&r, "Its publish was interrupted, and will be finished without another request.")
-		}
-		now, _, err := recovery.ReadResend(ctx, s.db, r.ReplayID)
-		if err == nil {
-			r = now
-		} else if ctx.Err() == nil {
-			return err
+// correct resends a known message with the payload of a publish.
+func (s *Service) correct(ctx context.Context, actor Actor, prior recovery.Prior, r api.PublishRequest, payload []byte) (api.PublishReceipt, error) {
+	if !prior.Logged {
+		return api.PublishReceipt{}, refuse(CodeRunning, "Nothing was published: a message with this id and another payload is being "+
+			"processed. Use a new id, or correct that message once it has ended.")
+	}
+	receipt, err := s.Resend(ctx, actor, Request{
+		MessageID: string(prior.JournalID), Payload: payload, LeaveOvertaken: true, published: true,
+		guard: func(m *recovery.Message) error {
+			if changesMoreThanPayload(r, m) {
+				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key, type, envelope "+
+					"or headers, and a correction changes only the payload. Use a new id, or give only the id and the payload.")
+			}
+			return nil
+		},
+	})
+	if err != nil {
+		return api.PublishReceipt{}, err
+	}
+	return api.PublishReceipt{
+		Status: string(contract.ResendPublished), MessageID: receipt.MessageID, Integration: receipt.Integration,
+		Topic: receipt.Topic, Sealed: s.config.Keys != nil || contract.IsSealed(payload),
+		Through: receipt.Through, Attempt: receipt.Attempt, LostHeaders: receipt.LostHeaders,
+	}, nil
+}
+
+func changesMoreThanPayload(r api.PublishRequest, m *recovery.Message) bool {
+	differs := func(given, stored string) bool { return given != "" && given != stored }
+	origin, e := cmp.Or(m.Origin, &contract.Record{}), m.Envelope
+	for name, value := range r.Headers {
+		if differs(value, origin.Headers.Text(name)) {
+			return true
 		}
 	}
-	if r.Status != contract.ResendPublished {
-		return publishFailure(r, nil)
+	return differs(r.Key, string(origin.Key)) || differs(r.Type, m.EventType) || differs(r.CorrelationID, e.CorrelationID) ||
+		differs(r.ContentType, e.ContentType) || differs(r.SourceSystem, e.SourceSystem) || r.SchemaVersion != 0 && r.SchemaVersion != e.SchemaVersion
+}
+
+func unacknowledged(id string, err error) error {
+	text := contract.ErrorText(err.Error())
+	switch {
+	case errors.Is(err, broker.ErrTooLarge):
+		return &Error{Code: CodeTooLarge, Message: "Nothing was published: " + text + ".", cause: err}
+	case broker.Refused(err):
+		return &Error{Code: CodePublishFailed, Message: "Nothing was published: " + text, cause: err}
 	}
-	return nil
+	text = fmt.Sprintf("%s. It may have arrived all the same, so repeat the request with the id %q.", text, id)
+	return &Error{Code: CodePublishFailed, Message: text, cause: err}
+}
+
+// newRecord also returns the payload as it was given, since the record's may be sealed.
+func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, payload []byte, err error) {
+	event := outbound.Event{
+		To: s.config.Integration, Topic: s.inputTopic(),
+		ID: r.ID, Type: r.Type, Key: r.Key, CorrelationID: r.CorrelationID, SchemaVersion: r.SchemaVersion,
+	}
+	if event.Payload, event.ContentType, err = payloadOf(r); err != nil {
+		return record, nil, err
+	}
+	if err := s.canSeal(event.Payload); err != nil {
+		return record, nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		event.Headers = event.Headers.With(name, r.Headers[name])
+	}
+	composer := outbound.Composer{Source: cmp.Or(r.SourceSystem, "admin-api"), Keys: s.config.Keys}
+	copies, err := composer.Plan(nil, &event)
+	if err != nil {
+		return record, nil, refuse(CodeBadRequest, "Nothing was published: %v.", err)
+	}
+	return composer.Record(&event, copies[0], outbound.Trace(ctx)), event.Payload, nil
+}
+
+func payloadOf(r api.PublishRequest) (payload []byte, contentType string, err error) {
+	given := 0
+	if r.Payload != nil {
+		given, payload, contentType = given+1, r.Payload, "application/json"
+	}
+	if r.PayloadText != nil {
+		given, payload, contentType = given+1, []byte(*r.PayloadText), "text/plain; charset=utf-8"
+	}
+	if r.PayloadBase64 != nil {
+		given, payload, contentType = given+1, r.PayloadBase64, contract.DefaultContentType
+	}
+	if given != 1 {
+		return nil, "", refuse(CodeBadRequest, "Give exactly one of payload, payloadText and payloadBase64.")
+	}
+	return payload, cmp.Or(r.ContentType, contentType), nil
 }

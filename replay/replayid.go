@@ -11,7 +11,8 @@ import (
 // audit table has no other place to say that a row is ours to finish.
 func newReplayID() uuid.UUID { return signed(uuid.Must(uuid.NewV7())) }
 
-func isOurs(id uuid.UUID) bool { return id == signed(id) }
+// IsOurs reports whether Waybill, and not another adapter, made the replay id.
+func IsOurs(id uuid.UUID) bool { return id == signed(id) }
 
 func signed(id uuid.UUID) uuid.UUID {
 	sum := sha256.Sum256(append([]byte("waybill"), id[:12]...))

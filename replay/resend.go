@@ -2,15 +2,14 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
@@ -39,8 +38,8 @@ type Request struct {
 	// LeaveOvertaken keeps it from running if a newer message of its key has completed by its turn.
 	LeaveOvertaken bool
 
-	// guard, if set, is given the locked message, and may refuse.
-	guard func(*recovery.Message) error
+	// guard may be nil.
+	guard Guard
 	// digest identifies Payload in the audit.
 	digest string
 	// published means that the correction came as a publish under a known id.
@@ -60,12 +59,6 @@ type Receipt struct {
 	LostHeaders []string
 }
 
-// Result is what became of one [Request].
-type Result struct {
-	Receipt Receipt
-	Err     error
-}
-
 // Resend sends a message again as its next attempt (RSD-1 to RSD-13), through Kafka
 // or through the journal.
 //
@@ -73,58 +66,25 @@ type Result struct {
 // receipt, and a different one is refused unless it supersedes. Once begun, a
 // resend is seen through even if ctx ends.
 func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Receipt, error) {
-	result := s.ResendAll(ctx, actor, []Request{request})[0]
-	return result.Receipt, result.Err
-}
-
-// ResendAll is Resend for a set, with one transaction for all. It returns a
-// result for each request, and publishes each key's records in the order given.
-// The set's payloads are in memory at once, so callers keep it to hundreds.
-func (s *Service) ResendAll(ctx context.Context, actor Actor, requests []Request) []Result {
-	plans := s.plan(ctx, actor, s.route(ctx), requests)
-	s.publish(ctx, plans, time.Now())
-	s.endResends(ctx, plans)
-
-	ctx, cancel := context.WithTimeout(ctx, abandonedAfter)
-	defer cancel()
-	results := make([]Result, len(plans))
-	for i, p := range plans {
-		if p.err == nil && p.repeat {
-			p.err = s.awaitPublish(ctx, p.resend)
-		}
-		if results[i].Err = p.err; p.err == nil {
-			r := &p.resend
-			results[i].Receipt = Receipt{p.messageID, s.config.Integration, r.Topic, r.Attempt, r.ReplayID, r.Way(), r.LostHeaders}
-		}
+	if err := s.checkRequest(&request); err != nil {
+		return Receipt{}, err
 	}
-	return results
-}
-
-// plan audits the requests as REQUESTED, even if ctx ends. The caller goes on to
-// [Service.publish] and [Service.endResends].
-func (s *Service) plan(ctx context.Context, actor Actor, route route, requests []Request) []*plan {
-	plans := make([]*plan, len(requests))
-	for i, request := range requests {
-		plans[i] = &plan{request: request, route: route}
-		plans[i].err = s.checkRequest(&plans[i].request)
+	p := &plan{request: request}
+	batch := &ResendBatch{service: s, route: s.route(ctx), plans: []*plan{p}, single: true}
+	batch.audit(ctx, s.commitAndLog, actor, s.candidateIDs(request.MessageID))
+	batch.Send(ctx)
+	batch.Record(ctx)
+	if p.err == nil && p.repeat {
+		p.err = s.awaitFirst(ctx, p.resend)
 	}
-	s.request(context.WithoutCancel(ctx), actor.storable(), slices.DeleteFunc(slices.Clone(plans), func(p *plan) bool { return p.err != nil }))
-	return plans
+	if p.err != nil {
+		return Receipt{}, p.err
+	}
+	r := &p.resend
+	return Receipt{p.messageID, s.config.Integration, r.Topic, r.Attempt, r.ReplayID, r.Way(), r.LostHeaders}, nil
 }
 
-// plan is a request on its way.
-type plan struct {
-	request   Request
-	route     route
-	messageID string
-	resend    model.Resend
-	outgoing
-	// repeat means that resend is an earlier, identical request's.
-	repeat     bool
-	supersedes []*model.Resend
-	err        error
-}
-
+// checkRequest drops the blank steps of a request, and refuses one that is over a limit.
 func (s *Service) checkRequest(r *Request) error {
 	r.RedoSteps = slices.DeleteFunc(slices.Clone(r.RedoSteps), func(step string) bool { return strings.TrimSpace(step) == "" })
 	longest, total := 0, 0
@@ -143,72 +103,28 @@ func (s *Service) checkRequest(r *Request) error {
 	case r.NewRequest && len(r.RedoSteps) == 0:
 		return refuse(CodeBadRequest, "newRequest is for the steps in redoSteps, which names none.")
 	case r.Payload != nil || r.NewRequest:
-		return s.needOperations()
+		return needOperations(s.db)
 	}
-	return s.Ready()
+	return needChecked(s.db)
 }
 
-// request commits the REQUESTED rows, or gives a plan its refusal.
-func (s *Service) request(ctx context.Context, actor Actor, plans []*plan) {
-	if len(plans) == 0 {
-		return
-	}
-	err := s.withRereads(ctx, func(known rereads) error {
-		return s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.writePlans(c, actor, plans, known) })
-	})
-	if recovery.IsClosedToResend(err) {
-		err = errClosed
-	}
-	if err != nil {
-		for _, p := range plans {
-			p.err = err
+// awaitFirst gives a repeated request the answer that the first one gets.
+func (s *Service) awaitFirst(ctx context.Context, r model.Resend) error {
+	ctx, cancel := context.WithTimeout(ctx, AbandonedAfter)
+	defer cancel()
+	for r.Status == contract.ResendRequested {
+		if backoff.Sleep(ctx, pollInterval) != nil {
+			return InFlightRefusal(&r, "Its publish was interrupted, and will be finished without another request.")
+		}
+		now, _, err := recovery.ReadResend(ctx, s.db, r.ReplayID)
+		if err == nil {
+			r = now
+		} else if ctx.Err() == nil {
+			return err
 		}
 	}
-}
-
-func (s *Service) writePlans(c *journal.Change, actor Actor, plans []*plan, known rereads) ([]recovery.Action, error) {
-	ids := make([]string, len(plans))
-	for i, p := range plans {
-		ids[i] = p.request.MessageID
+	if r.Status != contract.ResendPublished {
+		return publishFailure(r, nil)
 	}
-	all, err := recovery.Lock(c, s.journalIDs(ids))
-	if err != nil {
-		return nil, err
-	}
-	var requested, superseded []*model.Resend
-	var actions []recovery.Action
-	var missing rereadNeeded
-	heldUp := false
-	for _, p := range plans {
-		if *p = (plan{request: p.request, route: p.route, err: errUnpublished}); !heldUp {
-			p.err = s.decide(c, p, all, actor, known)
-			heldUp = errors.Is(p.err, errUnpublished)
-		}
-		if needed, ok := errors.AsType[rereadNeeded](p.err); ok {
-			missing = append(missing, needed...)
-		}
-		if p.err != nil || p.repeat {
-			continue
-		}
-		for _, r := range p.supersedes {
-			action := actor.did(recovery.ActionSupersede, r.MessageID, r.Attempt)
-			action.ReplayID = r.ReplayID
-			actions = append(actions, action)
-		}
-		action := actor.did(recovery.ActionResend, p.resend.MessageID, p.resend.Attempt)
-		action.ReplayID, action.ResendDetail = p.resend.ReplayID, p.resend.ResendDetail
-		if p.request.published {
-			correction := actor.did(recovery.ActionPublishCorrection, p.resend.MessageID, 0)
-			correction.PayloadSHA256 = p.resend.PayloadSHA256
-			actions = append(actions, correction)
-		}
-		actions, requested, superseded = append(actions, action), append(requested, &p.resend), append(superseded, p.supersedes...)
-	}
-	if len(missing) > 0 {
-		return nil, missing
-	}
-	if err := recovery.RequestResends(c, requested); err != nil {
-		return nil, err
-	}
-	return actions, recovery.SupersedeResends(c, superseded)
+	return nil
 }

@@ -56,6 +56,14 @@ func refused(t *testing.T, err error, code replay.Code, text string) {
 	assert.Equal(t, code, replay.CodeOf(err))
 }
 
+// committer stands in for a bulk job's.
+func committer(w *replaytest.World) replay.Committer {
+	return func(ctx context.Context, work replay.Work) error {
+		_, err := w.Service.Commit(ctx, work)
+		return err
+	}
+}
+
 func headers(r *kgo.Record) (list []string) {
 	for _, h := range r.Headers {
 		list = append(list, fmt.Sprintf("%s=%s", h.Key, h.Value))
@@ -166,6 +174,10 @@ func TestOneResendInFlight(t *testing.T) {
 }
 
 func TestReplicasRaceOnOneMessage(t *testing.T) {
+	type result struct {
+		Receipt replay.Receipt
+		Err     error
+	}
 	onBothSchemas(t, func(t *testing.T, w *replaytest.World) {
 		config := w.Config
 		config.DB = w.Open()
@@ -175,12 +187,12 @@ func TestReplicasRaceOnOneMessage(t *testing.T) {
 		for round := range rounds {
 			id := fmt.Sprint("m", round)
 			w.Fail(record(id, "k"))
-			results := make([]replay.Result, 8)
+			results := make([]result, 8)
 			var racers sync.WaitGroup
 			for i := range results {
 				racers.Go(func() {
 					actor := replay.Actor{Reason: fmt.Sprint("reason ", i/4)}
-					results[i] = replicas[i%2].ResendAll(t.Context(), actor, []replay.Request{{MessageID: "unknown"}, {MessageID: id}})[1]
+					results[i].Receipt, results[i].Err = replicas[i%2].Resend(t.Context(), actor, replay.Request{MessageID: id})
 				})
 			}
 			racers.Wait()
@@ -189,7 +201,7 @@ func TestReplicasRaceOnOneMessage(t *testing.T) {
 				winners, losers = losers, winners
 			}
 			for i := range winners {
-				assert.Equal(t, replay.Result{Receipt: winners[0].Receipt}, winners[i])
+				assert.Equal(t, result{Receipt: winners[0].Receipt}, winners[i])
 				refused(t, losers[i].Err, replay.CodeResendInFlight, "attempt 2")
 			}
 		}
@@ -198,15 +210,19 @@ func TestReplicasRaceOnOneMessage(t *testing.T) {
 	})
 }
 
-func TestASetKeepsEachKeysOrder(t *testing.T) {
+func TestABatchKeepsEachKeysOrder(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	var requests []replay.Request
+	items := []replay.JobItem{{ID: "unknown"}}
 	for i := range 30 {
 		w.Fail(record(fmt.Sprint(i), fmt.Sprint("key", i%3)))
-		requests = append(requests, replay.Request{MessageID: fmt.Sprint(i)})
+		items = append(items, replay.JobItem{ID: model.ID(fmt.Sprint(i))})
 	}
-	results := w.Service.ResendAll(t.Context(), operator, append(requests, requests[0]))
-	assert.Equal(t, results[0], results[30])
+	batch, err := w.Service.AuditResends(t.Context(), committer(w), operator, items, false)
+	require.NoError(t, err)
+	batch.Send(t.Context())
+	batch.Record(t.Context())
+	refused(t, batch.Errs()[0], replay.CodeNotFound, "not found")
+	assert.Equal(t, make([]error, 30), batch.Errs()[1:])
 	values := map[string][]string{}
 	for _, r := range w.Kafka.Read(w.Config.Topic, 60) {
 		values[string(r.Key)] = append(values[string(r.Key)], string(r.Value))

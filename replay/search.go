@@ -18,16 +18,17 @@ import (
 
 // Search returns a page of the messages that match, newest first. A page may be
 // short, or even empty, and still have a cursor.
-func (s *Service) Search(ctx context.Context, scope Scope, filter api.Filter, page api.Page) (api.MessagePage, error) {
+func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filter, page api.Page) (api.MessagePage, error) {
 	limit, after, badPage := openPage[query.SearchCursor](page)
 	selection, err := selectionOf(filter)
 	if err := cmp.Or(badPage, err); err != nil {
 		return api.MessagePage{}, err
 	}
-	if selection.Integrations, err = s.names(ctx, scope); err != nil {
+	selection.Integrations, err = d.Names(ctx, visible)
+	if err != nil {
 		return api.MessagePage{}, err
 	}
-	found, err := query.Search(ctx, s.db, selection, after, limit)
+	found, err := query.Search(ctx, d.db, selection, after, limit)
 	result := api.MessagePage{Messages: found.Messages, Current: found.Current}
 	if found.Next != nil {
 		if result.NextCursor = cursorOf(found.Next); len(found.Messages) < limit {
@@ -73,7 +74,7 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 
 // journalID returns the id under which the Service's integration has the message.
 func (s *Service) journalID(ctx context.Context, messageID string) (id model.ID, err error) {
-	if err = s.needOne(); err == nil && isStorable(messageID) {
+	if err = needOperations(s.db); err == nil && isStorable(messageID) {
 		id, err = query.JournalID(ctx, s.db, s.config.Integration, messageID)
 	}
 	if err == nil && id == "" {
@@ -96,7 +97,7 @@ func (s *Service) Message(ctx context.Context, messageID string) (api.MessageDet
 }
 
 // Payload returns the stored payload of an attempt, or of the last one for 0.
-// The caller audits the read: see [Service.AuditAccess].
+// The caller audits the read: see [Directory.AuditAccess].
 func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) (api.Payload, error) {
 	id, err := s.journalID(ctx, messageID)
 	if err != nil {
@@ -111,7 +112,7 @@ func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) 
 
 // Comment adds the actor's reason to the message's timeline.
 func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) error {
-	if err := s.needOne(); err != nil {
+	if err := needOperations(s.db); err != nil {
 		return err
 	}
 	if actor = actor.storable(); actor.Reason == "" {
@@ -121,32 +122,7 @@ func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) er
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, func(*journal.Change) ([]recovery.Action, error) {
+	return s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) {
 		return []recovery.Action{actor.did(recovery.ActionComment, id, 0)}, nil
 	})
-}
-
-// Audit returns a page of the audit log, newest first. With a nil scope, a
-// Service of all integrations also lists denials that were about none.
-func (s *Service) Audit(ctx context.Context, scope Scope, filter api.AuditFilter, page api.Page) (api.AuditPage, error) {
-	limit, before, err := openPage[int64](page)
-	if err != nil {
-		return api.AuditPage{}, err
-	}
-	if !isStorable(filter.Action) || !isStorable(filter.Identity) || !isStorable(filter.MessageID) {
-		return api.AuditPage{}, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8.")
-	}
-	names, err := s.names(ctx, scope)
-	if err != nil {
-		return api.AuditPage{}, err
-	}
-	if s.servesAll() && scope == nil {
-		names = nil
-	}
-	filter.Action = strings.ToLower(strings.TrimSpace(filter.Action))
-	actions, next, err := query.ReadAudit(ctx, s.db, names, filter, before, limit)
-	if next == 0 {
-		return api.AuditPage{Actions: actions}, err
-	}
-	return api.AuditPage{Actions: actions, NextCursor: cursorOf(next)}, err
 }

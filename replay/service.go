@@ -1,23 +1,8 @@
-// Package replay holds the operators' operations: finding messages and the causes
-// of failures, resending and skipping one or many, settling handoffs, pausing,
-// draining and erasing. The HTTP API and the console share this one implementation.
-// It is public for the runtime's sake: other programs use package api/client.
-//
-// A [Service] serves one integration, or every integration in a database. The
-// second kind answers lists itself, and [Service.For] and [Service.Owner] give the
-// Service for anything else.
-//
-// Every change names an [Actor], is audited in the transaction that makes it,
-// and is logged. Replicas are serialised by row locks in Postgres, and no
-// transaction stays open while Kafka is called. A refusal is an [*Error].
 package replay
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
-	"strings"
-	"sync"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
@@ -29,10 +14,8 @@ import (
 
 // Config says which integration a [Service] works on, and under what policy.
 type Config struct {
-	DB     *journal.DB
-	Broker *broker.Client
-	// Integration is empty for a Service of every integration in the database,
-	// which takes each one's settings from its heartbeat.
+	DB          *journal.DB
+	Broker      *broker.Client
 	Integration string
 	// Topic is where resends go, and TopicNamed says that the resend pattern names it.
 	Topic      string
@@ -41,9 +24,6 @@ type Config struct {
 	Inbox bool
 	// InputTopic is where new messages are published. It defaults to Topic.
 	InputTopic string
-	// TopicPattern gives the Topic of an integration without a heartbeat (CFG-7).
-	// It defaults to bip.%s.in.
-	TopicPattern string
 	// DLQTopic is named in the answer to an erasure. It defaults to bip.message.dlq.
 	DLQTopic string
 	// Group is the consumer group, whose lag is measured while no replica runs.
@@ -61,41 +41,36 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Service is safe for concurrent use.
+// Service does the operations on one integration. It is safe for concurrent use.
 type Service struct {
 	config Config
 	db     *journal.DB
 	log    *slog.Logger
-	// all is the Service that [Service.For] made this one from, if any.
-	all *Service
-	// lease is set in a bulk job, whose changes are made only while it holds.
-	lease *recovery.BulkJobLease
-	// logging is set in a bulk job too, which does not wait for its log lines.
-	logging *sync.WaitGroup
 }
 
 // New makes a Service. It refuses every call until [journal.DB.Check] has passed.
 func New(config Config) *Service {
-	return &Service{config: config, db: config.DB, log: cmp.Or(config.Logger, slog.Default())}
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	return &Service{config: config, db: config.DB, log: config.Logger}
 }
 
-// Integration returns the name of the integration that the Service works on, or
-// "" if it serves all.
+// Integration returns the name of the integration that the Service works on.
 func (s *Service) Integration() string { return s.config.Integration }
 
-// Ready returns nil once the store has been checked.
-func (s *Service) Ready() error {
-	if !s.db.Checked() {
+// Config returns the Service's settings. Their Logger is never nil.
+func (s *Service) Config() Config { return s.config }
+
+// needChecked refuses until the store has passed its check.
+func needChecked(db *journal.DB) error {
+	if !db.Checked() {
 		return refuse(CodeNotReady, "The message store has not been reached yet; /readyz says why.")
 	}
 	return nil
 }
 
-func (s *Service) hasOperations() bool { return s.db.Features().Operations }
-
-// needOperations is Ready for what the contract's tables cannot do.
-func (s *Service) needOperations() error {
-	if err := s.Ready(); err != nil || s.hasOperations() {
+// needOperations also refuses a store that has only the contract's tables.
+func needOperations(db *journal.DB) error {
+	if err := needChecked(db); err != nil || db.Features().Operations {
 		return err
 	}
 	return &Error{
@@ -105,107 +80,23 @@ func (s *Service) needOperations() error {
 	}
 }
 
-// Actor is who makes a change, and why. Each text is kept up to
-// [contract.MaxErrorBytes].
-type Actor struct {
-	// Identity is who was authenticated. Empty stands for the integration's own
-	// code, and is audited as "application".
-	Identity string
-	// Name is the requester's own, unverified, word for who is asking.
-	Name   string
-	Reason string
-}
-
-// storable returns the actor as it is stored and logged.
-func (a Actor) storable() Actor {
-	clean := func(text string) string {
-		if strings.TrimSpace(text) == "" {
-			return ""
-		}
-		return contract.ErrorText(text)
-	}
-	return Actor{Identity: cmp.Or(clean(a.Identity), "application"), Name: clean(a.Name), Reason: clean(a.Reason)}
-}
-
-func (a Actor) did(kind recovery.ActionKind, id model.ID, attempt int32) recovery.Action {
-	return recovery.Action{
-		Kind: kind, MessageID: id, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
-	}
-}
-
-// change runs work as one transaction with the audit of what it did, and logs
-// that once it is committed.
-func (s *Service) change(ctx context.Context, work func(*journal.Change) ([]recovery.Action, error)) error {
-	if s.servesAll() {
-		return errNeedsOne
-	}
-	var actions []recovery.Action
-	err := s.db.Change(ctx, s.config.Integration, func(c *journal.Change) (err error) {
-		if s.lease != nil {
-			if err := recovery.LockBulkJob(c, *s.lease); err != nil {
-				return err
-			}
-		}
-		if actions, err = work(c); err != nil {
-			return err
-		}
-		for i := range actions {
-			if s.lease != nil {
-				actions[i].JobID = s.lease.Job
-			}
-		}
-		return recovery.Audit(c, actions)
-	})
-	if err != nil {
-		return err
-	}
-	if s.logging != nil {
-		s.logging.Wait() // for those of the batch before
-		s.logging.Go(func() { s.logActions(ctx, actions) })
-	} else {
-		s.logActions(ctx, actions)
-	}
-	return nil
-}
-
-func (s *Service) logActions(ctx context.Context, actions []recovery.Action) {
-	for _, a := range actions {
-		attrs := []any{"action", a.Kind, "identity", a.Identity, "requested_by", a.RequestedBy, "reason", a.Reason}
-		if a.MessageID != "" {
-			attrs = append(attrs, "message_id", string(a.MessageID), "attempt", a.Attempt)
-		}
-		if a.JobID != 0 {
-			attrs = append(attrs, "job", a.JobID)
-		}
-		if a.Kind == recovery.ActionResend {
-			attrs = append(attrs, "through", a.Way())
-		}
-		if a.PayloadSHA256 != "" {
-			attrs = append(attrs, "payload_sha256", a.PayloadSHA256)
-		}
-		s.log.InfoContext(ctx, "operator action", attrs...)
-	}
-}
-
-// journalIDs returns every id that the messages may be journalled under.
-// A job has those already.
-func (s *Service) journalIDs(ids []string) []model.ID {
-	all := make([]model.ID, 0, 2*len(ids))
-	for _, id := range ids {
-		switch {
-		case s.lease != nil:
-			all = append(all, model.ID(id))
-		case isStorable(id):
+// candidateIDs returns every id that the messages may be journalled under. A producer's
+// id that another integration had first is journalled with this integration's prefix.
+func (s *Service) candidateIDs(messageIDs ...string) []model.ID {
+	all := make([]model.ID, 0, 2*len(messageIDs))
+	for _, id := range messageIDs {
+		if isStorable(id) {
 			all = append(all, model.ID(id), model.ScopedID(s.config.Integration, id))
 		}
 	}
 	return all
 }
 
+// isStorable reports whether Postgres can take the text: it is UTF-8, and has no NUL.
 func isStorable(text string) bool { return contract.StorableText(text, len(text)+3) == text }
 
 // find picks the integration's message with that id out of those read for
-// [Service.journalIDs].
+// [Service.candidateIDs].
 func (s *Service) find(all recovery.Messages, id string) (*recovery.Message, error) {
 	own, scoped := all[model.ID(id)], all[model.ScopedID(s.config.Integration, id)]
 	switch {

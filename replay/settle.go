@@ -33,21 +33,40 @@ var errRunning = notYet{refuse(CodeRunning, "Message is being processed right no
 
 // settling is one message under a rule.
 type settling struct {
-	id      string
+	id string
+	// candidates are the journal ids that it may have.
+	candidates []model.ID
+	// guard may be nil.
+	guard Guard
+
 	changed bool
 	err     error
 }
 
-// settle applies a rule to the messages, with one transaction for all.
-func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling {
-	all := make([]*settling, len(ids))
-	for i, id := range ids {
-		all[i] = &settling{id: id}
-	}
+// byMessageID is the settling of a message that is named by its journal id or its producer's id.
+func (s *Service) byMessageID(id string) *settling {
+	return &settling{id: id, candidates: s.candidateIDs(id)}
+}
+
+// byJournalID is the settling of a message whose journal id is known.
+func byJournalID(id model.ID, guard Guard) *settling {
+	return &settling{id: string(id), candidates: []model.ID{id}, guard: guard}
+}
+
+// settleOne applies a rule to the message that an operator has named.
+func (s *Service) settleOne(ctx context.Context, r rule, messageID string) error {
+	one := s.byMessageID(messageID)
+	s.settle(ctx, s.commitAndLog, r, []*settling{one})
+	return one.err
+}
+
+// settle applies a rule to the messages, with one transaction for all, and leaves each
+// one's result in it. Those that are refused with [notYet] get further transactions.
+func (s *Service) settle(ctx context.Context, commit Committer, r rule, all []*settling) {
 	for pending, deadline := all, time.Now().Add(r.patience); len(pending) > 0; {
-		err := s.needOperations()
+		err := needOperations(s.db)
 		if err == nil {
-			err = s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.apply(c, r, pending) })
+			err = commit(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.apply(c, r, pending) })
 		}
 		var again []*settling
 		for _, p := range pending {
@@ -57,34 +76,42 @@ func (s *Service) settle(ctx context.Context, r rule, ids ...string) []*settling
 				p.err, again = refusal.error, append(again, p)
 			}
 		}
-		if pending = again; len(pending) == 0 || time.Now().After(deadline) || backoff.Sleep(ctx, lookAgain) != nil {
+		if pending = again; len(pending) == 0 || time.Now().After(deadline) || backoff.Sleep(ctx, pollInterval) != nil {
 			break
 		}
 	}
-	return all
 }
 
 func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]recovery.Action, error) {
-	ids := make([]string, len(pending))
-	for i, p := range pending {
-		ids[i] = p.id
+	var ids []model.ID
+	for _, p := range pending {
+		ids = append(ids, p.candidates...)
 	}
-	messages, err := recovery.LockWithQueues(c, s.journalIDs(ids))
+	messages, err := recovery.LockWithQueues(c, ids)
 	if err != nil {
 		return nil, err
 	}
 	var settlements []recovery.Settlement
 	var actions []recovery.Action
-	done := map[model.ID]bool{} // the set may name a message twice
+	done := map[model.ID]bool{} // a message that is first in two queues is named twice by a drain
 	for _, p := range pending {
+		p.changed, p.err = false, nil
 		m, err := s.find(messages, p.id)
 		if err != nil {
-			p.changed, p.err = false, r.unknown
+			p.err = r.unknown
 			continue
 		}
-		decided, err := r.decide(m)
-		if p.changed, p.err = len(decided) > 0 && !done[m.ID], err; p.changed {
-			done[m.ID], settlements = true, append(settlements, decided...)
+		if p.guard != nil {
+			p.err = p.guard(m)
+		}
+		if p.err != nil {
+			continue
+		}
+		var decided []recovery.Settlement
+		decided, p.err = r.decide(m)
+		if len(decided) > 0 && !done[m.ID] {
+			p.changed, done[m.ID] = true, true
+			settlements = append(settlements, decided...)
 			actions = append(actions, r.actor.did(r.kind, m.ID, decided[0].Attempt))
 		}
 	}

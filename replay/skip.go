@@ -17,34 +17,33 @@ const ownerPatience = 2 * time.Second
 // dead-lettered message stays DLQ and any other becomes FAILED; either can still
 // be resent. A repeat succeeds and changes nothing.
 func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error {
-	return s.SkipAll(ctx, actor, []string{messageID})[0]
+	return s.settleOne(ctx, skipRule(actor), messageID)
 }
 
-// SkipAll is Skip for a set, with one transaction for all. It returns an error,
-// or nil, for each id.
-func (s *Service) SkipAll(ctx context.Context, actor Actor, messageIDs []string) []error {
-	return s.skipAll(ctx, actor, messageIDs, func(*recovery.Message) error { return nil })
-}
-
-// skipAll gives each locked message to guard first, which may refuse.
-func (s *Service) skipAll(ctx context.Context, actor Actor, messageIDs []string, guard func(*recovery.Message) error) []error {
-	actor = actor.storable()
-	decide := func(m *recovery.Message) ([]recovery.Settlement, error) {
-		if err := guard(m); err != nil {
-			return nil, err
-		}
-		return skip(m, actor)
+// SkipItems is Skip for a bulk job's messages, with one transaction for all. It returns
+// an error, or nil, for each.
+func (s *Service) SkipItems(ctx context.Context, commit Committer, actor Actor, items []JobItem) []error {
+	messages := make([]*settling, len(items))
+	for i, item := range items {
+		messages[i] = byJournalID(item.ID, item.Guard)
 	}
-	errs := make([]error, len(messageIDs))
-	for i, result := range s.settle(ctx, rule{recovery.ActionSkip, actor, ownerPatience, errNotFound, decide}, messageIDs...) {
-		errs[i] = result.err
+	s.settle(ctx, commit, skipRule(actor), messages)
+	errs := make([]error, len(items))
+	for i, m := range messages {
+		errs[i] = m.err
 	}
 	return errs
 }
 
+func skipRule(actor Actor) rule {
+	actor = actor.storable()
+	decide := func(m *recovery.Message) ([]recovery.Settlement, error) { return skip(m, actor) }
+	return rule{recovery.ActionSkip, actor, ownerPatience, errNotFound, decide}
+}
+
 func skip(m *recovery.Message, actor Actor) ([]recovery.Settlement, error) {
-	if open := inFlight(m); len(open) > 0 {
-		return nil, inFlightRefusal(open[0], "Skip the message if that fails too.")
+	if open := InFlight(m); len(open) > 0 {
+		return nil, InFlightRefusal(open[0], "Skip the message if that fails too.")
 	}
 	var settlements []recovery.Settlement
 	for _, w := range m.Waiting {

@@ -41,6 +41,14 @@ func dueLanes(w *replaytest.World) int {
 	return len(w.Rows(`SELECT lane FROM waybill_hold WHERE due_at <= now()`))
 }
 
+func skipBatch(t *testing.T, w *replaytest.World, ids ...string) []error {
+	var items []replay.JobItem
+	for _, id := range ids {
+		items = append(items, replay.JobItem{ID: model.ID(id)})
+	}
+	return w.Service.SkipItems(t.Context(), committer(w), operator, items)
+}
+
 func TestSkip(t *testing.T) {
 	w := world(t, replaytest.Options{})
 	w.Park(record("holder", "k"), model.WaitFailed)
@@ -52,7 +60,7 @@ func TestSkip(t *testing.T) {
 	w.Neighbour("other").Park(record("theirs", "k"), model.WaitFailed)
 
 	for range 2 {
-		errs := w.Service.SkipAll(t.Context(), operator, []string{"done", "theirs", "queued", "holder", "holder", "retrying", "dead"})
+		errs := skipBatch(t, w, "done", "theirs", "queued", "holder", "holder", "retrying", "dead")
 		refused(t, errs[0], replay.CodeNotSkippable, "completed")
 		refused(t, errs[1], replay.CodeNotFound, "not found")
 		assert.Equal(t, make([]error, 5), errs[2:])
@@ -91,7 +99,7 @@ func TestASkipRacesWithTheOwnerAndWithAResend(t *testing.T) {
 			_, resendErr = w.Service.Resend(t.Context(), operator, replay.Request{MessageID: failed})
 		}()
 		racers.Go(func() {
-			errs := w.Service.SkipAll(t.Context(), operator, []string{queued, failed})
+			errs := skipBatch(t, w, queued, failed)
 			<-others
 			assert.NoError(t, takeErr)
 			assert.NoError(t, resendErr)

@@ -20,17 +20,18 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/replay"
 )
 
 // Server is a console with its connections.
 type Server struct {
-	addr    string
-	site    *site
-	db      *journal.DB
-	broker  *broker.Client
-	service *replay.Service
+	addr      string
+	site      *site
+	db        *journal.DB
+	broker    *broker.Client
+	directory *replay.Directory
 	// waiting says why the store has not passed its check yet.
 	waiting atomic.Pointer[string]
 }
@@ -52,8 +53,8 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 		return nil, err
 	}
 	s.site.db = s.db
-	s.service = replay.New(replay.Config{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
-	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Service: s.service, Logger: log})
+	s.directory = replay.NewDirectory(replay.DirectoryConfig{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
+	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Directory: s.directory, Logger: log})
 	if err != nil {
 		s.close()
 		return nil, err
@@ -131,7 +132,7 @@ func (s *Server) Run(ctx context.Context) error {
 		if err := s.checkStore(ctx); err != nil {
 			return err
 		}
-		s.service.Maintain(ctx, nil)
+		duties.MaintainAll(ctx, s.directory, s.site.log)
 		return nil
 	})
 	return tasks.Wait()

@@ -90,6 +90,9 @@ func (w *World) Neighbour(integration string) *World {
 	return &n
 }
 
+// Directory has just the world's Service, as a replica's has.
+func (w *World) Directory() *replay.Directory { return replay.DirectoryOf(w.Service) }
+
 // Open returns another replica's connection to the store, not yet checked.
 func (w *World) Open() *journal.DB {
 	var settings pgconf.Settings

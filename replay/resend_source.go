@@ -14,41 +14,21 @@ import (
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-// rereads holds what came of reading records from Kafka again.
-type rereads map[contract.Position]reread
+// fetchedRecords holds what came of reading records from Kafka again, by position.
+type fetchedRecords map[contract.Position]fetchedRecord
 
-type reread struct {
-	// record is nil if it is gone, or if we may not read it. denied then says so.
+type fetchedRecord struct {
+	// record is nil if it is gone, or if we may not read it. denied is set in the second case.
 	record *contract.Record
 	denied error
-}
-
-// rereadNeeded lists records that have to be read from Kafka, which is never
-// done inside a transaction.
-type rereadNeeded []contract.Record
-
-func (rereadNeeded) Error() string { return "records have to be read from Kafka again" }
-
-// withRereads runs work until it has all the records that it asks for.
-func (s *Service) withRereads(ctx context.Context, work func(rereads) error) error {
-	known := rereads{}
-	for {
-		err := work(known)
-		needed, ok := errors.AsType[rereadNeeded](err)
-		if !ok {
-			return err
-		}
-		if err := s.reread(ctx, needed, known); err != nil {
-			return nothingResent(err)
-		}
-	}
 }
 
 func nothingResent(cause error) error {
 	return &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was resent: " + cause.Error()), cause: cause}
 }
 
-func (s *Service) reread(ctx context.Context, needed rereadNeeded, known rereads) error {
+// fetch reads records from Kafka, and adds an entry to fetched for each. Never call it in a transaction.
+func (s *Service) fetch(ctx context.Context, needed []contract.Record, fetched fetchedRecords) error {
 	ctx, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
 	defer cancel()
 	byPartition := map[contract.Position][]contract.Record{}
@@ -65,10 +45,10 @@ func (s *Service) reread(ctx context.Context, needed rereadNeeded, known rereads
 		case errors.Is(err, kerr.TopicAuthorizationFailed):
 			found = make([]*contract.Record, len(wanted))
 		case err != nil:
-			return err
+			return nothingResent(err)
 		}
 		for i, r := range wanted {
-			known[r.Position] = reread{found[i], err}
+			fetched[r.Position] = fetchedRecord{found[i], err}
 		}
 	}
 	return nil
@@ -78,72 +58,88 @@ func (s *Service) reread(ctx context.Context, needed rereadNeeded, known rereads
 type source struct {
 	// record's position is where Kafka has or had it.
 	record contract.Record
-	// valueFromKafka means that the journal does not have its value.
+	// corrected means that record's value is an operator's.
+	corrected bool
+	// valueFromKafka means that the journal does not have the value.
 	valueFromKafka bool
-	// partHeaders means that the journal lacks some of its headers, and headers says
-	// what came of reading those from Kafka.
+	// partHeaders means that the journal lacks some of the headers.
 	partHeaders bool
-	headers     reread
+	// matches reports whether the record that Kafka now has at the position is this one.
+	matches func(*contract.Record) bool
+	// fetched is what came of reading it from Kafka, if that was needed.
+	fetched fetchedRecord
 }
 
-// source finds the record, with correction as its value unless that is nil.
-func (s *Service) source(m *recovery.Message, correction []byte, known rereads) (source, error) {
+// journalledSource returns what the journal has of the record, with correction as its
+// value unless that is nil. [Service.completeSource] adds the rest.
+func journalledSource(m *recovery.Message, correction []byte) (source, error) {
 	record, refusal := storedRecord(m)
 	if m.Payload.Deleted || m.Payload.DisabledReason == contract.ReasonReplayDisabled {
 		return source{}, refusal
 	}
-	src := source{record: record, partHeaders: len(m.WithheldHeaders) > 0}
+	src := source{record: record, corrected: correction != nil, partHeaders: len(m.WithheldHeaders) > 0}
 	src.valueFromKafka = m.Payload.DisabledReason == contract.ReasonTooLarge && m.Origin != nil && m.Correction == ""
-	isIt := func(r *contract.Record) bool {
+	src.matches = func(r *contract.Record) bool {
 		return model.IsRecordOf(m.Integration, m.ID, r) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
 	}
-	if len(m.Waiting) > 0 {
+	if len(m.Waiting) > 0 { // its key's queue has a copy of the record, or its position
 		w := m.Waiting[0]
-		if src.valueFromKafka = w.ByPosition && refusal != nil; !w.ByPosition {
-			src.record.Key, src.record.Value, src.record.Headers, refusal = w.Record.Key, w.Record.Value, w.Record.Headers, nil
+		src.valueFromKafka = w.ByPosition && refusal != nil
+		if !w.ByPosition {
+			src.record.Key, src.record.Value, src.record.Headers = w.Record.Key, w.Record.Value, w.Record.Headers
+			refusal = nil
 		}
 		if w.Partial() || !src.partHeaders {
-			src.record.Position, src.record.TopicID, src.partHeaders = w.Record.Position, w.Record.TopicID, w.Partial()
-			isIt = func(r *contract.Record) bool { return new(w.Stored).Complete(m.Integration, m.ID, r) }
+			src.record.Position, src.record.TopicID = w.Record.Position, w.Record.TopicID
+			src.partHeaders = w.Partial()
+			src.matches = func(r *contract.Record) bool { return new(w.Stored).Complete(m.Integration, m.ID, r) }
 		}
 	}
-	if correction != nil {
+	if src.corrected {
 		src.partHeaders = src.partHeaders || src.valueFromKafka && len(m.Waiting) > 0
-		src.record.Value, src.valueFromKafka, refusal = correction, false, nil
+		src.record.Value, src.valueFromKafka = correction, false
+		return src, nil
 	}
-	if refusal != nil && !src.valueFromKafka {
-		return src, refusal
+	if src.valueFromKafka {
+		return src, nil
 	}
-	if src.valueFromKafka || src.partHeaders {
-		again, tried := known[src.record.Position]
-		if !tried {
-			return src, rereadNeeded{src.record}
-		}
-		if !isIt(again.record) {
-			again.record = nil
-		}
-		if err := src.take(again); err != nil {
-			return src, err
-		}
-	}
-	var err error
-	if correction == nil && !src.valueFromKafka {
-		src.record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, src.record.Value)
-	}
-	return src, err
+	return src, refusal
 }
 
-// take fills in what Kafka has. Only a value is a must.
-func (src *source) take(again reread) error {
-	switch src.headers = again; {
-	case again.record != nil:
-		src.record.Key, src.record.Headers = again.record.Key, again.record.Headers
+func (src *source) needsKafka() bool { return src.valueFromKafka || src.partHeaders }
+
+// awaits reports whether the record has yet to be read from Kafka.
+func (src *source) awaits(fetched fetchedRecords) bool {
+	_, tried := fetched[src.record.Position]
+	return src.needsKafka() && !tried
+}
+
+// completeSource adds what was read from Kafka, and encrypts a stored payload that needs it.
+func (s *Service) completeSource(src *source, m *recovery.Message, fetched fetchedRecords) (err error) {
+	if src.needsKafka() {
+		err = src.fill(fetched[src.record.Position])
+	}
+	if err == nil && !src.corrected && !src.valueFromKafka {
+		src.record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, src.record.Value)
+	}
+	return err
+}
+
+// fill takes what Kafka has. A resend can go without its headers, but not without its value.
+func (src *source) fill(found fetchedRecord) error {
+	if !src.matches(found.record) {
+		found.record = nil
+	}
+	src.fetched = found
+	switch {
+	case found.record != nil:
+		src.record.Key, src.record.Headers = found.record.Key, found.record.Headers
 		if src.valueFromKafka {
-			src.record.Value = again.record.Value
+			src.record.Value = found.record.Value
 		}
 	case !src.valueFromKafka:
-	case again.denied != nil:
-		return nothingResent(again.denied)
+	case found.denied != nil:
+		return nothingResent(found.denied)
 	default:
 		return refuse(CodeNotReplayable, "Payload was not stored, and Kafka no longer holds the record at %s. "+
 			"Skip the message, or resend it with a corrected payload.", src.record.Position)

@@ -1,50 +1,14 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
-	"github.com/waybill-go/waybill/journal/recovery"
 )
-
-// Pause stops every replica from starting messages, until [Service.Resume]. It
-// survives restarts. A repeat succeeds and changes nothing.
-func (s *Service) Pause(ctx context.Context, actor Actor) error {
-	return s.setPause(ctx, actor, recovery.ActionPause)
-}
-
-// Resume ends a pause. A repeat succeeds and changes nothing.
-func (s *Service) Resume(ctx context.Context, actor Actor) error {
-	return s.setPause(ctx, actor, recovery.ActionResume)
-}
-
-func (s *Service) setPause(ctx context.Context, actor Actor, kind recovery.ActionKind) error {
-	if err := s.needOperations(); err != nil {
-		return err
-	}
-	return s.change(ctx, func(c *journal.Change) ([]recovery.Action, error) {
-		changed, err := recovery.Pause(c, kind == recovery.ActionPause)
-		if !changed {
-			return nil, err
-		}
-		return []recovery.Action{actor.storable().did(kind, "", 0)}, err
-	})
-}
-
-// Holds returns a page of held keys, handoffs among them. The limit defaults to 100.
-func (s *Service) Holds(ctx context.Context, q query.HoldQuery) ([]query.Hold, error) {
-	if err := s.needOperations(); err != nil {
-		return nil, err
-	}
-	q.Limit = cmp.Or(q.Limit, 100)
-	return query.ReadHolds(ctx, s.db, s.config.Integration, q)
-}
 
 // SwitchBack says whether another adapter, which sees only the contract's
 // tables and the group's offsets, can take over without losing anything.
@@ -69,7 +33,7 @@ var waitAdvice = []struct {
 // CheckSwitchBack answers for this moment: a running replica may park another
 // message in the next.
 func (s *Service) CheckSwitchBack(ctx context.Context) (SwitchBack, error) {
-	if err := s.needOperations(); err != nil {
+	if err := needOperations(s.db); err != nil {
 		return SwitchBack{}, err
 	}
 	u, err := query.ReadUnfinished(ctx, s.db, s.config.Integration)
@@ -77,7 +41,7 @@ func (s *Service) CheckSwitchBack(ctx context.Context) (SwitchBack, error) {
 		return SwitchBack{}, err
 	}
 	// Another adapter's REQUESTED row may stay so for good, with us or without.
-	resends := slices.DeleteFunc(u.Resends, func(r model.Resend) bool { return r.Status == contract.ResendRequested && !isOurs(r.ReplayID) })
+	resends := slices.DeleteFunc(u.Resends, func(r model.Resend) bool { return r.Status == contract.ResendRequested && !IsOurs(r.ReplayID) })
 	check := SwitchBack{Paused: u.Paused, Waiting: u.Waiting, ResendsInFlight: len(resends)}
 	if u.Paused {
 		check.Reasons = append(check.Reasons, "The integration is paused, which another adapter would ignore. Resume it.")

@@ -34,7 +34,7 @@ func (s *Service) outgoing(m *recovery.Message, src source, r *model.Resend, rou
 	if src.record.Topic == r.Topic { // a position means nothing in another topic
 		out.record.Position = src.record.Position
 	}
-	if src.partHeaders && src.headers.record == nil {
+	if src.partHeaders && src.fetched.record == nil {
 		r.LostHeaders = m.WithheldHeaders
 	}
 	if !r.ThroughJournal {
@@ -72,6 +72,6 @@ func (s *Service) forInbox(record contract.Record, e contract.Envelope, src sour
 	}
 	all := len(record.Headers)
 	record.Headers = contract.WithoutCredentials(record.Headers, s.config.KeepHeaders)
-	lacks := len(record.Headers) < all || src.headers.denied != nil
+	lacks := len(record.Headers) < all || src.fetched.denied != nil
 	return model.Stored{Record: record, LacksHeaders: inKafka && lacks}, nil
 }

@@ -14,9 +14,25 @@ import (
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
+// plan is what was decided for one [Request], and how far that has got.
+type plan struct {
+	request Request
+	// messageID is the id that the record carries.
+	messageID string
+	resend    model.Resend
+	outgoing
+	// repeat means that resend is an earlier, identical request's.
+	repeat     bool
+	supersedes []*model.Resend
+	// missing is a record that has to be read from Kafka before anything can be decided.
+	missing *contract.Record
+	err     error
+}
+
 // decide fills in the plan, or returns its refusal.
-func (s *Service) decide(c *journal.Change, p *plan, all recovery.Messages, actor Actor, known rereads) error {
-	m, err := s.find(all, p.request.MessageID)
+func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Messages, actor Actor, fetched fetchedRecords) error {
+	s := b.service
+	m, err := s.find(locked, p.request.MessageID)
 	if err == nil && p.request.guard != nil {
 		err = p.request.guard(m)
 	}
@@ -27,8 +43,8 @@ func (s *Service) decide(c *journal.Change, p *plan, all recovery.Messages, acto
 	if err != nil {
 		return err
 	}
-	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request, p.route.way)
-	p.supersedes = inFlight(m)
+	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request, b.route.way)
+	p.supersedes = InFlight(m)
 	for _, earlier := range p.supersedes {
 		if isRepeat(earlier, &p.resend) {
 			p.resend, p.repeat = *earlier, true
@@ -38,27 +54,32 @@ func (s *Service) decide(c *journal.Change, p *plan, all recovery.Messages, acto
 	if err := queuedRefusal(m); err != nil {
 		return err
 	}
-	source, err := s.source(m, request.Payload, known)
+	source, err := journalledSource(m, request.Payload)
+	if err != nil {
+		return err
+	}
+	if source.awaits(fetched) {
+		p.missing = new(source.record)
+		return nil
+	}
+	err = s.completeSource(&source, m, fetched)
 	switch {
 	case err != nil:
 		return err
-	case p.route.refusal != nil:
-		return p.route.refusal
+	case b.route.refusal != nil:
+		return b.route.refusal
 	case len(p.resend.RedoSteps) > 0 && !s.config.Ledger:
 		return refuse(CodeNotReplayable, "Steps cannot be redone: the step outcome store is noop, so every step runs anyway.")
 	case len(p.supersedes) > 0 && !p.request.Supersede:
-		return inFlightRefusal(p.supersedes[0], "Wait for it, or set supersede to replace it.")
+		return InFlightRefusal(p.supersedes[0], "Wait for it, or set supersede to replace it.")
 	case p.resend.Attempt <= m.Envelope.Attempt:
 		return refuse(CodeNotReplayable, "Message has reached attempt %d, the highest there is.", math.MaxInt32)
 	}
 	if err := s.idleCorrectionRefusal(c, m, request); err != nil {
 		return err
 	}
-	if p.outgoing, err = s.outgoing(m, source, &p.resend, p.route); err != nil {
-		return err
-	}
-	m.Resends = append(m.Resends, p.resend) // the set may name the message again
-	return nil
+	p.outgoing, err = s.outgoing(m, source, &p.resend, b.route)
+	return err
 }
 
 func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, way api.Way) model.Resend {
@@ -137,8 +158,8 @@ func (s *Service) idleCorrectionRefusal(c *journal.Change, m *recovery.Message, 
 	return nil
 }
 
-// inFlight returns the message's resends that may yet be processed.
-func inFlight(m *recovery.Message) []*model.Resend {
+// InFlight returns the message's resends that may yet be processed.
+func InFlight(m *recovery.Message) []*model.Resend {
 	var open []*model.Resend
 	for _, r := range m.Resends {
 		if r.Status != contract.ResendFailed {
@@ -150,12 +171,13 @@ func inFlight(m *recovery.Message) []*model.Resend {
 
 // isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
 func isRepeat(earlier, r *model.Resend) bool {
-	return (earlier.Status == contract.ResendPublished || isOurs(earlier.ReplayID)) &&
+	return (earlier.Status == contract.ResendPublished || IsOurs(earlier.ReplayID)) &&
 		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&
 		earlier.PayloadSHA256 == r.PayloadSHA256 && slices.Equal(earlier.RedoSteps, r.RedoSteps) && earlier.NewRequest == r.NewRequest
 }
 
-func inFlightRefusal(r *model.Resend, advice string) error {
+// InFlightRefusal refuses a change because of a resend that has yet to be processed. advice ends its text.
+func InFlightRefusal(r *model.Resend, advice string) error {
 	err := refuse(CodeResendInFlight, "A resend of this message (attempt %d) has not been processed yet. %s", r.Attempt, advice)
 	err.ReplayID = r.ReplayID
 	return err

@@ -1,0 +1,32 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/recovery"
+)
+
+// Pause stops every replica from starting messages, until [Service.Resume]. It
+// survives restarts. A repeat succeeds and changes nothing.
+func (s *Service) Pause(ctx context.Context, actor Actor) error {
+	return s.setPause(ctx, actor, recovery.ActionPause)
+}
+
+// Resume ends a pause. A repeat succeeds and changes nothing.
+func (s *Service) Resume(ctx context.Context, actor Actor) error {
+	return s.setPause(ctx, actor, recovery.ActionResume)
+}
+
+func (s *Service) setPause(ctx context.Context, actor Actor, kind recovery.ActionKind) error {
+	if err := needOperations(s.db); err != nil {
+		return err
+	}
+	return s.commitAndLog(ctx, func(c *journal.Change) ([]recovery.Action, error) {
+		changed, err := recovery.Pause(c, kind == recovery.ActionPause)
+		if !changed {
+			return nil, err
+		}
+		return []recovery.Action{actor.storable().did(kind, "", 0)}, err
+	})
+}
