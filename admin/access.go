@@ -13,22 +13,22 @@ import (
 // rightExtension names an operation's right in the OpenAPI document.
 const rightExtension = "x-waybill-right"
 
-// permit is one request's standing with its route's right.
-type permit struct {
+// accessCheck is what one request needs a right for, and whether that has been checked.
+type accessCheck struct {
 	right     auth.Right
 	operation string
 	messageID string
-	// claimed is who the caller says they act for.
+	// claimed is who the caller says they act for. It is not verified.
 	claimed string
 	// lookedUp means that the integration is the message's, and the caller did not name it.
 	lookedUp bool
-	// checked is set once the right has been tied to an integration.
+	// checked is set once the right has been checked on a particular integration.
 	checked bool
 }
 
-type permitKey struct{}
+type accessKey struct{}
 
-func permitOf(ctx context.Context) *permit { return ctx.Value(permitKey{}).(*permit) }
+func accessOf(ctx context.Context) *accessCheck { return ctx.Value(accessKey{}).(*accessCheck) }
 
 // guard makes the operation refuse, before it reads a body, a caller who has the
 // right nowhere, or not on the {integration} in its path. The handler of any
@@ -40,7 +40,7 @@ func (s *server) guard(op *huma.Operation, right auth.Right) {
 	op.Extensions = map[string]any{rightExtension: right}
 	id := op.OperationID
 	op.Middlewares = append(op.Middlewares, func(c huma.Context, next func(huma.Context)) {
-		c = huma.WithValue(c, permitKey{}, &permit{
+		c = huma.WithValue(c, accessKey{}, &accessCheck{
 			right: right, operation: id, messageID: c.Param("messageId"), claimed: c.Header("x-dashboard-user"),
 		})
 		var err error
@@ -52,7 +52,7 @@ func (s *server) guard(op *huma.Operation, right auth.Right) {
 		if err != nil {
 			c.SetHeader("Content-Type", jsonType)
 			c.SetStatus(http.StatusForbidden)
-			_ = s.api.Marshal(c.BodyWriter(), jsonType, err) // nobody is left to tell
+			_ = s.api.Marshal(c.BodyWriter(), jsonType, err) // it fails only if the client has gone
 			return
 		}
 		next(c)
@@ -67,9 +67,9 @@ func namedForMessage(c huma.Context) string {
 	return c.Query("integration")
 }
 
-// unchecked fails a request whose handler never asked which integration it is about.
-func unchecked(ctx context.Context) error {
-	if p := permitOf(ctx); !p.checked {
+// requireChecked fails a request whose handler never checked the right on its integration.
+func requireChecked(ctx context.Context) error {
+	if p := accessOf(ctx); !p.checked {
 		return fmt.Errorf("the operation %s did not check its caller's integration", p.operation)
 	}
 	return nil
@@ -79,7 +79,7 @@ func unchecked(ctx context.Context) error {
 // the integration. Call it with the integration of a message or job before
 // showing or changing it.
 func (s *server) allow(ctx context.Context, integration string, others ...auth.Right) error {
-	p := permitOf(ctx)
+	p := accessOf(ctx)
 	for _, right := range append(others, p.right) {
 		if !principalOf(ctx).Can(right, integration) {
 			return s.forbid(ctx, right, integration)
@@ -92,7 +92,7 @@ func (s *server) allow(ctx context.Context, integration string, others ...auth.R
 // visible returns the integrations on which the caller has the route's right,
 // which is never none. A list must put it in its query.
 func visible(ctx context.Context) auth.IntegrationSet {
-	p := permitOf(ctx)
+	p := accessOf(ctx)
 	p.checked = true
 	return principalOf(ctx).IntegrationsWith(p.right)
 }
@@ -109,7 +109,7 @@ func (s *server) reveal(ctx context.Context, integration, messageID string) erro
 
 // forbid audits a denial. Its answer names a message's integration only to those who may read that.
 func (s *server) forbid(ctx context.Context, right auth.Right, integration string) error {
-	p, who, where := permitOf(ctx), principalOf(ctx), "any integration"
+	p, who, where := accessOf(ctx), principalOf(ctx), "any integration"
 	switch {
 	case p.lookedUp && !who.Can(auth.Read, integration):
 		where = "this message's integration"
@@ -125,7 +125,7 @@ func (s *server) addAccessRoutes() {
 	register(s, auth.Read, huma.Operation{
 		OperationID: "whoami", Method: http.MethodGet, Path: "/admin/whoami", Summary: "Show the caller's identity and roles",
 	}, func(ctx context.Context, _ *struct{}) (*reply[auth.Principal], error) {
-		permitOf(ctx).checked = true // it is about no integration
+		accessOf(ctx).checked = true // it is about no integration
 		return &reply[auth.Principal]{principalOf(ctx)}, nil
 	})
 }

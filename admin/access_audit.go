@@ -14,7 +14,7 @@ import (
 )
 
 func (s *server) auditRead(ctx context.Context, integration, messageID string) error {
-	p := permitOf(ctx)
+	p := accessOf(ctx)
 	actor := replay.Actor{Identity: principalOf(ctx).Identity, Name: p.claimed, Reason: p.operation}
 	return s.directory.AuditAccess(ctx, integration, recovery.ActionReadPayload, messageID, actor)
 }
@@ -24,20 +24,21 @@ type denial struct{ integration, messageID, claimed, reason string }
 // denialTimeout keeps a store that is down from holding up a refusal.
 const denialTimeout = 5 * time.Second
 
+// auditDenial records a refused request, within the caller's [budget].
 func (s *server) auditDenial(ctx context.Context, who auth.Principal, d denial) {
 	budget := budget{identity: who.Identity, burst: 100, every: 10 * time.Second}
 	switch {
 	case who.Identity == anonymous:
-		budget, d = strangers, denial{reason: d.reason} // nothing that they wrote is kept
+		budget, d = anonymousDenials, denial{reason: d.reason} // nothing that they wrote is kept
 	case len(who.Grants) == 0:
-		budget.identity = "" // anyone with an account at the provider: they share one
+		budget.identity = "" // callers who have an account at the provider, but no role, share a budget
 	}
-	ok, passedOver := s.denials.admit(budget)
+	ok, suppressed := s.denials.allow(budget)
 	if !ok {
 		return
 	}
-	if passedOver > 0 {
-		d.reason += fmt.Sprintf(" Denials like it that were only counted since the last entry: %d.", passedOver)
+	if suppressed > 0 {
+		d.reason += fmt.Sprintf(" Denials like it that were only counted since the last entry: %d.", suppressed)
 	}
 	// Hanging up does not keep a caller out of the audit.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), denialTimeout)
@@ -56,37 +57,37 @@ type budget struct {
 }
 
 var (
-	strangers       = budget{identity: anonymous, burst: 5, every: 10 * time.Minute}
-	providerTrouble = budget{burst: 1, every: 10 * time.Second}
+	anonymousDenials = budget{identity: anonymous, burst: 5, every: 10 * time.Minute}
+	providerErrors   = budget{burst: 1, every: 10 * time.Second}
 )
 
-// denials keeps callers from filling the audit and the log. The zero value is ready to use.
-type denials struct {
-	mu       sync.Mutex
-	accounts map[budget]*account
+// denialLimiter keeps callers from filling the audit and the log. The zero value is ready to use.
+type denialLimiter struct {
+	mu    sync.Mutex
+	usage map[budget]*budgetUsage
 }
 
-type account struct {
+type budgetUsage struct {
 	limiter    *rate.Limiter
-	passedOver int
+	suppressed int
 }
 
-// admit reports whether to write an entry, and how many were not written since the last.
-func (d *denials) admit(b budget) (ok bool, passedOver int) {
+// allow reports whether to write an entry, and how many were not written since the last.
+func (d *denialLimiter) allow(b budget) (ok bool, suppressed int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.accounts == nil {
-		d.accounts = map[budget]*account{}
+	if d.usage == nil {
+		d.usage = map[budget]*budgetUsage{}
 	}
-	a := d.accounts[b]
+	a := d.usage[b]
 	if a == nil {
-		a = &account{limiter: rate.NewLimiter(rate.Every(b.every), b.burst)}
-		d.accounts[b] = a
+		a = &budgetUsage{limiter: rate.NewLimiter(rate.Every(b.every), b.burst)}
+		d.usage[b] = a
 	}
 	if !a.limiter.Allow() {
-		a.passedOver++
+		a.suppressed++
 		return false, 0
 	}
-	passedOver, a.passedOver = a.passedOver, 0
-	return true, passedOver
+	suppressed, a.suppressed = a.suppressed, 0
+	return true, suppressed
 }

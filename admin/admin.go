@@ -51,12 +51,12 @@ type server struct {
 	api       huma.API
 
 	authenticator *auth.Authenticator
-	denials       denials
+	denials       denialLimiter
 }
 
 // New returns the handler of the full paths /admin/..., to be mounted without
-// stripping a prefix. Until the store has been checked, it answers 503 to those
-// who are let in.
+// stripping a prefix. Until the store has been checked, it answers 503 to
+// authenticated callers.
 func New(config Config) (http.Handler, error) {
 	s, err := newServer(config)
 	if err != nil {
@@ -77,7 +77,8 @@ func newServer(config Config) (*server, error) {
 		router: chi.NewRouter(),
 	}
 	var err error
-	if s.authenticator, err = auth.NewAuthenticator(*s.settings.credentials(), s.log); err != nil {
+	s.authenticator, err = auth.NewAuthenticator(*s.settings.credentials(), s.log)
+	if err != nil {
 		return nil, err
 	}
 	s.router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
@@ -148,12 +149,13 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 	s.router.ServeHTTP(w, r)
 }
 
-// register adds a route that needs the right (see [server.guard]), with the
-// API's limits and its one error shape. Bodies
-// are checked as they are decoded, since the contract's is more lenient than a
-// schema can say (RSD-4).
+// register adds a route that needs the right (see [server.guard]), with the API's
+// limits and its one error shape. Bodies are checked as they are decoded, and not against
+// a schema, since the contract allows more forms than a schema can describe (RSD-4).
 func register[I, O any](s *server, right auth.Right, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
-	op.MaxBodyBytes, op.BodyReadTimeout, op.SkipValidateBody = cmp.Or(op.MaxBodyBytes, maxBodyBytes), bodyTimeout, true
+	op.MaxBodyBytes = cmp.Or(op.MaxBodyBytes, maxBodyBytes)
+	op.BodyReadTimeout = bodyTimeout
+	op.SkipValidateBody = true
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem](), true, "")
 	op.Responses = map[string]*huma.Response{
 		"default": {Description: "A refusal or failure", Content: map[string]*huma.MediaType{jsonType: {Schema: schema}}},
@@ -161,7 +163,7 @@ func register[I, O any](s *server, right auth.Right, op huma.Operation, handle f
 	s.guard(&op, right)
 	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)
-		if err = cmp.Or(err, unchecked(ctx)); err != nil {
+		if err = cmp.Or(err, requireChecked(ctx)); err != nil {
 			return nil, s.problemFor(ctx, err)
 		}
 		return out, nil

@@ -20,11 +20,11 @@ type auditInput struct {
 }
 
 func (s *server) listAudit(ctx context.Context, in *auditInput) (*reply[api.AuditPage], error) {
-	scope, err := s.listed(ctx, in.IntegrationFilter)
+	listed, err := s.listed(ctx, in.IntegrationFilter)
 	if err != nil {
 		return nil, err
 	}
-	return replyWith(s.directory.Audit(ctx, scope, in.AuditFilter, in.Page))
+	return replyWith(s.directory.Audit(ctx, listed, in.AuditFilter, in.Page))
 }
 
 type eraseBody struct {

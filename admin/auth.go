@@ -27,12 +27,12 @@ func principalOf(ctx context.Context) auth.Principal {
 	return p
 }
 
-// authenticate stands before the router, so that no route can be added outside it.
+// authenticate runs before the router, so that no route can be added outside it.
 func (s *server) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := s.identify(r)
 		if err != nil {
-			s.turnAway(w, r, err)
+			s.refuseUnauthenticated(w, r, err)
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(auth.With(r.Context(), p)))
@@ -47,10 +47,10 @@ func (s *server) identify(r *http.Request) (auth.Principal, error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		p, err = s.authenticator.Authenticate(r.Context(), strings.TrimSpace(token))
 	}
-	// The path is the one that the router goes by.
+	// Ask the router, so that this check and the routing cannot read the path differently.
 	if err != nil && s.settings.Auth == AuthNone &&
 		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == resendPath {
-		// A browser on the guarded network would send any site's form.
+		// Without this, any web page could have a browser inside the network post to the route.
 		if http.NewCrossOriginProtection().Check(r) != nil {
 			return auth.Principal{}, errCrossOrigin
 		}
@@ -59,10 +59,10 @@ func (s *server) identify(r *http.Request) (auth.Principal, error) {
 	return p, err
 }
 
-func (s *server) turnAway(w http.ResponseWriter, r *http.Request, cause error) {
+func (s *server) refuseUnauthenticated(w http.ResponseWriter, r *http.Request, cause error) {
 	ctx := r.Context()
 	if errors.Is(cause, auth.ErrProviderDown) {
-		if ok, _ := s.denials.admit(providerTrouble); ok {
+		if ok, _ := s.denials.allow(providerErrors); ok {
 			s.log.ErrorContext(ctx, "an OIDC token could not be checked", "error", contract.ErrorText(cause.Error()))
 		}
 		(&problem{

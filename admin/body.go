@@ -31,7 +31,7 @@ func decodeBody(data []byte, into any) error {
 	return err
 }
 
-// The embedded types are exported because huma passes over unexported ones.
+// The embedded types are exported because huma ignores unexported ones.
 
 // Requester is the part of a body that says who asks for a change, and why.
 type Requester = api.Requester
@@ -63,7 +63,7 @@ func firstText(texts ...string) string {
 	return ""
 }
 
-// orEmpty stands an empty body in for a missing or null one.
+// orEmpty returns an empty body in place of a missing or null one.
 func orEmpty[T any](body *T) T {
 	if body == nil {
 		body = new(T)

@@ -45,7 +45,7 @@ func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api
 	page := api.HoldPage{Holds: []api.Hold{}}
 	if len(holds) > in.Limit {
 		holds = holds[:in.Limit]
-		data, _ := binary.Append(nil, binary.BigEndian, holds[in.Limit-1].QueuePosition) // a slot has a fixed size
+		data, _ := binary.Append(nil, binary.BigEndian, holds[in.Limit-1].QueuePosition) // a position has a fixed size
 		page.NextCursor = hex.EncodeToString(data)
 	}
 	for _, h := range holds {

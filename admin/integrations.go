@@ -8,7 +8,6 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/auth"
-	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -103,19 +102,9 @@ type drainInput struct {
 func (in drainInput) requester() Requester { return orEmpty(in.Body).Requester }
 
 func drain(ctx context.Context, service *replay.Service, actor replay.Actor, in drainInput) (api.Drained, error) {
-	counts, err := service.Drain(ctx, actor, orEmpty(in.Body).Holders)
-	return api.Drained(counts), err
+	return service.Drain(ctx, actor, orEmpty(in.Body).Holders)
 }
 
 func checkSwitchBack(ctx context.Context, service *replay.Service, _ IntegrationName) (api.SwitchBack, error) {
-	check, err := service.CheckSwitchBack(ctx)
-	waiting := check.Waiting
-	return api.SwitchBack{
-		Safe: len(check.Reasons) == 0, Reasons: append([]string{}, check.Reasons...), Paused: check.Paused,
-		Waiting: api.WaitingCounts{
-			Queued: waiting[model.WaitQueued], Retrying: waiting[model.WaitRetrying],
-			Failed: waiting[model.WaitFailed], Handoff: waiting[model.WaitHandoff],
-		},
-		ResendsInFlight: check.ResendsInFlight,
-	}, err
+	return service.CheckSwitchBack(ctx)
 }

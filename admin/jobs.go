@@ -96,11 +96,11 @@ func startJob(ctx context.Context, service *replay.Service, actor replay.Actor, 
 }
 
 func (s *server) listJobs(ctx context.Context, in *jobsInput) (*reply[api.JobPage], error) {
-	scope, err := s.listed(ctx, in.IntegrationFilter)
+	listed, err := s.listed(ctx, in.IntegrationFilter)
 	if err != nil {
 		return nil, err
 	}
-	return replyWith(s.directory.Jobs(ctx, scope, in.Page))
+	return replyWith(s.directory.Jobs(ctx, listed, in.Page))
 }
 
 func (in cancelInput) requester() Requester { return orEmpty(in.Body) }

@@ -50,7 +50,7 @@ func (s *server) ownerOf(ctx context.Context, name MessageName, others ...auth.R
 	if err != nil {
 		return nil, err
 	}
-	permitOf(ctx).lookedUp = true
+	accessOf(ctx).lookedUp = true
 	return service, s.allow(ctx, service.Integration(), others...)
 }
 
@@ -133,7 +133,8 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	if len(request.RedoSteps) == 0 {
 		request.RedoSteps = body.RedoStepsSnake
 	}
-	if request.Payload, err = body.correction(); err != nil {
+	request.Payload, err = body.correction()
+	if err != nil {
 		return nil, err
 	}
 	var also []auth.Right

@@ -25,11 +25,11 @@ type IntegrationFilter struct {
 	Integration string `query:"integration" doc:"The default is all that the caller may read."`
 }
 
-// listed limits a list to the integration that was asked for, or else to the caller's.
+// listed returns the integrations that a list includes: the one that was asked for, or else those that the caller may read.
 func (s *server) listed(ctx context.Context, filter IntegrationFilter) (replay.Visible, error) {
 	if filter.Integration == "" {
-		if scope := visible(ctx); !scope.All {
-			return scope.Has, nil
+		if readable := visible(ctx); !readable.All {
+			return readable.Has, nil
 		}
 		return nil, nil
 	}

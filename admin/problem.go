@@ -34,7 +34,7 @@ func (p *problem) GetStatus() int { return p.status }
 func (p *problem) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", jsonType)
 	w.WriteHeader(p.status)
-	_ = json.NewEncoder(w).Encode(p) // nobody is left to tell
+	_ = json.NewEncoder(w).Encode(p) // it fails only if the client has gone
 }
 
 // httpCodes name the failures that arise before the service is called.

@@ -39,7 +39,7 @@ func (s *server) publish(ctx context.Context, service *replay.Service, actor rep
 	body := orEmpty(in.Body)
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": in.TraceParent, "tracestate": in.TraceState})
 	return service.Publish(ctx, actor, body.PublishRequest, func() error {
-		permitOf(ctx).messageID = body.ID
+		accessOf(ctx).messageID = body.ID
 		err := s.allow(ctx, service.Integration(), auth.Payloads)
 		if p, ok := errors.AsType[*problem](err); ok {
 			p.Text = "This id is journalled, and the payload is not known to be the same, so this is a correction: " + p.Text

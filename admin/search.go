@@ -21,11 +21,11 @@ type searchInput struct {
 }
 
 func (s *server) search(ctx context.Context, in *searchInput) (*reply[api.MessagePage], error) {
-	scope, err := s.listed(ctx, in.IntegrationFilter)
+	listed, err := s.listed(ctx, in.IntegrationFilter)
 	if err != nil {
 		return nil, err
 	}
-	return replyWith(s.directory.Search(ctx, scope, in.Filter, in.Page))
+	return replyWith(s.directory.Search(ctx, listed, in.Filter, in.Page))
 }
 
 func (s *server) message(ctx context.Context, in *MessageName) (*reply[api.MessageDetail], error) {

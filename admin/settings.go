@@ -34,7 +34,7 @@ type Settings struct {
 	Auth       AuthMode `env:"WAYBILL_ADMIN_AUTH"`
 }
 
-// Validate reports every bad setting, and brings the others into their usual form.
+// Validate reports every bad setting, and normalises the others.
 func (s *Settings) Validate() error {
 	var problems setting.Problems
 	s.Auth = setting.Choice(&problems, "WAYBILL_ADMIN_AUTH", s.Auth, AuthRequired, AuthNone)

@@ -27,7 +27,7 @@ func (d *Directory) AuditAccess(ctx context.Context, integration string, kind re
 		integration = owner
 	}
 	integration = contract.StorableText(integration, maxAuditedName)
-	a := actor.storable().did(kind, model.ID(contract.StorableText(messageID, maxAuditedName)), 0)
+	a := actor.storable().entry(kind, model.ID(contract.StorableText(messageID, maxAuditedName)), 0)
 	d.log.InfoContext(ctx, "operator access", "action", kind, "identity", a.Identity, "requested_by", a.RequestedBy,
 		"on", integration, "message_id", string(a.MessageID), "reason", a.Reason)
 	if !d.db.Features().Operations {
@@ -39,7 +39,7 @@ func (d *Directory) AuditAccess(ctx context.Context, integration string, kind re
 // Audit returns a page of the audit log, newest first. If visible is nil, a
 // Directory of a whole database also lists denials that were about none.
 func (d *Directory) Audit(ctx context.Context, visible Visible, filter api.AuditFilter, page api.Page) (api.AuditPage, error) {
-	limit, before, err := openPage[int64](page)
+	limit, before, err := parsePage[int64](page)
 	if err != nil {
 		return api.AuditPage{}, err
 	}

@@ -33,7 +33,8 @@ func (a Actor) storable() Actor {
 	return Actor{Identity: cmp.Or(clean(a.Identity), "application"), Name: clean(a.Name), Reason: clean(a.Reason)}
 }
 
-func (a Actor) did(kind recovery.ActionKind, id model.ID, attempt int32) recovery.Action {
+// entry returns an audit entry under the actor.
+func (a Actor) entry(kind recovery.ActionKind, id model.ID, attempt int32) recovery.Action {
 	return recovery.Action{
 		Kind: kind, MessageID: id, Attempt: attempt, Identity: a.Identity, RequestedBy: a.Name, Reason: a.Reason,
 	}

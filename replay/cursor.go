@@ -11,31 +11,36 @@ import (
 
 const defaultLimit, maxLimit = 50, 1000
 
-// openPage returns the page's limit, and its place in the list: the zero value
+// parsePage returns the page's limit, and its decoded cursor: the zero value
 // for the first page.
-func openPage[T any](page api.Page) (limit int, place T, err error) {
-	if limit = cmp.Or(page.Limit, defaultLimit); limit < 1 || limit > maxLimit {
-		return 0, place, refuse(CodeBadRequest, "limit must be from 1 to %d.", maxLimit)
+func parsePage[T any](page api.Page) (limit int, position T, err error) {
+	limit = cmp.Or(page.Limit, defaultLimit)
+	if limit < 1 || limit > maxLimit {
+		return 0, position, refuse(CodeBadRequest, "limit must be from 1 to %d.", maxLimit)
 	}
 	if page.Cursor == "" {
-		return limit, place, nil
+		return limit, position, nil
 	}
 	data, err := base64.RawURLEncoding.DecodeString(page.Cursor)
-	if err != nil || strings.Contains(strings.ReplaceAll(string(data), `\\`, ""), `\u0000`) || json.Unmarshal(data, &place) != nil {
-		return 0, place, refuse(CodeBadRequest, "cursor is not a nextCursor of this list.")
+	if err == nil {
+		err = json.Unmarshal(data, &position)
 	}
-	return limit, place, nil
+	hasNUL := strings.Contains(strings.ReplaceAll(string(data), `\\`, ""), `\u0000`) // which Postgres refuses
+	if err != nil || hasNUL {
+		return 0, position, refuse(CodeBadRequest, "cursor is not a nextCursor of this list.")
+	}
+	return limit, position, nil
 }
 
-func cursorOf[T any](place T) string {
-	data, _ := json.Marshal(place) // a place is text, numbers and times
+func cursorOf[T any](position T) string {
+	data, _ := json.Marshal(position) // a position is text, numbers and times
 	return base64.RawURLEncoding.EncodeToString(data)
 }
 
-// cutPage takes a list that was read with one row to spare.
-func cutPage[R, T any](rows []R, limit int, place func(R) T) (page []R, nextCursor string) {
+// cutPage takes rows that were read with a limit one higher than the page's. The extra row shows that there is a next page.
+func cutPage[R, T any](rows []R, limit int, position func(R) T) (page []R, nextCursor string) {
 	if len(rows) <= limit {
 		return rows, ""
 	}
-	return rows[:limit], cursorOf(place(rows[limit-1]))
+	return rows[:limit], cursorOf(position(rows[limit-1]))
 }

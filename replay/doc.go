@@ -29,11 +29,18 @@
 //
 // Through Kafka, step 7 publishes to the integration's topic:
 //
-// # KAFKA
+//  1. internal/runtime/engine/poll.go reads the record like any other.
+//  2. engine/admit.go admits it, and journal/writer/history.go finds its audit row.
+//  3. engine/dispatch.go gives it its turn. If its earlier attempt is parked, engine/queue.go
+//     gives it that attempt's place in the key's queue.
+//  4. engine/run.go calls the handler, and engine/settle.go journals the new attempt.
 //
 // Through the journal, step 7 writes nothing to Kafka:
 //
-// # JOURNAL
+//  1. journal/recovery/inbox.go stores the record in the table waybill_inbox.
+//  2. On the replica that owns the partition, engine/due.go notices it, and engine/inbox.go
+//     reads it with journal/writer/inbox.go.
+//  3. It goes on from engine/admit.go, as above. Its outcome removes it from the inbox.
 //
 // If a crash leaves the row REQUESTED, internal/runtime/duties/resends.go finds it, and
 // resend_finish.go builds the record again and repeats step 7.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
@@ -24,13 +25,6 @@ const (
 	SkipHolders Holders = "skip"
 )
 
-// Drained counts what one [Service.Drain] did.
-type Drained struct {
-	RetriesDue, Released, Skipped int
-	// Busy messages were left because they are running or being resent.
-	Busy int
-}
-
 // drainPage is how many held keys one transaction changes.
 const drainPage = 200
 
@@ -38,26 +32,26 @@ const drainPage = 200
 // passes over each held key once; a message that then fails may park again, so
 // repeat it until [Service.CheckSwitchBack] has no objection. With an error, the
 // counts are of what was done before it.
-func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drained, error) {
+func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (api.Drained, error) {
 	holders, err := setting.Choose(holders, KeepHolders, ReleaseHolders, SkipHolders)
 	if err != nil {
-		return Drained{}, refuse(CodeBadRequest, "holders %v.", err)
+		return api.Drained{}, refuse(CodeBadRequest, "holders %v.", err)
 	}
-	var drained Drained
-	remedies := drained.remedies(actor.storable(), holders)
+	var drained api.Drained
+	steps := drainSteps(&drained, actor.storable(), holders)
 	for page := (query.HoldQuery{Limit: drainPage}); ; {
 		holds, err := s.Holds(ctx, page)
 		if err != nil || len(holds) == 0 {
 			return drained, err
 		}
 		page.After = holds[len(holds)-1].QueuePosition
-		for _, r := range remedies {
-			messages := s.firstIn(holds, r.states)
-			s.settle(ctx, s.commitAndLog, r.rule(), messages)
+		for _, step := range steps {
+			messages := s.firstIn(holds, step.states)
+			s.settle(ctx, s.commitAndLog, step.rule(), messages)
 			for _, result := range messages {
 				switch {
 				case result.changed:
-					*r.count++
+					*step.count++
 				case CodeOf(result.err) != "":
 					drained.Busy++
 				case result.err != nil:
@@ -68,28 +62,29 @@ func (s *Service) Drain(ctx context.Context, actor Actor, holders Holders) (Drai
 	}
 }
 
-// remedy is what a drain does to the first message of a queue in certain states.
-type remedy struct {
+// drainStep is what a drain does to the first message of a queue in certain states.
+type drainStep struct {
 	kind   recovery.ActionKind
 	actor  Actor
 	states []model.WaitState
-	count  *int
+	// count is the figure of the answer that each change adds to.
+	count *int
 }
 
-func (d *Drained) remedies(actor Actor, holders Holders) []remedy {
-	remedies := []remedy{{recovery.ActionRetryNow, actor, []model.WaitState{model.WaitRetrying}, &d.RetriesDue}}
+func drainSteps(d *api.Drained, actor Actor, holders Holders) []drainStep {
+	steps := []drainStep{{recovery.ActionRetryNow, actor, []model.WaitState{model.WaitRetrying}, &d.RetriesDue}}
 	switch holders {
 	case ReleaseHolders:
-		return append(remedies, remedy{recovery.ActionRelease, actor, []model.WaitState{model.WaitFailed}, &d.Released})
+		return append(steps, drainStep{recovery.ActionRelease, actor, []model.WaitState{model.WaitFailed}, &d.Released})
 	case SkipHolders:
-		return append(remedies, remedy{recovery.ActionSkip, actor, []model.WaitState{model.WaitFailed, model.WaitHandoff}, &d.Skipped})
+		return append(steps, drainStep{recovery.ActionSkip, actor, []model.WaitState{model.WaitFailed, model.WaitHandoff}, &d.Skipped})
 	default:
-		return remedies
+		return steps
 	}
 }
 
 // firstIn returns the first message of each held key that is in one of the states.
-func (s *Service) firstIn(holds []query.Hold, states []model.WaitState) (messages []*settling) {
+func (s *Service) firstIn(holds []query.Hold, states []model.WaitState) (messages []*target) {
 	for _, h := range holds {
 		if slices.Contains(states, h.State) {
 			messages = append(messages, s.byMessageID(h.MessageID))
@@ -98,20 +93,18 @@ func (s *Service) firstIn(holds []query.Hold, states []model.WaitState) (message
 	return messages
 }
 
-// rule looks at the state again, since it may have changed before the lock.
-func (r remedy) rule() rule {
-	return rule{kind: r.kind, actor: r.actor, unknown: errNotFound, decide: func(m *recovery.Message) ([]recovery.Settlement, error) {
-		i := slices.IndexFunc(m.Waiting, func(w recovery.Waiting) bool { return slices.Contains(r.states, w.State) })
-		if i < 0 {
-			return nil, nil
-		}
-		w := m.Waiting[i]
+// rule checks the state again, since it may have changed before the lock.
+func (d drainStep) rule() rule {
+	return rule{kind: d.kind, actor: d.actor, unknown: errNotFound, decide: func(m *recovery.Message) ([]recovery.Settlement, error) {
+		w := waitingIn(m, d.states...)
 		switch {
+		case w == nil:
+			return nil, nil
 		case w.Taken || len(InFlight(m)) > 0:
 			return nil, errRunning
-		case r.kind == recovery.ActionSkip:
-			return []recovery.Settlement{skipped(m, w.Attempt, &w.QueuePosition, r.actor)}, nil
+		case d.kind == recovery.ActionSkip:
+			return []recovery.Settlement{skipped(m, w.Attempt, &w.QueuePosition, d.actor)}, nil
 		}
-		return []recovery.Settlement{{MessageID: m.ID, Attempt: w.Attempt, QueuePosition: &w.QueuePosition, DueNow: r.kind == recovery.ActionRetryNow}}, nil
+		return []recovery.Settlement{{MessageID: m.ID, Attempt: w.Attempt, QueuePosition: &w.QueuePosition, DueNow: d.kind == recovery.ActionRetryNow}}, nil
 	}}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
-// canSeal refuses an operator's plaintext that this process would have to pass
-// on as it is, to an integration that has keys.
-func (s *Service) canSeal(payload []byte) error {
+// checkEncryptable refuses an operator's plaintext if the integration encrypts its
+// payloads and this process does not have the keys.
+func (s *Service) checkEncryptable(payload []byte) error {
 	if s.config.Encrypted && s.config.Keys == nil && !contract.IsSealed(payload) {
 		return s.needsKey()
 	}
@@ -21,9 +21,9 @@ func (s *Service) needsKey() error {
 		"Send the request to the integration's own /admin, which encrypts the payload.", s.config.Integration)
 }
 
-// withCorrectionSealed returns the request with its corrected payload as that
-// is to be stored and published, and the digest by which a repeat is known.
-func (s *Service) withCorrectionSealed(r Request, messageID string) (Request, error) {
+// withCorrectionEncrypted returns the request with its corrected payload encrypted, if the
+// integration has keys, and with the digest by which a repeat is recognised.
+func (s *Service) withCorrectionEncrypted(r Request, messageID string) (Request, error) {
 	if r.Payload == nil {
 		return r, nil
 	}
@@ -31,13 +31,13 @@ func (s *Service) withCorrectionSealed(r Request, messageID string) (Request, er
 	if keys := s.config.Keys; keys != nil && !contract.IsSealed(r.Payload) {
 		r.Payload = keys.Seal(messageID, r.Payload)
 	}
-	return r, s.canSeal(r.Payload)
+	return r, s.checkEncryptable(r.Payload)
 }
 
-// sealedIfRefused encrypts a payload that was stored before the integration began
+// encryptedIfRefused encrypts a payload that was stored before the integration began
 // to refuse plaintext. Resent as it is, it would fail and lose its stored copy.
 // A record that was refused on arrival was never stored, and so does not get in this way.
-func (s *Service) sealedIfRefused(messageID string, stored []byte) ([]byte, error) {
+func (s *Service) encryptedIfRefused(messageID string, stored []byte) ([]byte, error) {
 	switch {
 	case !s.config.Payloads.RefusesPlaintext(stored):
 		return stored, nil
@@ -57,8 +57,8 @@ func (s *Service) digest(payload []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// opened returns a journalled or an operator's payload decrypted or, if that cannot be done, as it is.
-func (s *Service) opened(messageID string, payload []byte) []byte {
+// decrypted returns a journalled or an operator's payload decrypted or, if that cannot be done, as it is.
+func (s *Service) decrypted(messageID string, payload []byte) []byte {
 	if plain, err := s.config.Keys.OpenResent(messageID, payload); err == nil {
 		return plain
 	}

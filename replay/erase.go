@@ -62,13 +62,13 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 	return s.describeErasure(found, request.DryRun), nil
 }
 
-// erase audits each message for the actor, unless that is nil.
+// erase removes the messages' content. Each gets an audit entry under the actor, unless that is nil.
 func (s *Service) erase(ctx context.Context, ids []model.ID, actor *Actor) error {
 	for page := range slices.Chunk(ids, erasePage) {
 		err := s.commitAndLog(ctx, func(c *journal.Change) (actions []recovery.Action, _ error) {
 			if actor != nil {
 				for _, id := range page {
-					actions = append(actions, actor.did(recovery.ActionErase, id, 0))
+					actions = append(actions, actor.entry(recovery.ActionErase, id, 0))
 				}
 			}
 			return actions, retention.Erase(c, page)
@@ -93,11 +93,14 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 	e := api.Erasure{DryRun: dryRun, Messages: int64(len(found)), MessageIDs: []string{}, Remaining: []api.KafkaCopy{}, Notes: []string{}}
 	var foreign, external bool
 	for i, m := range found {
-		if foreign, external = foreign || m.Input == nil, external || m.External; m.Waiting {
+		foreign = foreign || m.Input == nil
+		external = external || m.External
+		if m.Waiting {
 			e.Waiting++
 		}
 		if i < listedErasures {
-			e.MessageIDs, e.Remaining = append(e.MessageIDs, string(m.ID)), append(e.Remaining, s.copiesOf(m)...)
+			e.MessageIDs = append(e.MessageIDs, string(m.ID))
+			e.Remaining = append(e.Remaining, s.copiesOf(m)...)
 		}
 	}
 	note := func(applies bool, text string) {
@@ -116,6 +119,7 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 	return e
 }
 
+// copiesOf lists the records of a message that Kafka may still have.
 func (s *Service) copiesOf(m retention.Erasable) []api.KafkaCopy {
 	copies := []api.KafkaCopy{{MessageID: string(m.ID), Kind: "input", Topic: s.config.Topic}}
 	if p := m.Input; p != nil {

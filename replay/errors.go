@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/google/uuid"
+
+	"github.com/waybill-go/waybill/contract"
 )
 
 // Code is the stable name of a refusal or failure.
@@ -56,8 +58,14 @@ func CodeOf(err error) Code {
 	return ""
 }
 
+// refuse makes an [*Error].
 func refuse(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// nothingSent is the failure of a call to Kafka that came before anything was "resent" or "published".
+func nothingSent(verb string, cause error) error {
+	return &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was " + verb + ": " + cause.Error()), cause: cause}
 }
 
 // ErrClosed means that a trigger in the store refused a resend. That undoes the whole transaction,

@@ -11,8 +11,8 @@ import (
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-// handoffPatience allows for a job that finishes before its handoff is durable.
-const handoffPatience = 5 * time.Second
+// handoffWait allows for an outside job that finishes before its handoff is durable.
+const handoffWait = 5 * time.Second
 
 // CompleteHandoff records that the outside job finished the message's work, and
 // frees its key. A repeat succeeds and changes nothing. If the message is not
@@ -30,21 +30,22 @@ func (s *Service) FailHandoff(ctx context.Context, messageID string, actor Actor
 
 func (s *Service) endHandoff(ctx context.Context, messageID string, actor Actor, kind recovery.ActionKind, end recovery.Settlement) error {
 	decide := func(m *recovery.Message) ([]recovery.Settlement, error) {
-		i := slices.IndexFunc(m.Waiting, func(w recovery.Waiting) bool { return w.State == model.WaitHandoff })
+		w := waitingIn(m, model.WaitHandoff)
 		switch {
-		case i < 0:
+		case w == nil:
 			return nil, notHandedOff(m, kind)
-		case m.Waiting[i].Taken:
+		case w.Taken:
 			return nil, errRunning
 		}
-		end.MessageID, end.Attempt, end.QueuePosition = m.ID, m.Waiting[i].Attempt, &m.Waiting[i].QueuePosition
+		end.MessageID, end.Attempt, end.QueuePosition = m.ID, w.Attempt, &w.QueuePosition
 		return []recovery.Settlement{end}, nil
 	}
-	return s.settleOne(ctx, rule{kind, actor, handoffPatience, notYet{errNotFound}, decide}, messageID)
+	return s.settleOne(ctx, rule{kind, actor, handoffWait, notYet{errNotFound}, decide}, messageID)
 }
 
-// notHandedOff returns nil for a repeat. While a resend is in flight, the call
-// may be about the new attempt, so it never counts as one.
+// notHandedOff returns the refusal for a message that has no open handoff, or nil if the
+// same call has succeeded before. While a resend is in flight, the call may be about the
+// new attempt, so it never counts as a repeat.
 func notHandedOff(m *recovery.Message, kind recovery.ActionKind) error {
 	if len(InFlight(m)) == 0 {
 		if slices.Contains(m.Actions, kind) {

@@ -26,13 +26,15 @@ func (s *Service) CheckJob(ctx context.Context, r *api.BulkRequest) (selection q
 	if err := needOperations(s.db); err != nil {
 		return selection, err
 	}
-	if selection, err = selectionOf(r.Filter); err != nil {
+	selection, err = selectionOf(r.Filter)
+	if err != nil {
 		return selection, err
 	}
 	if selection.State == "" && selection.Status != contract.StatusCompleted && selection.Status != contract.StatusReceived {
 		selection.State = api.StateFailed
 	}
-	r.Filter, selection.Integrations = selection.Filter, []string{s.config.Integration}
+	r.Filter = selection.Filter
+	selection.Integrations = []string{s.config.Integration}
 	r.Action, _ = setting.Choose(r.Action, "", api.BulkResend, api.BulkSkip)
 	switch {
 	case r.Action != api.BulkResend && r.Action != api.BulkSkip:
@@ -85,7 +87,7 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 	if err != nil {
 		return job, err
 	}
-	action := actor.storable().did(recovery.ActionBulkResend, "", 0)
+	action := actor.storable().entry(recovery.ActionBulkResend, "", 0)
 	if request.Action == api.BulkSkip {
 		action.Kind = recovery.ActionBulkSkip
 	}
@@ -108,13 +110,15 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 	return job, err
 }
 
+// sameWork reports whether two requests differ only in when they were made.
 func sameWork(a, b api.BulkRequest) bool {
 	if a.LeavesOvertaken() != b.LeavesOvertaken() {
 		return false
 	}
 	for _, r := range []*api.BulkRequest{&a, &b} {
 		r.LeaveOvertaken = nil
-		r.AsOf, r.Filter.Since, r.Filter.Until = time.Time{}, r.Filter.Since.UTC(), r.Filter.Until.UTC()
+		r.AsOf = time.Time{}
+		r.Filter.Since, r.Filter.Until = r.Filter.Since.UTC(), r.Filter.Until.UTC()
 	}
 	return a == b
 }
@@ -136,7 +140,7 @@ func (s *Service) Job(ctx context.Context, id int64) (api.Job, error) {
 
 // Jobs returns a page of jobs, newest first.
 func (d *Directory) Jobs(ctx context.Context, visible Visible, page api.Page) (api.JobPage, error) {
-	limit, upTo, err := openPage[int64](page)
+	limit, upTo, err := parsePage[int64](page)
 	if err != nil {
 		return api.JobPage{}, err
 	}
@@ -151,7 +155,7 @@ func (d *Directory) Jobs(ctx context.Context, visible Visible, page api.Page) (a
 
 // JobItems returns a page of a job's messages: all, or those in one state.
 func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, page api.Page) (api.JobItemPage, error) {
-	limit, after, err := openPage[int64](page)
+	limit, after, err := parsePage[int64](page)
 	if err == nil {
 		_, err = s.Job(ctx, id)
 	}
@@ -159,9 +163,11 @@ func (s *Service) JobItems(ctx context.Context, id int64, state api.ItemState, p
 		return api.JobItemPage{}, err
 	}
 	states := []api.ItemState{api.ItemPending, api.ItemPublished, api.ItemCompleted, api.ItemFailedAgain, api.ItemSkipped, api.ItemLeft}
-	if state, err = setting.Choose(state, append([]api.ItemState{""}, states...)...); err != nil {
+	state, err = setting.Choose(state, append([]api.ItemState{""}, states...)...)
+	if err != nil {
 		return api.JobItemPage{}, refuse(CodeBadRequest, "state must be pending, published, completed, failed-again, skipped or left.")
-	} else if state != "" {
+	}
+	if state != "" {
 		states = []api.ItemState{state}
 	}
 	items, err := recovery.ReadItems(ctx, s.db, id, states, after, limit+1)
@@ -179,7 +185,7 @@ func (s *Service) CancelJob(ctx context.Context, actor Actor, id int64) (api.Job
 	if err := needOperations(s.db); err != nil {
 		return api.Job{}, err
 	}
-	action := actor.storable().did(recovery.ActionCancelJob, "", 0)
+	action := actor.storable().entry(recovery.ActionCancelJob, "", 0)
 	action.JobID = id
 	err := s.commitAndLog(ctx, func(c *journal.Change) ([]recovery.Action, error) {
 		changed, err := recovery.CancelBulkJob(c, id)

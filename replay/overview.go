@@ -41,7 +41,8 @@ func (s *Service) Series(ctx context.Context, window time.Duration) (api.Series,
 	if err := needOperations(s.db); err != nil {
 		return api.Series{}, err
 	}
-	if window = cmp.Or(window, time.Hour); window < time.Minute || window > week {
+	window = cmp.Or(window, time.Hour)
+	if window < time.Minute || window > week {
 		return api.Series{}, refuse(CodeBadRequest, "window must be from 1m to 168h.")
 	}
 	step := (window + most*grain - 1) / (most * grain) * grain
@@ -51,7 +52,7 @@ func (s *Service) Series(ctx context.Context, window time.Duration) (api.Series,
 
 // Groups returns a page of the failure groups, the largest first.
 func (s *Service) Groups(ctx context.Context, page api.Page) (api.GroupPage, error) {
-	limit, after, err := openPage[query.GroupCursor](page)
+	limit, after, err := parsePage[query.GroupCursor](page)
 	if err := cmp.Or(needOperations(s.db), err); err != nil {
 		return api.GroupPage{}, err
 	}

@@ -27,6 +27,6 @@ func (s *Service) setPause(ctx context.Context, actor Actor, kind recovery.Actio
 		if !changed {
 			return nil, err
 		}
-		return []recovery.Action{actor.storable().did(kind, "", 0)}, err
+		return []recovery.Action{actor.storable().entry(kind, "", 0)}, err
 	})
 }

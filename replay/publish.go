@@ -23,8 +23,8 @@ import (
 // is sent unaudited; a failure gets a second entry. Once begun, it is seen
 // through even if ctx ends.
 //
-// A known message's id with another payload is a correction, which mayCorrect, unless
-// nil, can refuse. It is resent with that payload, since one id has one payload.
+// One id has one payload. So a known id with another payload is a correction, and that
+// message is resent with it. mayCorrect, unless nil, can refuse a correction.
 func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest, mayCorrect func() error) (api.PublishReceipt, error) {
 	if err := needOperations(s.db); err != nil {
 		return api.PublishReceipt{}, err
@@ -44,8 +44,9 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	corrects := action.Kind == recovery.ActionPublishCorrection
 	describing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
 	defer cancel()
-	problem, remedy, unknown := s.whyNotOurs(describing)
-	// A refusal leaves no audit entry, so it must not tell a caller that a guess at the payload was right.
+	problem, remedy, describeErr := s.whyNotOurs(describing)
+	// On a foreign topic, a repeat is refused without an audit entry. That would tell a caller who may
+	// not read payloads that a guess at one was right, so there any known id needs mayCorrect.
 	if err == nil && (corrects || problem != "" && prior.JournalID != "") && mayCorrect != nil {
 		err = mayCorrect()
 	}
@@ -56,8 +57,8 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 		return s.correct(ctx, actor, prior, request, payload)
 	case problem != "":
 		return api.PublishReceipt{}, refuse(CodeForeignTopic, "%s. Send the message with that topic's producer; or, %s.", problem, remedy)
-	case unknown != nil:
-		return api.PublishReceipt{}, &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was published: " + unknown.Error()), cause: unknown}
+	case describeErr != nil:
+		return api.PublishReceipt{}, nothingSent("published", describeErr)
 	}
 	ctx = context.WithoutCancel(ctx)
 	audit := func(a recovery.Action) error {
@@ -68,7 +69,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	}
 	if err := s.config.Broker.Publish(ctx, record); err != nil {
 		actor.Reason = err.Error()
-		if err := audit(actor.storable().did(recovery.ActionPublishFailed, action.MessageID, 0)); err != nil {
+		if err := audit(actor.storable().entry(recovery.ActionPublishFailed, action.MessageID, 0)); err != nil {
 			s.log.ErrorContext(ctx, "a failed publish is not in the audit", "message_id", id, "error", err)
 		}
 		return api.PublishReceipt{}, unacknowledged(id, err)
@@ -82,13 +83,13 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 // publishAction returns the audit entry for publishing a payload. A repeat is known
 // by the stored payload or, where there is none, by the latest publish's digest.
 func (s *Service) publishAction(actor Actor, id string, prior recovery.Prior, payload []byte) recovery.Action {
-	action, digest := actor.did(recovery.ActionPublish, cmp.Or(prior.JournalID, model.ID(id)), 0), s.digest(payload)
+	action, digest := actor.entry(recovery.ActionPublish, cmp.Or(prior.JournalID, model.ID(id)), 0), s.digest(payload)
 	if !prior.Erased {
 		action.PayloadSHA256 = digest
 	}
 	same := prior.Digest == digest
 	if prior.Payload != nil {
-		same = bytes.Equal(s.opened(id, prior.Payload), s.opened(id, payload))
+		same = bytes.Equal(s.decrypted(id, prior.Payload), s.decrypted(id, payload))
 	}
 	if prior.JournalID != "" && (!same || prior.Corrected) {
 		action.Kind = recovery.ActionPublishCorrection
@@ -134,6 +135,7 @@ func changesMoreThanPayload(r api.PublishRequest, m *recovery.Message) bool {
 		differs(r.ContentType, e.ContentType) || differs(r.SourceSystem, e.SourceSystem) || r.SchemaVersion != 0 && r.SchemaVersion != e.SchemaVersion
 }
 
+// unacknowledged explains a failed publish, and says whether it may have arrived.
 func unacknowledged(id string, err error) error {
 	text := contract.ErrorText(err.Error())
 	switch {
@@ -146,16 +148,17 @@ func unacknowledged(id string, err error) error {
 	return &Error{Code: CodePublishFailed, Message: text, cause: err}
 }
 
-// newRecord also returns the payload as it was given, since the record's may be sealed.
+// newRecord builds the record. It also returns the payload as it was given, since the record's may be encrypted.
 func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, payload []byte, err error) {
 	event := outbound.Event{
 		To: s.config.Integration, Topic: s.inputTopic(),
 		ID: r.ID, Type: r.Type, Key: r.Key, CorrelationID: r.CorrelationID, SchemaVersion: r.SchemaVersion,
 	}
-	if event.Payload, event.ContentType, err = payloadOf(r); err != nil {
+	event.Payload, event.ContentType, err = payloadOf(r)
+	if err != nil {
 		return record, nil, err
 	}
-	if err := s.canSeal(event.Payload); err != nil {
+	if err := s.checkEncryptable(event.Payload); err != nil {
 		return record, nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {

@@ -116,16 +116,16 @@ func (b *ResendBatch) write(c *journal.Change, actor Actor) ([]recovery.Action, 
 			continue
 		}
 		for _, r := range p.supersedes {
-			action := actor.did(recovery.ActionSupersede, r.MessageID, r.Attempt)
+			action := actor.entry(recovery.ActionSupersede, r.MessageID, r.Attempt)
 			action.ReplayID = r.ReplayID
 			actions = append(actions, action)
 		}
 		if p.request.published {
-			correction := actor.did(recovery.ActionPublishCorrection, p.resend.MessageID, 0)
+			correction := actor.entry(recovery.ActionPublishCorrection, p.resend.MessageID, 0)
 			correction.PayloadSHA256 = p.resend.PayloadSHA256
 			actions = append(actions, correction)
 		}
-		action := actor.did(recovery.ActionResend, p.resend.MessageID, p.resend.Attempt)
+		action := actor.entry(recovery.ActionResend, p.resend.MessageID, p.resend.Attempt)
 		action.ReplayID, action.ResendDetail = p.resend.ReplayID, p.resend.ResendDetail
 		actions = append(actions, action)
 		requested = append(requested, &p.resend)

@@ -39,7 +39,7 @@ func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Message
 	if err != nil {
 		return err
 	}
-	request, err := s.withCorrectionSealed(p.request, m.Envelope.MessageID)
+	request, err := s.withCorrectionEncrypted(p.request, m.Envelope.MessageID)
 	if err != nil {
 		return err
 	}
@@ -75,13 +75,14 @@ func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Message
 	case p.resend.Attempt <= m.Envelope.Attempt:
 		return refuse(CodeNotReplayable, "Message has reached attempt %d, the highest there is.", math.MaxInt32)
 	}
-	if err := s.idleCorrectionRefusal(c, m, request); err != nil {
+	if err := s.checkCorrectionIsSent(c, m, request); err != nil {
 		return err
 	}
 	p.outgoing, err = s.outgoing(m, source, &p.resend, b.route)
 	return err
 }
 
+// newResend returns the audit row of the message's next attempt.
 func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, way api.Way) model.Resend {
 	r := model.Resend{
 		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
@@ -98,7 +99,8 @@ func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, w
 	}
 	last, since := m.Envelope.Attempt, m.ReadAt
 	for _, earlier := range m.Resends {
-		// It may be running now, or have run without a row as yet.
+		// An earlier resend with another payload may be running now, or have run and not be
+		// journalled yet. So the payload counts as changed since that one was requested.
 		otherPayload := earlier.PayloadSHA256 != r.PayloadSHA256
 		if from := *cmp.Or(earlier.PayloadSince, &earlier.RequestedAt); otherPayload && from.Before(since) {
 			since = from
@@ -110,26 +112,28 @@ func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, w
 			last = max(last, earlier.Attempt)
 		}
 	}
-	if r.Attempt = last + 1; r.NewPayload {
+	r.Attempt = last + 1
+	if r.NewPayload {
 		r.PayloadSince = &since
 	}
 	return r
 }
 
-// changesPayload is true also where there is nothing to compare the request's payload with.
+// changesPayload reports whether the request brings another payload than the message's.
+// It is also true where there is nothing to compare with.
 func (s *Service) changesPayload(m *recovery.Message, request Request) bool {
 	switch id := m.Envelope.MessageID; {
 	case request.Payload == nil:
 		return false
 	case m.Payload.Bytes != nil:
-		return !bytes.Equal(s.opened(id, m.Payload.Bytes), s.opened(id, request.Payload))
+		return !bytes.Equal(s.decrypted(id, m.Payload.Bytes), s.decrypted(id, request.Payload))
 	}
 	return m.Correction != request.digest
 }
 
-// idleCorrectionRefusal refuses a correction that would be journalled as completed
-// although the steps that are to send it are skipped.
-func (s *Service) idleCorrectionRefusal(c *journal.Change, m *recovery.Message, request Request) error {
+// checkCorrectionIsSent refuses a corrected payload that no target would get, because the
+// steps that send it are recorded as delivered. It would be journalled as completed all the same.
+func (s *Service) checkCorrectionIsSent(c *journal.Change, m *recovery.Message, request Request) error {
 	completed := m.Status == contract.StatusCompleted
 	if !completed && len(request.RedoSteps) == 0 || !s.config.Ledger || !s.changesPayload(m, request) {
 		return nil
@@ -169,7 +173,8 @@ func InFlight(m *recovery.Message) []*model.Resend {
 	return open
 }
 
-// isRepeat is false for another adapter's REQUESTED row, which nobody may finish.
+// isRepeat reports whether r asks for the same as an earlier resend. Another adapter's
+// REQUESTED row never counts, since it may never be published.
 func isRepeat(earlier, r *model.Resend) bool {
 	return (earlier.Status == contract.ResendPublished || IsOurs(earlier.ReplayID)) &&
 		earlier.RequestedBy == r.RequestedBy && earlier.Reason == r.Reason && earlier.Topic == r.Topic &&

@@ -40,7 +40,8 @@ func (s *Service) outgoing(m *recovery.Message, src source, r *model.Resend, rou
 	if !r.ThroughJournal {
 		return out, nil
 	}
-	if out.stored, err = s.forInbox(out.record, e, src, r, route); out.stored.LacksHeaders {
+	out.stored, err = s.forInbox(out.record, e, src, r, route)
+	if out.stored.LacksHeaders {
 		r.LostHeaders = nil // the replica reads them, and may do so where we may not
 	} else if src.partHeaders && out.stored.Record.Offset < 0 {
 		r.LostHeaders = m.WithheldHeaders
@@ -57,7 +58,7 @@ func (s *Service) forInbox(record contract.Record, e contract.Envelope, src sour
 	}
 	if record.Partition == broker.ByKey || route.inputErr == nil && int(record.Partition) >= route.input.Partitions {
 		if route.inputErr != nil {
-			return model.Stored{}, nothingResent(route.inputErr)
+			return model.Stored{}, nothingSent("resent", route.inputErr)
 		}
 		record.Partition = broker.ByKey
 		record.Partition, record.Offset = route.input.PartitionFor(record), -1

@@ -17,13 +17,14 @@ const describeTimeout = 2 * time.Second
 
 // route is the way that the integration's resends take.
 //
-// Only its own topic is written to, and only if that is not compacted: there, a resend
-// would be the newest record of its key, and remove one that is newer in truth.
+// Only its own topic is written to, and only if that is not compacted. In a compacted
+// topic a resend would be the newest record of its key, and remove the producer's later one.
 type route struct {
 	way api.Way
 	// unconfirmed means that Kafka has yet to say whether the topic is compacted.
 	unconfirmed bool
-	// input places resends that go through the journal, unless inputErr is set.
+	// input describes the input topic, unless inputErr is set. A resend through the
+	// journal needs it to choose a partition.
 	input    broker.Topic
 	inputErr error
 	// refusal is set when neither way is open.
@@ -94,7 +95,8 @@ func (s *Service) confirm(ctx context.Context, r route) error {
 	var cleanup broker.Cleanup
 	var failure error
 	ended := backoff.Until(ctx, func() (err error) {
-		if cleanup, err = s.config.Broker.Cleanup(ctx, s.config.Topic); ctx.Err() == nil {
+		cleanup, err = s.config.Broker.Cleanup(ctx, s.config.Topic)
+		if ctx.Err() == nil {
 			failure = err
 		}
 		if broker.Refused(err) {

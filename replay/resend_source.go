@@ -23,10 +23,6 @@ type fetchedRecord struct {
 	denied error
 }
 
-func nothingResent(cause error) error {
-	return &Error{Code: CodePublishFailed, Message: contract.ErrorText("Nothing was resent: " + cause.Error()), cause: cause}
-}
-
 // fetch reads records from Kafka, and adds an entry to fetched for each. Never call it in a transaction.
 func (s *Service) fetch(ctx context.Context, needed []contract.Record, fetched fetchedRecords) error {
 	ctx, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
@@ -45,7 +41,7 @@ func (s *Service) fetch(ctx context.Context, needed []contract.Record, fetched f
 		case errors.Is(err, kerr.TopicAuthorizationFailed):
 			found = make([]*contract.Record, len(wanted))
 		case err != nil:
-			return nothingResent(err)
+			return nothingSent("resent", err)
 		}
 		for i, r := range wanted {
 			fetched[r.Position] = fetchedRecord{found[i], err}
@@ -120,7 +116,7 @@ func (s *Service) completeSource(src *source, m *recovery.Message, fetched fetch
 		err = src.fill(fetched[src.record.Position])
 	}
 	if err == nil && !src.corrected && !src.valueFromKafka {
-		src.record.Value, err = s.sealedIfRefused(m.Envelope.MessageID, src.record.Value)
+		src.record.Value, err = s.encryptedIfRefused(m.Envelope.MessageID, src.record.Value)
 	}
 	return err
 }
@@ -139,7 +135,7 @@ func (src *source) fill(found fetchedRecord) error {
 		}
 	case !src.valueFromKafka:
 	case found.denied != nil:
-		return nothingResent(found.denied)
+		return nothingSent("resent", found.denied)
 	default:
 		return refuse(CodeNotReplayable, "Payload was not stored, and Kafka no longer holds the record at %s. "+
 			"Skip the message, or resend it with a corrected payload.", src.record.Position)

@@ -19,7 +19,7 @@ import (
 // Search returns a page of the messages that match, newest first. A page may be
 // short, or even empty, and still have a cursor.
 func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filter, page api.Page) (api.MessagePage, error) {
-	limit, after, badPage := openPage[query.SearchCursor](page)
+	limit, after, badPage := parsePage[query.SearchCursor](page)
 	selection, err := selectionOf(filter)
 	if err := cmp.Or(badPage, err); err != nil {
 		return api.MessagePage{}, err
@@ -31,40 +31,46 @@ func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filt
 	found, err := query.Search(ctx, d.db, selection, after, limit)
 	result := api.MessagePage{Messages: found.Messages, Current: found.Current}
 	if found.Next != nil {
-		if result.NextCursor = cursorOf(found.Next); len(found.Messages) < limit {
+		result.NextCursor = cursorOf(found.Next)
+		if len(found.Messages) < limit {
 			result.SearchedThrough = &found.Next.At
 		}
 	}
 	return result, err
 }
 
-// selectionOf checks a filter, and brings it into its usual form. Ids and keys
+// selectionOf checks a filter, and normalises it. Ids and keys
 // are taken as they are, since white space can be part of one.
 func selectionOf(f api.Filter) (s query.Selection, err error) {
 	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
 		return s, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8, which no journalled text has. For a key, use keyBase64.")
 	}
-	if f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped); err != nil {
+	f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped)
+	if err != nil {
 		return s, refuse(CodeBadRequest, "state must be completed, failed, waiting or skipped.")
 	}
-	if f.Status, err = setting.Choose(f.Status, "", contract.StatusCompleted, contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived); err != nil {
+	f.Status, err = setting.Choose(f.Status, "", contract.StatusCompleted, contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived)
+	if err != nil {
 		return s, refuse(CodeBadRequest, "status must be COMPLETED, DLQ, FAILED or RECEIVED.")
 	}
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return s, refuse(CodeBadRequest, "since must be before until.")
 	}
-	if f.Group = strings.ToLower(strings.TrimSpace(f.Group)); f.Group != "" {
+	f.Group = strings.ToLower(strings.TrimSpace(f.Group))
+	if f.Group != "" {
 		f.State = cmp.Or(f.State, api.StateFailed)
 	}
 	switch {
 	case f.Key != "" && f.KeyBase64 != "":
 		return s, refuse(CodeBadRequest, "Give key or keyBase64, not both.")
 	case f.Key != "":
-		if s.KeyBytes = []byte(f.Key); !isStorable(f.Key) { // a job stores its filter
+		s.KeyBytes = []byte(f.Key)
+		if !isStorable(f.Key) { // a job stores its filter
 			f.Key, f.KeyBase64 = "", base64.StdEncoding.EncodeToString(s.KeyBytes)
 		}
 	case f.KeyBase64 != "":
-		if s.KeyBytes, err = base64.StdEncoding.DecodeString(f.KeyBase64); err != nil {
+		s.KeyBytes, err = base64.StdEncoding.DecodeString(f.KeyBase64)
+		if err != nil {
 			return s, refuse(CodeBadRequest, "keyBase64 is not base64. In a URL, + is written %%2B.")
 		}
 	}
@@ -115,7 +121,8 @@ func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) er
 	if err := needOperations(s.db); err != nil {
 		return err
 	}
-	if actor = actor.storable(); actor.Reason == "" {
+	actor = actor.storable()
+	if actor.Reason == "" {
 		return refuse(CodeBadRequest, "A comment needs text.")
 	}
 	id, err := s.journalID(ctx, messageID)
@@ -123,6 +130,6 @@ func (s *Service) Comment(ctx context.Context, messageID string, actor Actor) er
 		return err
 	}
 	return s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) {
-		return []recovery.Action{actor.did(recovery.ActionComment, id, 0)}, nil
+		return []recovery.Action{actor.entry(recovery.ActionComment, id, 0)}, nil
 	})
 }

@@ -34,7 +34,7 @@ type Config struct {
 	// Ledger is false with the noop step store, where nothing can be redone.
 	Ledger bool
 	// Encrypted says that the integration has keys. An operator's payload is then
-	// sealed with Keys or, where those are nil, refused.
+	// encrypted with Keys or, where those are nil, refused.
 	Encrypted bool
 	Keys      *payloadcrypt.Ring
 	// Logger defaults to [slog.Default].

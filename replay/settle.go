@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/waybill-go/waybill/internal/backoff"
@@ -11,12 +12,13 @@ import (
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-// rule is one way to end attempts.
+// rule is an operator's way to end or move an attempt without running it: a skip, the end
+// of a handoff, or a step of a drain.
 type rule struct {
 	kind  recovery.ActionKind
 	actor Actor
-	// patience is how long a [notYet] refusal is tried again.
-	patience time.Duration
+	// retryFor is how long a [notYet] refusal is tried again.
+	retryFor time.Duration
 	// unknown is the refusal of an id that the integration has not journalled.
 	unknown error
 	// decide is given a locked message. No settlements and no error mean that
@@ -24,15 +26,15 @@ type rule struct {
 	decide func(*recovery.Message) ([]recovery.Settlement, error)
 }
 
-// notYet is a refusal that may pass within moments.
+// notYet is a refusal whose cause may be gone within moments.
 type notYet struct{ error }
 
 func (e notYet) Unwrap() error { return e.error }
 
 var errRunning = notYet{refuse(CodeRunning, "Message is being processed right now. Try again when that has ended.")}
 
-// settling is one message under a rule.
-type settling struct {
+// target is a message that a rule is applied to, and what came of that.
+type target struct {
 	id string
 	// candidates are the journal ids that it may have.
 	candidates []model.ID
@@ -43,46 +45,52 @@ type settling struct {
 	err     error
 }
 
-// byMessageID is the settling of a message that is named by its journal id or its producer's id.
-func (s *Service) byMessageID(id string) *settling {
-	return &settling{id: id, candidates: s.candidateIDs(id)}
+// byMessageID names a message by its journal id or its producer's id.
+func (s *Service) byMessageID(id string) *target {
+	return &target{id: id, candidates: s.candidateIDs(id)}
 }
 
-// byJournalID is the settling of a message whose journal id is known.
-func byJournalID(id model.ID, guard Guard) *settling {
-	return &settling{id: string(id), candidates: []model.ID{id}, guard: guard}
+// byJournalID names a message by its journal id.
+func byJournalID(id model.ID, guard Guard) *target {
+	return &target{id: string(id), candidates: []model.ID{id}, guard: guard}
 }
 
 // settleOne applies a rule to the message that an operator has named.
 func (s *Service) settleOne(ctx context.Context, r rule, messageID string) error {
 	one := s.byMessageID(messageID)
-	s.settle(ctx, s.commitAndLog, r, []*settling{one})
+	s.settle(ctx, s.commitAndLog, r, []*target{one})
 	return one.err
 }
 
 // settle applies a rule to the messages, with one transaction for all, and leaves each
 // one's result in it. Those that are refused with [notYet] get further transactions.
-func (s *Service) settle(ctx context.Context, commit Committer, r rule, all []*settling) {
-	for pending, deadline := all, time.Now().Add(r.patience); len(pending) > 0; {
+func (s *Service) settle(ctx context.Context, commit Committer, r rule, all []*target) {
+	for pending, deadline := all, time.Now().Add(r.retryFor); len(pending) > 0; {
 		err := needOperations(s.db)
 		if err == nil {
 			err = commit(ctx, func(c *journal.Change) ([]recovery.Action, error) { return s.apply(c, r, pending) })
 		}
-		var again []*settling
+		var again []*target
 		for _, p := range pending {
 			if err != nil {
 				p.changed, p.err = false, err
-			} else if refusal, passing := errors.AsType[notYet](p.err); passing {
-				p.err, again = refusal.error, append(again, p)
+			} else if refusal, temporary := errors.AsType[notYet](p.err); temporary {
+				p.err = refusal.error
+				again = append(again, p)
 			}
 		}
-		if pending = again; len(pending) == 0 || time.Now().After(deadline) || backoff.Sleep(ctx, pollInterval) != nil {
-			break
+		pending = again
+		if len(pending) == 0 || time.Now().After(deadline) {
+			return
+		}
+		if err := backoff.Sleep(ctx, pollInterval); err != nil {
+			return
 		}
 	}
 }
 
-func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]recovery.Action, error) {
+// apply locks the messages, and writes what the rule decides for each.
+func (s *Service) apply(c *journal.Change, r rule, pending []*target) ([]recovery.Action, error) {
 	var ids []model.ID
 	for _, p := range pending {
 		ids = append(ids, p.candidates...)
@@ -112,8 +120,17 @@ func (s *Service) apply(c *journal.Change, r rule, pending []*settling) ([]recov
 		if len(decided) > 0 && !done[m.ID] {
 			p.changed, done[m.ID] = true, true
 			settlements = append(settlements, decided...)
-			actions = append(actions, r.actor.did(r.kind, m.ID, decided[0].Attempt))
+			actions = append(actions, r.actor.entry(r.kind, m.ID, decided[0].Attempt))
 		}
 	}
 	return actions, recovery.Settle(c, settlements)
+}
+
+// waitingIn returns the message's first queue entry that is in one of the states, or nil.
+func waitingIn(m *recovery.Message, states ...model.WaitState) *recovery.Waiting {
+	i := slices.IndexFunc(m.Waiting, func(w recovery.Waiting) bool { return slices.Contains(states, w.State) })
+	if i < 0 {
+		return nil
+	}
+	return &m.Waiting[i]
 }

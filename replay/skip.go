@@ -10,8 +10,8 @@ import (
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-// ownerPatience is how long a change waits for the owner to let go of a message.
-const ownerPatience = 2 * time.Second
+// skipWait is how long a skip waits for a message that is running.
+const skipWait = 2 * time.Second
 
 // Skip gives up on a failed or waiting message, so that its key moves on. A
 // dead-lettered message stays DLQ and any other becomes FAILED; either can still
@@ -23,7 +23,7 @@ func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error
 // SkipItems is Skip for a bulk job's messages, with one transaction for all. It returns
 // an error, or nil, for each.
 func (s *Service) SkipItems(ctx context.Context, commit Committer, actor Actor, items []JobItem) []error {
-	messages := make([]*settling, len(items))
+	messages := make([]*target, len(items))
 	for i, item := range items {
 		messages[i] = byJournalID(item.ID, item.Guard)
 	}
@@ -38,9 +38,10 @@ func (s *Service) SkipItems(ctx context.Context, commit Committer, actor Actor, 
 func skipRule(actor Actor) rule {
 	actor = actor.storable()
 	decide := func(m *recovery.Message) ([]recovery.Settlement, error) { return skip(m, actor) }
-	return rule{recovery.ActionSkip, actor, ownerPatience, errNotFound, decide}
+	return rule{recovery.ActionSkip, actor, skipWait, errNotFound, decide}
 }
 
+// skip returns what ends each of the message's waiting attempts, or else its last one.
 func skip(m *recovery.Message, actor Actor) ([]recovery.Settlement, error) {
 	if open := InFlight(m); len(open) > 0 {
 		return nil, InFlightRefusal(open[0], "Skip the message if that fails too.")
@@ -62,19 +63,19 @@ func skip(m *recovery.Message, actor Actor) ([]recovery.Settlement, error) {
 	case m.Status == contract.StatusReceived:
 		return nil, errRunning
 	}
-	// It failed for a reason of its own, which the rows keep.
+	// It has failed and is in no queue. Its rows keep their status and error, and only gain the skip.
 	settlement := skipped(m, m.Envelope.Attempt, nil, actor)
 	settlement.Status = ""
 	return []recovery.Settlement{settlement}, nil
 }
 
-func skipped(m *recovery.Message, attempt int32, slot *model.QueuePosition, actor Actor) recovery.Settlement {
+func skipped(m *recovery.Message, attempt int32, position *model.QueuePosition, actor Actor) recovery.Settlement {
 	text := "Skipped by an operator."
 	if actor.Reason != "" {
 		text = contract.ErrorText("Skipped by an operator: " + actor.Reason)
 	}
 	return recovery.Settlement{
-		MessageID: m.ID, Attempt: attempt, QueuePosition: slot, Status: contract.StatusFailed, Error: text,
+		MessageID: m.ID, Attempt: attempt, QueuePosition: position, Status: contract.StatusFailed, Error: text,
 		Disposition: model.DispositionSkipped, DispositionReason: actor.Reason,
 	}
 }

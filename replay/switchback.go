@@ -5,20 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 )
-
-// SwitchBack says whether another adapter, which sees only the contract's
-// tables and the group's offsets, can take over without losing anything.
-type SwitchBack struct {
-	Paused          bool
-	Waiting         map[model.WaitState]int64
-	ResendsInFlight int
-	// Reasons says why it is not safe, and what to do. It is empty when it is safe.
-	Reasons []string
-}
 
 var waitAdvice = []struct {
 	state  model.WaitState
@@ -30,19 +21,26 @@ var waitAdvice = []struct {
 	{model.WaitQueued, "Messages that wait their turn in a held key: %d. They run when the key is free."},
 }
 
-// CheckSwitchBack answers for this moment: a running replica may park another
-// message in the next.
-func (s *Service) CheckSwitchBack(ctx context.Context) (SwitchBack, error) {
+// CheckSwitchBack says whether another adapter, which sees only the contract's tables and the
+// group's offsets, can take over without losing anything. It answers for this moment: a
+// running replica may park another message in the next.
+func (s *Service) CheckSwitchBack(ctx context.Context) (api.SwitchBack, error) {
 	if err := needOperations(s.db); err != nil {
-		return SwitchBack{}, err
+		return api.SwitchBack{}, err
 	}
 	u, err := query.ReadUnfinished(ctx, s.db, s.config.Integration)
 	if err != nil {
-		return SwitchBack{}, err
+		return api.SwitchBack{}, err
 	}
-	// Another adapter's REQUESTED row may stay so for good, with us or without.
+	// Another adapter's REQUESTED row may never be finished, whichever adapter runs, so it is no objection.
 	resends := slices.DeleteFunc(u.Resends, func(r model.Resend) bool { return r.Status == contract.ResendRequested && !IsOurs(r.ReplayID) })
-	check := SwitchBack{Paused: u.Paused, Waiting: u.Waiting, ResendsInFlight: len(resends)}
+	check := api.SwitchBack{
+		Paused: u.Paused, ResendsInFlight: len(resends), Reasons: []string{},
+		Waiting: api.WaitingCounts{
+			Queued: u.Waiting[model.WaitQueued], Retrying: u.Waiting[model.WaitRetrying],
+			Failed: u.Waiting[model.WaitFailed], Handoff: u.Waiting[model.WaitHandoff],
+		},
+	}
 	if u.Paused {
 		check.Reasons = append(check.Reasons, "The integration is paused, which another adapter would ignore. Resume it.")
 	}
@@ -55,5 +53,6 @@ func (s *Service) CheckSwitchBack(ctx context.Context) (SwitchBack, error) {
 		check.Reasons = append(check.Reasons,
 			fmt.Sprintf("Resends that have not been processed: %d, the oldest of message %q. Wait for them.", len(resends), resends[0].MessageID))
 	}
+	check.Safe = len(check.Reasons) == 0
 	return check, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
@@ -168,19 +169,19 @@ func TestDrain(t *testing.T) {
 	w.Park(record("resent", "r"), model.WaitFailed)
 	resend(t, w, replay.Request{MessageID: "resent"})
 	w.Neighbour("other").Park(record("theirs", "f"), model.WaitRetrying)
-	drain := func(holders replay.Holders) replay.Drained {
+	drain := func(holders replay.Holders) api.Drained {
 		drained, err := w.Service.Drain(t.Context(), operator, holders)
 		require.NoError(t, err)
 		return drained
 	}
 
 	assert.Empty(t, w.Take("0"))
-	assert.Equal(t, replay.Drained{RetriesDue: retries}, drain(""))
+	assert.Equal(t, api.Drained{RetriesDue: retries}, drain(""))
 	assert.Equal(t, retries, dueLanes(w))
 	assert.Equal(t, []string{"0"}, w.Take("0"))
-	assert.Equal(t, replay.Drained{RetriesDue: retries - 1, Released: 1, Busy: 2}, drain(replay.ReleaseHolders))
+	assert.Equal(t, api.Drained{RetriesDue: retries - 1, Released: 1, Busy: 2}, drain(replay.ReleaseHolders))
 	assert.Equal(t, []string{"next"}, w.Take("f"))
-	assert.Equal(t, replay.Drained{RetriesDue: retries - 1, Skipped: 1, Busy: 2}, drain(replay.SkipHolders))
+	assert.Equal(t, api.Drained{RetriesDue: retries - 1, Skipped: 1, Busy: 2}, drain(replay.SkipHolders))
 	assert.Equal(t, []string{"handoff|skipped"}, w.Rows(`SELECT message_id, mark FROM waybill_mark`))
 }
 

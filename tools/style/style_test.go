@@ -14,24 +14,13 @@ import (
 	"testing/fstest"
 )
 
-// notYetClean lists the directories and files that are exempt.
-var notYetClean = []string{
-	"admin",
-	"replay",
-}
-
 func TestNoInitialiserHidesASideEffect(t *testing.T) {
 	repository := os.DirFS("../..")
 	if _, err := fs.Stat(repository, "go.mod"); err != nil {
 		t.Fatalf("the root of the repository is not two directories up: %v", err)
 	}
 	for _, place := range hiddenEffects(t, repository) {
-		exempt := slices.ContainsFunc(notYetClean, func(dir string) bool {
-			return strings.HasPrefix(place, dir+"/") || strings.HasPrefix(place, dir+":")
-		})
-		if !exempt {
-			t.Errorf("%s: move the initialiser to a line of its own; it may only declare variables or assign err", place)
-		}
+		t.Errorf("%s: move the initialiser to a line of its own; it may only declare variables or assign err", place)
 	}
 }
 
