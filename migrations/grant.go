@@ -81,7 +81,14 @@ func grant(ctx context.Context, db *sql.DB, role, missing string) error {
 	if err != nil || statements == "" {
 		return err
 	}
-	if _, err := db.ExecContext(ctx, statements); err != nil {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, statements); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	if err := tx.Commit(); err != nil {
 		return err
 	}
 	// A grantor who lacks the right to grant gets only a warning.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const lockPollInterval = 100 * time.Millisecond
@@ -16,15 +15,13 @@ const lockPollInterval = 100 * time.Millisecond
 //
 // The lock belongs to a transaction on a connection of its own, because a session lock would stay
 // behind in a transaction pooler. That transaction must hold no snapshot, or CREATE INDEX
-// CONCURRENTLY would wait for it forever. Hence read committed, the simple protocol (which leaves
-// no portal open), and polling instead of a blocking lock call.
+// CONCURRENTLY would wait for it forever. Hence it polls instead of blocking, and relies on
+// open for read committed and the simple protocol, which leaves no portal open.
 func exclusively(ctx context.Context, config *pgx.ConnConfig, work func(*sql.DB) error) error {
-	config = config.Copy()
-	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
-	db := stdlib.OpenDB(*config)
+	db := open(config)
 	defer func() { _ = db.Close() }()
 
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return fmt.Errorf("connect to Postgres: %w", err)
 	}
@@ -36,9 +33,6 @@ func exclusively(ctx context.Context, config *pgx.ConnConfig, work func(*sql.DB)
 }
 
 func lockSchema(ctx context.Context, tx *sql.Tx) error {
-	if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
-		return fmt.Errorf("take the migration lock: %w", err)
-	}
 	for {
 		var locked sql.NullBool
 		var searchPath string

@@ -33,9 +33,12 @@ type Options struct {
 //
 // It adopts bip_* tables that already exist, and builds their missing or invalid indexes without
 // blocking writers. Any number of calls may run at once: they take turns until ctx ends. A call
-// that was interrupted is finished by the next one.
+// that was interrupted is finished by the next one. The database's and the role's timeouts do not apply.
 func Up(ctx context.Context, config *pgx.ConnConfig, opts Options) error {
 	return exclusively(ctx, config, func(db *sql.DB) error {
+		if err := checkEncoding(ctx, db); err != nil {
+			return err
+		}
 		if err := upContract(ctx, db); err != nil {
 			return fmt.Errorf("provision the contract's tables: %w", err)
 		}
@@ -47,6 +50,18 @@ func Up(ctx context.Context, config *pgx.ConnConfig, opts Options) error {
 		}
 		return nil
 	})
+}
+
+// checkEncoding refuses a database that a running adapter would refuse.
+func checkEncoding(ctx context.Context, db *sql.DB) error {
+	var encoding string
+	if err := db.QueryRowContext(ctx, `SHOW server_encoding`).Scan(&encoding); err != nil {
+		return fmt.Errorf("read the database's encoding: %w", err)
+	}
+	if encoding != "UTF8" {
+		return fmt.Errorf("the database's encoding is %s: use one that was created with ENCODING 'UTF8'", encoding)
+	}
+	return nil
 }
 
 // upContract keeps no version: others provision these tables too, so only the catalog can say

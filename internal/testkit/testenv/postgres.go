@@ -31,6 +31,12 @@ func Database(t testing.TB) *DB {
 	return copyDatabase(t, "template0")
 }
 
+// Encoded is Database in a server encoding such as LATIN1.
+func Encoded(t testing.TB, encoding string) *DB {
+	t.Helper()
+	return copyDatabase(t, "template0 LOCALE 'C' ENCODING "+encoding)
+}
+
 // Migrated is Database with the tables that migrations.Up makes. A test binary
 // migrates once, and each test gets a copy.
 func Migrated(t testing.TB, options migrations.Options) *DB {
