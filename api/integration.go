@@ -22,7 +22,7 @@ const (
 	HealthBraked  Health = "braked"
 	HealthStuck   Health = "stuck"
 	HealthOK      Health = "ok"
-	// HealthUnknown is that of an integration that no Waybill replica has run.
+	// HealthUnknown is that of an integration that another adapter runs, or that no Waybill replica has run.
 	HealthUnknown Health = "unknown"
 )
 
@@ -41,6 +41,8 @@ type Integration struct {
 	LastSeen    *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
 	ResendTopic string     `json:"resendTopic"`
 	Encrypted   bool       `json:"encrypted" doc:"It has encryption keys, so only its own replicas take a new or corrected payload."`
+	// OtherAdapter means that the integration cannot be paused, and that a pause from before has no effect.
+	OtherAdapter bool `json:"otherAdapter" doc:"No Waybill replica is running, and another adapter has journalled a message since the last one stopped."`
 }
 
 // Counts divides an integration's messages by [State].
@@ -49,6 +51,7 @@ type Counts struct {
 	Failed    int64 `json:"failed"`
 	Waiting   int64 `json:"waiting"`
 	Skipped   int64 `json:"skipped"`
+	AuditOnly int64 `json:"auditOnly,omitempty" doc:"Camel's records of outbound requests that failed."`
 }
 
 // Freshness says how far counts, groups and searches by state can be trusted.

@@ -19,6 +19,9 @@ const (
 	// StateWaiting is RECEIVED: parked for a retry, a handoff or its turn.
 	StateWaiting State = "waiting"
 	StateSkipped State = "skipped"
+	// StateAuditOnly is Camel's record of an outbound request that failed. It cannot be
+	// resent, and does not count as a failure: the input message has a row of its own.
+	StateAuditOnly State = "audit-only"
 )
 
 // Filter selects messages. All members that are set must match.
@@ -28,7 +31,7 @@ type Filter struct {
 	CorrelationID string          `json:"correlationId,omitempty" query:"correlationId"`
 	Key           string          `json:"key,omitempty" query:"key" doc:"For another adapter's message, the correlation id stands in."`
 	KeyBase64     string          `json:"keyBase64,omitempty" query:"keyBase64" doc:"A key that is not text."`
-	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting or skipped."`
+	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting, skipped or audit-only."`
 	Status        contract.Status `json:"status,omitempty" query:"status" doc:"COMPLETED, DLQ, FAILED or RECEIVED."`
 	Type          string          `json:"type,omitempty" query:"type" doc:"The event type."`
 	Error         string          `json:"error,omitempty" query:"error" doc:"Text within the error, in any letter case."`
@@ -67,7 +70,7 @@ type Message struct {
 	CorrelationID string `json:"correlationId,omitempty"`
 	Key
 	Type       string          `json:"type,omitempty"`
-	State      State           `json:"state" enum:"completed,failed,waiting,skipped"`
+	State      State           `json:"state" enum:"completed,failed,waiting,skipped,audit-only"`
 	Status     contract.Status `json:"status" enum:"COMPLETED,DLQ,FAILED,RECEIVED"`
 	Attempt    int32           `json:"attempt"`
 	Error      string          `json:"error,omitempty"`

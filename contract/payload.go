@@ -12,6 +12,10 @@ const (
 	StorageMetadataOnly PayloadStorage = "metadata_only"
 )
 
+// ReasonAuditOnly is the replay_disabled_reason of Camel's record of an outbound request (JRN-3).
+// Such a row is no input message: that one has a row of its own.
+const ReasonAuditOnly = "delivery audit only; replay the original input instead"
+
 // The exact values of replay_disabled_reason (PAY-2, PAY-6).
 const (
 	ReasonReplayDisabled = "replay disabled by policy"

@@ -56,8 +56,9 @@ func (w wholeDatabase) service(ctx context.Context, name string) (*Service, erro
 	p := cmp.Or(presence.Profile, w.assumedProfile(name))
 	return New(Config{
 		DB: w.DB, Broker: w.Broker, Integration: name, Logger: w.Logger.With("integration", name),
-		Topic: p.ResendTopic, TopicNamed: p.TopicNamed, Inbox: p.Inbox, InputTopic: p.InputTopic, DLQTopic: p.DLQTopic,
+		Topic: p.ResendTopic, TopicNamed: p.TopicNamed, InputTopic: p.InputTopic, DLQTopic: p.DLQTopic,
 		Group: p.Group, Payloads: p.Payloads, KeepHeaders: p.KeepHeaders, Ledger: p.Ledger, Encrypted: p.Encrypted,
+		Inbox: p.Inbox, OtherAdapter: presence.OtherAdapter,
 	}), nil
 }
 

@@ -32,6 +32,8 @@ const (
 	CodeNeedsKey Code = "NEEDS_KEY"
 	// CodeForeignTopic means that Waybill does not write to the integration's input topic.
 	CodeForeignTopic Code = "FOREIGN_TOPIC"
+	// CodeOtherAdapter means that the integration runs on an adapter that would ignore the change.
+	CodeOtherAdapter Code = "OTHER_ADAPTER"
 	// CodeNotReady means that the store has not been checked or counted yet. Try again.
 	CodeNotReady Code = "NOT_READY"
 )

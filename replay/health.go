@@ -27,6 +27,8 @@ func examine(i api.Integration) (findings []finding) {
 	switch {
 	case i.LastSeen == nil:
 		add(api.HealthUnknown, "No Waybill replica has run it, so only its journal is known.")
+	case i.OtherAdapter:
+		add(api.HealthUnknown, "Another adapter runs it, so only its journal is known. The last Waybill replica was seen at %s.", clock(*i.LastSeen))
 	case len(i.Replicas) == 0:
 		add(api.HealthDown, "No Waybill replica is running; the last was seen at %s.", clock(*i.LastSeen))
 	}
@@ -35,7 +37,9 @@ func examine(i api.Integration) (findings []finding) {
 			add(api.HealthTrouble, "The replica on %s is not ready: %s", r.Host, r.Trouble)
 		}
 	}
-	if i.Paused {
+	if i.Paused && i.OtherAdapter {
+		add(api.HealthUnknown, "A pause is set, but the other adapter ignores it.")
+	} else if i.Paused {
 		add(api.HealthPaused, "Paused by an operator. No message starts until it is resumed.")
 	}
 	for _, r := range i.Replicas {

@@ -10,6 +10,10 @@ import (
 // Pause stops every replica from starting messages, until [Service.Resume]. It
 // survives restarts. A repeat succeeds and changes nothing.
 func (s *Service) Pause(ctx context.Context, actor Actor) error {
+	if s.config.OtherAdapter {
+		return refuse(CodeOtherAdapter, "Nothing was paused: another adapter runs %q, and only Waybill obeys a pause. "+
+			"Stop that adapter's replicas instead.", s.config.Integration)
+	}
 	return s.setPause(ctx, actor, recovery.ActionPause)
 }
 

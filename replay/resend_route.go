@@ -61,6 +61,9 @@ func (s *Service) route(ctx context.Context) route {
 	case !s.db.Features().Parking:
 		r.refusal = refuse(CodeNeedsMigration, "%s, and the store has only the contract's tables. "+
 			"Run `waybill migrate` and restart, to resend through the journal; or, %s.", problem, remedy)
+	case s.config.OtherAdapter:
+		r.refusal = refuse(CodeForeignTopic, "%s, and another adapter runs the integration, which cannot take a resend through the journal. "+
+			"Run it on this release of Waybill; or, %s.", problem, remedy)
 	case !s.config.Inbox:
 		r.refusal = refuse(CodeForeignTopic, "%s, and the integration's newest replica cannot take a resend through the journal. "+
 			"Run it on this release of Waybill; or, %s.", problem, remedy)

@@ -45,9 +45,9 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
 		return s, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8, which no journalled text has. For a key, use keyBase64.")
 	}
-	f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped)
+	f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateAuditOnly)
 	if err != nil {
-		return s, refuse(CodeBadRequest, "state must be completed, failed, waiting or skipped.")
+		return s, refuse(CodeBadRequest, "state must be completed, failed, waiting, skipped or audit-only.")
 	}
 	f.Status, err = setting.Choose(f.Status, "", contract.StatusCompleted, contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived)
 	if err != nil {

@@ -22,6 +22,8 @@ type Config struct {
 	TopicNamed bool
 	// Inbox says that the integration takes resends through the journal.
 	Inbox bool
+	// OtherAdapter says that the .NET or Camel adapter runs the integration at present.
+	OtherAdapter bool
 	// InputTopic is where new messages are published. It defaults to Topic.
 	InputTopic string
 	// DLQTopic is named in the answer to an erasure. It defaults to bip.message.dlq.

@@ -112,7 +112,7 @@ func (s Selection) countedStates() []api.State {
 	case s.Status == contract.StatusReceived:
 		return []api.State{api.StateWaiting}
 	case s.Status != "" || s.Error != "":
-		return []api.State{api.StateFailed, api.StateSkipped, api.StateWaiting}
+		return []api.State{api.StateFailed, api.StateSkipped, api.StateWaiting, api.StateAuditOnly}
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]ap
 				all = append(all, i)
 				i = api.Integration{}
 			},
-			&i.Name, &i.Paused, &i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Freshness, &i.Lag,
+			&i.Name, &i.Paused, &i.OtherAdapter,
+			&i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Counts.AuditOnly, &i.Freshness, &i.Lag,
 			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
 	})
 	return all, err

@@ -74,7 +74,7 @@ func ReadQuickPreview(ctx context.Context, db *journal.DB, s Selection, request 
 // NULL if none is kept. It is about the integration "name" and the group "id".
 func (s Selection) storedCount() string {
 	switch {
-	case s.Filter != api.Filter{State: s.State, Group: s.Group}:
+	case s.Filter != api.Filter{State: s.State, Group: s.Group}, s.State == api.StateAuditOnly:
 	case s.Group != "" && s.State == api.StateFailed:
 		return `SELECT messages FROM waybill_group WHERE group_id = id AND integration = name`
 	case s.Group == "" && s.countedStates() != nil:

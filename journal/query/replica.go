@@ -100,6 +100,8 @@ type Presence struct {
 	// Profile is that of the newest replica, or nil if none has ever run.
 	Profile *Profile
 	Live    bool
+	// OtherAdapter is as in [api.Integration].
+	OtherAdapter bool
 }
 
 // ReadPresence looks an integration up by name.
@@ -110,6 +112,7 @@ func ReadPresence(ctx context.Context, db *journal.DB, integration string) (p Pr
 			sqlbuild.ScanRow(b.Queue(`
 				SELECT true, profile, `+sqlbuild.ReplicaIsLive+` FROM waybill_replica WHERE integration = $1
 				ORDER BY 3 DESC, started_at DESC LIMIT 1`, integration), &p.Known, &p.Profile, &p.Live)
+			sqlbuild.ScanRow(b.Queue(`SELECT `+sqlbuild.OtherAdapterRuns("$1"), integration), &p.OtherAdapter)
 		}
 	})
 	return p, err

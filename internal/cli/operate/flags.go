@@ -129,7 +129,7 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 	flags.Var(timeFlag{&f.Since}, "since", "only from this time on, or this long ago, such as 2h")
 	flags.Var(timeFlag{&f.Until}, "until", "only before this time")
 	identifyingFlags(flags, &f.MessageID, &f.CorrelationID, &f.Key, &f.KeyBase64)
-	choiceFlag(command, &f.State, "state", "only this state", api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateCompleted)
+	choiceFlag(command, &f.State, "state", "only this state", api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateAuditOnly, api.StateCompleted)
 	choiceFlag(command, &f.Status, "status", "only this status in the contract's tables",
 		contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived, contract.StatusCompleted)
 	s.completeFlag(command, "group", s.groupIDs)

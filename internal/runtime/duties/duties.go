@@ -58,7 +58,7 @@ func MaintainAll(ctx context.Context, directory *replay.Directory, log *slog.Log
 				return true, err
 			}
 			started[name] = true
-			running.Go(func() { watchLag(ctx, service) })
+			running.Go(func() { watchLag(ctx, directory, service) })
 			running.Go(func() { runShared(ctx, directory, service, func() bool { return hasNoReplica(ctx, service) }) })
 		}
 		return true, err

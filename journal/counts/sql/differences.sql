@@ -15,7 +15,10 @@ FROM (
                     FROM waybill_mark k
                     WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
                 ),
-                'failed'
+                CASE l.replay_disabled_reason
+                    WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
+                    ELSE 'failed'
+                END
             )
         END AS state,
         last_attempt, updated_at

@@ -1,5 +1,7 @@
 package sqlbuild
 
+import "github.com/waybill-go/waybill/contract"
+
 // InIndexOrder rules out bitmap scans, which read a whole range before a limit applies.
 const InIndexOrder = `SELECT set_config('enable_bitmapscan', 'off', true)`
 
@@ -17,7 +19,7 @@ const (
 	// StateOfLog is the [api.State] of the log row l.
 	StateOfLog = `CASE l.status WHEN 'COMPLETED' THEN 'completed' WHEN 'RECEIVED' THEN 'waiting' ELSE coalesce(
 		(SELECT 'skipped' FROM waybill_mark k WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')),
-		'failed') END`
+		CASE l.replay_disabled_reason WHEN '` + contract.ReasonAuditOnly + `' THEN 'audit-only' ELSE 'failed' END) END`
 	// ResendInFlight holds for the log row l while a resend may yet be processed.
 	ResendInFlight = `EXISTS (SELECT FROM bip_message_replay_audit r
 		WHERE r.message_id = l.message_id AND r.replay_attempt > l.last_attempt AND r.status <> 'FAILED' OFFSET 0)`
@@ -25,6 +27,18 @@ const (
 
 // ReplicaIsLive holds for the waybill_replica row of a replica that is running.
 const ReplicaIsLive = `(NOT stopped AND seen_at > now() - interval '20 seconds')`
+
+// OtherAdapterRuns holds if the integration has no live replica, and another adapter has
+// journalled one of its newest messages since the last heartbeat, if any. Such a message has
+// no waybill_message row.
+func OtherAdapterRuns(integration string) string {
+	return `(NOT EXISTS (SELECT FROM waybill_replica WHERE integration = ` + integration + ` AND ` + ReplicaIsLive + `) AND EXISTS (
+		SELECT FROM (
+			SELECT message_id FROM bip_message_log WHERE integration = ` + integration + ` AND occurred_at >
+				(SELECT coalesce(max(seen_at), '-infinity') FROM waybill_replica WHERE integration = ` + integration + `)
+			ORDER BY occurred_at DESC LIMIT 20) newest
+		WHERE NOT EXISTS (SELECT FROM waybill_message m WHERE m.message_id = newest.message_id OFFSET 0)))`
+}
 
 // LagOf gives an integration's lag, or NULL.
 func LagOf(integration string) string {

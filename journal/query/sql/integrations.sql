@@ -1,12 +1,30 @@
--- Describes integrations: the pause, the counts and how fresh they are, the lag, the held keys and the
--- running replicas. The lag is the sum of what the replicas report or, without that, the consumer group's
--- last measured lag.
+-- Describes integrations: the pause, whether another adapter runs it, the counts and how fresh they are,
+-- the lag, the held keys and the running replicas. The lag is the sum of what the replicas report or,
+-- without that, the consumer group's last measured lag.
 --
 -- $1  the integrations' names
 
 SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AND paused_at IS NOT NULL),
-    greatest(messages - failed - waiting - skipped, 0), coalesce(failed, 0), coalesce(waiting, 0),
-    coalesce(skipped, 0),
+    (
+        NOT EXISTS (
+            SELECT FROM waybill_replica
+            WHERE integration = name AND (NOT stopped AND seen_at > now() - interval '20 seconds')
+        )
+        AND EXISTS (
+            SELECT FROM (
+                SELECT message_id
+                FROM bip_message_log
+                WHERE integration = name
+                    AND occurred_at > (
+                        SELECT coalesce(max(seen_at), '-infinity') FROM waybill_replica WHERE integration = name
+                    )
+                ORDER BY occurred_at DESC LIMIT 20
+            ) newest
+            WHERE NOT EXISTS (SELECT FROM waybill_message m WHERE m.message_id = newest.message_id OFFSET 0)
+        )
+    ),
+    greatest(messages - failed - waiting - skipped - audit_only, 0), coalesce(failed, 0), coalesce(waiting, 0),
+    coalesce(skipped, 0), audit_only,
     (
         SELECT jsonb_build_object(
             'current', coalesce(at > now() - interval '30 seconds', false), 'asOf', nullif(at, 'epoch'),
@@ -47,6 +65,10 @@ SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AN
     replicas.*
 FROM unnest($1::text[]) name
 LEFT JOIN waybill_tally t ON t.integration = name,
+    -- These have no total in waybill_tally, which an earlier release would not keep up.
+    LATERAL (
+        SELECT count(*) AS audit_only FROM waybill_failure WHERE integration = name AND state = 'audit-only'
+    ) audits,
     LATERAL (
         SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
             coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),

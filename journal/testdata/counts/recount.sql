@@ -21,7 +21,10 @@ LEFT JOIN LATERAL (
             SELECT 'skipped'
             FROM waybill_mark k
             WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
-        ), 'failed') END AS state, last_attempt, occurred_at, updated_at,
+        ),
+            CASE l.replay_disabled_reason
+                WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
+                ELSE 'failed' END) END AS state, last_attempt, occurred_at, updated_at,
         coalesce(left(error, 4096), CASE WHEN payload_deleted_at IS NOT NULL THEN 'The error was erased.' END) AS error
     FROM bip_message_log l
     WHERE message_id = id AND integration || '' = $1

@@ -14,7 +14,10 @@ WITH member AS MATERIALIZED (
                     SELECT 'skipped'
                     FROM waybill_mark k
                     WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
-                ), 'failed') END AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
+                ),
+                    CASE l.replay_disabled_reason
+                        WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
+                        ELSE 'failed' END) END AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
             EXISTS (
                 SELECT
                 FROM bip_message_replay_audit r

@@ -23,6 +23,12 @@ FROM unnest($1::text[]) name,
         WHERE integration = name AND state = 'waiting'
         ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
         LIMIT $2
+    ) UNION ALL (
+        SELECT message_id, occurred_at
+        FROM waybill_failure
+        WHERE integration = name AND state = 'audit-only'
+        ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
+        LIMIT $2
     )) part
 ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
 LIMIT $2;
@@ -56,7 +62,11 @@ SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coale
             SELECT 'skipped'
             FROM waybill_mark k
             WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
-        ), 'failed') END, l.status, l.last_attempt, coalesce(l.error, ''), l.occurred_at, l.updated_at,
+        ),
+            CASE l.replay_disabled_reason
+                WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
+                ELSE 'failed' END) END, l.status, l.last_attempt, coalesce(l.error, ''), l.occurred_at,
+    l.updated_at,
     CASE
         WHEN m.erased_at IS NOT NULL THEN true
         WHEN l.payload_deleted_at IS NULL THEN false
