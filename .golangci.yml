@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, certify, kafka, chart, install, acceptance, chaos, interop, upgrade, bench]
+  build-tags: [browser, certify, kafka, chart, install, acceptance, chaos, interop, upgrade, bench, memory]
   allow-parallel-runners: true
 
 issues:

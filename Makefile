@@ -77,6 +77,10 @@ test-upgrade: ## Upgrade from each stored format, and roll back, on Apache Kafka
 test-browser: ## Drive the console in headless Chromium (needs chromium on PATH)
 	$(WITHSTACK) go test -tags browser -count=1 -timeout 20m -run '^TestBrowser' ./internal/console $(TESTFLAGS)
 
+.PHONY: test-memory
+test-memory: ## Put backlogs that compress well through waybill run, capped at 512 MiB (needs Linux)
+	$(WITHSTACK) -kafka go test -tags memory -count=1 -timeout 20m -v -run '^TestMemory$$' $(TESTFLAGS) ./test/e2e
+
 .PHONY: acceptance
 acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and print the rate (needs kcat and curl)
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./test/e2e

@@ -11,7 +11,7 @@ import (
 
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
@@ -38,7 +38,7 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 	require.Equal(t, http.StatusAccepted, got.status, got.body)
 	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "`+w.Config.Integration+`", "sealed": false,
 		"through": "kafka", "attempt": 1, "topic": "`+w.Config.InputTopic+`"}`, got.body)
-	record := broker.CopyRecord(w.Kafka.Read(w.Config.InputTopic, 1)[0], [16]byte{})
+	record := fetch.Copy(w.Kafka.Read(w.Config.InputTopic, 1)[0])
 	envelope, err := contract.ReadEnvelope("", &record)
 	require.NoError(t, err)
 	assert.Equal(t, contract.Envelope{

@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/localstack"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/publish"
@@ -62,7 +62,7 @@ func TestEachConsumerGetsItsOwnCopyAndAMissingOneIsNamed(t *testing.T) {
 	again, err := p.Publish(t.Context(), event)
 	require.NoError(t, err)
 	for i, to := range []string{billing, mail} {
-		record := broker.CopyRecord(k.Read(again[i].Topic, 1)[0], [16]byte{})
+		record := fetch.Copy(k.Read(again[i].Topic, 1)[0])
 		envelope, err := contract.ReadEnvelope("", &record)
 		require.NoError(t, err)
 		assert.Equal(t, contract.Envelope{

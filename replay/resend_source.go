@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -33,7 +32,6 @@ func (s *Service) fetch(ctx context.Context, needed []contract.Record, fetched f
 		byPartition[partition] = append(byPartition[partition], r)
 	}
 	for _, wanted := range byPartition {
-		slices.SortFunc(wanted, func(a, b contract.Record) int { return cmp.Compare(a.Offset, b.Offset) }) // so that one fetch serves many
 		found, err := s.config.Broker.Reread(ctx, wanted)
 		switch {
 		case errors.Is(err, kerr.UnknownTopicOrPartition):

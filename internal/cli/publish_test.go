@@ -13,7 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
@@ -40,7 +40,7 @@ func TestPublishTakesAnArgumentStandardInputOrLines(t *testing.T) {
 	}
 	var written []string
 	for _, r := range k.Read(topic, 4) {
-		written = append(written, string(r.Value)+" "+broker.CopyRecord(r, [16]byte{}).Headers.Text("tenant"))
+		written = append(written, string(r.Value)+" "+fetch.Copy(r).Headers.Text("tenant"))
 	}
 	assert.Equal(t, []string{"1 a=b", "2 a=b", "3 a=b", "4 a=b"}, written)
 

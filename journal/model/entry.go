@@ -23,6 +23,8 @@ type Incoming struct {
 	Inbox *InboxRow
 	// Refusal is set when the message must be dead-lettered without being run.
 	Refusal error
+	// UnreadBytes is the size of a record that was too large for memory, and has no value here. Otherwise it is 0.
+	UnreadBytes int
 }
 
 // Entry is one delivery of a message, as admitted.

@@ -96,6 +96,8 @@ func (w *Writer) contractRows(batch []*submission) []*contractRow {
 	return kept
 }
 
+const reasonUnread = "the payload was too large to be read"
+
 // withholds returns why the outcome's payload is not stored, or "".
 func (w *Writer) withholds(o *submission) string {
 	switch {
@@ -103,6 +105,8 @@ func (w *Writer) withholds(o *submission) string {
 		return sqlbuild.ReasonDeleted
 	case o.unstorable:
 		return contract.ReasonUnstorable
+	case o.UnreadBytes > 0:
+		return reasonUnread
 	case o.Record.Headers.IsReference():
 		return cmp.Or(w.config.Payloads.Withholds(0), contract.ReasonReference)
 	}
@@ -147,7 +151,7 @@ var contractColumns = []sqlbuild.Column[*contractRow]{
 	sqlbuild.TextColumn("withheld", func(r *contractRow) string { return r.withheld }),
 	sqlbuild.TimeColumn("expiry", func(r *contractRow) time.Time { return r.expiry }),
 	sqlbuild.IntColumn("payload_at", func(r *contractRow) int { return r.payloadAt }),
-	sqlbuild.IntColumn("payload_size", func(r *contractRow) int { return len(r.Record.Value) }),
+	sqlbuild.IntColumn("payload_size", func(r *contractRow) int { return cmp.Or(r.UnreadBytes, len(r.Record.Value)) }),
 }
 
 const (

@@ -138,3 +138,21 @@ func TestRecordsLostToRetentionAreReported(t *testing.T) {
 		})
 	}
 }
+
+func TestAStartInsideACompressedBatchRunsOnlyWhatFollows(t *testing.T) {
+	w := newWorld(t, layout{})
+	records := series(10, 1)
+	client := w.kafka.Client(kgo.DefaultProduceTopic(w.input), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	for _, r := range records {
+		client.Produce(t.Context(), r, nil)
+	}
+	require.NoError(t, client.Flush(t.Context()))
+	require.EqualValues(t, kgo.CodecZstd, w.kafka.Read(w.input, len(records))[0].Attrs.CompressionType())
+	require.NoError(t, w.kafka.Admin.CommitAllOffsets(t.Context(), w.name, w.atOffset(4)))
+
+	var c calls
+	r := w.start(c.of(succeed))
+	w.waitCaughtUp()
+	requireEachOnceInKeyOrder(t, records[4:], &c)
+	require.NotContains(t, r.log(), `"level":"ERROR"`)
+}

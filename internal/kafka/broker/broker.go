@@ -46,7 +46,9 @@ type Client struct {
 	single     *kgo.Client
 	singleLock chan struct{}
 	// idleBulk is the pool of PublishAll's clients, one for each shard.
-	idleBulk  chan *bulkClient
+	idleBulk chan *bulkClient
+	// rereads has an element for each Reread that is under way.
+	rereads   chan struct{}
 	open      func(...kgo.Opt) (*kgo.Client, error)
 	published func(topic string)
 }
@@ -75,7 +77,10 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 	if published == nil {
 		published = func(string) {}
 	}
-	c := &Client{batched: batched, single: single, singleLock: make(chan struct{}, 1), idleBulk: make(chan *bulkClient, shards), open: open, published: published}
+	c := &Client{
+		batched: batched, single: single, singleLock: make(chan struct{}, 1), idleBulk: make(chan *bulkClient, shards),
+		rereads: make(chan struct{}, maxRereads), open: open, published: published,
+	}
 	for range shards {
 		c.idleBulk <- &bulkClient{}
 	}

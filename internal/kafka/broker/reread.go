@@ -1,45 +1,27 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 )
 
-// CopyRecord copies a fetched record into an allocation of its own. Keeping the original for long
-// would keep its whole fetch response in memory.
-func CopyRecord(r *kgo.Record, topicID uuid.UUID) contract.Record {
-	record := contract.Record{
-		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
-		TopicID:   topicID,
-		Timestamp: r.Timestamp,
-		Key:       r.Key,
-		Value:     r.Value,
-		Headers:   make(contract.Headers, 0, usualHeaders),
-	}
-	for _, h := range r.Headers {
-		record.Headers = append(record.Headers, contract.Header(h))
-	}
-	return record.Clone()
-}
-
-// usualHeaders is a constant capacity, which lets CopyRecord's temporary header slice stay on the
-// stack.
-const usualHeaders = 16
-
-// rereadBytes is how much one fetch asks for. Records of one key are often near
-// each other, and a broker always returns at least one batch.
-const rereadBytes = 256 << 10
-
-var decompressor = kgo.DefaultDecompressor()
+const (
+	// rereadBytes is how much one fetch asks for. Records of one key are often near
+	// each other, and a broker always returns at least one batch.
+	rereadBytes = 256 << 10
+	// maxRereads bounds the fetches, and the codecs' windows, that are in memory at once.
+	maxRereads = 4
+)
 
 // Reread fetches records of one partition again. Each wanted record gives its
 // Position and TopicID; the result has nil for one that Kafka no longer holds.
@@ -54,32 +36,73 @@ func (c *Client) Reread(ctx context.Context, wanted []contract.Record) ([]*contr
 	if err != nil {
 		return nil, err
 	}
-	var fetched []*kgo.Record
-	var from, end int64 // what the last fetch covered
+	select {
+	case c.rereads <- struct{}{}:
+		defer func() { <-c.rereads }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	var order []int // by offset, since a fetch is read forwards
 	for i, want := range wanted {
-		if Recreated(want.TopicID, topic.TopicID) || want.Offset < 0 || int(want.Partition) >= len(topic.Partitions) {
-			continue
+		if !Recreated(want.TopicID, topic.TopicID) && want.Offset >= 0 && int(want.Partition) < len(topic.Partitions) {
+			order = append(order, i)
 		}
-		if want.Offset < from || want.Offset >= end {
-			from = want.Offset
-			fetched, end, err = c.fetch(ctx, topic, want.Position)
-			if err != nil {
-				return nil, fmt.Errorf("read %s again: %w", want.Position, err)
-			}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(wanted[a].Offset, wanted[b].Offset) })
+	reader := positionReader{client: c, topic: topic, queue: new(fetch.Queue)}
+	defer func() { reader.queue.Release() }()
+	for _, i := range order {
+		found[i], err = reader.read(ctx, wanted[i].Position)
+		if err != nil {
+			return nil, fmt.Errorf("read %s again: %w", wanted[i].Position, err)
 		}
-		at, there := slices.BinarySearchFunc(fetched, want.Offset, func(r *kgo.Record, offset int64) int { return int(r.Offset - offset) })
-		if there {
-			found[i] = new(CopyRecord(fetched[at], want.TopicID))
+		if found[i] != nil {
+			found[i].TopicID = wanted[i].TopicID
 		}
 	}
 	return found, nil
 }
 
+// positionReader reads records of one partition, at offsets that do not fall.
+type positionReader struct {
+	client *Client
+	topic  kmsg.MetadataResponseTopic
+	// queue has the rest of the latest fetch, which covered the offsets before end.
+	queue *fetch.Queue
+	end   int64
+	// latest is the record that was last taken from a queue, or nil.
+	latest *fetch.Record
+}
+
+// read returns nil if the partition has no record there, or one that is too large to be read.
+func (r *positionReader) read(ctx context.Context, at contract.Position) (*contract.Record, error) {
+	if at.Offset >= r.end {
+		r.queue.Release()
+		fetched, end, err := r.client.fetch(ctx, r.topic, at)
+		if err != nil {
+			return nil, err
+		}
+		r.queue, r.end = fetch.NewQueue(fetched), end
+	}
+	if r.latest == nil || r.latest.Offset < at.Offset {
+		r.queue.SkipTo(at.Offset)
+		next, found, err := r.queue.Next()
+		if !found {
+			return nil, err
+		}
+		r.latest = &next
+	}
+	if r.latest.Offset != at.Offset || r.latest.UnreadBytes > 0 {
+		return nil, nil
+	}
+	return new(r.latest.Record), nil
+}
+
 // fetch returns the records from a position on, and the offset where they end.
-func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at contract.Position) ([]*kgo.Record, int64, error) {
+func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at contract.Position) (none kgo.FetchPartition, end int64, _ error) {
 	i := slices.IndexFunc(topic.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == at.Partition })
 	if i < 0 {
-		return nil, 0, kerr.UnknownTopicOrPartition
+		return none, 0, kerr.UnknownTopicOrPartition
 	}
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition = at.Partition
@@ -91,20 +114,20 @@ func (c *Client) fetch(ctx context.Context, topic kmsg.MetadataResponseTopic, at
 	}}
 	response, err := request.RequestWith(ctx, c.batched.Broker(int(topic.Partitions[i].Leader)))
 	if err != nil {
-		return nil, 0, err
+		return none, 0, err
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, 0, errors.Join(errors.New("the broker's answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
+		return none, 0, errors.Join(errors.New("the broker's answer lacks the partition"), kerr.ErrorForCode(response.ErrorCode))
 	}
 	options := kgo.ProcessFetchPartitionOpts{Topic: at.Topic, Partition: at.Partition, Offset: at.Offset}
-	fetched, end := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], decompressor, nil)
+	fetched, end := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], fetch.Decompressor{}, nil)
 	switch {
 	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
-		return nil, at.Offset + 1, nil
+		return none, at.Offset + 1, nil
 	case fetched.Err == nil && end <= at.Offset:
 		// A new leader that is catching up answers like this, and so does a slow read from tiered
 		// storage. The record may well exist, so this is an error to retry.
-		return nil, 0, errors.New("the broker returned nothing at that offset")
+		return none, 0, errors.New("the broker returned nothing at that offset")
 	}
-	return fetched.Records, end, fetched.Err
+	return fetched, end, fetched.Err
 }

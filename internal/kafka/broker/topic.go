@@ -27,12 +27,18 @@ type Topic struct {
 	ID         uuid.UUID
 	Partitions int
 	ClusterID  string
+	// Leaders counts the brokers that lead a partition of it.
+	Leaders int
 }
 
 // Topic describes a topic, or returns an error if there is no such topic.
 func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	metadata, clusterID, err := c.metadata(ctx, name)
-	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID}, err
+	leaders := map[int32]bool{}
+	for _, p := range metadata.Partitions {
+		leaders[p.Leader] = true
+	}
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, len(leaders)}, err
 }
 
 // Recreated reports whether two ids of one topic name are those of different

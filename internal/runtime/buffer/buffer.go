@@ -1,4 +1,4 @@
-// Package buffer is the memory budget for records, and decides how many may be polled.
+// Package buffer is the memory budget for records, and decides how much may be polled.
 //
 // The partitions that are being fetched may fill a window:
 //
@@ -41,7 +41,7 @@ func New(bytes, records int64) *Buffer {
 // Budget is the limit in bytes.
 func (b *Buffer) Budget() int64 { return b.budget }
 
-// Used can exceed the budget, by up to one poll.
+// Used can exceed the budget, by the record that filled it, and by pages of parked messages and resends.
 func (b *Buffer) Used() int64 { return b.used.Load() }
 
 // Cost is what a record of that size counts for. It is never less than the budget
@@ -91,16 +91,16 @@ type Partition interface {
 	ResumeFetch()
 }
 
-// AwaitRoom returns how many records may be polled. It returns 0 if ctx ends, or if no
+// AwaitRoom returns how many bytes may be taken in. It returns 0 if ctx ends, or if no
 // room came up in time, so that it paused the fullest partition.
-func AwaitRoom[P Partition](ctx context.Context, b *Buffer, partitions func() []P) int {
+func AwaitRoom[P Partition](ctx context.Context, b *Buffer, partitions func() []P) int64 {
 	var timeout <-chan time.Time
 	for {
 		fetching, reserved := resumeDrained(b, partitions())
 		window := (b.budget - reserved) / 2
 		room := window - (b.used.Load() - reserved)
 		if room > 0 && room >= min(window/4, b.budget/32) { // less than that would make for tiny polls
-			return int(max(1, room/b.leastCost))
+			return room
 		}
 		if timeout == nil {
 			timeout = time.After(patience)

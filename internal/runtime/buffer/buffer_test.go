@@ -34,12 +34,12 @@ func (p *partition) free(cost int64) {
 	p.buffer.Free(cost)
 }
 
-// withBuffer has 64 MiB for 64 records, so room in records is also room in MiB.
+// withBuffer has 64 MiB for 64 records, and gives the room in MiB.
 func withBuffer(t *testing.T, test func(t *testing.T, a, b *partition, room func() int)) {
 	synctest.Test(t, func(t *testing.T) {
 		buffer := New(64*mib, 64)
 		all := []*partition{{buffer: buffer}, {buffer: buffer}}
-		test(t, all[0], all[1], func() int { return AwaitRoom(t.Context(), buffer, func() []*partition { return all }) })
+		test(t, all[0], all[1], func() int { return int(AwaitRoom(t.Context(), buffer, func() []*partition { return all }) / mib) })
 	})
 }
 

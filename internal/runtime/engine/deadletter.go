@@ -30,7 +30,7 @@ func (e *Engine) deadLetter(m *message, v delivery.Verdict) {
 		if err := p.Confirm(ctx); err != nil {
 			return err
 		}
-		return e.publishDeadLetter(ctx, letter)
+		return e.publishDeadLetter(ctx, letter, m.UnreadBytes > 0)
 	})
 	<-e.deadLetters
 	if err != nil {
@@ -50,20 +50,20 @@ func (e *Engine) deadLetter(m *message, v delivery.Verdict) {
 const stubErrorBytes = 256
 
 // publishDeadLetter sends a stub, which says where the payload is, in place of a record
-// that is too large, or whose plaintext must not be copied.
-func (e *Engine) publishDeadLetter(ctx context.Context, letter contract.DeadLetter) error {
+// that is too large, that was not read, or whose plaintext must not be copied.
+func (e *Engine) publishDeadLetter(ctx context.Context, letter contract.DeadLetter, unread bool) error {
 	publish := func(r contract.Record) error {
 		r.Topic, r.Partition = e.config.DLQTopic, broker.ByKey
 		return e.config.Broker.Publish(ctx, r)
 	}
 	policy := e.config.Journal.Payloads
-	if !policy.RefusesPlaintext(letter.Consumed.Value) {
+	if !unread && !policy.RefusesPlaintext(letter.Consumed.Value) {
 		if err := publish(letter.Record()); !errors.Is(err, broker.ErrTooLarge) {
 			return err
 		}
 	}
 	where := fmt.Sprintf("the payload is in Kafka at %s", letter.Consumed.Position)
-	if policy.WithholdsPayload(letter.Consumed.Value) == "" {
+	if !unread && policy.WithholdsPayload(letter.Consumed.Value) == "" {
 		where += ", and in the journal under the message id"
 	}
 	letter.Error = contract.StorableText(letter.Error, stubErrorBytes)

@@ -35,8 +35,9 @@ type partition struct {
 	inbox      inbox
 	crashes    crashWatch
 	clearances clearances
-	// fetchPaused belongs to the polling goroutine.
-	fetchPaused bool
+	// These belong to the polling goroutine. unreadable is why a corrupt batch has stopped the partition.
+	fetchPaused, polledBefore bool
+	unreadable                error
 
 	// mu guards the offsets, and the setting of lease and keys.
 	mu      sync.Mutex

@@ -3,13 +3,15 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
@@ -18,33 +20,105 @@ const (
 	maxPollRecords = 1000
 	// pollTimeout is how long an assignment or a resume can wait for an idle poll.
 	pollTimeout = 100 * time.Millisecond
+	// maxPolledBytes bounds what is kept for paused partitions, which is up to one fetch of each.
+	maxPolledBytes = 32 << 20
 )
 
-// fetched is one partition's records from a poll.
-type fetched struct {
-	kgo.FetchPartition
+// polled is one partition's records that the client has handed over, and that wait for room in
+// the buffer. A partition has one at most. Compressed records stay compressed here.
+type polled struct {
+	*fetch.Queue
 	partition *partition
 }
 
 // poll reads records for as long as the session lasts, as fast as the buffer allows.
 func (s *session) poll() {
+	var waiting []polled
 	for s.ctx.Err() == nil {
 		room := buffer.AwaitRoom(s.ctx, s.engine.buffer, s.owned)
 		if room == 0 {
 			continue
 		}
-		var batches []batch
-		for _, f := range s.pollOnce(min(room, maxPollRecords)) {
-			if p := s.readyPartition(f); p != nil {
-				batches = append(batches, batch{p, p.track(f.FetchPartition)})
-			}
+		waiting = slices.DeleteFunc(waiting, func(w polled) bool { return w.Empty() || w.partition.halted() })
+		readable, bytes := s.review(waiting)
+		switch {
+		case readable:
+		case bytes < maxPolledBytes:
+			waiting = append(waiting, s.pollOnce(min(s.engine.buffer.Records(room), maxPollRecords))...)
+		default:
+			_ = backoff.Sleep(s.ctx, pollTimeout) // the loop sees an ended session
 		}
+		batches := s.take(waiting, room)
 		s.ensureOwnCommits(batches)
 		s.admit(s.ctx, batches)
 	}
 }
 
-func (s *session) pollOnce(limit int) (all []fetched) {
+// review reports whether any of the records may be taken now, and the memory that they all hold.
+func (s *session) review(waiting []polled) (readable bool, bytes int64) {
+	for _, w := range waiting {
+		bytes += w.Bytes()
+		switch p := w.partition; {
+		case p.unreadable != nil:
+			s.engine.kafkaOutage.report(p.unreadable, "partition", p.name.number)
+		case p.fetchPaused:
+			w.Release()
+		default:
+			readable = true
+		}
+	}
+	return readable, bytes
+}
+
+// take makes messages of waiting records, until they fill the room.
+func (s *session) take(waiting []polled, room int64) (batches []batch) {
+	count := 0
+	for _, w := range waiting {
+		p := w.partition
+		var records []fetch.Record
+		for !p.fetchPaused && room > 0 && count < maxPollRecords {
+			record, found, err := w.Next()
+			if err != nil { // going on behind it would lose records
+				s.fetchFailed(p.name.number, err)
+				p.unreadable = err
+				p.PauseFetch()
+			}
+			if !found {
+				break
+			}
+			if records == nil {
+				records = make([]fetch.Record, 0, min(w.Len()+1, maxPollRecords))
+			}
+			records = append(records, record)
+			room -= s.engine.buffer.Cost(record.Size())
+			count++
+		}
+		if len(records) > 0 {
+			batches = append(batches, batch{p, p.track(records)})
+		}
+	}
+	return batches
+}
+
+// pollOnce asks the client for up to limit records, of which each compressed batch is one.
+func (s *session) pollOnce(limit int) (all []polled) {
+	for _, f := range s.pollClient(limit) {
+		queue := fetch.NewQueue(f.FetchPartition)
+		if p := s.readyPartition(f.partition, queue); p != nil {
+			p.reportLoss(min(f.LogStartOffset, queue.From()))
+			all = append(all, polled{queue, p})
+		}
+	}
+	return all
+}
+
+// fetched is one partition's part of a poll.
+type fetched struct {
+	kgo.FetchPartition
+	partition *partition
+}
+
+func (s *session) pollClient(limit int) (all []fetched) {
 	ctx, cancel := context.WithTimeout(s.ctx, pollTimeout)
 	defer cancel()
 	s.polling.Lock()
@@ -70,9 +144,8 @@ func (s *session) fetchFailed(partition int32, err error) {
 
 // readyPartition waits until the records' partition has its lease, and returns it. It
 // returns nil if the records are no longer wanted.
-func (s *session) readyPartition(f fetched) *partition {
-	first := f.Records[0].Offset
-	for p := f.partition; p != nil; p = s.restartAt(p, first) {
+func (s *session) readyPartition(p *partition, records *fetch.Queue) *partition {
+	for ; p != nil; p = s.restartAt(p, records.From()) {
 		<-p.ready
 		if p.lease == nil || p.halted() {
 			return nil
@@ -80,11 +153,15 @@ func (s *session) readyPartition(f fetched) *partition {
 		p.mu.Lock()
 		expected := p.tracker.Next()
 		p.mu.Unlock()
-		if first >= expected {
+		if !p.polledBefore { // later fetches begin where a batch does
+			records.StartAt(expected)
+			p.polledBefore = true
+		}
+		if records.From() >= expected {
 			return p
 		}
 		s.engine.log.Error("the partition went back to an earlier offset; handling its records from there",
-			"partition", p.name.number, "expected_offset", expected, "offset", first)
+			"partition", p.name.number, "expected_offset", expected, "offset", records.From())
 	}
 	return nil
 }
@@ -105,21 +182,19 @@ func (s *session) restartAt(p *partition, offset int64) *partition {
 
 // track notes the records' offsets as unfinished, and makes messages of them. It passes
 // over transaction markers, and records that an earlier owner has finished.
-func (p *partition) track(f kgo.FetchPartition) []*message {
-	records := make([]contract.Record, 0, len(f.Records))
-	topicID := p.lease.TopicID()
+func (p *partition) track(fetched []fetch.Record) []*message {
+	records := make([]*fetch.Record, 0, len(fetched))
 	p.mu.Lock()
-	if next := p.tracker.Next(); next >= 0 && f.LogStartOffset > next {
-		p.reportLoss(next, min(f.LogStartOffset, f.Records[0].Offset)-next)
-	}
-	for _, r := range f.Records {
+	for i := range fetched {
+		r := &fetched[i]
+		r.TopicID = p.lease.TopicID()
 		switch {
-		case r.Attrs.IsControl():
+		case r.Control:
 			p.tracker.Pass(r.Offset)
 		case !p.tracker.Inherited(r.Offset):
 			p.tracker.Begin(r.Offset)
-			records = append(records, broker.CopyRecord(r, topicID))
-		case p.keys.Repin(r.Offset, func() contract.Record { return broker.CopyRecord(r, topicID) }):
+			records = append(records, r)
+		case p.keys.Repin(r.Offset, r.Record):
 			p.tracker.Begin(r.Offset)
 		default:
 			p.tracker.Pass(r.Offset)
@@ -128,13 +203,27 @@ func (p *partition) track(f kgo.FetchPartition) []*message {
 	p.mu.Unlock()
 	messages := make([]*message, len(records))
 	for i, record := range records {
-		messages[i] = p.engine.newMessage(p, fromTopic, record)
+		messages[i] = p.engine.newMessage(p, fromTopic, record.Record)
+		if record.UnreadBytes > 0 {
+			messages[i].rejectUnread(record.UnreadBytes)
+		}
 	}
 	return messages
 }
 
-func (p *partition) reportLoss(from, count int64) {
-	if count > 0 {
+// rejectUnread dead-letters a record that came without its value.
+func (m *message) rejectUnread(size int) {
+	m.UnreadBytes = size
+	m.Digest.Readable = false
+	m.preset = m.Reject(fmt.Errorf("the record decompresses to more than %d MiB, so it was not read\nit has %d bytes", fetch.MaxRecordBytes>>20, size))
+}
+
+// reportLoss is given the first offset that Kafka still had for us.
+func (p *partition) reportLoss(earliest int64) {
+	p.mu.Lock()
+	from := p.tracker.Next()
+	p.mu.Unlock()
+	if count := earliest - from; from >= 0 && count > 0 {
 		p.engine.metrics.lost.Add(float64(count))
 		p.engine.log.Error("the topic's retention removed records before they were read; resuming at the earliest that is left",
 			"partition", p.name.number, "from_offset", from, "lost", count)
@@ -158,6 +247,9 @@ func (p *partition) PauseFetch() {
 }
 
 func (p *partition) ResumeFetch() {
+	if p.unreadable != nil {
+		return
+	}
 	p.fetchPaused = false
 	p.session.client.ResumeFetchPartitions(p.name.asMap())
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
 
@@ -53,8 +54,9 @@ type session struct {
 }
 
 const (
-	// What is fetched is held beside the buffer, decompressed, once per broker.
-	fetchBytes          = 4 << 20
+	// The client holds one fetch from each broker, as it came. The brokers share allFetchBytes.
+	allFetchBytes       = 8 << 20
+	maxFetchBytes       = 4 << 20
 	fetchPartitionBytes = 1 << 20
 	// fetchWait is also how long a resumed partition can wait for its first fetch.
 	fetchWait = 250 * time.Millisecond
@@ -126,7 +128,8 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// The commit must pass transaction markers, or the lag never reads zero.
 		kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(fetchBytes),
+		kgo.WithDecompressor(fetch.Decompressor{}),
+		kgo.FetchMaxBytes(s.fetchBytes()),
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(time.Second),
@@ -134,6 +137,15 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 		kgo.OnPartitionsRevoked(s.onRevoked),
 		kgo.OnPartitionsLost(s.onLost),
 	})
+}
+
+// fetchBytes is the limit on a fetch from one broker.
+func (s *session) fetchBytes() int32 {
+	leaders := 0
+	for _, topic := range s.topics {
+		leaders += topic.leaders
+	}
+	return int32(min(max(allFetchBytes/leaders, fetchPartitionBytes), maxFetchBytes))
 }
 
 // partition returns nil for one that we do not own.

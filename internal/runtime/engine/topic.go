@@ -20,6 +20,8 @@ type topic struct {
 	// id is zero where the brokers give topics none.
 	id      uuid.UUID
 	cleanup broker.Cleanup
+	// leaders counts the brokers that it is fetched from.
+	leaders int
 }
 
 // describeTopics waits for the input topics to exist.
@@ -40,7 +42,7 @@ func (s *session) describeTopics() error {
 					"its retention is not watched, and resends go through the journal")
 			}
 			e.writer.UseCluster(described.ClusterID)
-			s.topics[name] = &topic{described.ID, cleanup}
+			s.topics[name] = &topic{described.ID, cleanup, described.Leaders}
 		}
 		return nil
 	})

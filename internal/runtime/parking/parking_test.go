@@ -192,12 +192,12 @@ func TestANewOwnerPinsWhatTheOldOneHad(t *testing.T) {
 	k := New(Config{
 		Buffer: memory, Finish: func(int64) {}, Held: map[uuid.UUID]int64{lane: 6}, Pinned: map[int64]model.QueuePosition{5: at},
 	})
-	record := func() contract.Record { return contract.Record{Value: []byte("v")} }
+	record := contract.Record{Value: []byte("v")}
 	assert.True(t, k.IsHeld(lane))
 	assert.Equal(t, []bool{true, false}, []bool{k.Repin(5, record), k.Repin(6, record)})
 	assert.Equal(t, "v", string(k.Pinned(at).Value))
 
 	k.Close()
-	assert.False(t, k.Pin(at, record()))
+	assert.False(t, k.Pin(at, record))
 	assert.Zero(t, memory.Used())
 }

@@ -42,13 +42,13 @@ func (k *Keys) Unpin(at model.QueuePosition) {
 }
 
 // Repin is for a polled record that an earlier owner has parked. If that owner had it
-// pinned, Repin keeps a copy from record, and reports true.
-func (k *Keys) Repin(offset int64, record func() contract.Record) bool {
+// pinned, Repin keeps the record, and reports true.
+func (k *Keys) Repin(offset int64, record contract.Record) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	p := k.unpolled[offset]
 	delete(k.unpolled, offset)
-	return p != nil && k.fill(p, record())
+	return p != nil && k.fill(p, record)
 }
 
 // Pinned returns the record that is pinned at that position, or nil.

@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/pgconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
@@ -127,7 +128,8 @@ func (w *World) Produce(r *kgo.Record) *model.Entry {
 
 // Admit takes in a record of the input topic.
 func (w *World) Admit(r *kgo.Record) *model.Entry {
-	e := model.Incoming{Record: broker.CopyRecord(r, w.Lease.TopicID())}
+	e := model.Incoming{Record: fetch.Copy(r)}
+	e.Record.TopicID = w.Lease.TopicID()
 	var err error
 	e.Envelope, err = contract.ReadEnvelope(w.Config.Integration, &e.Record)
 	require.NoError(w.t, err)
@@ -185,7 +187,7 @@ func (w *World) Take(key string) []string {
 // Published returns the record of a resend.
 func (w *World) Published(messageID string, attempt int32) *kgo.Record {
 	for _, r := range w.Kafka.Read(w.Config.Topic, int(w.Kafka.Count(w.Config.Topic))) {
-		record := broker.CopyRecord(r, [16]byte{})
+		record := fetch.Copy(r)
 		if e, _ := contract.ReadEnvelope("", &record); e.Replay && e.MessageID == messageID && e.Attempt == attempt {
 			return r
 		}
