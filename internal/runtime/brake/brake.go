@@ -1,185 +1,202 @@
-// Package brake keeps a target that is down from draining the topic into the DLQ.
-//
-// The brake engages when nearly every key fails. While it is engaged, only single
-// messages run, spaced out in time. These are its probes, and their failures use up
-// no tries. The first probe that reaches the target and succeeds releases it.
 package brake
 
 import (
+	"cmp"
+	"hash/maphash"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"golang.org/x/time/rate"
 )
 
-// The brake engages when keysToEngage different keys fail among the latest
-// windowSize first tries. Retries do not count: at the end of a backlog only a few
-// bad messages are left, and their retries say nothing about the target.
 const (
-	windowSize   = 12
-	keysToEngage = 10
+	// Beyond these, a failure counts for a wider circuit only, and its message is not remembered.
+	maxCircuits = 10_000
+	maxSuspects = 50_000
+	// memory is how long a circuit or a suspect is kept after it was last touched.
+	memory        = time.Hour
+	sweepInterval = time.Minute
+	// reportFor is how long an engaged circuit is reported after it last had a message.
+	reportFor = 2 * time.Minute
 )
 
-// The gap between probes starts short, and grows to LongestProbeGap.
-const (
-	firstProbeGap   = 25 * time.Millisecond
-	LongestProbeGap = time.Second
-)
+// Brake is safe for concurrent use.
+type Brake struct {
+	patience  time.Duration
+	log       *slog.Logger
+	changeLog rate.Sometimes
+	seed      maphash.Seed
+	// active says that there are circuits, and engaged counts those that are engaged.
+	active  atomic.Bool
+	engaged atomic.Int64
 
-// Throttle is the scheduler, as the brake sees it. The brake holds its own lock
-// while it calls these.
-type Throttle interface {
-	// Throttle turns the throttle on or off. While it is on, a message starts only after a Probe.
-	Throttle(on bool)
-	Probe()
+	mu       sync.Mutex
+	circuits map[scope]*circuit
+	suspects map[messageKey]*suspect
+	// lastSuccess is the start of the latest try that did all its work.
+	lastSuccess time.Time
+	sweeper     *time.Timer
+	stopped     bool
 }
 
-// Try is one call of the handler.
-type Try struct {
-	delivery.Result
-	MessageID string
-	// Key is a hash of the message's key. Only a failure needs one.
-	Key uuid.UUID
-	// First means that the message has used up no try yet. That is also so after a failed probe.
-	First   bool
-	Started time.Time
+// New returns a released brake. patience is for how long an engaged circuit excuses
+// failures, so that bad messages alone cannot stop progress for good.
+func New(patience time.Duration, log *slog.Logger) *Brake {
+	return &Brake{
+		patience: patience, log: log, changeLog: rate.Sometimes{First: 20, Interval: 10 * time.Second},
+		seed: maphash.MakeSeed(), circuits: map[scope]*circuit{}, suspects: map[messageKey]*suspect{},
+	}
 }
 
-// State describes an engaged brake. It is zero for a released one.
-type State struct {
-	Since time.Time
+// Outage describes an engaged circuit.
+type Outage struct {
+	// Target is what is failing, in words.
+	Target string
+	Since  time.Time
 	// Cause is the latest failure, and MessageID says whose it is, so that an erasure can remove it.
 	Cause, MessageID string
 }
 
-// Brake is safe for concurrent use.
-type Brake struct {
-	patience time.Duration
-	throttle Throttle
-	log      *slog.Logger
-	engaged  atomic.Bool
-
-	mu sync.Mutex
-	// window is a ring of the latest first tries: the key of each that failed, and zero for the others.
-	window [windowSize]uuid.UUID
-	cursor int
-	state  State
-	// failedInSteps means that the failures came from steps, so only a step can show that the target is back.
-	failedInSteps bool
-	nextProbe     *time.Timer
-}
-
-// New returns a released brake. patience is for how long failed probes use up no
-// tries, so that bad messages alone cannot stop progress for good. 0 turns the brake off.
-func New(patience time.Duration, throttle Throttle, log *slog.Logger) *Brake {
-	return &Brake{patience: patience, throttle: throttle, log: log}
-}
-
-// Engaged takes no lock.
-func (b *Brake) Engaged() bool { return b.engaged.Load() }
-
-// State returns since when the brake is engaged, and why.
-func (b *Brake) State() State {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.state
-}
-
-// Observe takes note of a try, and reports whether its failure is excused: put down
-// to the target, so that it uses up none of the message's tries.
-func (b *Brake) Observe(t Try) (excused bool) {
-	if b.patience == 0 || t.Kind == delivery.Abandoned || t.Delayed {
-		return false
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.Engaged() {
-		return b.observeProbe(t)
-	}
-	if t.First {
-		b.observeFirstTry(t)
-	}
-	return b.Engaged()
-}
-
-func (b *Brake) observeFirstTry(t Try) {
-	failed := t.Kind == delivery.Retry
-	b.window[b.cursor] = uuid.Nil
-	if failed {
-		b.window[b.cursor] = t.Key
-	}
-	b.cursor = (b.cursor + 1) % windowSize
-	if failed && b.failingKeys() >= keysToEngage {
-		b.engage(t)
-	}
-}
-
-func (b *Brake) observeProbe(t Try) (excused bool) {
-	succeeded := t.Kind == delivery.Completed || t.Kind == delivery.HandedOff
-	reachedTarget := t.Delivered || !t.UsedSteps && !b.failedInSteps
-	switch {
-	case t.Kind == delivery.Retry:
-		b.state.Cause, b.state.MessageID = t.Text, t.MessageID
-		return time.Since(b.state.Since) < b.patience
-	case succeeded && reachedTarget && t.Started.After(b.state.Since):
-		b.log.Info("a call succeeded; the brake is released", "after", time.Since(b.state.Since).Round(time.Millisecond).String())
-		b.release()
-	case !t.Called:
-		b.throttle.Probe() // this one told us nothing about the target, so the next need not wait
-	}
-	return false
-}
-
-func (b *Brake) failingKeys() int {
-	keys := map[uuid.UUID]bool{}
-	for _, key := range b.window {
-		keys[key] = true
-	}
-	delete(keys, uuid.Nil)
-	return len(keys)
-}
-
-func (b *Brake) engage(t Try) {
-	b.engaged.Store(true)
-	b.state = State{Since: time.Now(), Cause: t.Text, MessageID: t.MessageID}
-	b.failedInSteps = t.Called
-	b.throttle.Throttle(true)
-	b.probeAfter(firstProbeGap)
-	b.log.Warn("many keys are failing, so the brake is engaged: only probes run until a call succeeds",
-		"error", t.Text, "tries_spared_for", b.patience.String())
-}
-
-func (b *Brake) probeAfter(gap time.Duration) {
-	var timer *time.Timer
-	timer = time.AfterFunc(gap, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.nextProbe == timer { // or else the brake was released while this waited for the lock
-			b.throttle.Probe()
-			b.probeAfter(min(gap*3/2, LongestProbeGap))
+// Outages lists the engaged circuits that hold up messages, oldest first.
+func (b *Brake) Outages() (outages []Outage) {
+	b.eachEngaged(func(c *circuit) {
+		c.dropLeavers()
+		if c.waiting() > 0 || time.Since(c.touched) < reportFor {
+			outages = append(outages, Outage{Target: c.scope.String(), Since: c.since, Cause: c.cause, MessageID: c.causeID})
 		}
 	})
-	b.nextProbe = timer
+	slices.SortFunc(outages, func(a, b Outage) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Target, b.Target)) })
+	return outages
 }
 
-func (b *Brake) release() {
-	if !b.engaged.Swap(false) {
-		return
-	}
-	b.nextProbe.Stop()
-	b.nextProbe = nil
-	b.window = [windowSize]uuid.UUID{}
-	b.state = State{}
-	b.throttle.Throttle(false)
+// WakeBypassed wakes the messages that wait while others can get by, so that they can be parked.
+func (b *Brake) WakeBypassed() {
+	b.eachEngaged(func(c *circuit) {
+		if b.isBypassed(c) {
+			c.wakeAll()
+		}
+	})
 }
 
-// Stop releases the brake, which ends its timer.
+// Stop releases every circuit, and ends the timers.
 func (b *Brake) Stop() {
 	b.mu.Lock()
+	b.stopped = true
+	if b.sweeper != nil {
+		b.sweeper.Stop()
+	}
+	b.mu.Unlock()
+	b.eachEngaged(b.release)
+}
+
+func (b *Brake) eachEngaged(visit func(*circuit)) {
+	if b.engaged.Load() == 0 {
+		return
+	}
+	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.release()
+	for _, c := range b.circuits {
+		if c.engaged() {
+			visit(c)
+		}
+	}
+}
+
+// isBypassed is true of every tenant, since the others may all be further on in the topic.
+func (b *Brake) isBypassed(c *circuit) bool {
+	return c.scope.tenant != "" || b.lastSuccess.After(c.since)
+}
+
+func (b *Brake) engage(c *circuit, cause string) {
+	c.since = time.Now()
+	b.engaged.Add(1)
+	b.probeAfter(c, c.nextGap())
+	b.changeLog.Do(func() {
+		b.log.Warn("message after message fails, so the brake is engaged: only probes go to this target until a call succeeds",
+			"target", c.scope.String(), "error", cause, "tries_spared_for", b.patience.String())
+	})
+}
+
+func (b *Brake) release(c *circuit) {
+	c.stopTimer()
+	c.wakeAll()
+	c.probes = probes{}
+	c.since = time.Time{}
+	c.released = time.Now()
+	c.cause, c.causeID = "", ""
+	b.engaged.Add(-1)
+}
+
+// find returns the narrowest circuit that there is for a scope, or nil.
+func (b *Brake) find(s scope) *circuit {
+	for more := true; more; s, more = s.wider() {
+		if c := b.circuits[s]; c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+func (b *Brake) findOrAdd(s scope) *circuit {
+	if c := b.circuits[s]; c != nil {
+		return c
+	}
+	c := &circuit{scope: s}
+	if wider, found := s.wider(); found {
+		c.wider = b.findOrAdd(wider)
+		if len(b.circuits) >= maxCircuits {
+			return c.wider
+		}
+	}
+	b.circuits[s] = c
+	if !b.active.Swap(true) {
+		b.sweeper = time.AfterFunc(sweepInterval, b.sweep)
+	}
+	return c
+}
+
+// remember notes that the message is bound for the circuit.
+func (b *Brake) remember(t *Ticket, bound *circuit, now time.Time) *suspect {
+	known := b.suspects[t.key()]
+	if known == nil {
+		known = &suspect{}
+		if len(b.suspects) < maxSuspects {
+			b.suspects[t.key()] = known
+		}
+	}
+	known.bound = bound
+	known.touched = now
+	bound.touch(now)
+	return known
+}
+
+// sweep removes what has not been touched for long. A circuit never outlasts the one that is wider.
+func (b *Brake) sweep() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	for _, c := range b.circuits {
+		c.dropLeavers()
+		if c.waiting() > 0 {
+			c.touch(now)
+		}
+	}
+	for s, c := range b.circuits {
+		if now.Sub(c.touched) < memory {
+			continue
+		}
+		if c.engaged() {
+			b.release(c)
+		}
+		delete(b.circuits, s)
+	}
+	maps.DeleteFunc(b.suspects, func(_ messageKey, s *suspect) bool { return now.Sub(s.touched) >= memory })
+	b.active.Store(len(b.circuits) > 0)
+	if b.active.Load() && !b.stopped {
+		b.sweeper.Reset(sweepInterval)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
@@ -44,6 +45,7 @@ type Delivery struct {
 	Route  Route
 	Shared *Shared
 	Store  Store
+	Ticket brake.Ticket
 	// TriesUsed counts the tries that were used up, and Steps is what they observed (STP-9).
 	TriesUsed int
 	Steps     []contract.StepEntry
@@ -72,7 +74,7 @@ func (d *Delivery) Reject(reason error) Verdict {
 // (excused) uses up no try.
 func (d *Delivery) Decide(result Result, excused bool) Verdict {
 	v := result.Verdict
-	if v.Kind == Abandoned {
+	if v.Kind == Abandoned || v.Kind == Braked || v.Kind == Snoozed {
 		return v
 	}
 	if v.Kind != Retry || !excused && !result.Delayed {

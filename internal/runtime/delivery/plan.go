@@ -53,9 +53,11 @@ func (p *Plan) Trace(provider trace.TracerProvider) {
 	}
 }
 
-// Route is what a record's event type decides before its handler runs.
+// Route is what a record decides before its handler runs.
 type Route struct {
 	EventType string
+	// Tenant is empty unless the integration names tenants.
+	Tenant string
 	Timeout   time.Duration
 	// Gate limits the concurrency of the type, or is nil.
 	Gate *schedule.Gate

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
@@ -40,6 +41,7 @@ type Call struct {
 
 var (
 	errTryOver     = errors.New("a step was started after its handler had returned")
+	errBraked = errors.New("the brake is engaged, and the message will be tried again once its target is back")
 	errStepAborted = errors.New("the step did not return")
 )
 
@@ -61,6 +63,8 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 		return t.skip(c, earlier)
 	case ctx.Err() != nil:
 		return fmt.Errorf("step %s was not started: %w", c.ID, ctx.Err())
+	case t.isBraked(c):
+		return fmt.Errorf("step %s was not started: %w", c.ID, errBraked)
 	}
 	ctx, span := t.startStepSpan(ctx, c)
 	failure := errStepAborted // unless Do neither panics nor ends its goroutine
@@ -70,7 +74,9 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 			text = contract.ErrorText(failure.Error())
 		}
 		endSpan(span, failure, text)
-		err = t.record(c, text)
+		if failure == nil || signalIn(failure).Kind != Snoozed { // a step that snoozes has no outcome yet
+			err = t.record(c, failure, text)
+		}
 		if err == nil && failure != nil {
 			err = fmt.Errorf("step %s: %w", c.ID, failure)
 		}
@@ -78,6 +84,18 @@ func (t *Try) Step(ctx context.Context, c *Call) (err error) {
 	failure = t.call(ctx, c)
 	return nil
 }
+
+// isBraked asks the brake. Once that has held one step, it holds the rest of the try.
+func (t *Try) isBraked(c *Call) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.hold == nil {
+		t.hold = t.Ticket.Admit(c.brakeCall())
+	}
+	return t.hold != nil
+}
+
+func (c *Call) brakeCall() brake.Call { return brake.Call{Step: c.ID, Endpoint: c.Endpoint} }
 
 func (t *Try) call(ctx context.Context, c *Call) error {
 	if t.plan.Intercept != nil {
@@ -182,15 +200,15 @@ func (t *Try) skip(c *Call, earlier model.DeliveredStep) error {
 	return nil
 }
 
-// record makes the call's outcome durable. A failure has a text.
-func (t *Try) record(c *Call, failure string) error {
+// record makes the call's outcome durable. text is the storable form of its failure.
+func (t *Try) record(c *Call, failure error, text string) error {
 	outcome := model.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
 	var tooLarge error
 	switch {
-	case failure != "" && t.ctx.Err() != nil:
+	case failure != nil && t.ctx.Err() != nil:
 		return context.Cause(t.ctx) // we cut the call short
-	case failure != "":
-		outcome.Status, outcome.Error = contract.StepFailed, &failure
+	case failure != nil:
+		outcome.Status, outcome.Error = contract.StepFailed, &text
 	case len(c.Result) > MaxStepResultBytes:
 		tooLarge = fmt.Errorf("step %s was delivered, but its result is %d bytes, over the %d-byte limit",
 			c.ID, len(c.Result), MaxStepResultBytes)
@@ -204,14 +222,15 @@ func (t *Try) record(c *Call, failure string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.Steps = append(t.Steps, outcome.StepEntry)
-	t.called = true
 	t.fatal = cmp.Or(t.fatal, tooLarge)
-	if failure == "" {
+	if failure == nil {
 		if t.Shared.steps == nil {
 			t.Shared.steps = map[string]liveStep{}
 		}
 		t.Shared.steps[c.ID] = liveStep{model.DeliveredStep{TargetRef: c.TargetRef, Result: outcome.Result}, t.Envelope.Attempt}
-		t.delivered = true
+		t.delivered = append(t.delivered, c.brakeCall())
+	} else {
+		t.failed = append(t.failed, failedStep{c.brakeCall(), failure, text})
 	}
 	return cmp.Or(err, tooLarge)
 }

@@ -60,7 +60,7 @@ func endSpan(span trace.Span, failure error, text string) {
 		return
 	}
 	if failure != nil {
-		if kind := signalIn(failure).Kind; kind != Discarded && kind != HandedOff {
+		if signalIn(failure).Kind.isFailure() {
 			span.SetStatus(codes.Error, text)
 		}
 	}

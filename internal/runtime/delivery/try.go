@@ -6,20 +6,20 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Result is what one try came to, before the retry policy has had its say.
 type Result struct {
 	Verdict
-	// Called means that a step was called, and Delivered that one succeeded.
-	Called, Delivered bool
-	// UsedSteps is true also when every step was skipped.
-	UsedSteps bool
+	// Evidence is what it has shown of the targets.
+	Evidence brake.Try
 	// Delayed means that the try ran out of time while it waited for the store or for Kafka.
 	Delayed bool
 }
@@ -34,10 +34,20 @@ type Try struct {
 	used     map[string]bool
 	over     bool
 	// fatal decides the verdict even if the handler swallows it (STP-12).
-	fatal             error
-	interrupted       bool
-	called, delivered bool
-	longestWait       time.Duration
+	fatal error
+	// hold does so too: the brake has kept a step from being called.
+	hold        *brake.Hold
+	interrupted bool
+	longestWait time.Duration
+	// These are the steps that were called.
+	delivered []brake.Call
+	failed    []failedStep
+}
+
+type failedStep struct {
+	call brake.Call
+	err  error
+	text string
 }
 
 // maxStepEntries is where steps_json starts to forget earlier failures and
@@ -57,6 +67,8 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
 	}
 	t := &Try{Delivery: d, ctx: ctx}
+	started, earlierSteps := time.Now(), len(d.Steps)
+	var evidence brake.Failure
 	ctx, cancel := context.WithTimeout(ctx, d.Route.Timeout)
 	ctx, span := d.startTrySpan(ctx)
 	failure, text := errGoexit, errGoexit.Error()
@@ -69,6 +81,14 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		t.end(cancel)
 		r := t.result(failure, text, timedOut)
+		if r.Kind == Braked && len(t.delivered)+len(t.failed) == 0 {
+			d.Steps = d.Steps[:earlierSteps] // steps that were skipped on the way to the brake are not worth a record
+		}
+		r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Succeeded: r.Kind == Completed || r.Kind == HandedOff}
+		if r.Kind == Retry && !r.Delayed {
+			evidence.Text = r.Text
+			r.Evidence.Failure = new(evidence)
+		}
 		endSpan(span, r.Err, r.Text)
 		*result = r
 	}()
@@ -76,8 +96,29 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 	if failure != nil {
 		// These call the error's own methods, which can panic, as on a typed nil. Here that is still recovered.
 		text = failure.Error()
-		signalIn(failure)
+		evidence = t.attribute(failure, text)
 	}
+}
+
+// attribute finds the step that a handler's error comes from, if there is one, and the kind of that failure.
+func (t *Try) attribute(failure error, text string) brake.Failure {
+	// A handler that names its own wait knows what is the matter with this message.
+	fallback := brake.Either
+	if signalIn(failure).Wait > 0 {
+		fallback = brake.Message
+	}
+	t.mu.Lock()
+	failed := slices.Clone(t.failed)
+	t.mu.Unlock()
+	var call brake.Call
+	for _, step := range slices.Backward(failed) {
+		if errors.Is(failure, step.err) || strings.Contains(text, step.text) {
+			call, failure = step.call, step.err
+			break
+		}
+	}
+	kind := brake.Classify(failure, fallback)
+	return brake.Failure{Call: call, Blame: kind.Blame, RetryAfter: kind.RetryAfter}
 }
 
 // end waits for steps that the handler left running: the key must not move on
@@ -91,7 +132,7 @@ func (t *Try) end(cancel context.CancelFunc) {
 }
 
 func (t *Try) result(failure error, text string, timedOut bool) Result {
-	r := Result{Called: t.called, Delivered: t.delivered, UsedSteps: len(t.used) > 0}
+	var r Result
 	switch {
 	case t.interrupted || t.ctx.Err() != nil:
 		// Even a nil: the handler may have given up because its context ended.
@@ -100,6 +141,9 @@ func (t *Try) result(failure error, text string, timedOut bool) Result {
 	case t.fatal != nil:
 		r.Verdict = t.Reject(t.fatal)
 		r.Reduced = isUnstorable(t.fatal)
+		return r
+	case t.hold != nil:
+		r.Verdict = Brake(t.hold)
 		return r
 	case failure == nil:
 		r.Kind = Completed

@@ -3,6 +3,8 @@ package delivery
 import (
 	"errors"
 	"time"
+
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 )
 
 // Kind is what is to be done with a message.
@@ -18,6 +20,10 @@ const (
 	Unsupported  Kind = "unsupported"
 	Duplicate    Kind = "duplicate"
 	Superseded   Kind = "superseded"
+	// Snoozed is for a message whose handler has asked to be called again later.
+	Snoozed Kind = "snoozed"
+	// Braked is for a message that is bound for a target that is down.
+	Braked Kind = "braked"
 	// Overtaken is for a resend that a newer message of its key has made stale.
 	Overtaken Kind = "overtaken"
 	// Queued is for a message that arrives while its key is held.
@@ -39,7 +45,17 @@ type Verdict struct {
 	JobID string
 	// Reduced means that the store cannot hold the record's values (BAD-5).
 	Reduced bool
+	// Hold is what a braked message waits for.
+	Hold *brake.Hold
 }
+
+// Brake returns the verdict on a message that the brake holds.
+func Brake(hold *brake.Hold) Verdict {
+	return Verdict{Kind: Braked, Text: "The brake is engaged for " + hold.Target + ".", Wait: hold.Recheck, Hold: hold}
+}
+
+// isFailure is false for the signals by which a handler ends a try that went well.
+func (k Kind) isFailure() bool { return k != Discarded && k != HandedOff && k != Snoozed }
 
 // Signal is an error by which a handler asks for a particular verdict.
 type Signal struct {
@@ -55,14 +71,14 @@ func (s *Signal) Unwrap() error { return s.Err }
 // signalIn finds what a handler's error asks for. A plain error asks for a retry.
 func signalIn(err error) Signal {
 	signal, found := errors.AsType[*Signal](err)
-	if !found || (signal.Kind == Discarded || signal.Kind == HandedOff) && !standsAlone(err) {
+	if !found || !signal.Kind.isFailure() && !standsAlone(err) {
 		return Signal{Kind: Retry}
 	}
 	return *signal
 }
 
 // standsAlone reports that no other error is joined to err: a failure must not
-// pass for a discard or a handoff because it came with one.
+// pass for a discard, a handoff or a snooze because it came with one.
 func standsAlone(err error) bool {
 	for ; err != nil; err = errors.Unwrap(err) {
 		if joined, ok := err.(interface{ Unwrap() []error }); ok {

@@ -54,8 +54,10 @@ func (e *Engine) isToRun(m *message) bool {
 	}
 	if known {
 		e.settle(m, verdict)
+		return false
 	}
-	return !known
+	// 6. Its target may be down.
+	return !e.isBraked(m)
 }
 
 // isStillWanted reads the message's facts again, and settles it if it has become obsolete.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/journal/writer"
 )
 
@@ -17,18 +16,13 @@ const (
 // pollDueWork asks the journal what operators have changed, and which queues are due.
 func (s *session) pollDueWork() {
 	e := s.engine
-	var lastProbe time.Time
 	every(s.ctx, dueInterval, s.checkDue, func() {
 		// Parked messages run ahead of new ones, so they get only half of the workers.
 		maxDrains := max(e.config.Concurrency/2, leastDrains)
-		if e.brake.Engaged() {
-			maxDrains = 0
-			if time.Since(lastProbe) >= brake.LongestProbeGap { // one more queue, as a probe
-				maxDrains = s.countDrains() + 1
-				lastProbe = time.Now()
-			}
-		}
 		s.startDueWork(maxDrains)
+		if e.isCrowded() {
+			e.brake.WakeBypassed()
+		}
 	})
 }
 
@@ -57,7 +51,7 @@ func (s *session) startDueWork(maxDrains int) {
 			}
 		}
 		s.drains.Store(int64(drains))
-		s.moreDue.Store(drains >= maxDrains && !e.brake.Engaged())
+		s.moreDue.Store(drains >= maxDrains)
 		return nil
 	})
 }

@@ -113,7 +113,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 		retentionLog: rate.Sometimes{Interval: time.Minute},
 		overdueLog:   rate.Sometimes{Interval: time.Minute},
 	}
-	e.brake = brake.New(config.BrakePatience, e.scheduler, e.log)
+	e.brake = brake.New(config.BrakePatience, e.log)
 	if config.RateLimit > 0 {
 		// A burst of a hundredth of a second makes up for coarse timers.
 		e.limiter = rate.NewLimiter(rate.Limit(config.RateLimit), max(1, int(config.RateLimit/100)))

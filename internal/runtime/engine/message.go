@@ -63,6 +63,8 @@ type wait struct {
 	what    string
 	failure string
 	until   time.Time
+	// snoozed means that the handler has asked for the wait, so it is no stall.
+	snoozed bool
 }
 
 var (
@@ -79,6 +81,7 @@ func (e *Engine) newMessage(p *partition, from source, record contract.Record) *
 	m.identity, m.FirstInMemory = e.identities.join(&m.Entry)
 	m.Shared = &m.identity.Shared
 	m.Store = p
+	m.scheduled.Tenant = m.Route.Tenant
 	m.scheduled.Gates = [2]*schedule.Gate{&m.identity.gate, m.Route.Gate}
 	return m
 }

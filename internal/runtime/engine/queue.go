@@ -45,8 +45,7 @@ func (e *Engine) fetchPage(f *queueFetch) {
 	// The pages of all queues share an eighth of the buffer.
 	bytes := max(1, e.buffer.Budget()/8/max(1, p.session.drains.Load()))
 	count := e.buffer.Records(bytes)
-	// Under the brake a queue gets one page of one message, as a probe.
-	if f.updateOnly || e.paused.Load() || e.brake.Engaged() && f.drain.Started() {
+	if f.updateOnly || e.paused.Load() {
 		count = 0
 	}
 	var page []task

@@ -4,11 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
-	"github.com/waybill-go/waybill/journal/model"
 )
 
 // worker is one of the goroutines that call the handler. There are Config.Concurrency of them.
@@ -43,11 +39,7 @@ func (e *Engine) work(w *worker) {
 		}
 	}()
 	for next := e.scheduler.Next(); next != nil; next = e.scheduler.Next() {
-		urgent := next.Urgent
 		m := e.dispatch(next.Value)
-		if m == nil && !urgent && e.brake.Engaged() {
-			e.scheduler.Probe() // this probe made no call, so it told us nothing about the target
-		}
 		if m == nil || !e.addToCall(w, m) {
 			continue
 		}
@@ -102,24 +94,14 @@ func (e *Engine) endCall(w *worker) {
 		m := t.message
 		m.handlerStarted.Store(0)
 		if t.isolated && m.partition.endIsolatedRun(m) != nil {
-			t.result.Kind = delivery.Abandoned
+			t.result = delivery.Result{Verdict: delivery.Verdict{Kind: delivery.Abandoned}}
 		}
-		excused := e.brake.Observe(brake.Try{
-			Result: t.result, MessageID: m.Envelope.MessageID, Key: m.brakeKey(t.result), First: m.TriesUsed == 0, Started: w.call.started,
-		})
-		e.settle(m, m.Decide(t.result, excused))
+		verdict := m.Decide(t.result, m.Ticket.Observe(t.result.Evidence))
+		if verdict.Kind != delivery.Retry && verdict.Kind != delivery.Braked {
+			m.Ticket.Forget()
+		}
+		e.settle(m, verdict)
 	}
 	clear(w.call.tries) // so that an idle worker keeps no record in memory
 	w.call.tries = w.call.tries[:0]
-}
-
-// brakeKey tells the keys of failed messages apart. A record without a key counts as a key of its own.
-func (m *message) brakeKey(r delivery.Result) uuid.UUID {
-	switch {
-	case r.Kind != delivery.Retry:
-		return uuid.Nil
-	case m.Record.Key == nil:
-		return model.KeyLane([]byte(m.ID))
-	}
-	return model.KeyLane(m.Record.Key)
 }

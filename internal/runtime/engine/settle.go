@@ -20,6 +20,10 @@ func (e *Engine) settle(m *message, v delivery.Verdict) {
 		e.abandon(m)
 	case delivery.Retry:
 		e.retry(m, v)
+	case delivery.Braked:
+		e.waitForBrake(m, v)
+	case delivery.Snoozed:
+		e.snooze(m, v)
 	case delivery.DeadLettered:
 		e.startDeadLetter(m, v)
 	case delivery.Queued:
@@ -53,6 +57,16 @@ func (e *Engine) retry(m *message, v delivery.Verdict) {
 		return
 	}
 	m.waitsFor.Store(&wait{what: "waits for its next try", failure: v.Text, until: time.Now().Add(v.Wait)})
+	e.reschedule(m, v.Wait)
+}
+
+// snooze parks the message however short the wait is, unless the store has no queues.
+func (e *Engine) snooze(m *message, v delivery.Verdict) {
+	if e.canPark() {
+		e.submit(m, v, model.WaitSnoozed)
+		return
+	}
+	m.waitsFor.Store(&wait{what: "is snoozed", until: time.Now().Add(v.Wait), snoozed: true})
 	e.reschedule(m, v.Wait)
 }
 
@@ -146,7 +160,7 @@ func (e *Engine) announce(m *message, v delivery.Verdict, o *model.Outcome) {
 	m.Announce(v)
 	if o.Wait != nil && o.Wait.State != model.WaitQueued && m.holdsKey() {
 		m.Notify(delivery.EventKeyHeld, v.Text)
-		if o.Wait.State != model.WaitHandoff {
+		if v.Kind == delivery.Retry || v.Kind == delivery.DeadLettered {
 			e.alert(alert.HeldKey, string(o.ID), v.Text)
 		}
 	}

@@ -107,6 +107,7 @@ func (e *Engine) free(t task) {
 	p := state.partition
 	if m, ok := t.(*message); ok {
 		e.identities.leave(m.identity)
+		m.Ticket.Leave()
 		if m.source == fromInbox {
 			p.leaveInbox(m)
 		}

@@ -6,7 +6,8 @@ import "time"
 type Task[K comparable, V any] struct {
 	Lane  K
 	Value V
-	// Rank orders the lanes that are ready: lowest first.
+	// Tenant shares the workers equally with other tenants. Rank orders its lanes that are ready: lowest first.
+	Tenant string
 	Rank uint64
 	// Urgent tasks go first, and start even while the scheduler is held back.
 	Urgent bool
@@ -15,7 +16,6 @@ type Task[K comparable, V any] struct {
 
 	lane      *lane[K, V]
 	next      *Task[K, V]
-	starts    int
 	hasWorker bool
 }
 
@@ -54,39 +54,6 @@ func (l *lane[K, V]) pop() *Task[K, V] {
 		l.tail = nil
 	}
 	return t
-}
-
-// readyLanes is a container/heap by each lane's first task.
-type readyLanes[K comparable, V any] []*lane[K, V]
-
-func (h readyLanes[K, V]) Len() int { return len(h) }
-
-func (h readyLanes[K, V]) Less(i, j int) bool {
-	a, b := h[i].head, h[j].head
-	if a.Urgent != b.Urgent {
-		return a.Urgent
-	}
-	return a.Rank < b.Rank
-}
-
-func (h readyLanes[K, V]) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *readyLanes[K, V]) Push(x any) {
-	l := x.(*lane[K, V])
-	l.index = len(*h)
-	*h = append(*h, l)
-}
-
-func (h *readyLanes[K, V]) Pop() any {
-	last := len(*h) - 1
-	l := (*h)[last]
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	l.index = -1
-	return l
 }
 
 // Gate limits how many of the tasks that share it run at once. A task that

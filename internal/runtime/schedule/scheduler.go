@@ -4,11 +4,13 @@
 // A task that Next hands out has a worker and keeps its lane busy. It gives back
 // the worker with Yield, and the lane with Done or Retry. A lane that waits thus
 // never costs another lane its turn.
+//
+// Of the lanes that are ready, the next to start belongs to the tenant with the
+// fewest workers. Within a tenant, it is the one whose first task is oldest.
 package schedule
 
 import (
-	"container/heap"
-	"math/rand/v2"
+	"math"
 	"sync"
 	"time"
 )
@@ -18,15 +20,15 @@ type Scheduler[K comparable, V any] struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	lanes   map[K]*lane[K, V]
-	ready   readyLanes[K, V]
+	ready   turns[K, V]
 	running int
 
-	paused, throttled, alone, probe, closed bool
+	paused, alone, closed bool
 }
 
 // New returns an empty Scheduler.
 func New[K comparable, V any]() *Scheduler[K, V] {
-	s := &Scheduler[K, V]{lanes: map[K]*lane[K, V]{}}
+	s := &Scheduler[K, V]{lanes: map[K]*lane[K, V]{}, ready: turns[K, V]{byName: map[string]*tenant[K, V]{}}}
 	s.changed.L = &s.mu
 	return s
 }
@@ -71,15 +73,14 @@ func (s *Scheduler[K, V]) Next() *Task[K, V] {
 
 func (s *Scheduler[K, V]) take() *Task[K, V] {
 	for l := s.choose(); l != nil; l = s.choose() {
-		heap.Remove(&s.ready, l.index)
+		s.ready.remove(l)
 		if s.waitAtGate(l) {
 			continue
 		}
 		t := l.pop()
 		l.busy = true
 		t.hasWorker = true
-		s.probe = s.probe && t.Urgent // any other task uses the probe up
-		t.starts++
+		s.ready.started(t)
 		s.running++
 		for _, g := range t.Gates {
 			if g != nil {
@@ -131,6 +132,23 @@ func (s *Scheduler[K, V]) Retry(t *Task[K, V], delay time.Duration) {
 	l.alarm = alarm
 }
 
+// Sleep puts the task back at the head of its lane, which sleeps until Wake.
+func (s *Scheduler[K, V]) Sleep(t *Task[K, V]) { s.Retry(t, math.MaxInt64) }
+
+// Wake ends the sleep of the task's lane, and reports false if it was not asleep.
+func (s *Scheduler[K, V]) Wake(t *Task[K, V]) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := t.lane
+	if l == nil || l.alarm == nil {
+		return false
+	}
+	l.alarm.Stop()
+	l.alarm = nil
+	s.place(l, t.Lane)
+	return true
+}
+
 // Remove takes out the matching tasks that have not been handed out, sleeping
 // ones included, and returns them.
 func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
@@ -150,6 +168,7 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 		l.head, l.tail = nil, nil
 		for rest.head != nil {
 			if t := rest.pop(); match(t.Value) {
+				t.lane = nil
 				removed = append(removed, t)
 			} else {
 				l.pushBack(t)
@@ -167,13 +186,6 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 
 // Pause keeps tasks that are not urgent from starting.
 func (s *Scheduler[K, V]) Pause(on bool) { s.set(&s.paused, on) }
-
-// Throttle lets a task that is not urgent start only after a Probe.
-func (s *Scheduler[K, V]) Throttle(on bool) { s.set(&s.throttled, on) }
-
-// Probe lets one task through the throttle: one of those started least often.
-// Unused probes do not add up.
-func (s *Scheduler[K, V]) Probe() { s.set(&s.probe, true) }
 
 // Alone lets only one task have a worker at a time.
 func (s *Scheduler[K, V]) Alone(on bool) { s.set(&s.alone, on) }
@@ -206,7 +218,7 @@ func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
 	case l.head == nil:
 		delete(s.lanes, key)
 	default:
-		heap.Push(&s.ready, l)
+		s.ready.add(l)
 		s.changed.Signal()
 	}
 }
@@ -214,32 +226,18 @@ func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
 // displace takes a lane out of the heap, or away from its gate, before its head changes.
 func (s *Scheduler[K, V]) displace(l *lane[K, V]) {
 	if l.index >= 0 {
-		heap.Remove(&s.ready, l.index)
+		s.ready.remove(l)
 		l.head.passGatesOn()
 	}
 	l.gate = nil
 }
 
 func (s *Scheduler[K, V]) choose() *lane[K, V] {
-	switch {
-	case len(s.ready) == 0, s.alone && s.running > 0:
+	l := s.ready.first()
+	if l == nil || s.alone && s.running > 0 || s.paused && !l.head.Urgent {
 		return nil
-	case s.ready[0].head.Urgent:
-		return s.ready[0]
-	case s.paused, s.throttled && !s.probe:
-		return nil
-	case !s.throttled:
-		return s.ready[0]
 	}
-	// Starting anywhere keeps a run of bad records from hiding the good ones behind it.
-	from := rand.N(len(s.ready))
-	least := s.ready[from]
-	for i := range s.ready {
-		if l := s.ready[(from+i)%len(s.ready)]; l.head.starts < least.head.starts {
-			least = l
-		}
-	}
-	return least
+	return l
 }
 
 // waitAtGate queues the lane at the first full gate of its head, if there is one.
@@ -270,6 +268,7 @@ func (s *Scheduler[K, V]) yield(t *Task[K, V]) {
 	}
 	t.hasWorker = false
 	s.running--
+	s.ready.stopped(t)
 	for _, g := range t.Gates {
 		if g != nil {
 			g.running--
