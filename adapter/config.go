@@ -53,7 +53,7 @@ type Config struct {
 	Ordering string `env:"WAYBILL_ORDERING"`
 	// HandlerTimeout bounds one try. Default: 5 minutes.
 	HandlerTimeout time.Duration `env:"WAYBILL_HANDLER_TIMEOUT" min:"1ms"`
-	// RateLimit is the most handler calls a second in this replica. Default: no limit.
+	// RateLimit is the most handler calls a second, of all replicas together. Default: no limit.
 	RateLimit float64 `env:"WAYBILL_RATE_LIMIT"`
 	// Duplicates is run (the default), or skip to pass over an id that has completed.
 	Duplicates string `env:"WAYBILL_DUPLICATES"`

@@ -46,8 +46,8 @@ func (a *Adapter) open(messageID string, value []byte, vouched bool) ([]byte, er
 	return value, nil
 }
 
-// openedForRouting returns the record that a Router's TypeOf is to see, or nil if
-// its payload cannot be had. Its first try then fails with the reason.
+// openedForRouting returns the record that a Router's TypeOf and WithTenants are to see,
+// or nil if its payload cannot be had. Its first try then fails with the reason.
 func (a *Adapter) openedForRouting(record *contract.Record) *contract.Record {
 	if !contract.IsSealed(record.Value) && !a.config.sealedOnly() {
 		return record

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 )
 
 // Post is a step that POSTs body to the URL, as [Step.Do] describes, and ignores
@@ -66,10 +66,6 @@ func (e *StatusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.request, e.StatusCode, http.StatusText(e.StatusCode)))
 }
 
-// retriedStatuses are the 4xx answers that say more about the moment, or about
-// our credentials, than about the message.
-var retriedStatuses = []int{401, 403, 404, 408, 409, 425, 429}
-
 const (
 	maxErrorBody  = 4 << 10
 	maxRetryAfter = 24 * time.Hour
@@ -80,8 +76,8 @@ const (
 // context.
 //
 // A 2xx answer is returned, and the caller closes its body. Redirects are never
-// followed. Network errors, 3xx, 401, 403, 404, 408, 409, 425, 429 and 5xx are
-// failures to retry, after Retry-After (up to a day) if the answer has that.
+// followed. Network errors, 3xx, 401 to 404, 407 to 409, 421, 423 to 426, 429 and
+// 5xx are failures to retry, after Retry-After (up to a day) if the answer has that.
 // Other 4xx are permanent. An answer's failure wraps a [*StatusError].
 //
 // A request whose connection turns out to be stale is repeated at once, but only once.
@@ -100,14 +96,19 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	}
 	described := request.Method + " " + contract.MaskEndpoint(request.URL.String())
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", described, withoutURL(err))
+		return nil, new(brake.Classify(fmt.Errorf("%s: %w", described, withoutURL(err)), brake.Target))
 	}
 	failure := &StatusError{StatusCode: response.StatusCode, request: described}
 	failure.Body = finish(response, maxErrorBody)
-	if response.StatusCode/100 == 4 && !slices.Contains(retriedStatuses, response.StatusCode) {
+	blame, retried := blameOf(response.StatusCode)
+	if !retried {
 		return nil, Permanent(failure)
 	}
-	return nil, RetryAfter(retryAfter(response.Header.Get("Retry-After")), failure)
+	if response.StatusCode == http.StatusMisdirectedRequest { // only another connection can mend it
+		s.message.adapter.client.CloseIdleConnections()
+	}
+	wait := retryAfter(response.Header.Get("Retry-After"))
+	return nil, RetryAfter(wait, &brake.BlamedError{Err: failure, Blame: blame, RetryAfter: wait})
 }
 
 // withoutURL drops the URL that net/http quotes with its credentials.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/waybill-go/waybill/contract"
 )
 
 // Option sets something that only Go code can give.
@@ -21,6 +23,7 @@ type options struct {
 	observers    []func(Event)
 	onDeadLetter func(context.Context, *Message, error) error
 	retryRules   []retryRule
+	tenantOf     func(*contract.Record) string
 }
 
 // WithLogger replaces the logger that WAYBILL_LOG_FORMAT and WAYBILL_LOG_LEVEL describe.
@@ -50,6 +53,14 @@ func WithMiddleware(middleware ...Middleware) Option {
 // matches wins, over the event type's policy and the integration's.
 func WithRetryRule(matches func(error) bool, policy RetryPolicy) Option {
 	return func(o *options) { o.retryRules = append(o.retryRules, retryRule{matches, policy}) }
+}
+
+// WithTenants names the customer, account or other party that each record belongs to.
+// Tenants share the handlers equally, and the brake holds up only the tenant whose calls
+// fail. tenantOf must not change the record, and an encrypted payload is opened for it.
+// The name of a braked tenant appears in logs, health and alerts.
+func WithTenants(tenantOf func(*contract.Record) string) Option {
+	return func(o *options) { o.tenantOf = tenantOf }
 }
 
 // WithObserver tells observe of each [Event]. It cannot harm processing: it runs

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -18,12 +19,26 @@ func Permanent(err error) error {
 }
 
 // RetryAfter is a failure that asks for its own wait, in place of the retry
-// policy's. It uses up a try like any other. RetryAfter(d, nil) is nil.
+// policy's. It uses up a try like any other. The brake takes it for a matter of this
+// message alone, unless err is a network error or comes from [Step.Do].
+// RetryAfter(d, nil) is nil.
 func RetryAfter(wait time.Duration, err error) error {
 	if err == nil {
 		return nil
 	}
 	return &delivery.Signal{Kind: delivery.Retry, Err: err, Wait: max(wait, 0)}
+}
+
+// shortestSnooze keeps a handler that snoozes until a time that has passed from spinning.
+const shortestSnooze = 100 * time.Millisecond
+
+// Snooze has the handler called again after the wait, from its start. It uses up no try,
+// and is no failure to the brake, health or alerts. The message holds its key meanwhile.
+// With Waybill's own tables the wait survives restarts. Nothing limits how often a
+// message snoozes, so give up by [Message.Timestamp] if what it waits for may never come.
+func Snooze(wait time.Duration) error {
+	wait = min(max(wait, shortestSnooze), longestWait)
+	return &delivery.Signal{Kind: delivery.Snoozed, Err: fmt.Errorf("snoozed for %s", wait.Round(time.Millisecond)), Wait: wait}
 }
 
 // Discard completes the message without acting on it, and records why.

@@ -154,22 +154,3 @@ func (a *Adapter) useRouter(r *Router, problems *setting.Problems) {
 		}
 	}
 }
-
-var errTypeOfPanicked = errors.New("the Router's TypeOf panicked")
-
-func (a *Adapter) route(record *contract.Record) delivery.Route {
-	chosen := delivery.Route{Timeout: a.config.HandlerTimeout}
-	var opened *contract.Record
-	if a.router != nil && a.router.TypeOf != nil {
-		opened = a.openedForRouting(record)
-	}
-	if opened == nil {
-		chosen.EventType = record.Headers.EventType()
-	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = strings.TrimSpace(a.router.TypeOf(opened)) }) {
-		chosen.Err = errTypeOfPanicked
-	}
-	if route := a.router.find(chosen.EventType); route != nil {
-		chosen.Timeout, chosen.Gate = cmp.Or(route.Timeout, chosen.Timeout), a.gates[route]
-	}
-	return chosen
-}

@@ -24,7 +24,7 @@ func (s *server) addHoldRoutes() {
 
 type holdsInput struct {
 	IntegrationName
-	State   string `query:"state" enum:"queued,retrying,failed,handoff" doc:"The state of the key's first message."`
+	State   string `query:"state" enum:"queued,retrying,snoozed,failed,handoff" doc:"The state of the key's first message."`
 	Overdue bool   `query:"overdue" doc:"List only handoffs that are past their deadline."`
 	Limit   int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 	Cursor  string `query:"cursor" doc:"The nextCursor of the page before."`

@@ -153,6 +153,7 @@ type SwitchBack struct {
 type WaitingCounts struct {
 	Queued   int64 `json:"queued"`
 	Retrying int64 `json:"retrying"`
+	Snoozed  int64 `json:"snoozed"`
 	Failed   int64 `json:"failed"`
 	Handoff  int64 `json:"handoff"`
 }
@@ -168,7 +169,7 @@ type Hold struct {
 	Key
 	MessageID  string     `json:"messageId" doc:"The first message in the key's queue."`
 	Attempt    int32      `json:"attempt"`
-	State      string     `json:"state" enum:"queued,retrying,failed,handoff"`
+	State      string     `json:"state" enum:"queued,retrying,snoozed,failed,handoff"`
 	Reason     string     `json:"reason,omitempty" doc:"The last failure, or the reason for the handoff."`
 	JobID      string     `json:"jobId,omitempty"`
 	Tries      int        `json:"tries"`

@@ -202,7 +202,7 @@ type Resend struct {
 
 // Queue is a parked message's place in the queue of its key.
 type Queue struct {
-	State       string     `json:"state" enum:"queued,retrying,failed,handoff"`
+	State       string     `json:"state" enum:"queued,retrying,snoozed,failed,handoff"`
 	Reason      string     `json:"reason,omitempty"`
 	DueAt       *time.Time `json:"dueAt,omitempty" doc:"The next try, or the handoff's deadline."`
 	Head        string     `json:"head" doc:"The journalId of the queue's first message, which may be this one."`

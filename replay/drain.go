@@ -28,7 +28,7 @@ const (
 // drainPage is how many held keys one transaction changes.
 const drainPage = 200
 
-// Drain makes every parked retry due now, and deals with holders as asked. It
+// Drain makes every parked retry and snooze due now, and deals with holders as asked. It
 // passes over each held key once; a message that then fails may park again, so
 // repeat it until [Service.CheckSwitchBack] has no objection. With an error, the
 // counts are of what was done before it.
@@ -72,7 +72,7 @@ type drainStep struct {
 }
 
 func drainSteps(d *api.Drained, actor Actor, holders Holders) []drainStep {
-	steps := []drainStep{{recovery.ActionRetryNow, actor, []model.WaitState{model.WaitRetrying}, &d.RetriesDue}}
+	steps := []drainStep{{recovery.ActionRetryNow, actor, []model.WaitState{model.WaitRetrying, model.WaitSnoozed}, &d.RetriesDue}}
 	switch holders {
 	case ReleaseHolders:
 		return append(steps, drainStep{recovery.ActionRelease, actor, []model.WaitState{model.WaitFailed}, &d.Released})

@@ -106,6 +106,7 @@ func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 var holdStates = map[model.WaitState]string{
 	model.WaitQueued:   "is first in its key's queue, and runs as soon as its partition's owner can start it",
 	model.WaitRetrying: "waits for its next try",
+	model.WaitSnoozed:  "is snoozed by its handler",
 	model.WaitFailed:   "has failed, and holds its key until it is resent or skipped",
 	model.WaitHandoff:  "is handed off, and holds its key until the outside job or an operator settles it",
 }
@@ -118,7 +119,7 @@ func stallOf(h query.Hold) api.Stall {
 	if h.Key != nil {
 		stall.Key = fmt.Sprintf("%.128q", h.Key)
 	}
-	if h.State == model.WaitRetrying {
+	if h.State == model.WaitRetrying || h.State == model.WaitSnoozed {
 		stall.NextTry = h.Due
 	}
 	if h.Overdue {

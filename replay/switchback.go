@@ -18,6 +18,7 @@ var waitAdvice = []struct {
 	{model.WaitFailed, "Failed messages that hold their key: %d. Resend or skip them, or drain with holders set to release or skip."},
 	{model.WaitHandoff, "Open handoffs: %d. Complete or fail them, or drain with holders set to skip."},
 	{model.WaitRetrying, "Messages that wait for a retry: %d. Drain to make them due now."},
+	{model.WaitSnoozed, "Snoozed messages: %d. Wait for them, or drain to make them due now."},
 	{model.WaitQueued, "Messages that wait their turn in a held key: %d. They run when the key is free."},
 }
 
@@ -37,7 +38,7 @@ func (s *Service) CheckSwitchBack(ctx context.Context) (api.SwitchBack, error) {
 	check := api.SwitchBack{
 		Paused: u.Paused, ResendsInFlight: len(resends), Reasons: []string{},
 		Waiting: api.WaitingCounts{
-			Queued: u.Waiting[model.WaitQueued], Retrying: u.Waiting[model.WaitRetrying],
+			Queued: u.Waiting[model.WaitQueued], Retrying: u.Waiting[model.WaitRetrying], Snoozed: u.Waiting[model.WaitSnoozed],
 			Failed: u.Waiting[model.WaitFailed], Handoff: u.Waiting[model.WaitHandoff],
 		},
 	}

@@ -46,6 +46,8 @@ const (
 	HandedOff    = Outcome(delivery.HandedOff)
 	Unsupported  = Outcome(delivery.Unsupported)
 	Duplicate    = Outcome(delivery.Duplicate)
+	// Snoozed ends a delivery too, with the wait as the last of its Waits. Deliver the id again to wake it.
+	Snoozed = Outcome(delivery.Snoozed)
 	// Interrupted means that the context ended, as it does in a stop. No try is used up.
 	Interrupted = Outcome(delivery.Abandoned)
 )
@@ -180,7 +182,7 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 		try.Wait()
 		verdict = d.Decide(tried, false)
 		settled = verdict.Kind != delivery.Retry
-		if !settled {
+		if !settled || verdict.Kind == delivery.Snoozed {
 			result.Waits = append(result.Waits, verdict.Wait)
 		}
 	}

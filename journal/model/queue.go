@@ -36,6 +36,8 @@ const (
 	WaitQueued WaitState = "queued"
 	// WaitRetrying runs when it is due.
 	WaitRetrying WaitState = "retrying"
+	// WaitSnoozed runs when it is due too. Its handler asked for the wait, and nothing has failed.
+	WaitSnoozed WaitState = "snoozed"
 	// WaitFailed is dead-lettered, and holds its key until a resend or a skip.
 	WaitFailed WaitState = "failed"
 	// WaitHandoff holds its key until the outside job or an operator settles it.

@@ -20,7 +20,7 @@ type Settlement struct {
 	// DeadLetterError keeps the message in its queue, for the owner to dead-letter it with
 	// this text.
 	DeadLetterError string
-	// DueNow keeps a retrying message in its queue, and ends its wait.
+	// DueNow keeps a retrying or snoozed message in its queue, and ends its wait.
 	DueNow bool
 	// Status and Error replace those of the contract's rows that are neither
 	// COMPLETED nor DLQ. An empty Status leaves the rows alone.

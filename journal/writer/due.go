@@ -80,7 +80,7 @@ type Backlog struct {
 	Messages        map[model.WaitState]int64
 	HeldKeys        int64
 	OverdueHandoffs int64
-	// Oldest is how long the longest-waiting message has waited.
+	// Oldest is how long the longest-waiting message has waited. Keys that snooze are left out.
 	Oldest time.Duration
 	// OldestByPosition is the age in Kafka of the oldest record that waits by position.
 	OldestByPosition time.Duration
@@ -96,9 +96,14 @@ func (w *Writer) ReadBacklog(ctx context.Context, leases []*Lease) (Backlog, err
 	err := w.db.Batch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`SELECT count(*) FROM waybill_hold WHERE partition_id = ANY($1)`, ids), &backlog.HeldKeys)
 		sqlbuild.ScanRows(b.Queue(`
-			SELECT state, count(*), count(*) FILTER (WHERE state = 'handoff' AND due_at < now()), now() - min(parked_at),
+			SELECT state, count(*), count(*) FILTER (WHERE state = 'handoff' AND due_at < now()),
+				coalesce(now() - min(parked_at) FILTER (WHERE NOT key_snoozes), '0'),
 				coalesce(now() - min(greatest(record_timestamp, 'epoch')) FILTER (WHERE by_position), '0')
-			FROM waybill_waiting WHERE partition_id = ANY($1) GROUP BY state`, ids),
+			FROM (
+				SELECT state, due_at, parked_at, record_timestamp, by_position,
+					bool_or(state = 'snoozed') OVER (PARTITION BY partition_id, lane) AS key_snoozes
+				FROM waybill_waiting WHERE partition_id = ANY($1)) w
+			GROUP BY state`, ids),
 			func() {
 				backlog.Messages[state] = count
 				backlog.OverdueHandoffs += overdue

@@ -12,6 +12,8 @@ var (
 	historyLogSQL string
 	//go:embed sql/history_waiting.sql
 	historyWaitingSQL string
+	//go:embed sql/reserve_calls.sql
+	reserveCallsSQL string
 	//go:embed sql/reset_partition.sql
 	resetPartitionSQL string
 	//go:embed sql/stored_payloads.sql

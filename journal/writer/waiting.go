@@ -18,6 +18,7 @@ type Parked struct {
 	ID            model.ID
 	Attempt       int32
 	model.Stored
+	State model.WaitState
 	Tries int
 	Steps []contract.StepEntry
 	// DeadLetterError is the failure to dead-letter it with, in place of running it.
@@ -107,7 +108,7 @@ func (l *Lease) reserve(lane uuid.UUID, after int64, count, bytes int) (head Hea
 func (l *Lease) readParked(lane uuid.UUID, first, through int64) (messages []Parked, err error) {
 	err = l.batch(func(b *pgx.Batch) {
 		b.Queue(`
-			SELECT seq, message_id, attempt, tries, steps_json, coalesce(verdict, ''), topic_id, kafka_offset,
+			SELECT seq, message_id, attempt, state, tries, steps_json, coalesce(verdict, ''), topic_id, kafka_offset,
 				record_timestamp, by_position, lacks_headers, record_key, headers, record_value
 			FROM waybill_waiting WHERE partition_id = $1 AND lane = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq`,
 			l.id, lane, first, through).
@@ -125,7 +126,7 @@ func (l *Lease) scanParked(row pgx.CollectableRow, lane uuid.UUID) (Parked, erro
 	r.Topic = l.partition.Topic
 	r.Partition = l.partition.Number
 	var steps, headers []byte
-	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.Tries, &steps, &p.DeadLetterError, (*[16]byte)(&r.TopicID), &r.Offset,
+	err := row.Scan(&p.QueuePosition.Seq, &p.ID, &p.Attempt, &p.State, &p.Tries, &steps, &p.DeadLetterError, (*[16]byte)(&r.TopicID), &r.Offset,
 		&r.Timestamp, &p.ByPosition, &p.LacksHeaders, &r.Key, &headers, &r.Value)
 	if err != nil {
 		return p, err

@@ -43,7 +43,8 @@ func (s *session) drain() *cobra.Command {
 }
 
 func printWaiting(out *screen, w api.WaitingCounts) {
-	out.printf("Retrying: %s. Failed and holding a key: %s. Handed off: %s. Queued behind those: %s.\n", w.Retrying, w.Failed, w.Handoff, w.Queued)
+	out.printf("Retrying: %s. Snoozed: %s. Failed and holding a key: %s. Handed off: %s. Queued behind those: %s.\n",
+		w.Retrying, w.Snoozed, w.Failed, w.Handoff, w.Queued)
 }
 
 func (s *session) switchBack() *cobra.Command {

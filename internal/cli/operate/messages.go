@@ -178,7 +178,7 @@ func (s *session) suggestForMessage(m api.MessageDetail) {
 		s.suggest("See what it waits for", "show", "--", q.Head)
 	case q != nil && q.State == "handoff":
 		s.suggest("Once the outside job is done (or use fail)", "handoff", "complete", "--", m.JournalID)
-	case q != nil && q.State == "retrying":
+	case q != nil && (q.State == "retrying" || q.State == "snoozed"):
 		s.suggest("It will be tried again. To give up on it", "skip", "--", m.JournalID)
 	case m.State == api.StateFailed && m.ReusedID != "":
 		s.suggest("See the first message with its id", "show", "-i", m.Integration, "--", m.ReusedID)

@@ -138,7 +138,7 @@ func (s *session) holds() *cobra.Command {
 			s.suggest("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)
 		})
 	}))
-	choiceFlag(command, &filter.State, "state", "only keys whose first message is in this state", "failed", "retrying", "handoff", "queued")
+	choiceFlag(command, &filter.State, "state", "only keys whose first message is in this state", "failed", "retrying", "snoozed", "handoff", "queued")
 	command.Flags().BoolVar(&filter.Overdue, "overdue", false, "only handoffs past their deadline")
 	return s.paged(command)
 }

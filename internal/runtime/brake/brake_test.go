@@ -1,120 +1,282 @@
-package brake
+package brake_test
 
 import (
-	"log/slog"
+	"fmt"
+	"math/rand/v2"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/brake"
 )
 
-type throttle struct {
-	on     atomic.Bool
-	probes atomic.Int64
-}
+var (
+	erp    = brake.Call{Step: "erp", Endpoint: "https://erp.example/orders/1"}
+	crm    = brake.Call{Step: "crm", Endpoint: "https://crm.example/people/1"}
+	noStep brake.Call
+)
 
-func (t *throttle) Throttle(on bool) { t.on.Store(on) }
-func (t *throttle) Probe()           { t.probes.Add(1) }
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func withBrake(t *testing.T, test func(t *testing.T, b *Brake, scheduler *throttle)) {
-	synctest.Test(t, func(t *testing.T) {
-		scheduler := &throttle{}
-		b := New(time.Hour, scheduler, slog.New(slog.DiscardHandler))
-		defer b.Stop()
-		test(t, b, scheduler)
-	})
-}
-
-// try is a first try on that key, which called a step.
-func try(key int, kind delivery.Kind) Try {
-	id := "m" + strconv.Itoa(key)
-	return Try{
-		Result: delivery.Result{
-			Verdict: delivery.Verdict{Kind: kind, Text: id + " failed"},
-			Called:  true, UsedSteps: true, Delivered: kind == delivery.Completed,
-		},
-		MessageID: id, Key: uuid.UUID{1, byte(key)}, First: true, Started: time.Now(),
+// The figures of "Worst cases" in docs/recovery.md are the limits of this test and the next.
+func TestAnOutageCostsFewMessages(t *testing.T) {
+	var worst struct {
+		dead     map[error]int
+		recovery time.Duration
 	}
-}
-
-func engage(t *testing.T, b *Brake) {
-	for key := range keysToEngage {
-		require.Equal(t, key == keysToEngage-1, b.Observe(try(key, delivery.Retry)), "key %d is excused", key)
-	}
-	require.True(t, b.Engaged())
-}
-
-func TestOnlyFirstTriesOfManyKeysEngageIt(t *testing.T) {
-	withBrake(t, func(t *testing.T, b *Brake, scheduler *throttle) {
-		for _, harmless := range []func(i int) Try{
-			func(i int) Try { return try(i, delivery.DeadLettered) },
-			func(i int) Try { retry := try(i, delivery.Retry); retry.First = false; return retry },
-			func(i int) Try { delayed := try(i, delivery.Retry); delayed.Delayed = true; return delayed },
-			func(i int) Try { return try(i%(keysToEngage-1), delivery.Retry) },
-		} {
-			for i := range 100 {
-				require.False(t, b.Observe(harmless(i)))
+	worst.dead = map[error]int{}
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		keys := pick(r, 1, 2, 4, 8, 9, 30, 1000)
+		gap := pick(r, 5*time.Millisecond, 250*time.Millisecond, 2*time.Second, 30*time.Second)
+		length := pick(r, 5*time.Second, 150*time.Second, 30*time.Minute)
+		failure := pick(r, errPlain, err503, errRefused, errHangs)
+		call := pick(r, erp, noStep)
+		tenants := pick(r, 0, 0, 3, 200)
+		name := fmt.Sprintf("seed %d: %d keys, %d tenants, one in %s, down for %s with %q, step %q", seed, keys, tenants, gap, length, failure, call.Step)
+		simulate(t, func(t *testing.T, w *world) {
+			back := time.Now().Add(length)
+			answer := outage(length, failure)
+			sent := w.stream(min(max(1, int(length/gap)), 600), min(gap, length), func(i int) *message {
+				m := &message{key: r.IntN(keys), kind: strconv.Itoa(i % 3), call: call, answer: answer}
+				if tenants > 0 {
+					m.tenant = strconv.Itoa(m.key % tenants)
+				}
+				return m
+			})
+			time.Sleep(time.Until(back))
+			for w.sum(sent).completed == 0 && w.sum(sent).waiting > 0 && time.Since(back) < time.Minute {
+				time.Sleep(100 * time.Millisecond)
 			}
-		}
-		assert.False(t, scheduler.on.Load())
-		assert.True(t, b.Observe(try(200, delivery.Retry)))
-		assert.True(t, scheduler.on.Load())
+			recovery := time.Since(back)
+			time.Sleep(2 * time.Minute)
+
+			got := w.sum(sent)
+			assert.Zero(t, got.waiting, name)
+			assert.LessOrEqual(t, got.dead, map[bool]int{true: 9, false: 4}[failure == errPlain], name) //nolint:errorlint // it is one of the choices
+			if failure != errHangs {                                                                    //nolint:errorlint // as above
+				assert.LessOrEqual(t, recovery, 2*time.Second, name)
+				worst.recovery = max(worst.recovery, recovery)
+			}
+			assert.LessOrEqual(t, recovery, handlerTimeout+2*time.Second, name)
+			assert.Empty(t, w.brake.Outages(), name)
+			worst.dead[failure] = max(worst.dead[failure], got.dead)
+		})
+	}
+	t.Logf("most dead letters: %v; slowest recovery: %s", worst.dead, worst.recovery)
+}
+
+func TestBadMessagesHoldUpNoGoodOnes(t *testing.T) {
+	var slowest time.Duration
+	var mostCalls float64
+	for seed := range uint64(40) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		badShare := pick(r, 0.01, 0.1, 0.5, 0.9, 1)
+		gap := pick(r, 0, 20*time.Millisecond, 500*time.Millisecond)
+		failure := pick(r, errPlain, err404, err503)
+		call := pick(r, erp, noStep)
+		name := fmt.Sprintf("seed %d: %.0f%% bad with %q, one in %s, step %q", seed, 100*badShare, failure, gap, call.Step)
+		simulate(t, func(t *testing.T, w *world) {
+			var bad, good []*message
+			w.stream(600, gap, func(i int) *message {
+				m := &message{key: i, call: call}
+				if r.Float64() < badShare {
+					m.answer = always(failure)
+					bad = append(bad, m)
+				} else {
+					good = append(good, m)
+				}
+				return m
+			})
+			later := w.stream(120, 500*time.Millisecond, func(i int) *message { return &message{key: -1 - i, call: call} })
+
+			ofGood, ofLater, ofBad := w.sum(good), w.sum(later), w.sum(bad)
+			assert.Len(t, good, ofGood.completed, name)
+			assert.Len(t, later, ofLater.completed, name)
+			assert.Less(t, ofLater.slowest, 5*time.Second, name)
+			assert.Less(t, ofGood.slowest, 10*time.Second, name)
+			assert.Len(t, bad, ofBad.dead, name)
+			calls := float64(ofBad.calls) / float64(max(1, len(bad)))
+			assert.LessOrEqual(t, calls, maxTries+2.0, name)
+			slowest = max(slowest, ofGood.slowest, ofLater.slowest)
+			mostCalls = max(mostCalls, calls)
+		})
+	}
+	t.Logf("slowest good message: %s; most calls for the average bad one: %.1f", slowest, mostCalls)
+}
+
+func TestALongRunOfBadMessages(t *testing.T) {
+	for _, failure := range []error{errPlain, err404, err503} {
+		simulate(t, func(t *testing.T, w *world) {
+			bad := w.stream(2000, 0, func(i int) *message { return &message{key: i, call: erp, answer: always(failure)} })
+			time.Sleep(3 * time.Second)
+			good := w.stream(120, 500*time.Millisecond, func(i int) *message { return &message{key: -1 - i, call: erp} })
+
+			ofGood, ofBad := w.sum(good), w.sum(bad)
+			t.Logf("%v: good %+v, bad %+v", failure, ofGood, ofBad)
+			assert.Len(t, good, ofGood.completed, failure)
+			assert.Less(t, ofGood.slowest, 3*time.Second, failure)
+			assert.Len(t, bad, ofBad.dead, failure)
+			assert.LessOrEqual(t, float64(ofBad.calls)/2000, maxTries+1.1, failure)
+		})
+	}
+}
+
+func TestScatteredBadMessagesEndAlthoughTrafficStops(t *testing.T) {
+	for _, failure := range []error{errPlain, err503} {
+		simulate(t, func(t *testing.T, w *world) {
+			sent := w.stream(500, time.Millisecond, func(i int) *message {
+				m := &message{key: i, call: erp}
+				if i%10 == 7 {
+					m.answer = always(failure)
+				}
+				return m
+			})
+			time.Sleep(maxTries * retryDelay)
+			assert.Equal(t, summary{completed: 450, dead: 50, calls: 450 + 50*maxTries, mostCalls: maxTries, slowest: callTime}, w.sum(sent))
+		})
+	}
+}
+
+func TestOneFailingMessageGetsJustItsTries(t *testing.T) {
+	for _, failure := range []error{errPlain, err404, err503, errRefused, errHangs} {
+		simulate(t, func(t *testing.T, w *world) {
+			m := w.send(&message{call: erp, answer: always(failure)})
+			time.Sleep(maxTries * (handlerTimeout + retryDelay))
+			assert.Equal(t, summary{dead: 1, calls: maxTries, mostCalls: maxTries}, w.sum([]*message{m}), failure)
+		})
+	}
+}
+
+func TestOnlyWhatIsBoundForTheFailingTargetWaits(t *testing.T) {
+	viaGateway := func(step string) brake.Call {
+		return brake.Call{Step: step, Endpoint: "https://user:secret@GATEWAY:8443/" + step}
+	}
+	for _, c := range []struct {
+		target   string
+		failure  error
+		down, up *message
+	}{
+		{`"https://erp.example"`, errPlain, &message{call: erp}, &message{call: crm}},
+		{`step "erp" at "https://erp.example"`, errHangs, &message{call: erp}, &message{call: crm}},
+		{`step "erp" at "https://gateway:8443"`, err503, &message{call: viaGateway("erp")}, &message{call: viaGateway("crm")}},
+		{`tenant "a" at "https://erp.example"`, errRefused, &message{call: erp, tenant: "a"}, &message{call: erp, tenant: "b"}},
+		{`tenant "a" at the handler`, errPlain, &message{tenant: "a"}, &message{tenant: "b"}},
+		{`the handler of "order"`, errRefused, &message{kind: "order"}, &message{kind: "person"}},
+		{`"erp"`, errPlain, &message{call: brake.Call{Step: "s", Endpoint: "erp/17"}}, &message{}},
+	} {
+		simulate(t, func(t *testing.T, w *world) {
+			answer := outage(150*time.Second, c.failure)
+			var down, up []*message
+			for i := range 400 {
+				down = append(down, w.send(&message{key: i, tenant: c.down.tenant, kind: c.down.kind, call: c.down.call, answer: answer}))
+				up = append(up, w.send(&message{key: -1 - i, tenant: c.up.tenant, kind: c.up.kind, call: c.up.call}))
+				time.Sleep(time.Second / 3)
+			}
+			outages := w.brake.Outages()
+			require.Len(t, outages, 1, c.target)
+			assert.Equal(t, c.target, outages[0].Target)
+			// Calls that hang can take every worker until the first of them time out.
+			assert.Less(t, w.sum(up).slowest, handlerTimeout, c.target)
+			assert.Less(t, w.sum(up[120:]).slowest, 100*time.Millisecond, c.target)
+			assert.Len(t, up, w.sum(up).completed, c.target)
+
+			time.Sleep(time.Minute)
+			assert.GreaterOrEqual(t, w.sum(down).completed, 400-9, c.target)
+		})
+	}
+}
+
+func TestTargetsOfWhichNoneHasManyMessagesAreBrakedTogether(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		answer := outage(time.Minute, errRefused)
+		sent := w.stream(200, 250*time.Millisecond, func(i int) *message {
+			return &message{key: i, call: brake.Call{Step: "hook", Endpoint: "https://host" + strconv.Itoa(i)}, answer: answer}
+		})
+		require.Equal(t, "all targets", w.brake.Outages()[0].Target)
+		time.Sleep(time.Minute)
+		require.Equal(t, 200, w.sum(sent).completed)
 	})
 }
 
-func TestProbesSpreadOutToOneASecond(t *testing.T) {
-	withBrake(t, func(t *testing.T, b *Brake, scheduler *throttle) {
-		probesIn := func(period time.Duration) int64 {
-			before := scheduler.probes.Load()
-			time.Sleep(period)
-			synctest.Wait()
-			return scheduler.probes.Load() - before
-		}
-		engage(t, b)
-		assert.EqualValues(t, 1, probesIn(firstProbeGap))
-		probesIn(time.Minute)
-		assert.EqualValues(t, 60, probesIn(time.Minute))
-		b.Observe(try(0, delivery.Completed))
-		assert.Zero(t, probesIn(time.Minute))
+func TestAnEventTypeWithAFaultReachesTheDLQ(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		sent := w.stream(200, 100*time.Millisecond, func(i int) *message {
+			if i%2 == 0 {
+				return &message{key: i, kind: "faulty", answer: always(errPlain)}
+			}
+			return &message{key: i, kind: "sound"}
+		})
+		time.Sleep(maxTries * retryDelay)
+		require.Equal(t, 100, w.sum(sent).dead)
 	})
 }
 
-func TestFailedProbesAreExcusedOnlyForItsPatience(t *testing.T) {
-	withBrake(t, func(t *testing.T, b *Brake, _ *throttle) {
-		since := time.Now()
-		engage(t, b)
-		time.Sleep(time.Hour - time.Second)
-		assert.True(t, b.Observe(try(1, delivery.Retry)))
-		time.Sleep(time.Second)
-		assert.False(t, b.Observe(try(2, delivery.Retry)))
-		assert.Equal(t, State{Since: since, Cause: "m2 failed", MessageID: "m2"}, b.State())
+func TestALuckyCallInAnOutageCostsNoMessage(t *testing.T) {
+	for _, failure := range []error{errPlain, err503, errRefused} {
+		simulate(t, func(t *testing.T, w *world) {
+			answer := outage(5*time.Minute, failure)
+			sent := w.stream(40, 0, func(i int) *message { return &message{key: i, call: erp, answer: answer} })
+			time.Sleep(time.Minute)
+			sent = append(sent, w.send(&message{key: -1, call: erp}))
+			time.Sleep(5 * time.Minute)
+			require.Equal(t, 41, w.sum(sent).completed, failure)
+		})
+	}
+}
+
+func TestATargetThatLimitsItsRateLosesNothing(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		var mu sync.Mutex
+		calls := map[int64]int{}
+		tenASecond := func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			calls[time.Now().Unix()]++
+			if calls[time.Now().Unix()] > 10 {
+				return &brake.BlamedError{Err: errPlain, Blame: brake.TargetOnly, RetryAfter: time.Second}
+			}
+			return nil
+		}
+		sent := w.stream(1000, 0, func(i int) *message { return &message{key: i, call: erp, answer: tenASecond} })
+		time.Sleep(3 * time.Minute)
+		require.Equal(t, 1000, w.sum(sent).completed)
 	})
 }
 
-func TestOnlyANewCallThatReachesTheTargetReleasesIt(t *testing.T) {
-	withBrake(t, func(t *testing.T, b *Brake, scheduler *throttle) {
-		startedBefore := try(50, delivery.Completed)
-		engage(t, b)
-		time.Sleep(time.Millisecond)
-		allSkipped, noSteps := try(51, delivery.Completed), try(52, delivery.Completed)
-		allSkipped.Result = delivery.Result{Verdict: allSkipped.Verdict, UsedSteps: true}
-		noSteps.Result = delivery.Result{Verdict: noSteps.Verdict}
-		for _, proofless := range []Try{startedBefore, allSkipped, noSteps} {
-			b.Observe(proofless)
-			require.True(t, b.Engaged(), proofless.MessageID)
-		}
-		assert.EqualValues(t, 2, scheduler.probes.Load(), "a probe that made no call is replaced at once")
+func TestProbesWaitForRetryAfter(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		answer := always(&brake.BlamedError{Err: errPlain, Blame: brake.TargetOnly, RetryAfter: 20 * time.Second})
+		sent := w.stream(500, 0, func(i int) *message { return &message{key: i, call: erp, answer: answer} })
+		time.Sleep(time.Second / 2)
+		before := w.sum(sent).calls
+		time.Sleep(50 * time.Second)
+		require.Equal(t, before+2, w.sum(sent).calls)
+	})
+}
 
-		b.Observe(try(53, delivery.Completed))
-		assert.False(t, scheduler.on.Load())
-		assert.Zero(t, b.State())
-		assert.False(t, b.Observe(try(0, delivery.Retry)), "the failures from before are forgotten")
+func TestBadMessagesAloneEndWhenPatienceDoes(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		sent := w.stream(20, 0, func(int) *message { return &message{call: erp, answer: always(errPlain)} })
+		sent = append(sent, w.send(&message{call: erp}))
+		time.Sleep(patience - time.Minute)
+		require.Equal(t, 9, w.sum(sent).dead)
+		time.Sleep(3 * time.Minute)
+		require.Equal(t, 20, w.sum(sent).dead)
+		require.Equal(t, 1, w.sum(sent).completed)
+	})
+}
+
+func TestFailuresAreForgottenInTheEnd(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		for range 3 {
+			sent := w.stream(9, 0, func(i int) *message { return &message{key: i, call: erp, answer: always(errPlain)} })
+			time.Sleep(2 * time.Hour)
+			require.Equal(t, summary{dead: 9, calls: 9 * maxTries, mostCalls: maxTries}, w.sum(sent))
+		}
 	})
 }

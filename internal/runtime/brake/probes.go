@@ -10,6 +10,7 @@ const (
 	// The gap between probes grows from the first of these to the second.
 	shortestGap = 25 * time.Millisecond
 	longestGap  = time.Second
+	doubtLasts  = time.Minute
 	// probesAtOnce stretches the gap for a target that hangs, so that its probes leave workers for others.
 	probesAtOnce = 4
 	// longestRetryAfter is how much of a Retry-After applies to other messages than the one that got it.
@@ -54,14 +55,18 @@ type probes struct {
 
 func (p *probes) waiting() int { return len(p.untried) + len(p.tried) }
 
-// nextGap stays short while the failures may be those of bad messages, and there are others to try.
-func (p *probes) nextGap() time.Duration {
-	p.gap = min(max(p.gap*3/2, shortestGap), longestGap)
-	gap := p.gap
-	if p.blame == Either && len(p.untried) > 0 {
+// nextGap stays short at first, while the failures may be those of bad messages and there are others to try.
+func (c *circuit) nextGap() time.Duration {
+	c.gap = min(max(c.gap*3/2, shortestGap), longestGap)
+	gap := c.gap
+	inDoubt := len(c.untried) > 0 && time.Since(c.since) < doubtLasts
+	switch {
+	case inDoubt && c.blame == Either:
 		gap = shortestGap
+	case inDoubt && c.blame == Target:
+		gap = min(gap, 4*shortestGap)
 	}
-	return max(gap, p.took/probesAtOnce)
+	return max(gap, c.took/probesAtOnce)
 }
 
 // pick takes the newest message, any untried one, and the one that failed longest ago,

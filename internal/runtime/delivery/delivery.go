@@ -128,7 +128,7 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		o.Disposition = model.DispositionSuperseded
 	case Overtaken:
 		o.Disposition = model.DispositionOvertaken
-	case Retry:
+	case Retry, Braked:
 		o.Status, o.Error = contract.StatusReceived, v.Text
 	default:
 		o.Status = contract.StatusReceived

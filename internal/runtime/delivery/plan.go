@@ -57,8 +57,8 @@ func (p *Plan) Trace(provider trace.TracerProvider) {
 type Route struct {
 	EventType string
 	// Tenant is empty unless the integration names tenants.
-	Tenant string
-	Timeout   time.Duration
+	Tenant  string
+	Timeout time.Duration
 	// Gate limits the concurrency of the type, or is nil.
 	Gate *schedule.Gate
 	// Err dead-letters the record: its type could not be found out.

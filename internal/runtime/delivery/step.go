@@ -41,7 +41,7 @@ type Call struct {
 
 var (
 	errTryOver     = errors.New("a step was started after its handler had returned")
-	errBraked = errors.New("the brake is engaged, and the message will be tried again once its target is back")
+	errBraked      = errors.New("the brake is engaged, and the message will be tried again once its target is back")
 	errStepAborted = errors.New("the step did not return")
 )
 

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/ratelimit"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/writer"
@@ -48,7 +49,7 @@ type Config struct {
 
 	Ordering    Ordering
 	Concurrency int
-	// RateLimit is handler calls a second, or 0 for no limit.
+	// RateLimit is the whole integration's handler calls a second, or 0 for no limit.
 	RateLimit                  float64
 	BufferBytes, BufferRecords int64
 	// ParkAfter is the shortest wait that is parked in Postgres.
@@ -78,7 +79,7 @@ type Engine struct {
 	unwritten  unwrittenOutcomes
 	buffer     *buffer.Buffer
 	brake      *brake.Brake
-	limiter    *rate.Limiter // nil without a rate limit
+	limiter    *ratelimit.Limiter // nil without a rate limit
 	paused     atomic.Bool
 	workers    []worker
 	// deadLetters has an element for each goroutine that waits for the DLQ, which bounds them.
@@ -114,10 +115,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 		overdueLog:   rate.Sometimes{Interval: time.Minute},
 	}
 	e.brake = brake.New(config.BrakePatience, e.log)
-	if config.RateLimit > 0 {
-		// A burst of a hundredth of a second makes up for coarse timers.
-		e.limiter = rate.NewLimiter(rate.Limit(config.RateLimit), max(1, int(config.RateLimit/100)))
-	}
+	e.limiter = e.newLimiter()
 	e.kafkaOutage.init(e.log, "Kafka is not usable; retrying")
 	e.dlqOutage.init(e.log, "the DLQ does not take a dead letter; its key waits while we retry")
 	e.readOutage.init(e.log, "the journal does not answer; retrying")

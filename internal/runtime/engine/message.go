@@ -42,6 +42,8 @@ type message struct {
 	position *model.QueuePosition
 	// drain is what took it from its queue. Only a message from a queue has one.
 	drain *parking.Drain
+	// heldQueue means that it has had a turn before, and has held up its queue since.
+	heldQueue bool
 	// triedPosition is the last place that it tried to take over.
 	triedPosition model.QueuePosition
 

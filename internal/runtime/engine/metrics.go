@@ -66,10 +66,11 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		retentionUsed: gauges("waybill_waiting_retention_used_ratio",
 			"Share of the topic's retention that the oldest record waiting by position has used.").WithLabelValues(),
 	}
-	outcomes := counters("waybill_messages_total", "Journalled outcomes. Queued, retry and handed_off are parked.", "outcome")
+	outcomes := counters("waybill_messages_total", "Journalled outcomes. Queued, retry, braked, snoozed and handed_off are parked.", "outcome")
 	for _, kind := range []delivery.Kind{
 		delivery.Completed, delivery.Discarded, delivery.DeadLettered, delivery.Unsupported, delivery.Duplicate,
 		delivery.Superseded, delivery.Overtaken, delivery.Gone, delivery.Queued, delivery.Retry, delivery.HandedOff,
+		delivery.Snoozed, delivery.Braked,
 	} {
 		m.outcomes[kind] = outcomes.WithLabelValues(string(kind))
 	}
@@ -82,7 +83,7 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 }
 
 func (m *metrics) setBacklog(b writer.Backlog, retentionUsed float64) {
-	for _, state := range []model.WaitState{model.WaitQueued, model.WaitRetrying, model.WaitFailed, model.WaitHandoff} {
+	for _, state := range []model.WaitState{model.WaitQueued, model.WaitRetrying, model.WaitSnoozed, model.WaitFailed, model.WaitHandoff} {
 		m.waiting.WithLabelValues(string(state)).Set(float64(b.Messages[state]))
 	}
 	m.heldKeys.Set(float64(b.HeldKeys))

@@ -99,6 +99,7 @@ func (e *Engine) messageFromQueue(f *queueFetch, parked *writer.Parked, gone boo
 	m.setLane(parked.QueuePosition.Lane)
 	m.scheduled.Urgent = true
 	m.drain = f.drain
+	m.heldQueue = parked.Tries > 0 || parked.State != model.WaitQueued
 	m.position = &parked.QueuePosition
 	m.Resume(e.config.Plan.Integration, parked.ID, parked.Attempt)
 	m.TriesUsed = parked.Tries

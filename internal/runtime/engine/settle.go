@@ -37,10 +37,10 @@ func (e *Engine) settle(m *message, v delivery.Verdict) {
 	}
 }
 
-// stateWhenSuperseded keeps a resend parked if it was retrying at the head of its queue.
+// stateWhenSuperseded keeps a resend parked if it was waiting at the head of its queue.
 // Its replacement is yet to come, and the rest of the queue must not run before that.
 func (m *message) stateWhenSuperseded() model.WaitState {
-	if m.source == fromQueue && m.TriesUsed > 0 && m.Known.LastAttempt <= m.Envelope.Attempt && m.holdsKey() {
+	if m.heldQueue && m.Known.LastAttempt <= m.Envelope.Attempt && m.holdsKey() {
 		return model.WaitFailed
 	}
 	return notParked

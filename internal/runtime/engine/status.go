@@ -13,7 +13,7 @@ import (
 // Status is what this replica is doing.
 type Status struct {
 	Paused bool
-	Brake  brake.State
+	Brake  brake.Outage
 	// Running counts the handlers that are running, and Stuck lists those past their timeout.
 	Running    int
 	Stuck      []Stall
@@ -52,7 +52,10 @@ const (
 
 // Status is safe to call at any time.
 func (e *Engine) Status() Status {
-	status := Status{Paused: e.paused.Load(), Brake: e.brake.State()}
+	status := Status{Paused: e.paused.Load()}
+	if outages := e.brake.Outages(); len(outages) > 0 {
+		status.Brake = outages[0]
+	}
 	for i := range e.workers {
 		if m := e.workers[i].running.Load(); m != nil {
 			status.Running++
@@ -102,8 +105,6 @@ func (e *Engine) explain(m *message) Stall {
 	case !isDue:
 	case e.paused.Load():
 		stall.State = "waits for an operator to resume the integration"
-	case e.brake.Engaged():
-		stall.State = "waits for its turn as a probe, or for the brake to be released"
 	default:
 		stall.State = "waits for its key or for a free handler"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +23,8 @@ type topic struct {
 	cleanup broker.Cleanup
 	// leaders counts the brokers that it is fetched from.
 	leaders int
+	// partitions is kept up to date.
+	partitions atomic.Int64
 }
 
 // describeTopics waits for the input topics to exist.
@@ -42,7 +45,8 @@ func (s *session) describeTopics() error {
 					"its retention is not watched, and resends go through the journal")
 			}
 			e.writer.UseCluster(described.ClusterID)
-			s.topics[name] = &topic{described.ID, cleanup, described.Leaders}
+			s.topics[name] = &topic{id: described.ID, cleanup: cleanup, leaders: described.Leaders}
+			s.topics[name].partitions.Store(int64(described.Partitions))
 		}
 		return nil
 	})
@@ -65,6 +69,7 @@ func (s *session) watchTopics() {
 				s.end(errTopicRecreated)
 				return nil
 			}
+			s.topics[name].partitions.Store(int64(now.Partitions))
 			ids[name] = cmp.Or(id, now.ID) // an upgrade of the brokers gives a topic its first id
 		}
 		return s.readBounds(ctx)

@@ -68,8 +68,8 @@ func (k *Keys) Drains() int {
 	return k.drains
 }
 
-// Started reports whether a page has been taken.
-func (d *Drain) Started() bool { return !d.takenAt.IsZero() }
+// started reports whether a page has been taken.
+func (d *Drain) started() bool { return !d.takenAt.IsZero() }
 
 // Stop says that a message of the page stays in the queue, so the rest must not run.
 // They stay in the queue too, and the next call of NextPage hands them back to operators.
@@ -101,7 +101,7 @@ func (d *Drain) NextPage(count, bytes int) ([]writer.Parked, error) {
 
 func (d *Drain) pageSize() int {
 	switch {
-	case !d.Started():
+	case !d.started():
 		return 1
 	case time.Since(d.takenAt) < pageTime:
 		return min(d.count*pageGrowth, maxPageCount)
@@ -115,7 +115,7 @@ func (d *Drain) pageSize() int {
 func (d *Drain) take(count, bytes int) ([]writer.Parked, error) {
 	store := d.keys.store
 	allDurable := d.keys.barrier()
-	if d.Started() && !d.stopped && count > 0 {
+	if d.started() && !d.stopped && count > 0 {
 		if err := d.earlierDurable(); err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ type Task[K comparable, V any] struct {
 	Value V
 	// Tenant shares the workers equally with other tenants. Rank orders its lanes that are ready: lowest first.
 	Tenant string
-	Rank uint64
+	Rank   uint64
 	// Urgent tasks go first, and start even while the scheduler is held back.
 	Urgent bool
 	// Gates that are not nil must all have room before the task starts.
@@ -20,13 +20,13 @@ type Task[K comparable, V any] struct {
 }
 
 // lane is a FIFO of tasks. At any moment it is in one place: ready (in the
-// heap), at a gate, asleep, or busy with a task that was taken from it.
+// heap), at a gate, delayed, asleep, or busy with a task that was taken from it.
 type lane[K comparable, V any] struct {
-	head, tail *Task[K, V]
-	busy       bool
-	index      int // in the heap, or -1
-	gate       *Gate
-	alarm      *time.Timer
+	head, tail   *Task[K, V]
+	busy, asleep bool
+	index        int // in the heap, or -1
+	gate         *Gate
+	alarm        *time.Timer
 }
 
 func (l *lane[K, V]) pushBack(t *Task[K, V]) {

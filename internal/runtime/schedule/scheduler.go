@@ -10,7 +10,6 @@
 package schedule
 
 import (
-	"math"
 	"sync"
 	"time"
 )
@@ -46,13 +45,15 @@ func (s *Scheduler[K, V]) Push(tasks ...*Task[K, V]) {
 	}
 }
 
-// PushFront adds tasks, in their order, ahead of all that wait in their lanes.
+// PushFront adds tasks, in their order, ahead of all that wait in their lanes. It wakes
+// a lane that sleeps, but does not cut the delay of a Retry short.
 func (s *Scheduler[K, V]) PushFront(tasks ...*Task[K, V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := len(tasks) - 1; i >= 0; i-- {
 		l := s.laneOf(tasks[i])
 		s.displace(l)
+		l.asleep = false
 		l.pushFront(tasks[i])
 		s.place(l, tasks[i].Lane)
 	}
@@ -108,14 +109,11 @@ func (s *Scheduler[K, V]) Done(t *Task[K, V]) {
 	s.place(t.lane, t.Lane)
 }
 
-// Retry puts the task back at the head of its lane, which sleeps for delay.
+// Retry puts the task back at the head of its lane, which waits for delay.
 func (s *Scheduler[K, V]) Retry(t *Task[K, V], delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.yield(t)
-	l := t.lane
-	l.busy = false
-	l.pushFront(t)
+	l := s.putBack(t)
 	if delay <= 0 {
 		s.place(l, t.Lane)
 		return
@@ -133,20 +131,30 @@ func (s *Scheduler[K, V]) Retry(t *Task[K, V], delay time.Duration) {
 }
 
 // Sleep puts the task back at the head of its lane, which sleeps until Wake.
-func (s *Scheduler[K, V]) Sleep(t *Task[K, V]) { s.Retry(t, math.MaxInt64) }
+func (s *Scheduler[K, V]) Sleep(t *Task[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.putBack(t).asleep = true
+}
 
-// Wake ends the sleep of the task's lane, and reports false if it was not asleep.
+// Wake ends the task's sleep, and reports false if it was not asleep.
 func (s *Scheduler[K, V]) Wake(t *Task[K, V]) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := t.lane
-	if l == nil || l.alarm == nil {
+	if !l.asleep || l.head != t {
 		return false
 	}
-	l.alarm.Stop()
-	l.alarm = nil
+	l.asleep = false
 	s.place(l, t.Lane)
 	return true
+}
+
+func (s *Scheduler[K, V]) putBack(t *Task[K, V]) *lane[K, V] {
+	s.yield(t)
+	t.lane.busy = false
+	t.lane.pushFront(t)
+	return t.lane
 }
 
 // Remove takes out the matching tasks that have not been handed out, sleeping
@@ -159,6 +167,7 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 		headGoes := l.head != nil && match(l.head.Value)
 		if headGoes {
 			s.displace(l)
+			l.asleep = false
 			if l.alarm != nil {
 				l.alarm.Stop()
 				l.alarm = nil
@@ -168,7 +177,6 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 		l.head, l.tail = nil, nil
 		for rest.head != nil {
 			if t := rest.pop(); match(t.Value) {
-				t.lane = nil
 				removed = append(removed, t)
 			} else {
 				l.pushBack(t)
@@ -211,10 +219,10 @@ func (s *Scheduler[K, V]) laneOf(t *Task[K, V]) *lane[K, V] {
 	return l
 }
 
-// place makes a lane ready, or forgets it if it is empty, unless it is busy or asleep.
+// place makes a lane ready, or forgets it if it is empty, unless it is busy, delayed or asleep.
 func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
 	switch {
-	case l.busy || l.alarm != nil:
+	case l.busy || l.asleep || l.alarm != nil:
 	case l.head == nil:
 		delete(s.lanes, key)
 	default:

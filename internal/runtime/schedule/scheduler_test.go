@@ -146,22 +146,55 @@ func TestASleepingLaneHoldsOnlyItself(t *testing.T) {
 	})
 }
 
-func TestProbesRotateOverLanesUntriedFirst(t *testing.T) {
-	m := &model{Scheduler: New[int, int]()}
-	m.Throttle(true)
-	for lane := range 5 {
-		m.Push(&task{Lane: lane})
+func TestASleepingLaneWaitsUntilItIsWoken(t *testing.T) {
+	m := model{Scheduler: New[int, int]()}
+	sleeper := &task{Lane: 1, Rank: 1}
+	m.Push(sleeper, &task{Lane: 1, Rank: 2})
+	m.Sleep(m.poll())
+	require.Nil(t, m.poll())
+	require.True(t, m.Wake(sleeper))
+	require.False(t, m.Wake(sleeper))
+	require.Same(t, sleeper, m.poll())
+
+	m.Sleep(sleeper)
+	ahead := &task{Lane: 1, Urgent: true}
+	m.PushFront(ahead)
+	require.Same(t, ahead, m.poll(), "a task that is put in front does not wait for the sleeper")
+	m.Done(ahead)
+
+	m.Sleep(m.poll())
+	require.Len(t, m.Remove(func(int) bool { return true }), 2)
+	require.False(t, m.Wake(sleeper))
+	require.Empty(t, m.lanes)
+}
+
+func TestTenantsShareTheWorkers(t *testing.T) {
+	m := model{Scheduler: New[int, int]()}
+	for i := range 1000 {
+		m.Push(&task{Lane: i, Rank: uint64(i), Tenant: "slow"})
 	}
-	for range 3 {
-		var probed []int
-		for range 5 {
-			require.Nil(t, m.poll())
-			m.Probe()
-			m.Probe()
-			probe := m.poll()
-			probed = append(probed, probe.Lane)
-			m.Retry(probe, 0)
+	for i := 1000; i < 1100; i++ {
+		m.Push(&task{Lane: i, Rank: uint64(i), Tenant: "quick"})
+	}
+	// Of four workers, the slow tenant's never come back.
+	var slow, quick []*task
+	for done := 0; done < 90; {
+		for len(slow)+len(quick) < 4 {
+			if next := m.poll(); next.Tenant == "slow" {
+				slow = append(slow, next)
+			} else {
+				quick = append(quick, next)
+			}
 		}
-		require.ElementsMatch(t, []int{0, 1, 2, 3, 4}, probed)
+		require.Len(t, slow, 2)
+		require.Equal(t, 1000+done, quick[0].Lane, "oldest first within a tenant")
+		m.Done(quick[0])
+		quick = quick[1:]
+		done++
 	}
+	for _, running := range append(slow, quick...) {
+		m.Done(running)
+	}
+	m.Remove(func(int) bool { return true })
+	require.Empty(t, m.ready.byName)
 }

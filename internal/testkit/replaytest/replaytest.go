@@ -166,7 +166,7 @@ func (w *World) Park(r *kgo.Record, state model.WaitState) {
 	switch state {
 	case model.WaitFailed:
 		o.Status = contract.StatusDLQ
-	case model.WaitRetrying, model.WaitHandoff:
+	case model.WaitRetrying, model.WaitSnoozed, model.WaitHandoff:
 		o.Wait.Due = time.Hour
 	case model.WaitQueued:
 	}

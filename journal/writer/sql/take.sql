@@ -12,7 +12,7 @@
 -- The first messages, and whether each may run now.
 WITH head AS (
     SELECT seq, state, due_at, record_size,
-        state = 'queued' OR state = 'retrying' AND due_at <= now() AS ready
+        state = 'queued' OR state IN ('retrying', 'snoozed') AND due_at <= now() AS ready
     FROM waybill_waiting
     WHERE partition_id = $1 AND lane = $3 AND seq > $6
     ORDER BY seq LIMIT greatest($4, 1)
@@ -45,7 +45,7 @@ freed AS (
 kept AS (
     UPDATE waybill_hold
     SET running_through = page.through,
-        due_at = CASE WHEN first.ready THEN now() WHEN first.state = 'retrying' THEN first.due_at END
+        due_at = CASE WHEN first.ready THEN now() WHEN first.state IN ('retrying', 'snoozed') THEN first.due_at END
     FROM first, page
     WHERE partition_id = $1
         AND lane = $3
