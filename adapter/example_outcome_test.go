@@ -36,6 +36,11 @@ func ExampleRetryAfter() {
 	// Output: dead_lettered at try 3, waits [1h0m0s 1h0m0s]: the books are closed
 }
 
+func ExampleSnooze() {
+	printOutcome(adaptertest.New(adapter.Config{}, returning(adapter.Snooze(2*time.Hour))))
+	// Output: snoozed at try 0, waits [2h0m0s]: snoozed for 2h0m0s
+}
+
 func ExampleDiscard() {
 	printOutcome(adaptertest.New(adapter.Config{}, returning(adapter.Discard("a test order"))))
 	// Output: discarded at try 1, waits []: a test order

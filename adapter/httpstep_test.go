@@ -40,7 +40,7 @@ func TestEveryStatusHasItsOutcome(t *testing.T) {
 		switch {
 		case status < 300:
 			outcome, tries = adaptertest.Completed, 1
-		case status/100 == 4 && !slices.Contains([]int{401, 403, 404, 408, 409, 425, 429}, status):
+		case status/100 == 4 && !slices.Contains([]int{401, 402, 403, 404, 407, 408, 409, 421, 423, 424, 425, 426, 429}, status):
 			tries = 1
 		}
 		result := h.Deliver(t.Context(), adaptertest.Message{ID: strconv.Itoa(status)})

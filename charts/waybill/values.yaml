@@ -73,7 +73,7 @@ handling:
   # concurrency: 64
   # ordering: key                # partition, none
   # timeout: 5m
-  # rateLimit: 50                # handler calls a second in each replica; default: no limit
+  # rateLimit: 50                # handler calls a second, of all replicas together; default: no limit
   # duplicates: run              # skip
   # onFailure: dead-letter       # hold-key
   # brake: true

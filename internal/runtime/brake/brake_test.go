@@ -22,7 +22,7 @@ var (
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-// The figures of "Worst cases" in docs/recovery.md are the limits of this test and the next.
+// The figures of "Worst cases" in docs/brake.md are the limits of this test and the next.
 func TestAnOutageCostsFewMessages(t *testing.T) {
 	var worst struct {
 		dead     map[error]int

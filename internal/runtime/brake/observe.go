@@ -115,7 +115,7 @@ func (b *Brake) noteLatest(c *circuit, t *Ticket, try Try) {
 	c.blame = failure.Blame
 	c.took = time.Since(try.Started)
 	if failure.Blame == TargetOnly && failure.RetryAfter > 0 {
-		c.notBefore = time.Now().Add(min(failure.RetryAfter, longestRetryAfter))
+		c.notBefore = time.Now().Add(min(failure.RetryAfter, longestPause))
 		b.probe(c)
 	}
 }

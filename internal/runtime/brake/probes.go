@@ -13,8 +13,8 @@ const (
 	doubtLasts  = time.Minute
 	// probesAtOnce stretches the gap for a target that hangs, so that its probes leave workers for others.
 	probesAtOnce = 4
-	// longestRetryAfter is how much of a Retry-After applies to other messages than the one that got it.
-	longestRetryAfter = 30 * time.Second
+	// longestPause bounds that, and how much of a Retry-After applies to other messages than the one that got it.
+	longestPause = 30 * time.Second
 )
 
 // Sleeper is a message in the scheduler. The brake holds its own lock while it calls these.
@@ -66,7 +66,7 @@ func (c *circuit) nextGap() time.Duration {
 	case inDoubt && c.blame == Target:
 		gap = min(gap, 4*shortestGap)
 	}
-	return max(gap, c.took/probesAtOnce)
+	return max(gap, min(c.took/probesAtOnce, longestPause))
 }
 
 // pick takes the newest message, any untried one, and the one that failed longest ago,

@@ -18,7 +18,7 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// These are the defaults of an integration.
+// These are the defaults of an integration, but for the timeout.
 const (
 	workers        = 64
 	maxTries       = 3

@@ -36,7 +36,7 @@ parked AS (
         by_position, lacks_headers, record_key, headers, record_value)
     SELECT partition_id, lane, seq, message_id, attempt, state,
         CASE
-            WHEN state = 'retrying' OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
+            WHEN state IN ('retrying', 'snoozed') OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
         CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
         CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id, kafka_offset,
         coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
@@ -91,7 +91,7 @@ parked AS (
 held AS (
     INSERT INTO waybill_hold (partition_id, lane, due_at)
     SELECT DISTINCT ON (partition_id, lane) partition_id, lane,
-        CASE state WHEN 'queued' THEN now() WHEN 'retrying' THEN due_at END
+        CASE WHEN state = 'queued' THEN now() WHEN state IN ('retrying', 'snoozed') THEN due_at END
     FROM parked
     ORDER BY partition_id, lane, seq
     ON CONFLICT DO NOTHING
