@@ -28,15 +28,16 @@ const (
 
 // Integration is the state of one integration.
 type Integration struct {
-	Name      string    `json:"name"`
-	Health    Health    `json:"health" enum:"down,trouble,paused,braked,stuck,ok,unknown"`
-	Summary   string    `json:"summary" doc:"The health, as a plain sentence."`
-	Paused    bool      `json:"paused"`
-	Counts    Counts    `json:"counts"`
-	Freshness Freshness `json:"freshness"`
-	HeldKeys  int64     `json:"heldKeys"`
-	Lag       *int64    `json:"lag" doc:"Records not yet finished. Null when it is not known."`
-	Replicas  []Replica `json:"replicas" nullable:"false" doc:"The live ones. Other adapters report none."`
+	Name        string    `json:"name"`
+	Health      Health    `json:"health" enum:"down,trouble,paused,braked,stuck,ok,unknown"`
+	Summary     string    `json:"summary" doc:"The health, as a plain sentence."`
+	Paused      bool      `json:"paused"`
+	Counts      Counts    `json:"counts"`
+	Freshness   Freshness `json:"freshness"`
+	HeldKeys    int64     `json:"heldKeys"`
+	SnoozedKeys int64     `json:"snoozedKeys" doc:"Those of the held keys whose first message is snoozed."`
+	Lag         *int64    `json:"lag" doc:"Records not yet finished. Null when it is not known."`
+	Replicas    []Replica `json:"replicas" nullable:"false" doc:"The live ones. Other adapters report none."`
 	// LastSeen is the latest heartbeat, which may be that of a replica that has gone.
 	LastSeen    *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
 	ResendTopic string     `json:"resendTopic"`

@@ -55,8 +55,8 @@ func examine(i api.Integration) (findings []finding) {
 			}
 		}
 	}
-	if i.HeldKeys > 0 {
-		add(api.HealthStuck, "Held keys: %d. Later messages of those keys wait.", i.HeldKeys)
+	if held := i.HeldKeys - i.SnoozedKeys; held > 0 {
+		add(api.HealthStuck, "Held keys: %d. Later messages of those keys wait.", held)
 	}
 	return findings
 }

@@ -50,7 +50,7 @@ func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]ap
 			},
 			&i.Name, &i.Paused, &i.OtherAdapter,
 			&i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Counts.AuditOnly, &i.Freshness, &i.Lag,
-			&i.HeldKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
+			&i.HeldKeys, &i.SnoozedKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
 	})
 	return all, err
 }

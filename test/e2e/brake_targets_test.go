@@ -76,7 +76,7 @@ func TestGoodRecordsPassARunOfBadOnes(t *testing.T) {
 
 func TestAnOutageOnFewKeysCostsFewMessages(t *testing.T) {
 	t.Parallel()
-	for status, most := range map[int]int{http.StatusInternalServerError: 9, http.StatusProxyAuthRequired: 4} {
+	for status, most := range map[int]int64{http.StatusInternalServerError: 9, http.StatusProxyAuthRequired: 4} {
 		t.Run(strconv.Itoa(status), func(t *testing.T) {
 			w := newWorld(t, layout{})
 			g := w.newPickyTarget(status)

@@ -161,13 +161,13 @@ func TestOnlyWhatIsBoundForTheFailingTargetWaits(t *testing.T) {
 		failure  error
 		down, up *message
 	}{
-		{`"https://erp.example"`, errPlain, &message{call: erp}, &message{call: crm}},
-		{`step "erp" at "https://erp.example"`, errHangs, &message{call: erp}, &message{call: crm}},
-		{`step "erp" at "https://gateway:8443"`, err503, &message{call: viaGateway("erp")}, &message{call: viaGateway("crm")}},
-		{`tenant "a" at "https://erp.example"`, errRefused, &message{call: erp, tenant: "a"}, &message{call: erp, tenant: "b"}},
+		{`https://erp.example`, errPlain, &message{call: erp}, &message{call: crm}},
+		{`step "erp" at https://erp.example`, errHangs, &message{call: erp}, &message{call: crm}},
+		{`step "erp" at https://gateway:8443`, err503, &message{call: viaGateway("erp")}, &message{call: viaGateway("crm")}},
+		{`tenant "a" at https://erp.example`, errRefused, &message{call: erp, tenant: "a"}, &message{call: erp, tenant: "b"}},
 		{`tenant "a" at the handler`, errPlain, &message{tenant: "a"}, &message{tenant: "b"}},
 		{`the handler of "order"`, errRefused, &message{kind: "order"}, &message{kind: "person"}},
-		{`"erp"`, errPlain, &message{call: brake.Call{Step: "s", Endpoint: "erp/17"}}, &message{}},
+		{`erp`, errPlain, &message{call: brake.Call{Step: "s", Endpoint: "erp/17"}}, &message{}},
 	} {
 		simulate(t, func(t *testing.T, w *world) {
 			answer := outage(150*time.Second, c.failure)

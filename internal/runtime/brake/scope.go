@@ -7,6 +7,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 )
 
+const maxTargetBytes = 200
+
 // Call is a step. The zero Call stands for the handler's code outside steps.
 type Call struct{ Step, Endpoint string }
 
@@ -49,7 +51,7 @@ func targetOf(endpoint string) string {
 	if i := strings.Index(endpoint, "://"); i >= 0 {
 		host = i + len("://")
 	}
-	if end := strings.IndexAny(endpoint[host:], "/?# "); end > 0 {
+	if end := strings.IndexAny(endpoint[host:], "/?# \t\r\n"); end > 0 {
 		endpoint = endpoint[:host+end]
 	}
 	if at := strings.LastIndexByte(endpoint, '@'); host > 0 && at > host {
@@ -63,7 +65,7 @@ func (s scope) String() string {
 	place := "the handler"
 	switch {
 	case s.target != "":
-		place = fmt.Sprintf("%.200q", s.target)
+		place = contract.StorableText(s.target, maxTargetBytes)
 	case s.inSteps:
 		place = "all targets"
 	}

@@ -190,14 +190,20 @@ func (l *taskList) awaitEmpty(deadline time.Time) {
 	}
 }
 
-// oldestMessage returns nil if there is none.
+// oldestMessage passes over the lanes that snooze. It returns nil if no message is left.
 func (l *taskList) oldestMessage() *message {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	snoozing := map[laneKey]bool{}
 	for t := l.oldest; t != nil; t = t.newer {
-		if m, ok := t.scheduled.Value.(*message); ok {
+		m, ok := t.scheduled.Value.(*message)
+		if !ok || snoozing[t.scheduled.Lane] {
+			continue
+		}
+		if w := m.waitsFor.Load(); w == nil || !w.snoozed {
 			return m
 		}
+		snoozing[t.scheduled.Lane] = true
 	}
 	return nil
 }

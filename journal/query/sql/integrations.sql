@@ -1,5 +1,5 @@
 -- Describes integrations: the pause, whether another adapter runs it, the counts and how fresh they are,
--- the lag, the held keys and the running replicas. The lag is the sum of what the replicas report or,
+-- the lag, the held and snoozed keys and the running replicas. The lag is the sum of what the replicas report or,
 -- without that, the consumer group's last measured lag.
 --
 -- $1  the integrations' names
@@ -61,6 +61,14 @@ SELECT name, EXISTS (SELECT FROM waybill_integration WHERE integration = name AN
         FROM waybill_hold
         JOIN waybill_partition USING (partition_id)
         WHERE integration = name
+    ),
+    (
+        SELECT count(*)
+        FROM waybill_hold h
+        JOIN waybill_partition p USING (partition_id)
+        WHERE p.integration = name AND h.due_at IS NOT NULL AND 'snoozed' = (
+            SELECT state FROM waybill_waiting WHERE (partition_id, lane) = (h.partition_id, h.lane) ORDER BY seq LIMIT 1
+        )
     ),
     replicas.*
 FROM unnest($1::text[]) name
