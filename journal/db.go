@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -59,11 +60,17 @@ const (
 // Open makes the connection pool. It does not connect.
 func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	config = config.Copy()
+	boundSilence(config)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// pgx has no prepared statement to tell it a parameter's type.
 		conn.TypeMap().RegisterDefaultPgType(model.ID(""), "text")
 		conn.TypeMap().RegisterDefaultPgType([]model.ID(nil), "_text")
-		return allowPreparing(ctx, conn)
+		direct, err := isDirect(ctx, conn)
+		if err != nil || !direct {
+			return err
+		}
+		allowPreparing(conn)
+		return askForKeepalives(ctx, conn)
 	}
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
 		if notice.SeverityUnlocalized == "WARNING" {
@@ -133,6 +140,9 @@ func (db *DB) withConn(ctx context.Context, transact func(context.Context, *pgx.
 			if class, _ := Classify(err); class == ClassReadOnly {
 				// After a failover, only a new connection reaches the new primary.
 				_ = conn.Conn().Close(ctx)
+			}
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				db.pool.Reset() // if this connection has gone silent, so have the others
 			}
 			return err
 		}

@@ -40,16 +40,16 @@ const preparedKey = "waybill.prepared"
 // preparedNames maps a statement's text to its name in the session.
 type preparedNames map[string]string
 
-// allowPreparing lets a new connection prepare statements if it has a server process
-// to itself. A pooler announces a made-up process id, which is not the server's.
-func allowPreparing(ctx context.Context, conn *pgx.Conn) error {
+// isDirect reports whether a connection has a server process to itself. A pooler
+// announces a made-up process id, which is not the server's.
+func isDirect(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var pid uint32
 	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
-	if err == nil && pid == conn.PgConn().PID() {
-		conn.PgConn().CustomData()[preparedKey] = preparedNames{}
-	}
-	return err
+	return pid == conn.PgConn().PID(), err
 }
+
+// allowPreparing lets a direct connection prepare statements.
+func allowPreparing(conn *pgx.Conn) { conn.PgConn().CustomData()[preparedKey] = preparedNames{} }
 
 // queue adds the preamble and the statement to a batch.
 func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sqlbuild.Statement, sql string) error {
