@@ -68,7 +68,7 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	var problems setting.Problems
 	// An unknown protocol gives "", and the checks that depend on the protocol are skipped.
 	proto := setting.Choice(&problems, varProtocol, protocol(s.SecurityProtocol), protocols...)
-	opts := []kgo.Opt{kgo.SeedBrokers(s.seeds(&problems, proto)...)}
+	opts := []kgo.Opt{kgo.SeedBrokers(s.seeds(&problems, proto)...), kgo.WithHooks(newSilenceWatch())}
 	if config := s.tlsConfig(&problems, proto); config != nil {
 		opts = append(opts, kgo.DialTLSConfig(config))
 	}
