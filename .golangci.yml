@@ -199,6 +199,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/runtime/**", "!${base-path}/internal/runtime/duties/**", "!$test"]
           allow:
+            - github.com/waybill-go/waybill/api$
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/internal/backoff

@@ -86,9 +86,10 @@ acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and prin
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./test/e2e
 
 .PHONY: generate
-generate: ## Write schemas/openapi.json from the routes, and the golden SQL in journal/testdata
+generate: ## Write schemas/openapi.json from the routes, the golden SQL in journal/testdata, and the chart's alerts
 	go run ./tools/genopenapi schemas/openapi.json
 	$(WITHSTACK) go test ./journal -run '^TestGoldenFiles$$' -update
+	go test ./internal/runtime/health -run '^TestChartRules$$' -update
 
 # A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
@@ -116,6 +117,10 @@ dist: ## Build archives for Linux and macOS, and the packaged chart (needs helm)
 
 test-chart: ## Install, upgrade and roll back the chart on a local control plane (see docs/deployment.md)
 	go test -tags chart -count=1 -timeout 20m $(TESTFLAGS) ./test/chart
+
+.PHONY: test-reasons
+test-reasons: ## Cause each reason, and find it in readiness, health, metrics and alerts (needs helm and promtool)
+	$(WITHSTACK) go test -tags chart -count=1 -timeout 20m -run 'Reason' $(TESTFLAGS) ./test/e2e
 
 test-install: ## Run waybill from an archive and from go install, import it from another module, and build a new project
 	go test -tags install -count=1 -timeout 30m $(TESTFLAGS) ./test/install

@@ -24,6 +24,9 @@ func TestDocumentedMetricsAreTheRegisteredOnes(t *testing.T) {
 		registered = append(registered, strings.Split(description.String(), `"`)[1])
 	}
 
+	slices.Sort(registered)
+	registered = slices.Compact(registered)
+
 	rows := slices.DeleteFunc(documented(t, "configuration.md"), func(name string) bool { return name != strings.ToLower(name) })
 	assert.ElementsMatch(t, registered, rows, "A is registered, and B is in docs/configuration.md")
 }

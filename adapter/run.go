@@ -20,6 +20,7 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/writer"
 	"github.com/waybill-go/waybill/replay"
@@ -33,14 +34,15 @@ type instance struct {
 	traffic    *traffic
 	replay     *replay.Service
 	admin      http.Handler
+	health     *health.Monitor
 
 	// publishing is the outage, if any, that publishing steps wait out.
 	publishing   backoff.Outage
 	publishLines rate.Sometimes
 
-	// engine is nil until the store has passed its check, and startup says why.
-	engine  atomic.Pointer[engine.Engine]
-	startup atomic.Pointer[error]
+	// engine is nil until the store has passed its check, and storeFailure may say why.
+	engine       atomic.Pointer[engine.Engine]
+	storeFailure atomic.Pointer[error]
 }
 
 var errNotRunning = errors.New("the adapter is not running")
@@ -75,6 +77,11 @@ func (a *Adapter) Run(ctx context.Context) error {
 	}
 	defer running.db.Close()
 	defer running.broker.Close()
+	stopWatching, err := a.watchHealth(ctx, running)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	a.live.Store(running)
 	defer a.live.Store(nil)
 	stopServing, err := a.serve()
@@ -92,7 +99,6 @@ func (a *Adapter) Run(ctx context.Context) error {
 func (a *Adapter) connect() (running *instance, err error) {
 	c := &a.config
 	running = &instance{publishLines: rate.Sometimes{Interval: 10 * time.Second}}
-	running.startup.Store(new(errors.New("starting")))
 	running.traffic, err = newTraffic(c, a.registry, a.logger)
 	if err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
@@ -121,6 +127,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 		DB: running.db, Broker: running.broker, Integration: c.Name, Topic: c.resendTopic(), InputTopic: c.InputTopic, DLQTopic: c.DLQTopic, Group: c.Group,
 		Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Ledger: c.needs().Ledger, Logger: a.logger,
 		Encrypted: a.composer.Keys != nil, Keys: a.composer.Keys, TopicNamed: c.ResendTopicPattern != "", Inbox: true,
+		Reasons: func() []api.Reason { return running.health.Reasons() },
 	})
 	running.admin, err = admin.New(admin.Config{Settings: c.Admin, Directory: replay.DirectoryOf(running.replay), Logger: a.logger})
 	if err != nil {
@@ -143,18 +150,16 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,
 		BufferBytes: c.BufferBytes, BufferRecords: c.BufferRecords, ParkAfter: c.ParkAfter,
 		SessionTimeout: c.SessionTimeout, DrainTimeout: c.DrainTimeout, Admitted: running.traffic.admitted,
+		Note: running.health.Note,
 	}
 	if c.Brake != off {
 		config.BrakePatience = c.BrakePatience
 	}
-	startAlerts := a.newAlerts(&config, running)
 	e, err := engine.New(config, a.registry)
 	if err != nil {
 		return err
 	}
 	running.engine.Store(e)
-	stopAlerts := startAlerts(e)
-	defer stopAlerts()
 	if c.resendTopic() != c.InputTopic {
 		a.logger.Warn("resends go to another topic than the one this integration reads", "resend_topic", c.resendTopic())
 	}
@@ -162,10 +167,14 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 		"ordering", c.Ordering, "concurrency", c.Concurrency, "on_failure", c.OnFailure)
 
 	ctx, cancel := context.WithCancel(ctx)
+	// The heartbeat goes on through the drain, which can itself be what holds things up.
+	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	defer background.Wait()
+	defer stopBeating()
 	defer cancel()
 	background.Go(func() { duties.Maintain(ctx, running.replay, e.Leads) })
-	background.Go(func() { duties.Heartbeat(ctx, running.replay, func() api.ReplicaStatus { return replicaStatus(e) }) })
+	status := func() api.ReplicaStatus { return e.Status(running.health.Reasons()) }
+	background.Go(func() { duties.Heartbeat(beating, running.replay, status) })
 	return e.Run(ctx)
 }

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,7 +12,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 )
 
 // Handler serves /healthz, /readyz, /metrics and /admin/, for a program that
@@ -22,7 +23,7 @@ func (a *Adapter) Handler() http.Handler {
 	router.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	router.Get("/readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := a.ready(); err != nil {
-			http.Error(w, "not ready: "+contract.ErrorText(err.Error()), http.StatusServiceUnavailable)
+			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ready")
@@ -50,13 +51,10 @@ func (a *Adapter) ready() error {
 	if err != nil {
 		return err
 	}
-	if err := running.publishing.Err(); err != nil {
-		return fmt.Errorf("kafka: %w", err)
+	if reasons := health.NotReady(running.health.Reasons()); len(reasons) > 0 {
+		return errors.New(health.Explain(reasons))
 	}
-	if e := running.engine.Load(); e != nil {
-		return e.Ready()
-	}
-	return *running.startup.Load()
+	return nil
 }
 
 const (

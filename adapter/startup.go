@@ -46,7 +46,7 @@ func (a *Adapter) checkStore(ctx context.Context, running *instance) error {
 			fatal = reason
 			return nil
 		}
-		running.startup.Store(&reason)
+		running.storeFailure.Store(new(err))
 		lines.Do(func() {
 			a.logger.Error("waiting for the message store", "error", reason.Error(), "storeError", class, "sqlState", code)
 		})

@@ -20,6 +20,7 @@ const (
 	HealthTrouble Health = "trouble"
 	HealthPaused  Health = "paused"
 	HealthBraked  Health = "braked"
+	HealthFailing Health = "failing"
 	HealthStuck   Health = "stuck"
 	HealthOK      Health = "ok"
 	// HealthUnknown is that of an integration that another adapter runs, or that no Waybill replica has run.
@@ -29,8 +30,9 @@ const (
 // Integration is the state of one integration.
 type Integration struct {
 	Name        string    `json:"name"`
-	Health      Health    `json:"health" enum:"down,trouble,paused,braked,stuck,ok,unknown"`
+	Health      Health    `json:"health" enum:"down,trouble,paused,braked,failing,stuck,ok,unknown"`
 	Summary     string    `json:"summary" doc:"The health, as a plain sentence."`
+	Reasons     []Reason  `json:"reasons" nullable:"false" doc:"All that is amiss, the most urgent first. The first decides the health."`
 	Paused      bool      `json:"paused"`
 	Counts      Counts    `json:"counts"`
 	Freshness   Freshness `json:"freshness"`
@@ -75,6 +77,7 @@ type Replica struct {
 
 // ReplicaStatus is what a replica is doing.
 type ReplicaStatus struct {
+	Reasons        []Reason    `json:"reasons,omitzero" nullable:"false" doc:"Absent for a replica of an earlier release. The next four members repeat parts of it."`
 	Trouble        string      `json:"trouble,omitempty" doc:"Why it is not ready."`
 	BrakedSince    *time.Time  `json:"brakedSince,omitempty"`
 	BrakeCause     string      `json:"brakeCause,omitempty"`
@@ -86,8 +89,9 @@ type ReplicaStatus struct {
 
 // Partition is an input partition that a replica owns.
 type Partition struct {
-	Number int32 `json:"number"`
-	Lag    int64 `json:"lag"`
+	Number            int32 `json:"number"`
+	Lag               int64 `json:"lag"`
+	BehindTransaction int64 `json:"behindTransaction,omitempty" doc:"The part of the lag that cannot be read until a producer ends its transaction."`
 }
 
 // Stall says why a record is not finished, and what happens next.
@@ -106,8 +110,9 @@ type Stall struct {
 // Diagnosis answers "why is this stuck?".
 type Diagnosis struct {
 	Integration string   `json:"integration"`
-	Health      Health   `json:"health" enum:"down,trouble,paused,braked,stuck,ok,unknown"`
+	Health      Health   `json:"health" enum:"down,trouble,paused,braked,failing,stuck,ok,unknown"`
 	Reasons     []string `json:"reasons" nullable:"false" doc:"Plain sentences, the most urgent first. Empty when nothing is stuck."`
+	Details     []Reason `json:"details" nullable:"false" doc:"The integration's reasons, with their codes."`
 	Stalls      []Stall  `json:"stalls" nullable:"false" doc:"Records in memory, then up to 20 held keys."`
 	HeldKeys    int64    `json:"heldKeys"`
 }

@@ -27,6 +27,8 @@ type members interface {
 	resendTopic(i api.Integration) string
 	// wholeAudit returns the names by which [query.ReadAudit] lists all that the directory may show.
 	wholeAudit() []string
+	// storeTrouble returns why the replica that this runs in, if any, cannot use the journal.
+	storeTrouble() []api.Reason
 }
 
 // Visible says which integrations a list may include. Nil allows all.
@@ -94,3 +96,5 @@ func (o oneIntegration) ownerOf(context.Context, string) (string, error) {
 func (o oneIntegration) resendTopic(api.Integration) string { return o.only.config.Topic }
 
 func (o oneIntegration) wholeAudit() []string { return []string{o.only.Integration()} }
+
+func (o oneIntegration) storeTrouble() []api.Reason { return o.only.storeTrouble() }

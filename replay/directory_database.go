@@ -85,3 +85,5 @@ func (w wholeDatabase) resendTopic(i api.Integration) string {
 
 // wholeAudit is nil, which also selects the denials that were about no integration.
 func (wholeDatabase) wholeAudit() []string { return nil }
+
+func (wholeDatabase) storeTrouble() []api.Reason { return nil }

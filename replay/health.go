@@ -4,64 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 )
-
-type finding struct {
-	health api.Health
-	text   string
-}
-
-// stuckAfter is the age at which a record that is merely slow counts as stuck.
-const stuckAfter = time.Minute
-
-// examine says what is amiss, the most urgent first.
-func examine(i api.Integration) (findings []finding) {
-	add := func(health api.Health, format string, args ...any) {
-		findings = append(findings, finding{health, fmt.Sprintf(format, args...)})
-	}
-	switch {
-	case i.LastSeen == nil:
-		add(api.HealthUnknown, "No Waybill replica has run it, so only its journal is known.")
-	case i.OtherAdapter:
-		add(api.HealthUnknown, "Another adapter runs it, so only its journal is known. The last Waybill replica was seen at %s.", clock(*i.LastSeen))
-	case len(i.Replicas) == 0:
-		add(api.HealthDown, "No Waybill replica is running; the last was seen at %s.", clock(*i.LastSeen))
-	}
-	for _, r := range i.Replicas {
-		if r.Trouble != "" {
-			add(api.HealthTrouble, "The replica on %s is not ready: %s", r.Host, r.Trouble)
-		}
-	}
-	if i.Paused && i.OtherAdapter {
-		add(api.HealthUnknown, "A pause is set, but the other adapter ignores it.")
-	} else if i.Paused {
-		add(api.HealthPaused, "Paused by an operator. No message starts until it is resumed.")
-	}
-	for _, r := range i.Replicas {
-		if r.BrakedSince != nil {
-			add(api.HealthBraked, "The replica on %s has braked since %s, because message after message failed. "+
-				"It goes on when a probe succeeds. The latest failure: %s", r.Host, clock(*r.BrakedSince), r.BrakeCause)
-		}
-	}
-	for _, r := range i.Replicas {
-		for _, stall := range r.Stalls {
-			if r.SeenAt.Sub(stall.Since) > stuckAfter {
-				add(api.HealthStuck, "%s", explain(stall))
-			}
-		}
-	}
-	if held := i.HeldKeys - i.SnoozedKeys; held > 0 {
-		add(api.HealthStuck, "Held keys: %d. Later messages of those keys wait.", held)
-	}
-	return findings
-}
-
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 func explain(s api.Stall) string {
 	text := fmt.Sprintf("Message %q (key %s, partition %d, offset %d) %s.", s.MessageID, cmp.Or(s.Key, "none"), s.Partition, s.Offset, s.State)
@@ -69,7 +18,7 @@ func explain(s api.Stall) string {
 		text += fmt.Sprintf(" Waiting behind it: %d.", s.Behind)
 	}
 	if s.NextTry != nil {
-		text += " Next try: " + clock(*s.NextTry) + "."
+		text += " Next try: " + health.Clock(*s.NextTry) + "."
 	}
 	if s.Error != "" {
 		text += " Reason: " + s.Error
@@ -77,18 +26,39 @@ func explain(s api.Stall) string {
 	return text
 }
 
-// Diagnose answers "why is this stuck?".
+// storeTrouble returns this replica's own reasons about the journal, which its heartbeat
+// cannot deliver.
+func (s *Service) storeTrouble() []api.Reason {
+	if s.config.Reasons == nil {
+		return nil
+	}
+	return slices.DeleteFunc(s.config.Reasons(), func(r api.Reason) bool { return r.Code != api.ReasonPostgresUnavailable })
+}
+
+// toldByStalls are the reasons that a diagnosis gives message by message, with their keys.
+var toldByStalls = []api.ReasonCode{api.ReasonHandlerStuck, api.ReasonRecordStuck, api.ReasonKeysHeld}
+
+// Diagnose answers "why is this stuck?". A replica that cannot reach the journal answers with that alone.
 func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	const shownHolds = 20
 	i, err := s.Describe(ctx)
-	if err != nil {
-		return api.Diagnosis{}, err
+	var holds []query.Hold
+	if err == nil {
+		holds, err = s.Holds(ctx, query.HoldQuery{Limit: shownHolds})
 	}
-	holds, err := s.Holds(ctx, query.HoldQuery{Limit: shownHolds})
-	d := api.Diagnosis{Integration: i.Name, Health: i.Health, HeldKeys: i.HeldKeys, Reasons: []string{}, Stalls: []api.Stall{}}
-	for _, f := range examine(i) {
-		if f.health != api.HealthStuck {
-			d.Reasons = append(d.Reasons, f.text)
+	if err != nil {
+		trouble := s.storeTrouble()
+		if len(trouble) == 0 {
+			return api.Diagnosis{}, err
+		}
+		i = api.Integration{Name: s.config.Integration, Health: trouble[0].Health, Reasons: trouble}
+	}
+	d := api.Diagnosis{
+		Integration: i.Name, Health: i.Health, HeldKeys: i.HeldKeys, Details: i.Reasons, Reasons: []string{}, Stalls: []api.Stall{},
+	}
+	for _, r := range i.Reasons {
+		if r.Health != api.HealthOK && !slices.Contains(toldByStalls, r.Code) {
+			d.Reasons = append(d.Reasons, r.String())
 		}
 	}
 	for _, r := range i.Replicas {
@@ -100,7 +70,7 @@ func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	for _, stall := range d.Stalls {
 		d.Reasons = append(d.Reasons, explain(stall))
 	}
-	return d, err
+	return d, nil
 }
 
 var holdStates = map[model.WaitState]string{

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
@@ -135,10 +137,11 @@ func TestAHeartbeatDoesNotBringAnErasedErrorBack(t *testing.T) {
 	t.Parallel()
 	w := replaytest.New(t, replaytest.Options{})
 	w.Fail(replaytest.Record("m", "k"))
-	beat := query.Heartbeat{ReplicaID: uuid.New(), Integration: "orders", Status: api.ReplicaStatus{BrakeCause: secret, BrakeMessageID: "m"}}
+	beat := query.Heartbeat{ReplicaID: uuid.New(), Integration: "orders", Status: health.Status([]api.Reason{health.Braked("erp", time.Now(), "m", secret)})}
 	require.NoError(t, query.WriteHeartbeat(t.Context(), w.Config.DB, beat))
 	require.Equal(t, []string{"waybill_replica"}, tablesWithSecret(w))
 	erase(t, w, api.EraseRequest{MessageID: "m"}, "m")
+	assert.Empty(t, tablesWithSecret(w))
 	require.NoError(t, query.WriteHeartbeat(t.Context(), w.Config.DB, beat))
 	assert.Empty(t, tablesWithSecret(w))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/journal/query"
 )
 
@@ -19,8 +20,7 @@ func (d *Directory) Integrations(ctx context.Context, visible Visible) (api.Inte
 	for n := range all {
 		i := &all[n]
 		i.ResendTopic = d.members.resendTopic(*i)
-		findings := append(examine(*i), finding{api.HealthOK, "Running."})
-		i.Health, i.Summary = findings[0].health, findings[0].text
+		health.Assess(i, d.members.storeTrouble())
 	}
 	return api.Integrations{Integrations: all}, err
 }

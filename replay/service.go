@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
@@ -39,6 +40,8 @@ type Config struct {
 	// encrypted with Keys or, where those are nil, refused.
 	Encrypted bool
 	Keys      *payloadcrypt.Ring
+	// Reasons returns those of the replica that the Service runs in. It is nil elsewhere.
+	Reasons func() []api.Reason
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }

@@ -46,7 +46,7 @@ type overviewPage struct {
 	Total, NeedAttention int
 }
 
-var byUrgency = []api.Health{api.HealthDown, api.HealthTrouble, api.HealthPaused, api.HealthBraked, api.HealthStuck}
+var byUrgency = []api.Health{api.HealthDown, api.HealthTrouble, api.HealthPaused, api.HealthBraked, api.HealthFailing, api.HealthStuck}
 
 // urgency is lowest for what should be looked at first. It ignores the size of a
 // count, so that cards do not change places under the pointer.
@@ -128,6 +128,13 @@ func (p integrationPage) Reasons() []reason {
 		reasons[len(reasons)-n].MessageID = d.Stalls[len(d.Stalls)-n].MessageID
 	}
 	return reasons[:min(len(reasons), 4)]
+}
+
+// Notices are the reasons that leave the health ok, but for failures, which the page lists anyway.
+func (p integrationPage) Notices() []api.Reason {
+	return slices.DeleteFunc(slices.Clone(p.Diagnosis.Details), func(r api.Reason) bool {
+		return r.Health != api.HealthOK || r.Code == api.ReasonMessagesFailed
+	})
 }
 
 func (pr *pageRequest) setPause(verb string) error {

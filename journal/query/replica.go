@@ -73,6 +73,12 @@ func hideErased(ctx context.Context, db *journal.DB, integration string, status 
 	for _, s := range stalls {
 		ids = append(ids, s.MessageID, contract.ScopedID(integration, s.MessageID))
 	}
+	reasons := status.Reasons
+	for _, r := range reasons {
+		if r.MessageID != "" {
+			ids = append(ids, r.MessageID, contract.ScopedID(integration, r.MessageID))
+		}
+	}
 	if len(ids) == 0 {
 		return nil
 	}
@@ -83,6 +89,11 @@ func hideErased(ctx context.Context, db *journal.DB, integration string, status 
 	})
 	if slices.Contains(erased, status.BrakeMessageID) {
 		status.BrakeCause = "The error was erased."
+	}
+	for i := range reasons {
+		if slices.Contains(erased, reasons[i].MessageID) {
+			reasons[i].Error = ""
+		}
 	}
 	for i := range stalls {
 		if slices.Contains(erased, stalls[i].MessageID) {

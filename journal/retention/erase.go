@@ -117,7 +117,7 @@ func Erase(c *journal.Change, ids []model.ID) error {
 		for _, statement := range erasures {
 			b.Queue(statement, ids, c.Integration)
 		}
-		b.Queue(`UPDATE waybill_replica SET status = status - 'stalls' - 'brakeCause' WHERE integration = $1`, c.Integration)
+		b.Queue(`UPDATE waybill_replica SET status = status - 'stalls' - 'reasons' - 'brakeCause' WHERE integration = $1`, c.Integration)
 		// A group's cause comes from error texts, so the recount must not be put off: wait for its lock.
 		b.Queue(`SELECT FROM waybill_tally WHERE integration = $1 FOR UPDATE`, c.Integration)
 	})

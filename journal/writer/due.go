@@ -80,6 +80,8 @@ type Backlog struct {
 	Messages        map[model.WaitState]int64
 	HeldKeys        int64
 	OverdueHandoffs int64
+	// LatestOverdue is the id of the handoff whose deadline passed last.
+	LatestOverdue string
 	// Oldest is how long the longest-waiting message has waited. Keys that snooze are left out.
 	Oldest time.Duration
 	// OldestByPosition is the age in Kafka of the oldest record that waits by position.
@@ -110,6 +112,14 @@ func (w *Writer) ReadBacklog(ctx context.Context, leases []*Lease) (Backlog, err
 				backlog.Oldest = max(backlog.Oldest, oldest)
 				backlog.OldestByPosition = max(backlog.OldestByPosition, byPosition)
 			}, &state, &count, &overdue, &oldest, &byPosition)
+	})
+	if err != nil || backlog.OverdueHandoffs == 0 {
+		return backlog, err
+	}
+	err = w.db.Batch(ctx, func(b *pgx.Batch) {
+		sqlbuild.ScanRow(b.Queue(`
+			SELECT message_id FROM waybill_waiting WHERE partition_id = ANY($1) AND state = 'handoff' AND due_at < now()
+			ORDER BY due_at DESC LIMIT 1`, ids), &backlog.LatestOverdue)
 	})
 	return backlog, err
 }

@@ -43,7 +43,9 @@ func TestAlertsAndDashboardUnderPromtool(t *testing.T) {
 	cases, err := os.ReadFile("testdata/alerts.yaml")
 	require.NoError(t, err)
 	for _, alert := range alerts {
-		assert.Contains(t, string(cases), `alertname="`+alert.Alert+`"`, "each alert has a case that fires it")
+		if !strings.Contains(alert.Expr, "reason=") { // those have a case in test/e2e
+			assert.Contains(t, string(cases), `alertname="`+alert.Alert+`"`, "each alert has a case that fires it")
+		}
 	}
 	panels, err := json.Marshal(queries)
 	require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,41 @@ func TestResendsUnderAnAuthorizerOnApacheKafka(t *testing.T) {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, broker.Close()) })
+
+	t.Run("the Read right is removed and given back", func(t *testing.T) {
+		w := newACLWorld(t, broker)
+		w.consume("db.public."+w.name, []kadm.ACLOperation{kadm.OpRead, kadm.OpDescribe})
+		r := w.start(succeed)
+		w.feed(record("k", "before"))
+		w.waitCaughtUp()
+		read := kadm.NewACLs().Topics(w.input).ResourcePatternType(kadm.ACLPatternLiteral).
+			Allow("User:" + integrationLogin).AllowHosts("*").Operations(kadm.OpRead)
+		_, err := w.kafka.Admin.DeleteACLs(t.Context(), read)
+		require.NoError(t, err)
+		require.Contains(t, r.waitNotReady("kafka_denied"), "TOPIC_AUTHORIZATION_FAILED")
+		w.throughout(20*time.Second, "it stays so while the client backs off", func() bool {
+			return r.metric(`waybill_reason{reason="kafka_denied"}`) == 1
+		})
+
+		w.allow(integrationLogin, kadm.NewACLs().Topics(w.input), kadm.OpRead)
+		w.feed(record("k", "after"))
+		w.waitCaughtUp()
+		r.waitReady()
+	})
+
+	t.Run("a transaction is left open", func(t *testing.T) {
+		w := newACLWorld(t, broker)
+		w.allow(integrationLogin, kadm.NewACLs().Topics(w.input), kadm.OpRead)
+		r := w.start(succeed)
+		commit := w.openTransaction()
+		w.feed(series(2000, 100)...)
+		r.waitMetric(`waybill_consumer_lag{partition="0"}`, 2001)
+		r.waitMetric(`waybill_reason{reason="open_transaction"}`, 1)
+		commit()
+		w.waitCaughtUp()
+		r.waitMetric(`waybill_reason{reason="open_transaction"}`, 0)
+		r.waitMetric(`waybill_consumer_lag{partition="0"}`, 0)
+	})
 
 	for from, operator := range map[string]func(*aclWorld, *replica) *observed{
 		"a replica":   func(_ *aclWorld, r *replica) *observed { return &r.observed },

@@ -55,7 +55,7 @@ func TestAlertsReachASlowWebhookWithoutPayloads(t *testing.T) {
 	bad := record("k", "order")
 	bad.Value = []byte("private")
 	w.produce(bad)
-	told("Dead letters")
+	told("Failed messages")
 	w.produce(record("other", "good"))
 	w.waitStatus("good", 1, contract.StatusCompleted) // while the webhook hangs
 	release()

@@ -105,7 +105,8 @@ func TestStuckHandlerKeepsItsKeyAndIsReported(t *testing.T) {
 	}))
 
 	r.waitMetric("waybill_handlers_stuck", 1)
-	line := r.waitLog("is stuck")
+	line := r.waitLog("holds back its partition's offset")
+	require.Contains(t, line, "is stuck")
 	require.Contains(t, line, `"message_id":"stuck"`)
 	require.Contains(t, line, `"offset":0`)
 	w.waitStatus("other", 1, contract.StatusCompleted)

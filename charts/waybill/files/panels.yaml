@@ -7,11 +7,10 @@
   unit: short
   queries:
     "partition {{partition}}": max by (partition) (waybill_consumer_lag{$PODS})
-- title: Stopped
+- title: Reasons
   unit: bool_yes_no
   queries:
-    braked: max(waybill_brake_engaged{$PODS})
-    paused: max(waybill_paused{$PODS})
+    "{{reason}}": max by (reason) (waybill_reason{$PODS}) > 0
 - title: Handler time
   unit: s
   queries:

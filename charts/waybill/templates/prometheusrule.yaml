@@ -1,17 +1,18 @@
 {{- with .Values.prometheusRule }}
 {{- if .enabled }}
 {{- $name := include "waybill.fullname" $ }}
-{{- $alerts := $.Files.Get "files/alerts.yaml"
+{{- $alerts := print ($.Files.Get "files/alerts.yaml") ($.Files.Get "files/reasons.yaml")
       | replace "$PODS" (printf "namespace=%q, service=%q" $.Release.Namespace $name)
       | replace "$STUCK_SECONDS" (toJson .stuckSeconds)
       | replace "$LAG_RECORDS" (toJson .lagRecords)
       | replace "$WAITING_SECONDS" (toJson .waitingSeconds)
       | fromYamlArray }}
 {{- $labels := merge (dict "integration" (include "waybill.integration" $) "namespace" $.Release.Namespace) .alertLabels }}
+{{- $disabled := .disabled }}
 {{- $unknown := .disabled }}
 {{- $rules := list }}
 {{- range $alert := $alerts }}
-  {{- if has $alert.alert $unknown }}
+  {{- if has $alert.alert $disabled }}
     {{- $unknown = without $unknown $alert.alert }}
   {{- else }}
     {{- $rules = append $rules (set $alert "labels" (merge (dict) $labels $alert.labels)) }}

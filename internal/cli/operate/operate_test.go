@@ -21,7 +21,7 @@ func TestThreeInTheMorning(t *testing.T) {
 		d.produce(fmt.Sprint("m", i), fmt.Sprint("k", i), fmt.Sprintf([]string{"busy with %d", "no account %d", "busy with %d", "bad date %d"}[i%4], i))
 	}
 	d.produce("newer", "k0", "ok")
-	status := d.until(`orders +ok +12 +0 +0 +\S+ +1 `, "status")
+	status := d.until(`orders +failing +12 +0 +0 +\S+ +1 `, "status")
 	d.run(operate.ExitAttention, "status", "--check")
 
 	failures := d.run(0, d.pasted(status, "failures")...)

@@ -17,6 +17,19 @@ type integrationStatus struct {
 	Diagnosis *api.Diagnosis `json:"diagnosis,omitempty"`
 }
 
+// sentences are the diagnosis, and the reasons that leave the health ok. Failures have their own column.
+func (i integrationStatus) sentences() (all []string) {
+	if i.Diagnosis != nil {
+		all = slices.Clone(i.Diagnosis.Reasons)
+	}
+	for _, r := range i.Reasons {
+		if r.Health == api.HealthOK && r.Code != api.ReasonMessagesFailed {
+			all = append(all, r.String())
+		}
+	}
+	return all
+}
+
 type statusReport struct {
 	Integrations []integrationStatus `json:"integrations"`
 }
@@ -58,9 +71,9 @@ func (s *session) printStatus(all []integrationStatus) {
 	})
 	for _, i := range all {
 		s.warnIfBehind(i.Name, i.Freshness.Current)
-		if i.Diagnosis != nil && len(i.Diagnosis.Reasons) > 0 {
+		if reasons := i.sentences(); len(reasons) > 0 {
 			s.out.printf("\n%s:\n", i.Name)
-			for _, reason := range i.Diagnosis.Reasons {
+			for _, reason := range reasons {
 				s.out.printf("  %s\n", reason)
 			}
 		}

@@ -1,38 +1,21 @@
-// Package alert tells a webhook of dead letters, held keys and the brake.
+// Package alert tells a webhook of a replica's reasons, as package health lists them.
 //
-// Noting an event never waits. One goroutine groups events by cause and posts
-// each kind at most once an interval; what comes in between, or while the webhook
-// is down, is summed up in the next alert. Memory is bounded whatever happens.
+// Noting an event never waits. One goroutine posts about each kind of reason at most
+// once an interval; what comes in between, or while the webhook is down, is summed up
+// in the next alert. Memory is bounded whatever happens.
 package alert
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 )
-
-// Kind is something that happens to one message.
-type Kind int
-
-// The kinds. Each is throttled by itself, so that a flood of one hides no other.
-const (
-	DeadLetter Kind = iota
-	HeldKey
-	// Rollback is about a partition whose writes the store has lost, and names no message.
-	Rollback
-	kinds
-)
-
-// Watch has the functions that Run polls, for lasting conditions that produce no event.
-type Watch struct {
-	// Brake returns since when the brake is engaged and why, or zero values.
-	Brake func() (since time.Time, cause string)
-	// Overdue returns the ids of handoffs past their deadline.
-	Overdue func(context.Context) ([]string, error)
-}
 
 const (
 	queueLength = 4096
@@ -43,24 +26,17 @@ const (
 	shutdownTimeout = 2 * time.Second
 )
 
-type event struct {
-	kind              Kind
-	messageID, reason string
-}
-
 // Notifier sends one replica's alerts.
 type Notifier struct {
 	settings    Settings
 	integration string
 	log         *slog.Logger
-	events      chan event
-	// overflow counts the events that the queue had no room for.
-	overflow [kinds]atomic.Int64
+	events      chan health.Event
+	// Each kind of reason has a digest if it counts events, and else a condition. The maps do
+	// not change, and their values belong to Run, but for a digest's overflow.
+	digests    map[api.ReasonCode]*digest
+	conditions map[api.ReasonCode]*condition
 
-	// The rest belongs to Run.
-	digests [kinds]digest
-	brake   brakeState
-	overdue overdueState
 	// retryAt is when the webhook may be tried again.
 	retryAt time.Time
 }
@@ -68,20 +44,31 @@ type Notifier struct {
 // New returns a Notifier for valid settings that have a URL.
 func New(settings Settings, integration string, log *slog.Logger) *Notifier {
 	settings.Interval = cmp.Or(settings.Interval, defaultInterval)
-	return &Notifier{settings: settings, integration: integration, log: log, events: make(chan event, queueLength)}
+	n := &Notifier{
+		settings: settings, integration: integration, log: log, events: make(chan health.Event, queueLength),
+		digests: map[api.ReasonCode]*digest{}, conditions: map[api.ReasonCode]*condition{},
+	}
+	for _, kind := range health.Kinds {
+		if kind.Events != "" {
+			n.digests[kind.Code] = &digest{}
+		} else {
+			n.conditions[kind.Code] = &condition{}
+		}
+	}
+	return n
 }
 
 // Note takes an event, and returns at once.
-func (n *Notifier) Note(kind Kind, messageID, reason string) {
+func (n *Notifier) Note(e health.Event) {
 	select {
-	case n.events <- event{kind, messageID, reason}:
+	case n.events <- e:
 	default:
-		n.overflow[kind].Add(1)
+		n.digests[e.Code].overflow.Add(e.Count)
 	}
 }
 
 // Run posts alerts until ctx ends, and then what was still held back.
-func (n *Notifier) Run(ctx context.Context, watch Watch) {
+func (n *Notifier) Run(ctx context.Context, reasons func() []api.Reason) {
 	// A post in progress outlives ctx by shutdownTimeout. Cancelling it at once could deliver it
 	// anyway, and the final alert would then repeat it.
 	posting, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -93,16 +80,28 @@ func (n *Notifier) Run(ctx context.Context, watch Watch) {
 	for {
 		select {
 		case e := <-n.events:
-			n.digests[e.kind].add(e)
+			n.digests[e.Code].add(e)
 		case now := <-ticker.C:
-			n.brake.observe(watch.Brake())
-			n.checkOverdue(ctx, watch, now)
+			n.observe(reasons(), now)
 			if now.After(n.retryAt) {
 				n.send(posting, func(t *throttle) bool { return now.Sub(t.sentAt) >= n.settings.Interval })
 			}
 		case <-ctx.Done():
 			n.send(posting, func(*throttle) bool { return true })
 			return
+		}
+	}
+}
+
+// observe gives each condition its reasons, once they have lasted long enough.
+func (n *Notifier) observe(reasons []api.Reason, now time.Time) {
+	stopping := health.Has(reasons, api.ReasonStopping)
+	for code, c := range n.conditions {
+		delay := min(health.KindOf(code).Delay, n.settings.Interval)
+		lasting := slices.DeleteFunc(slices.Clone(reasons), func(r api.Reason) bool { return r.Code != code || now.Sub(r.Since) < delay })
+		// A replica that is stopping gives up on what failed, which does not mean that it works again.
+		if len(lasting) > 0 || !stopping {
+			c.observe(lasting)
 		}
 	}
 }
@@ -120,14 +119,18 @@ type paragraph struct {
 func (n *Notifier) send(ctx context.Context, due func(*throttle) bool) {
 	for range len(n.events) {
 		e := <-n.events
-		n.digests[e.kind].add(e)
-	}
-	for kind := range kinds {
-		n.digests[kind].count(n.overflow[kind].Swap(0))
+		n.digests[e.Code].add(e)
 	}
 	var sending []paragraph
 	texts := []string{n.heading()}
-	for _, p := range []paragraph{n.aboutRollback(), n.aboutBrake(), n.about(DeadLetter), n.about(HeldKey), n.aboutOverdue()} {
+	for _, kind := range health.Kinds {
+		var p paragraph
+		if d := n.digests[kind.Code]; d != nil {
+			d.count(d.overflow.Swap(0))
+			p = n.aboutEvents(kind, d)
+		} else {
+			p = n.aboutCondition(kind, n.conditions[kind.Code])
+		}
 		if p.text != "" && due(p.throttle) {
 			sending = append(sending, p)
 			texts = append(texts, p.text)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -17,7 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 )
 
 type rig struct {
@@ -27,13 +30,13 @@ type rig struct {
 	texts  chan string
 	// refusals is how many posts the webhook still refuses.
 	refusals atomic.Int32
-	braked   atomic.Pointer[time.Time]
+	reasons  atomic.Pointer[[]api.Reason]
 	logged   bytes.Buffer
 }
 
 func newRig(t *testing.T, settings Settings) *rig {
 	r := &rig{t: t, texts: make(chan string, 100)}
-	r.braked.Store(&time.Time{})
+	r.report()
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.refusals.Add(-1) >= 0 {
 			http.Redirect(w, request, "/login", http.StatusFound)
@@ -54,15 +57,16 @@ func newRig(t *testing.T, settings Settings) *rig {
 	return r
 }
 
-func (r *rig) start(overdue ...string) (stop func()) {
+func (r *rig) report(reasons ...api.Reason) { r.reasons.Store(&reasons) }
+
+func (r *rig) note(code api.ReasonCode, messageID, failure string) {
+	r.Note(health.Event{Code: code, Count: 1, MessageID: messageID, Error: failure})
+}
+
+func (r *rig) start() (stop func()) {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() {
-		r.Run(ctx, Watch{
-			Brake:   func() (time.Time, string) { return *r.braked.Load(), "dial tcp: connection refused" },
-			Overdue: func(context.Context) ([]string, error) { return overdue, nil },
-		})
-	})
+	running.Go(func() { r.Run(ctx, func() []api.Reason { return *r.reasons.Load() }) })
 	r.t.Cleanup(running.Wait)
 	return func() { cancel(); running.Wait() }
 }
@@ -84,13 +88,13 @@ func TestAFloodIsOneAlertByCause(t *testing.T) {
 	r := newRig(t, Settings{Interval: quick})
 	for i := range 10_000 { // with nothing reading, as when the webhook hangs
 		reason := []string{"POST http://erp/orders/%d answered 503", "POST http://erp/orders/%d answered 422", "no account %d for Jo Doe"}[i%4%3]
-		r.Note(DeadLetter, fmt.Sprint("m", i), fmt.Sprintf(reason, i))
+		r.note(api.ReasonMessagesFailed, fmt.Sprint("m", i), fmt.Sprintf(reason, i))
 	}
 	r.start()
 	text := r.alert()
-	assert.Regexp(t, "Dead letters since .* UTC: 10,000\n"+
+	assert.Regexp(t, "Failed messages since .* UTC: 10,000\n"+
 		"• 2,048 × HTTP 503, such as message `m0`\n• 1,024 × HTTP 422, such as message `m1`\n"+
-		"• 1,024 × a handler error, such as message `m2`\n• 5,904 more\nNext: `waybill failures orders`$", text)
+		"• 1,024 × a handler error, such as message `m2`\n• 5,904 more\n.*\nNext: `waybill failures orders`$", text)
 	assert.NotContains(t, text, "Doe")
 }
 
@@ -98,15 +102,15 @@ func TestWhatIsHeldBackIsSummedUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Settings{Interval: time.Hour})
 	stop := r.start()
-	r.Note(DeadLetter, "first", "timeout")
+	r.note(api.ReasonMessagesFailed, "first", "timeout")
 	assert.Contains(t, r.alert(), "`first`")
 
-	r.Note(DeadLetter, "second", "timeout")
-	r.Note(DeadLetter, "third", "timeout")
-	r.Note(HeldKey, "holder", "timeout")
+	r.note(api.ReasonMessagesFailed, "second", "timeout")
+	r.note(api.ReasonMessagesFailed, "third", "timeout")
+	r.note(api.ReasonKeysHeld, "holder", "timeout")
 	text := r.alert()
 	assert.Contains(t, text, "`holder`", "another kind is not held back")
-	assert.NotContains(t, text, "Dead letters")
+	assert.NotContains(t, text, "Failed messages")
 
 	stop()
 	assert.Contains(t, r.alert(), ": 2, held back after the last alert\n• 2 × timeout, such as message `second`")
@@ -115,7 +119,7 @@ func TestWhatIsHeldBackIsSummedUp(t *testing.T) {
 func TestMessageTextStaysText(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Settings{Interval: quick, ErrorText: true})
-	r.Note(DeadLetter, "<!channel>` @here\n\u202e", `bad "Jo Doe" <https://example.com|click> & `+strings.Repeat("x", 5000))
+	r.note(api.ReasonMessagesFailed, "<!channel>` @here\n\u202e", `bad "Jo Doe" <https://example.com|click> & `+strings.Repeat("x", 5000))
 	r.start()
 	text := r.alert()
 	assert.Contains(t, text, "`&lt;!channel&gt;' @here\\n\\u202e`")
@@ -123,28 +127,60 @@ func TestMessageTextStaysText(t *testing.T) {
 	assert.Less(t, len(text), 600)
 }
 
-func TestBrakeAndOverdueHandoffs(t *testing.T) {
+func TestAReasonIsToldAsItBeginsGrowsAndEnds(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Settings{Interval: quick})
-	stop := r.start("h1", "h2")
-	assert.Contains(t, r.alert(), "past their deadline: 2, such as message `h1`")
-	r.braked.Store(new(time.Now()))
-	assert.Regexp(t, "The brake is engaged since .* with connection refused", r.alert())
-	r.braked.Store(&time.Time{})
-	assert.Contains(t, r.alert(), "The brake is released.")
+	stop := r.start()
+	erp := health.Braked(`tenant "Jo \"J\" Doe" at erp`, time.Now(), "m", "dial tcp for Jo Doe: connection refused")
+	r.report(erp)
+	text := r.alert()
+	assert.Regexp(t, "The brake is engaged.\n• Since .*, with connection refused: `The brake is engaged for a tenant at erp", text)
+	assert.NotContains(t, text, "Doe")
+
+	r.report(erp, health.Braked("<!channel>`", time.Now(), "m", "answered 503"))
+	assert.Regexp(t, "engaged.\n• .*HTTP 503: `The brake is engaged for &lt;!channel&gt;'.*\n• .*erp", r.alert())
+	r.report()
+	assert.Contains(t, r.alert(), "Over on this replica: The brake is engaged.")
 	stop()
 	assert.Empty(t, r.texts, "nothing is told twice")
+}
+
+func TestOnlyAnOutageThatLastsIsTold(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Settings{Interval: time.Hour})
+	outage := health.Failure(api.ReasonKafkaUnavailable, errors.New("connection refused"))
+	outage.Since = time.Now()
+	after := func(elapsed time.Duration, reasons ...api.Reason) {
+		r.observe(reasons, outage.Since.Add(elapsed))
+		r.send(t.Context(), func(*throttle) bool { return true })
+	}
+	after(29*time.Second, outage)
+	require.Empty(t, r.texts)
+	after(30*time.Second, outage)
+	assert.Contains(t, r.alert(), "Kafka cannot be used.")
+
+	stopping := health.New(api.ReasonStopping, "The replica is stopping.")
+	stopping.Since = outage.Since
+	after(time.Minute, stopping)
+	require.Empty(t, r.texts, "a stop is not the end of the outage")
+
+	for range 3 {
+		r.observe(nil, outage.Since.Add(time.Minute))
+		r.observe([]api.Reason{outage}, outage.Since.Add(time.Minute))
+	}
+	after(time.Minute)
+	assert.Contains(t, r.alert(), "Came and went: Kafka cannot be used. It has begun 3 times")
 }
 
 func TestAFailingWebhookLosesNothingAndStaysSecret(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Settings{Interval: quick})
 	r.refusals.Store(2)
-	r.Note(DeadLetter, "m", "timeout")
+	r.note(api.ReasonMessagesFailed, "m", "timeout")
 	stop := r.start()
 	assert.Contains(t, r.alert(), "1 × timeout")
 	r.server.Close()
-	r.Note(DeadLetter, "m", "timeout")
+	r.note(api.ReasonMessagesFailed, "m", "timeout")
 	stop()
 	assert.Contains(t, r.logged.String(), "answered 302")
 	assert.Contains(t, r.logged.String(), "connection refused")

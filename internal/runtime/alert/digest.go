@@ -1,10 +1,11 @@
 package alert
 
 import (
-	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
@@ -17,6 +18,8 @@ type digest struct {
 	since  time.Time
 	total  int64
 	groups []*group
+	// overflow counts the events that the queue had no room for.
+	overflow atomic.Int64
 }
 
 type group struct {
@@ -24,61 +27,27 @@ type group struct {
 	count            int64
 }
 
-func (t *digest) count(events int64) {
-	if t.total == 0 {
-		t.since = time.Now()
+func (d *digest) count(events int64) {
+	if d.total == 0 {
+		d.since = time.Now()
 	}
-	t.total += events
+	d.total += events
 }
 
-func (t *digest) add(e event) {
-	t.count(1)
-	cause := model.Cause(e.reason)
-	if i := slices.IndexFunc(t.groups, func(g *group) bool { return g.cause == cause }); i >= 0 {
-		t.groups[i].count++
-	} else if len(t.groups) < maxGroups {
-		t.groups = append(t.groups, &group{cause, e.messageID, 1})
-	}
-}
-
-// brakeState is what the brake has done since the last alert about it.
-type brakeState struct {
-	throttle
-	// since is zero while it is released.
-	since time.Time
-	cause string
-	// engagements counts how often it has engaged since that alert. reportedEngaged is the state that
-	// the alert reported.
-	engagements     int
-	reportedEngaged bool
-}
-
-func (b *brakeState) observe(since time.Time, cause string) {
-	if !since.IsZero() {
-		b.cause = cause
-		if !since.Equal(b.since) {
-			b.engagements++
-		}
-	}
-	b.since = since
-}
-
-// overdueState has the ids of all overdue handoffs, and of those already reported, so that each causes
-// only one alert.
-type overdueState struct {
-	throttle
-	checkedAt     time.Time
-	all, reported []string
-}
-
-func (n *Notifier) checkOverdue(ctx context.Context, watch Watch, now time.Time) {
-	if now.Sub(n.overdue.checkedAt) < min(n.settings.Interval, time.Minute) {
+func (d *digest) add(e health.Event) {
+	d.count(e.Count)
+	if e.MessageID == "" {
 		return
 	}
-	n.overdue.checkedAt = now
-	ctx, cancel := context.WithTimeout(ctx, maxTick)
-	defer cancel()
-	if ids, err := watch.Overdue(ctx); err == nil { // the engine reports a store that is down
-		n.overdue.all = ids
+	cause := model.Cause(e.Error)
+	if i := slices.IndexFunc(d.groups, func(g *group) bool { return g.cause == cause }); i >= 0 {
+		d.groups[i].count += e.Count
+	} else if len(d.groups) < maxGroups {
+		d.groups = append(d.groups, &group{cause, e.MessageID, e.Count})
 	}
+}
+
+func (d *digest) reported() {
+	d.total = 0
+	d.groups = nil
 }

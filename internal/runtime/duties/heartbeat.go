@@ -3,6 +3,7 @@ package duties
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,9 +35,9 @@ func Heartbeat(ctx context.Context, service *replay.Service, status func() api.R
 	}
 	var last time.Time
 	write := func(ctx context.Context) (bool, error) {
-		// A replica that has become ready, or is no longer so, says it at once.
+		// A reason that begins or ends is told at once.
 		now := status()
-		if time.Since(last) < beatEvery && (now.Trouble == "") == (beat.Status.Trouble == "") {
+		if time.Since(last) < beatEvery && slices.EqualFunc(now.Reasons, beat.Status.Reasons, sameCode) {
 			return true, nil
 		}
 		beat.Status, last = now, time.Now()
@@ -51,3 +52,5 @@ func Heartbeat(ctx context.Context, service *replay.Service, status func() api.R
 	beat.Status, beat.Stopped = api.ReplicaStatus{}, true
 	_ = query.WriteHeartbeat(ctx, c.DB, beat) // without it, the heartbeat lapses by itself
 }
+
+func sameCode(a, b api.Reason) bool { return a.Code == b.Code }

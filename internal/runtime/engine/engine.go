@@ -14,10 +14,10 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/runtime/ratelimit"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/journal"
@@ -60,9 +60,8 @@ type Config struct {
 
 	// Admitted is told of each batch of consumed records (OBS-2).
 	Admitted func(records int)
-	// Alert is told of dead letters, of failures that hold their key, and of a store that went back.
-	// It may be nil, and must not block.
-	Alert func(kind alert.Kind, messageID, reason string)
+	// Note is told of the events that are reasons, such as a dead letter. It must not block.
+	Note func(health.Event)
 }
 
 // Engine runs one integration.
@@ -71,6 +70,8 @@ type Engine struct {
 	log     *slog.Logger
 	metrics *metrics
 	writer  *writer.Writer
+	// failures follows the counts of outcomes.
+	failures health.FailureWindow
 
 	scheduler *schedule.Scheduler[laneKey, task]
 	// ranks numbers the tasks, so that the scheduler can start the oldest first.
@@ -90,7 +91,7 @@ type Engine struct {
 	session                            atomic.Pointer[session]
 	kafkaOutage, dlqOutage, readOutage outage
 	// These space the log lines on things that can happen very often.
-	retryLog, collisionLog, stallLog, retentionLog, overdueLog rate.Sometimes
+	retryLog, collisionLog, stallLog rate.Sometimes
 }
 
 const (
@@ -111,8 +112,6 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 		retryLog:     rate.Sometimes{First: 100, Interval: time.Second},
 		collisionLog: rate.Sometimes{Interval: time.Minute},
 		stallLog:     rate.Sometimes{Interval: 3 * repeatInterval},
-		retentionLog: rate.Sometimes{Interval: time.Minute},
-		overdueLog:   rate.Sometimes{Interval: time.Minute},
 	}
 	e.brake = brake.New(config.BrakePatience, e.log)
 	e.limiter = e.newLimiter()
@@ -170,12 +169,6 @@ func (e *Engine) checkStoreAgain(ctx context.Context) {
 // canPark reports whether the store has queues. It then also fences earlier owners, and
 // knows which records beyond the commit are finished.
 func (e *Engine) canPark() bool { return e.config.DB.Features().Parking }
-
-func (e *Engine) alert(kind alert.Kind, messageID, reason string) {
-	if e.config.Alert != nil {
-		e.config.Alert(kind, messageID, reason)
-	}
-}
 
 // Leads reports whether this replica owns partition 0 of the first topic. Duties that
 // need only one replica fall to it.

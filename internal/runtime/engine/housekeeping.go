@@ -1,6 +1,13 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/health"
+	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
+)
 
 const (
 	housekeepingInterval = time.Second
@@ -8,7 +15,7 @@ const (
 	backlogInterval = 5 * time.Second
 )
 
-// keepHouse tidies memory and the journal, and updates the metrics on parked messages.
+// keepHouse tidies memory and the journal, and counts the parked messages.
 // What fails here is done again in a later round, and pollDueWork reports the outage.
 func (s *session) keepHouse() {
 	var lastBacklog time.Time
@@ -23,7 +30,7 @@ func (s *session) keepHouse() {
 		if time.Since(lastBacklog) >= backlogInterval {
 			lastBacklog = time.Now()
 			s.trimProgress()
-			s.updateBacklogMetrics()
+			s.countBacklog()
 		}
 	})
 }
@@ -38,29 +45,48 @@ func (s *session) trimProgress() {
 	}
 }
 
-func (s *session) updateBacklogMetrics() {
-	e := s.engine
+// backlog is what is parked in the session's partitions.
+type backlog struct {
+	writer.Backlog
+	// retentionUsed is the share of the topic's retention that OldestByPosition has used.
+	retentionUsed float64
+}
+
+func (s *session) countBacklog() {
 	leases, _ := leasesOf(s.active())
-	backlog, err := e.writer.ReadBacklog(s.ctx, leases)
+	parked, err := s.engine.writer.ReadBacklog(s.ctx, leases)
 	if err != nil {
 		return
 	}
-	var retentionUsed float64
-	retention := s.shortestRetention()
-	if retention > 0 {
-		retentionUsed = float64(backlog.OldestByPosition) / float64(retention)
+	counted := &backlog{Backlog: parked}
+	if retention := s.shortestRetention(); retention > 0 {
+		counted.retentionUsed = float64(parked.OldestByPosition) / float64(retention)
 	}
-	e.metrics.setBacklog(backlog, retentionUsed)
-	if retentionUsed > 0.5 {
-		e.retentionLog.Do(func() {
-			e.log.Error("a message waits by its position, and over half of the topic's retention has passed: "+
-				"resend or skip what holds its key before Kafka removes it",
-				"age", backlog.OldestByPosition.String(), "retention", retention.String())
-		})
+	s.backlog.Store(counted)
+	s.engine.metrics.setBacklog(parked, counted.retentionUsed)
+}
+
+func (s *session) backlogReasons() (reasons []api.Reason) {
+	b := s.backlog.Load()
+	if b == nil {
+		return nil
 	}
-	if backlog.OverdueHandoffs > 0 {
-		e.overdueLog.Do(func() { e.log.Warn("handoffs are overdue", "count", backlog.OverdueHandoffs) })
+	// Only the first message of a queue can be snoozed.
+	if held := b.HeldKeys - b.Messages[model.WaitSnoozed]; held > 0 {
+		reasons = append(reasons, health.KeysHeld(held))
 	}
+	if b.retentionUsed > 0.5 {
+		reasons = append(reasons, health.New(api.ReasonNearRetention,
+			"A waiting message exists only in Kafka, and is %s old. Kafka removes it after %s.",
+			b.OldestByPosition.Round(time.Second), s.shortestRetention()))
+	}
+	if b.OverdueHandoffs > 0 {
+		overdue := health.New(api.ReasonHandoffOverdue,
+			"Handoffs that hold their key past their deadline: %d, the latest of them message %q.", b.OverdueHandoffs, b.LatestOverdue)
+		overdue.Subject, overdue.MessageID = b.LatestOverdue, b.LatestOverdue
+		reasons = append(reasons, overdue)
+	}
+	return reasons
 }
 
 // shortestRetention is 0 if no input topic removes records by age.

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,7 +16,7 @@ import (
 
 // metrics has no label that holds an id, a key or other message data.
 type metrics struct {
-	outcomes                                  map[delivery.Kind]prometheus.Counter
+	outcomes                                  map[delivery.Kind]*counter
 	retries, lost, fetchErrors, droppedEvents prometheus.Counter
 	rollbacks                                 prometheus.Counter
 	handlerSeconds                            prometheus.Observer
@@ -24,6 +25,29 @@ type metrics struct {
 
 	waiting                                         *prometheus.GaugeVec
 	heldKeys, oldestWaiting, overdue, retentionUsed prometheus.Gauge
+}
+
+// counter is one that the engine can read too.
+type counter struct{ atomic.Int64 }
+
+func (c *counter) Inc() { c.Add(1) }
+
+// These are the ends of a message that say whether the integration works.
+var (
+	failedKinds    = []delivery.Kind{delivery.DeadLettered, delivery.Unsupported, delivery.Gone}
+	succeededKinds = []delivery.Kind{delivery.Completed, delivery.Discarded, delivery.HandedOff}
+)
+
+// countOutcomes returns how many messages have failed, and how many have failed or succeeded.
+func (m *metrics) countOutcomes() (failed, all int64) {
+	for _, kind := range failedKinds {
+		failed += m.outcomes[kind].Load()
+	}
+	all = failed
+	for _, kind := range succeededKinds {
+		all += m.outcomes[kind].Load()
+	}
+	return failed, all
 }
 
 // latencyBuckets reach from half a millisecond to beyond the default timeout.
@@ -48,7 +72,7 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		return h
 	}
 	m := &metrics{
-		outcomes:      map[delivery.Kind]prometheus.Counter{},
+		outcomes:      map[delivery.Kind]*counter{},
 		retries:       counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
 		lost:          counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),
 		rollbacks:     counters("waybill_store_rollbacks_total", "Partitions whose writes the journal was found to have lost.").WithLabelValues(),
@@ -66,13 +90,17 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		retentionUsed: gauges("waybill_waiting_retention_used_ratio",
 			"Share of the topic's retention that the oldest record waiting by position has used.").WithLabelValues(),
 	}
-	outcomes := counters("waybill_messages_total", "Journalled outcomes. Queued, retry, braked, snoozed and handed_off are parked.", "outcome")
 	for _, kind := range []delivery.Kind{
 		delivery.Completed, delivery.Discarded, delivery.DeadLettered, delivery.Unsupported, delivery.Duplicate,
 		delivery.Superseded, delivery.Overtaken, delivery.Gone, delivery.Queued, delivery.Retry, delivery.HandedOff,
 		delivery.Snoozed, delivery.Braked,
 	} {
-		m.outcomes[kind] = outcomes.WithLabelValues(string(kind))
+		count := &counter{}
+		m.outcomes[kind] = count
+		register(prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "waybill_messages_total", Help: "Journalled outcomes. Queued, retry, braked, snoozed and handed_off are parked.",
+			ConstLabels: prometheus.Labels{"outcome": string(kind)},
+		}, func() float64 { return float64(count.Load()) }))
 	}
 	for _, class := range []journal.Class{journal.ClassReadOnly, journal.ClassPrivilege, journal.ClassSchema, journal.ClassUnavailable} {
 		m.journalErrors.WithLabelValues(string(class))
@@ -102,12 +130,10 @@ var (
 	stuckDesc    = prometheus.NewDesc("waybill_handlers_stuck", "Handlers that are running past their timeout.", nil, nil)
 	oldestDesc   = prometheus.NewDesc("waybill_oldest_unfinished_seconds", "Time since the oldest record in memory was read.", nil, nil)
 	bufferDesc   = prometheus.NewDesc("waybill_buffer_used_ratio", "Share of the memory budget in use.", nil, nil)
-	brakeDesc    = prometheus.NewDesc("waybill_brake_engaged", "1 while the brake is engaged.", nil, nil)
-	pausedDesc   = prometheus.NewDesc("waybill_paused", "1 while the integration is paused.", nil, nil)
 )
 
 func (statusCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{lagDesc, inFlightDesc, stuckDesc, oldestDesc, bufferDesc, brakeDesc, pausedDesc} {
+	for _, desc := range []*prometheus.Desc{lagDesc, inFlightDesc, stuckDesc, oldestDesc, bufferDesc} {
 		out <- desc
 	}
 }
@@ -116,19 +142,16 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	flag := map[bool]float64{true: 1}
-	status := c.engine.Status()
+	e := c.engine
 	var oldest time.Duration
-	for _, p := range status.Partitions {
-		gauge(lagDesc, float64(p.Lag), strconv.Itoa(int(p.Number)))
-		if p.Oldest != nil {
-			oldest = max(oldest, time.Since(p.Oldest.Since))
+	for _, p := range e.partitions() {
+		gauge(lagDesc, float64(p.lag().Lag), strconv.Itoa(int(p.name.number)))
+		if m := p.tasks.oldestMessage(); m != nil {
+			oldest = max(oldest, time.Since(m.arrived))
 		}
 	}
-	gauge(inFlightDesc, float64(status.Running))
-	gauge(stuckDesc, float64(len(status.Stuck)))
+	gauge(inFlightDesc, float64(e.countRunning()))
+	gauge(stuckDesc, float64(len(e.stuckHandlers())))
 	gauge(oldestDesc, oldest.Seconds())
-	gauge(bufferDesc, float64(c.engine.buffer.Used())/float64(c.engine.buffer.Budget()))
-	gauge(brakeDesc, flag[!status.Brake.Since.IsZero()])
-	gauge(pausedDesc, flag[status.Paused])
+	gauge(bufferDesc, float64(e.buffer.Used())/float64(e.buffer.Budget()))
 }

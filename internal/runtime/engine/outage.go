@@ -2,9 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -28,7 +27,27 @@ type outage struct {
 	log     *slog.Logger
 	message string
 	lines   rate.Sometimes
+
+	mu     sync.Mutex
+	streak streak
 }
+
+// streak is a run of failures of calls that something else repeats, such as the Kafka
+// client's fetches. Nothing tells us of their success: it shows only as silence.
+type streak struct {
+	latest      error
+	first, last time.Time
+	count       int
+	longestGap  time.Duration
+}
+
+const (
+	// A streak is an outage once it has leastStreak failures over streakAge. A rebalance causes fewer.
+	leastStreak = 3
+	streakAge   = 5 * time.Second
+	// streakGap ends a streak. The client backs off for up to 6 s.
+	streakGap = 15 * time.Second
+)
 
 func (o *outage) init(log *slog.Logger, message string) {
 	o.log = log
@@ -36,8 +55,39 @@ func (o *outage) init(log *slog.Logger, message string) {
 	o.lines.Interval = repeatInterval
 }
 
+// report is for the failure of a call that something else repeats.
 func (o *outage) report(err error, attributes ...any) {
+	o.logFailure(err, attributes...)
+	now := time.Now()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := &o.streak
+	if now.Sub(s.last) > streakGap {
+		*s = streak{first: now, last: now}
+	}
+	s.longestGap = max(s.longestGap, now.Sub(s.last))
+	s.latest = err
+	s.last = now
+	s.count++
+}
+
+func (o *outage) logFailure(err error, attributes ...any) {
 	o.lines.Do(func() { o.log.With(attributes...).Error(o.message, "error", contract.ErrorText(err.Error())) })
+}
+
+// failure returns the latest one while a call is being retried or a streak goes on, and else nil.
+func (o *outage) failure() error {
+	if err := o.Err(); err != nil {
+		return err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := &o.streak
+	goesOn := time.Since(s.last) < min(2*s.longestGap+time.Second, streakGap)
+	if goesOn && s.count >= leastStreak && s.last.Sub(s.first) >= streakAge {
+		return s.latest
+	}
+	return nil
 }
 
 // until retries a call, each try within timeout, for as long as ctx lasts.
@@ -47,7 +97,7 @@ func (o *outage) until(ctx context.Context, timeout time.Duration, try func(cont
 		defer cancel()
 		err := try(tryCtx)
 		if err != nil && ctx.Err() == nil {
-			o.report(err)
+			o.logFailure(err)
 		}
 		return err
 	})
@@ -67,27 +117,5 @@ func (e *Engine) observeStore() func(writer.Call) {
 			e.log.Error("the journal cannot be written; records are held back while we retry", "stage", call.Stage,
 				"error", contract.ErrorText(call.Err.Error()), "storeError", class, "sqlState", code)
 		})
-	}
-}
-
-// Ready returns why the engine cannot do its work right now, or nil.
-func (e *Engine) Ready() error {
-	name := func(service string, err error) error {
-		if err == nil {
-			return nil
-		}
-		return fmt.Errorf("%s: %w", service, err)
-	}
-	err := errors.Join(name("postgres", e.writer.Trouble()), name("postgres", e.readOutage.Err()),
-		name("kafka", e.kafkaOutage.Err()), name("dead-letter topic", e.dlqOutage.Err()))
-	switch s := e.session.Load(); {
-	case err != nil:
-		return err
-	case s == nil:
-		return name("kafka", errNotJoined)
-	case s.ctx.Err() != nil:
-		return errors.New("stopping")
-	default:
-		return name("kafka", s.membership.unconfirmed())
 	}
 }

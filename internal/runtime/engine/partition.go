@@ -40,11 +40,10 @@ type partition struct {
 	unreadable                error
 
 	// mu guards the offsets, and the setting of lease and keys.
-	mu      sync.Mutex
-	tracker *offsets.Tracker
-	commits commits
-	// logStart and logEnd are the partition's bounds in Kafka, for the lag.
-	logStart, logEnd int64
+	mu       sync.Mutex
+	tracker  *offsets.Tracker
+	commits  commits
+	progress progress
 }
 
 // newPartition starts to take the lease. from is what the group has committed, and

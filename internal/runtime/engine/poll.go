@@ -10,9 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
 
@@ -225,6 +227,7 @@ func (p *partition) reportLoss(earliest int64) {
 	p.mu.Unlock()
 	if count := earliest - from; from >= 0 && count > 0 {
 		p.engine.metrics.lost.Add(float64(count))
+		p.engine.config.Note(health.Event{Code: api.ReasonRecordsLost, Count: count})
 		p.engine.log.Error("the topic's retention removed records before they were read; resuming at the earliest that is left",
 			"partition", p.name.number, "from_offset", from, "lost", count)
 	}

@@ -3,7 +3,8 @@ package engine
 import (
 	"context"
 
-	"github.com/waybill-go/waybill/internal/runtime/alert"
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 	"github.com/waybill-go/waybill/journal/writer"
 )
@@ -26,7 +27,7 @@ func (p *partition) rewind(committed, wholeUpTo int64) (from offsets.Checkpoint,
 	e.metrics.rollbacks.Inc()
 	e.log.Error("the journal has lost writes, as after a failover to a standby that lagged; the records that it lacks are read again",
 		"partition", p.name.number, "from_offset", from.Offset, "to_offset", committed)
-	e.alert(alert.Rollback, "", "")
+	e.config.Note(health.Event{Code: api.ReasonStoreWentBack, Count: 1})
 	if from.Offset != committed {
 		p.halt()
 		p.session.goroutines.Go(func() { p.session.endOnceReady(writer.ErrWentBack) })

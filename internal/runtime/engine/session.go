@@ -47,6 +47,9 @@ type session struct {
 	drains   atomic.Int64
 	moreDue  atomic.Bool
 
+	// backlog is the latest count of the parked messages, or nil.
+	backlog atomic.Pointer[backlog]
+
 	// These are the session's side of crashWatch. reviewing orders the changes of isolating.
 	reviewing               sync.Mutex
 	isolating, culpritFound atomic.Bool

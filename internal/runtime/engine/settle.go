@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/runtime/alert"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/journal/model"
 )
@@ -161,7 +163,7 @@ func (e *Engine) announce(m *message, v delivery.Verdict, o *model.Outcome) {
 	if o.Wait != nil && o.Wait.State != model.WaitQueued && m.holdsKey() {
 		m.Notify(delivery.EventKeyHeld, v.Text)
 		if v.Kind == delivery.Retry || v.Kind == delivery.DeadLettered {
-			e.alert(alert.HeldKey, string(o.ID), v.Text)
+			e.config.Note(health.Event{Code: api.ReasonKeysHeld, Count: 1, MessageID: string(o.ID), Error: v.Text})
 		}
 	}
 	scopedAtAdmission := m.Known == nil && m.Scoped()
@@ -171,8 +173,10 @@ func (e *Engine) announce(m *message, v delivery.Verdict, o *model.Outcome) {
 			m.Logger().Warn("the message is journalled under an id of its own: another integration has its id", "journal_id", string(o.ID))
 		})
 	}
+	if slices.Contains(failedKinds, v.Kind) {
+		e.config.Note(health.Event{Code: api.ReasonMessagesFailed, Count: 1, MessageID: string(o.ID), Error: v.Text})
+	}
 	if v.Kind == delivery.DeadLettered {
-		e.alert(alert.DeadLetter, string(o.ID), v.Text)
 		e.startDeadLetterCallback(m, v)
 	}
 }

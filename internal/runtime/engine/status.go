@@ -7,98 +7,97 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/waybill-go/waybill/internal/runtime/brake"
+	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 )
 
-// Status is what this replica is doing.
-type Status struct {
-	Paused bool
-	Brake  brake.Outage
-	// Running counts the handlers that are running, and Stuck lists those past their timeout.
-	Running    int
-	Stuck      []Stall
-	Partitions []PartitionStatus
-}
-
-// PartitionStatus describes an owned partition.
-type PartitionStatus struct {
-	Number int32
-	Lag    int64
-	// Oldest is the record that has been in memory longest, or nil.
-	Oldest *Stall
-}
-
-// Stall says why a record is not finished, and what happens next.
-type Stall struct {
-	MessageID string
-	Partition int32
-	Offset    int64
-	// Key is quoted, cut short, and empty for a record without one.
-	Key   string
-	Since time.Time
-	State string
-	// Error is the latest failure, and NextTry is set if one is planned.
-	Error   string
-	NextTry time.Time
-}
-
 const (
-	// stallAge is how long a record is in memory before the log explains it.
-	stallAge = time.Minute
+	// reportedAge is how long a record is in memory before a heartbeat names it.
+	reportedAge = 10 * time.Second
+	maxStalls   = 50
 	// stuckMargin lets a handler notice its timeout.
 	stuckMargin = 250 * time.Millisecond
 	maxKeyRunes = 128
 )
 
-// Status is safe to call at any time.
-func (e *Engine) Status() Status {
-	status := Status{Paused: e.paused.Load()}
-	if outages := e.brake.Outages(); len(outages) > 0 {
-		status.Brake = outages[0]
+// Status is the heartbeat of a replica that has those reasons. It is safe to call at any time.
+func (e *Engine) Status(reasons []api.Reason) api.ReplicaStatus {
+	status := health.Status(reasons)
+	status.Running = e.countRunning()
+	status.Stalls = e.stalls(reportedAge)
+	status.Stalls = status.Stalls[:min(len(status.Stalls), maxStalls)]
+	for _, p := range e.partitions() {
+		status.Partitions = append(status.Partitions, p.lag())
 	}
-	for i := range e.workers {
-		if m := e.workers[i].running.Load(); m != nil {
-			status.Running++
-			if m.isStuck() {
-				status.Stuck = append(status.Stuck, e.explain(m))
-			}
-		}
-	}
-	if s := e.session.Load(); s != nil {
-		for _, p := range s.owned() {
-			status.Partitions = append(status.Partitions, p.status())
-		}
-	}
-	slices.SortFunc(status.Partitions, func(a, b PartitionStatus) int { return cmp.Compare(a.Number, b.Number) })
 	return status
 }
 
-func (p *partition) status() PartitionStatus {
-	p.mu.Lock()
-	status := PartitionStatus{Number: p.name.number, Lag: max(0, p.logEnd-max(p.logStart, p.tracker.Watermark()))}
-	p.mu.Unlock()
-	if oldest := p.tasks.oldestMessage(); oldest != nil {
-		status.Oldest = new(p.engine.explain(oldest))
+// partitions returns the owned ones, in order.
+func (e *Engine) partitions() []*partition {
+	s := e.session.Load()
+	if s == nil {
+		return nil
 	}
-	return status
+	owned := s.owned()
+	slices.SortFunc(owned, func(a, b *partition) int { return cmp.Compare(a.name.number, b.name.number) })
+	return owned
+}
+
+func (e *Engine) countRunning() (running int) {
+	for i := range e.workers {
+		if e.workers[i].running.Load() != nil {
+			running++
+		}
+	}
+	return running
+}
+
+// stuckHandlers describes the messages whose handler runs past its timeout. One that waits
+// for the journal is not stuck.
+func (e *Engine) stuckHandlers() (stalls []api.Stall) {
+	for i := range e.workers {
+		if m := e.workers[i].running.Load(); m != nil && m.isStuck() {
+			stalls = append(stalls, e.explain(m))
+		}
+	}
+	return stalls
 }
 
 func (m *message) isStuck() bool {
 	started := m.handlerStarted.Load()
-	return started != 0 && time.Since(time.Unix(0, started)) > m.Route.Timeout+stuckMargin
+	return started != 0 && time.Since(time.Unix(0, started)) > m.Route.Timeout+stuckMargin && m.partition.engine.writer.Trouble() == nil
 }
 
-func (e *Engine) explain(m *message) Stall {
-	stall := Stall{MessageID: m.Envelope.MessageID, Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived}
+// stalls describes the stuck handlers, and each partition's oldest record if it has been in memory that long.
+func (e *Engine) stalls(age time.Duration) []api.Stall {
+	stalls := e.stuckHandlers()
+	for _, p := range e.partitions() {
+		if m := p.tasks.oldestMessage(); m != nil && time.Since(m.arrived) > age && !m.isStuck() {
+			stalls = append(stalls, e.explain(m))
+		}
+	}
+	return stalls
+}
+
+// explain says why a record is not finished, and what happens next.
+func (e *Engine) explain(m *message) api.Stall {
+	stall := api.Stall{
+		MessageID: contract.StorableText(m.Envelope.MessageID, contract.MaxErrorBytes),
+		Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived,
+	}
 	if m.Record.Key != nil {
 		stall.Key = fmt.Sprintf("%."+strconv.Itoa(maxKeyRunes)+"q", m.Record.Key)
 	}
 	w := m.waitsFor.Load()
 	if w != nil {
-		stall.State, stall.Error, stall.NextTry = w.what, w.failure, w.until
+		stall.State, stall.Error = w.what, w.failure
+		if !w.until.IsZero() {
+			stall.NextTry = new(w.until)
+		}
 	}
 	switch isDue := w == nil || !w.until.IsZero() && time.Now().After(w.until); {
-	case m.isStuck() && e.writer.Trouble() == nil:
+	case m.isStuck():
 		stall.State = fmt.Sprintf("is stuck: its handler ignores the timeout of %s, and keeps the key until it returns", m.Route.Timeout)
 	case m.handlerStarted.Load() != 0:
 		stall.State = "is running"
@@ -108,33 +107,31 @@ func (e *Engine) explain(m *message) Stall {
 	default:
 		stall.State = "waits for its key or for a free handler"
 	}
-	if err := e.Ready(); err != nil {
-		stall.State += "; " + err.Error()
+	if outages := e.outages(); len(outages) > 0 {
+		stall.State += fmt.Sprintf("; the replica is not ready (%s)", outages[0].Code)
 	}
 	return stall
 }
 
+// reportStalls logs what a reason leaves out: the key of each record that takes long.
 func (s *session) reportStalls() {
-	status := s.engine.Status()
-	stalls := status.Stuck
-	for _, p := range status.Partitions {
-		if p.Oldest != nil && time.Since(p.Oldest.Since) > stallAge && !status.Paused &&
-			!slices.ContainsFunc(status.Stuck, func(s Stall) bool { return s.Partition == p.Number && s.Offset == p.Oldest.Offset }) {
-			stalls = append(stalls, *p.Oldest)
-		}
+	e := s.engine
+	stalls := e.stuckHandlers()
+	if !e.paused.Load() {
+		stalls = e.stalls(health.StuckAfter)
 	}
 	if len(stalls) == 0 {
 		return
 	}
-	s.engine.stallLog.Do(func() {
+	e.stallLog.Do(func() {
 		for _, stall := range stalls {
-			line := s.engine.log.With("message_id", stall.MessageID, "key", stall.Key, "partition", stall.Partition,
+			line := e.log.With("message_id", stall.MessageID, "key", stall.Key, "partition", stall.Partition,
 				"offset", stall.Offset, "age", time.Since(stall.Since).Round(time.Second).String())
 			if stall.Error != "" {
 				line = line.With("error", stall.Error)
 			}
-			if !stall.NextTry.IsZero() {
-				line = line.With("next_try", stall.NextTry)
+			if stall.NextTry != nil {
+				line = line.With("next_try", *stall.NextTry)
 			}
 			line.Warn("a record holds back its partition's offset", "state", stall.State)
 		}

@@ -78,21 +78,3 @@ func (s *session) watchTopics() {
 		_ = e.kafkaOutage.until(s.ctx, callTimeout, check) // it fails only as the session ends
 	})
 }
-
-func (s *session) readBounds(ctx context.Context) error {
-	c := &s.engine.config
-	starts, err := c.Broker.Admin().ListStartOffsets(ctx, c.Topics...)
-	if err != nil {
-		return err
-	}
-	ends, err := c.Broker.Admin().ListCommittedOffsets(ctx, c.Topics...)
-	for _, p := range s.owned() {
-		start, _ := starts.Lookup(p.name.topic, p.name.number)
-		if end, found := ends.Lookup(p.name.topic, p.name.number); found && end.Err == nil {
-			p.mu.Lock()
-			p.logStart, p.logEnd = start.Offset, end.Offset
-			p.mu.Unlock()
-		}
-	}
-	return err
-}
