@@ -56,4 +56,6 @@ type Wait struct {
 	ExternalJobID string
 	// Tries is the number of tries spent.
 	Tries int
+	// DeadLetter means that at its turn it is not run, but dead-lettered with Reason.
+	DeadLetter bool
 }

@@ -218,6 +218,7 @@ func (w *Writer) parkedColumns() []sqlbuild.Column[*submission] {
 		sqlbuild.IntColumn("due_micros", func(o *submission) int64 { return o.Wait.Due.Microseconds() }),
 		sqlbuild.TextColumn("reason", func(o *submission) string { return o.ownText(o.Wait.Reason) }),
 		sqlbuild.TextColumn("job_id", func(o *submission) string { return o.ownText(o.Wait.ExternalJobID) }),
+		sqlbuild.BoolColumn("dead_letter", func(o *submission) bool { return o.Wait.DeadLetter }),
 		sqlbuild.IntColumn("tries", func(o *submission) int { return o.Wait.Tries }),
 		sqlbuild.TextColumn("steps", stepsJSON),
 		sqlbuild.UUIDColumn("topic_id", func(o *submission) uuid.UUID { return o.Record.TopicID }),
@@ -245,7 +246,8 @@ func (w *Writer) addParked(s *sqlbuild.Statement, rows []*submission, after stri
 		INSERT INTO waybill_waiting AS t (partition_id, lane, seq, message_id, %[1]s, %[2]s)
 		SELECT partition_id, lane, seq, message_id, attempt, state,
 			CASE WHEN state IN ('retrying', 'snoozed') OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
-			CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
+			CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''),
+			CASE WHEN NOT dead_letter THEN NULL WHEN erased THEN 'The message failed.' ELSE nullif(reason, '') END, tries,
 			CASE WHEN erased THEN '[]' ELSE steps END::jsonb,
 			topic_id, kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
 			CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,

@@ -4,21 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// startDeadLetter waits, in the worker, only if too many dead letters are under way already.
+// A dead letter that is parked is tried again after a time between these.
+const shortestDLQWait, longestDLQWait = 2 * time.Second, time.Minute
+
+// startDeadLetter frees the worker, whatever state the DLQ is in.
 func (e *Engine) startDeadLetter(m *message, v delivery.Verdict) {
-	select {
-	case e.deadLetters <- struct{}{}:
-		e.detach(m, func() { e.deadLetter(m, v) })
-	case <-m.partition.running.Done():
-		e.abandon(m)
-	}
+	e.detach(m, func() { e.deadLetter(m, v) })
 }
 
 // deadLetter publishes to the DLQ, and submits the outcome once that is acknowledged (DLQ-1).
@@ -26,17 +26,54 @@ func (e *Engine) deadLetter(m *message, v delivery.Verdict) {
 	p := m.partition
 	m.waitsFor.Store(&wait{what: "waits for the DLQ to take it", failure: v.Text})
 	letter := m.DeadLetter(v)
-	err := e.dlqOutage.until(p.running, 2*broker.PublishTimeout, func(ctx context.Context) error {
-		if err := p.Confirm(ctx); err != nil {
-			return err
+	var sent, parks bool
+	err := backoff.Until(p.running, func() (err error) {
+		sent, err = e.dlqOutage.try(p.running, func() error {
+			if err := p.Confirm(p.running); err != nil {
+				p.cancelHandlers() // the partition is lost, which is no failure of the DLQ
+				return err
+			}
+			ctx, cancel := context.WithTimeout(p.running, 2*broker.PublishTimeout)
+			defer cancel()
+			return e.publishDeadLetter(ctx, letter, m.UnreadBytes > 0)
+		})
+		parks = err != nil && p.running.Err() == nil && e.mustParkDeadLetter(m)
+		if parks {
+			return nil
 		}
-		return e.publishDeadLetter(ctx, letter, m.UnreadBytes > 0)
+		return err
 	})
-	<-e.deadLetters
-	if err != nil {
+	switch {
+	case err != nil:
 		e.abandon(m)
-		return
+	case parks:
+		e.parkDeadLetter(m, v, sent)
+	default:
+		e.submitDeadLetter(m, v)
 	}
+}
+
+// mustParkDeadLetter reports whether a dead letter that was refused is to wait in Postgres. As a
+// rule it waits in memory, and holds back the offset (DLQ-5). But it must not keep other keys
+// from being polled, or other queues from being drained.
+func (e *Engine) mustParkDeadLetter(m *message) bool {
+	return e.canPark() && m.UnreadBytes == 0 && (m.position != nil || e.buffer.Used() > e.buffer.Budget()/4)
+}
+
+// parkDeadLetter has the message dead-lettered later, without another run. One that was sent
+// comes back soon, as the next probe. The others wait longer as the outage lasts, since each
+// return costs a write.
+func (e *Engine) parkDeadLetter(m *message, v delivery.Verdict, sent bool) {
+	v.Kind = delivery.Retry
+	v.Wait = shortestDLQWait
+	if !sent {
+		v.Wait = min(max(e.dlqOutage.age()/2, shortestDLQWait), longestDLQWait)
+	}
+	m.awaitsDLQ = true
+	e.submit(m, v, model.WaitRetrying)
+}
+
+func (e *Engine) submitDeadLetter(m *message, v delivery.Verdict) {
 	m.Logger().Error("the message is dead-lettered", "error", v.Text, "tries", m.TriesUsed)
 	state := notParked
 	if e.config.Plan.HoldKey && m.holdsKey() {

@@ -83,31 +83,26 @@ type Engine struct {
 	limiter    *ratelimit.Limiter // nil without a rate limit
 	paused     atomic.Bool
 	workers    []worker
-	// deadLetters has an element for each goroutine that waits for the DLQ, which bounds them.
-	deadLetters chan struct{}
 	// background owns the goroutines of tasks that have left their worker.
 	background goroutineGroup
 
-	session                            atomic.Pointer[session]
-	kafkaOutage, dlqOutage, readOutage outage
+	session                 atomic.Pointer[session]
+	kafkaOutage, readOutage outage
+	dlqOutage               dlqOutage
 	// These space the log lines on things that can happen very often.
 	retryLog, collisionLog, stallLog rate.Sometimes
 }
 
-const (
-	maxPendingDeadLetters = 1024
-	rejoinPause           = 250 * time.Millisecond
-)
+const rejoinPause = 250 * time.Millisecond
 
 // New makes an Engine and registers its metrics. Run must follow.
 func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	e := &Engine{
-		config:      config,
-		log:         config.Plan.Logger,
-		scheduler:   schedule.New[laneKey, task](),
-		buffer:      buffer.New(config.BufferBytes, config.BufferRecords),
-		workers:     make([]worker, config.Concurrency),
-		deadLetters: make(chan struct{}, maxPendingDeadLetters),
+		config:    config,
+		log:       config.Plan.Logger,
+		scheduler: schedule.New[laneKey, task](),
+		buffer:    buffer.New(config.BufferBytes, config.BufferRecords),
+		workers:   make([]worker, config.Concurrency),
 
 		retryLog:     rate.Sometimes{First: 100, Interval: time.Second},
 		collisionLog: rate.Sometimes{Interval: time.Minute},
@@ -116,7 +111,7 @@ func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	e.brake = brake.New(config.BrakePatience, e.log)
 	e.limiter = e.newLimiter()
 	e.kafkaOutage.init(e.log, "Kafka is not usable; retrying")
-	e.dlqOutage.init(e.log, "the DLQ does not take a dead letter; its key waits while we retry")
+	e.dlqOutage.init(e.log)
 	e.readOutage.init(e.log, "the journal does not answer; retrying")
 	config.Journal.Observe = e.observeStore()
 	e.writer = writer.New(config.DB, config.Journal)

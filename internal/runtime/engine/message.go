@@ -50,6 +50,8 @@ type message struct {
 	// preset is the verdict on a message that must not run, such as one whose record is
 	// gone. Its Kind is empty otherwise.
 	preset delivery.Verdict
+	// awaitsDLQ means that it is being parked with its verdict, because the DLQ does not take it.
+	awaitsDLQ bool
 	// refreshedAt is when its facts were last read again.
 	refreshedAt time.Time
 	// notOvertaken means that its key was found to have no newer completed message.

@@ -111,7 +111,7 @@ func (e *Engine) messageFromQueue(f *queueFetch, parked *writer.Parked, gone boo
 		m.preset = delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(
 			"The record waited by its position, and Kafka no longer holds it (record %s)", parked.Record.Position)}
 		m.Logger().Error("a waiting message is lost", "error", m.preset.Text)
-	case parked.DeadLetterError != "": // a handoff that has failed
+	case parked.DeadLetterError != "": // a handoff that has failed, or a dead letter that the DLQ refused
 		m.preset = m.Reject(errors.New(parked.DeadLetterError))
 	}
 	return m

@@ -40,7 +40,7 @@ func (e *Engine) outages() (reasons []api.Reason) {
 	if err := errors.Join(e.writer.Trouble(), e.readOutage.Err()); err != nil {
 		reasons = append(reasons, health.Failure(api.ReasonPostgresUnavailable, err))
 	}
-	if err := e.dlqOutage.Err(); err != nil {
+	if err := e.dlqOutage.failure(); err != nil {
 		reasons = append(reasons, health.Failure(api.ReasonDLQUnavailable, err))
 	}
 	kafkaErr := e.kafkaOutage.failure()

@@ -111,7 +111,10 @@ func (m *message) park(v delivery.Verdict, state model.WaitState) *model.Wait {
 	seq := m.partition.keys.Hold(parking.Arrival{
 		Lane: m.queue, Position: m.position, Offset: m.Record.Offset, FromInbox: m.source == fromInbox,
 	})
-	return &model.Wait{Lane: m.queue, Seq: seq, State: state, Due: v.Wait, Reason: v.Text, ExternalJobID: v.JobID, Tries: m.TriesUsed}
+	return &model.Wait{
+		Lane: m.queue, Seq: seq, State: state, Due: v.Wait, Reason: v.Text, ExternalJobID: v.JobID, Tries: m.TriesUsed,
+		DeadLetter: m.awaitsDLQ,
+	}
 }
 
 // written is told that an outcome is durable, or never will be. It runs on the journal's

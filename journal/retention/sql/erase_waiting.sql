@@ -6,6 +6,6 @@
 
 UPDATE waybill_waiting w
 SET by_position = true, record_key = NULL, headers = NULL, record_value = NULL, reason = NULL,
-    steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The outside job failed.' END
+    steps_json = '[]', verdict = CASE WHEN verdict IS NOT NULL THEN 'The message failed.' END
 WHERE message_id = ANY($1)
     AND (SELECT p.integration FROM waybill_partition p WHERE p.partition_id = w.partition_id) = $2

@@ -4,19 +4,20 @@
 -- Parameters: $1 bigint[], $2 bigint[], $3 bigint[], $4 bigint[], $5 bigint[], $6 text[], $7 text, $8 text[],
 --     $9 text[], $10 bigint[], $11 text[], $12 text[], $13 text[], $14 bigint[], $15 uuid[], $16 bigint[],
 --     $17 bigint[], $18 uuid[], $19 bigint[], $20 text[], $21 bigint[], $22 uuid[], $23 bigint[], $24 text[],
---     $25 bigint[], $26 text[], $27 bigint[], $28 text[], $29 text[], $30 bigint[], $31 text[], $32 uuid[],
---     $33 bigint[], $34 timestamptz[], $35 bigint[], $36 boolean[], $37 bytea[], $38 boolean[], $39 bytea[],
---     $40 bytea[], $41 bigint[], $42 text[], $43 uuid[], $44 text[], $45 text[], $46 bigint[], $47 text[],
---     $48 text[], $49 text, $50 text[], $51 bytea, $52 text[], $53 text[], $54 bigint[], $55 boolean[],
---     $56 text[], $57 text[], $58 text[], $59 text[], $60 bigint[], $61 text[], $62 text[], $63 bigint[],
---     $64 bigint[], $65 text[], $66 text[], $67 timestamptz[], $68 bigint[], $69 bigint[], $70 text, $71 text
+--     $25 bigint[], $26 text[], $27 bigint[], $28 text[], $29 text[], $30 boolean[], $31 bigint[], $32 text[],
+--     $33 uuid[], $34 bigint[], $35 timestamptz[], $36 bigint[], $37 boolean[], $38 bytea[], $39 boolean[],
+--     $40 bytea[], $41 bytea[], $42 bigint[], $43 text[], $44 uuid[], $45 text[], $46 text[], $47 bigint[],
+--     $48 text[], $49 text[], $50 text, $51 text[], $52 bytea, $53 text[], $54 text[], $55 bigint[],
+--     $56 boolean[], $57 text[], $58 text[], $59 text[], $60 text[], $61 bigint[], $62 text[], $63 text[],
+--     $64 bigint[], $65 bigint[], $66 text[], $67 text[], $68 timestamptz[], $69 bigint[], $70 bigint[],
+--     $71 text, $72 text
 PREPARE outcome_all_1 (bigint[], bigint[], bigint[], bigint[], bigint[], text[], text, text[], text[],
     bigint[], text[], text[], text[], bigint[], uuid[], bigint[], bigint[], uuid[], bigint[], text[],
-    bigint[], uuid[], bigint[], text[], bigint[], text[], bigint[], text[], text[], bigint[], text[], uuid[],
-    bigint[], timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[], bigint[], text[],
-    uuid[], text[], text[], bigint[], text[], text[], text, text[], bytea, text[], text[], bigint[],
-    boolean[], text[], text[], text[], text[], bigint[], text[], text[], bigint[], bigint[], text[], text[],
-    timestamptz[], bigint[], bigint[], text, text) AS
+    bigint[], uuid[], bigint[], text[], bigint[], text[], bigint[], text[], text[], boolean[], bigint[],
+    text[], uuid[], bigint[], timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[],
+    bigint[], text[], uuid[], text[], text[], bigint[], text[], text[], text, text[], bytea, text[], text[],
+    bigint[], boolean[], text[], text[], text[], text[], bigint[], text[], text[], bigint[], bigint[], text[],
+    text[], timestamptz[], bigint[], bigint[], text, text) AS
 WITH share AS (
     SELECT *
     FROM (
@@ -80,9 +81,12 @@ parked AS (
     SELECT partition_id, lane, seq, message_id, attempt, state,
         CASE
             WHEN state IN ('retrying', 'snoozed') OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
-        CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
-        CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id, kafka_offset,
-        coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
+        CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''),
+        CASE
+            WHEN NOT dead_letter THEN NULL
+            WHEN erased THEN 'The message failed.'
+            ELSE nullif(reason, '') END, tries, CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id,
+        kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
         CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
         CASE WHEN NOT erased THEN record_value END
     FROM (
@@ -95,11 +99,11 @@ parked AS (
         FROM (
             SELECT unnest($21) AS partition_id, unnest($22) AS lane, unnest($23) AS seq,
                 unnest($24) AS message_id, unnest($25) AS attempt, unnest($26) AS state,
-                unnest($27) AS due_micros, unnest($28) AS reason, unnest($29) AS job_id, unnest($30) AS tries,
-                unnest($31) AS steps, unnest($32) AS topic_id, unnest($33) AS kafka_offset,
-                unnest($34) AS record_timestamp, unnest($35) AS record_size, unnest($36) AS by_position,
-                unnest($37) AS record_key, unnest($38) AS lacks_headers, unnest($39) AS headers,
-                unnest($40) AS record_value
+                unnest($27) AS due_micros, unnest($28) AS reason, unnest($29) AS job_id,
+                unnest($30) AS dead_letter, unnest($31) AS tries, unnest($32) AS steps,
+                unnest($33) AS topic_id, unnest($34) AS kafka_offset, unnest($35) AS record_timestamp,
+                unnest($36) AS record_size, unnest($37) AS by_position, unnest($38) AS record_key,
+                unnest($39) AS lacks_headers, unnest($40) AS headers, unnest($41) AS record_value
         ) r
     ) given
     WHERE (SELECT count(*) FROM fence) >= 0
@@ -141,11 +145,11 @@ held AS (
 ),
 consumed AS (
     DELETE FROM waybill_inbox
-    WHERE seq = ANY($41) AND message_id = ANY($42) AND (SELECT count(*) FROM fence) >= 0
+    WHERE seq = ANY($42) AND message_id = ANY($43) AND (SELECT count(*) FROM fence) >= 0
 ),
 withdrawal AS (
     SELECT *
-    FROM (SELECT unnest($43) AS replay_id, unnest($44) AS error) r
+    FROM (SELECT unnest($44) AS replay_id, unnest($45) AS error) r
     WHERE (SELECT count(*) FROM fence) >= 0
 ),
 withdrawn AS (
@@ -157,7 +161,7 @@ withdrawn AS (
 gone AS (
     SELECT *
     FROM (
-        SELECT unnest($45) AS message_id, unnest($46) AS attempt, unnest($47) AS mark, unnest($48) AS reason
+        SELECT unnest($46) AS message_id, unnest($47) AS attempt, unnest($48) AS mark, unnest($49) AS reason
     ) r
     WHERE (SELECT count(*) FROM fence) >= 0
 ),
@@ -177,22 +181,22 @@ gone_logs AS (
 ),
 changed AS (
     INSERT INTO waybill_changed (integration, message_ids)
-    VALUES ($49, $50)
+    VALUES ($50, $51)
 ),
 given AS (
     SELECT *,
         r.message_id = ANY(ARRAY(
             SELECT message_id
             FROM waybill_message
-            WHERE erased_at IS NOT NULL AND message_id = ANY($52)
+            WHERE erased_at IS NOT NULL AND message_id = ANY($53)
         )) AS erased
     FROM (
-        SELECT unnest($53) AS message_id, unnest($54) AS attempt, unnest($55) AS latest,
-            unnest($56) AS correlation_id, unnest($57) AS content_type, unnest($58) AS source_system,
-            unnest($59) AS target_system, unnest($60) AS schema_version, unnest($61) AS status,
-            unnest($62) AS error, unnest($63) AS retries, unnest($64) AS max_retries, unnest($65) AS steps,
-            unnest($66) AS withheld, unnest($67) AS expiry, unnest($68) AS payload_at,
-            unnest($69) AS payload_size
+        SELECT unnest($54) AS message_id, unnest($55) AS attempt, unnest($56) AS latest,
+            unnest($57) AS correlation_id, unnest($58) AS content_type, unnest($59) AS source_system,
+            unnest($60) AS target_system, unnest($61) AS schema_version, unnest($62) AS status,
+            unnest($63) AS error, unnest($64) AS retries, unnest($65) AS max_retries, unnest($66) AS steps,
+            unnest($67) AS withheld, unnest($68) AS expiry, unnest($69) AS payload_at,
+            unnest($70) AS payload_size
     ) r
 ),
 outcome AS (
@@ -209,12 +213,12 @@ attempts AS (
         source_system, target_system, occurred_at, payload_deleted_at, status, error, schema_version,
         auto_redelivered, auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage,
         payload_bytes, payload_expires_at, replayable, replay_disabled_reason, attempt, route_id, steps_json)
-    SELECT message_id, $70, correlation_id, content_type, source_system, target_system, now(),
+    SELECT message_id, $71, correlation_id, content_type, source_system, target_system, now(),
         CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
         nullif(retries, 0), nullif(max_retries, 0), payload_size,
         CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
-        CASE WHEN withheld IS NULL THEN substr($51, payload_at::int, payload_size::int) END,
-        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, $71, steps::jsonb
+        CASE WHEN withheld IS NULL THEN substr($52, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, $72, steps::jsonb
     FROM outcome
     WHERE (SELECT count(*) FROM fence) >= 0
     ON CONFLICT (message_id, attempt) DO UPDATE
@@ -247,11 +251,11 @@ logs AS (
         target_system, occurred_at, payload_deleted_at, status, error, schema_version, auto_redelivered,
         auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage, payload_bytes,
         payload_expires_at, replayable, replay_disabled_reason, last_attempt, updated_at)
-    SELECT message_id, $70, correlation_id, content_type, source_system, target_system, now(),
+    SELECT message_id, $71, correlation_id, content_type, source_system, target_system, now(),
         CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
         nullif(retries, 0), nullif(max_retries, 0), payload_size,
         CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
-        CASE WHEN withheld IS NULL THEN substr($51, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN substr($52, payload_at::int, payload_size::int) END,
         CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, now()
     FROM outcome
     WHERE latest AND (SELECT count(*) FROM attempts) >= 0

@@ -3,11 +3,11 @@
 
 -- Parameters: $1 bigint[], $2 bigint[], $3 bigint[], $4 bigint[], $5 bigint[], $6 text[], $7 text[],
 --     $8 bigint[], $9 uuid[], $10 bigint[], $11 text[], $12 bigint[], $13 text[], $14 bigint[], $15 text[],
---     $16 text[], $17 bigint[], $18 text[], $19 uuid[], $20 bigint[], $21 timestamptz[], $22 bigint[],
---     $23 boolean[], $24 bytea[], $25 boolean[], $26 bytea[], $27 bytea[]
+--     $16 text[], $17 boolean[], $18 bigint[], $19 text[], $20 uuid[], $21 bigint[], $22 timestamptz[],
+--     $23 bigint[], $24 boolean[], $25 bytea[], $26 boolean[], $27 bytea[], $28 bytea[]
 PREPARE outcome_parked_1 (bigint[], bigint[], bigint[], bigint[], bigint[], text[], text[], bigint[], uuid[],
-    bigint[], text[], bigint[], text[], bigint[], text[], text[], bigint[], text[], uuid[], bigint[],
-    timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[]) AS
+    bigint[], text[], bigint[], text[], bigint[], text[], text[], boolean[], bigint[], text[], uuid[],
+    bigint[], timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[]) AS
 WITH share AS (
     SELECT *
     FROM (
@@ -37,9 +37,12 @@ parked AS (
     SELECT partition_id, lane, seq, message_id, attempt, state,
         CASE
             WHEN state IN ('retrying', 'snoozed') OR due_micros > 0 THEN now() + due_micros * interval '1 microsecond' END,
-        CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''), NULL, tries,
-        CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id, kafka_offset,
-        coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
+        CASE WHEN NOT erased THEN nullif(reason, '') END, nullif(job_id, ''),
+        CASE
+            WHEN NOT dead_letter THEN NULL
+            WHEN erased THEN 'The message failed.'
+            ELSE nullif(reason, '') END, tries, CASE WHEN erased THEN '[]' ELSE steps END::jsonb, topic_id,
+        kafka_offset, coalesce(record_timestamp, now()), record_size, by_position OR erased, lacks_headers,
         CASE WHEN NOT erased THEN record_key END, CASE WHEN NOT erased THEN headers END,
         CASE WHEN NOT erased THEN record_value END
     FROM (
@@ -52,11 +55,11 @@ parked AS (
         FROM (
             SELECT unnest($8) AS partition_id, unnest($9) AS lane, unnest($10) AS seq,
                 unnest($11) AS message_id, unnest($12) AS attempt, unnest($13) AS state,
-                unnest($14) AS due_micros, unnest($15) AS reason, unnest($16) AS job_id, unnest($17) AS tries,
-                unnest($18) AS steps, unnest($19) AS topic_id, unnest($20) AS kafka_offset,
-                unnest($21) AS record_timestamp, unnest($22) AS record_size, unnest($23) AS by_position,
-                unnest($24) AS record_key, unnest($25) AS lacks_headers, unnest($26) AS headers,
-                unnest($27) AS record_value
+                unnest($14) AS due_micros, unnest($15) AS reason, unnest($16) AS job_id,
+                unnest($17) AS dead_letter, unnest($18) AS tries, unnest($19) AS steps,
+                unnest($20) AS topic_id, unnest($21) AS kafka_offset, unnest($22) AS record_timestamp,
+                unnest($23) AS record_size, unnest($24) AS by_position, unnest($25) AS record_key,
+                unnest($26) AS lacks_headers, unnest($27) AS headers, unnest($28) AS record_value
         ) r
     ) given
     WHERE (SELECT count(*) FROM fence) >= 0
