@@ -39,10 +39,13 @@ type Config struct {
 	Admin    admin.Settings
 	Alerts   AlertConfig
 
-	// InputTopic defaults to bip.<Name>.in, and DLQTopic to bip.message.dlq.
-	InputTopic string `env:"APP_KAFKA_INPUT_TOPIC"`
-	DLQTopic   string `env:"APP_KAFKA_DLQ_TOPIC"`
-	// ResendTopicPattern has %s for Name. The default is InputTopic.
+	// InputTopic is a topic, or several with commas between them. It defaults to bip.<Name>.in.
+	// InputPattern is a regular expression in its place, which must match a topic's whole name.
+	InputTopic   string `env:"APP_KAFKA_INPUT_TOPIC"`
+	InputPattern string `env:"WAYBILL_INPUT_PATTERN"`
+	// DLQTopic defaults to bip.message.dlq.
+	DLQTopic string `env:"APP_KAFKA_DLQ_TOPIC"`
+	// ResendTopicPattern has %s for Name. By default a resend goes back to where its message came from.
 	ResendTopicPattern string `env:"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"`
 	// Group is the consumer group. The default is Name.
 	Group string `env:"WAYBILL_GROUP_ID"`

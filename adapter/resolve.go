@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
 )
@@ -64,24 +65,29 @@ func (c *Config) resolveNames(problems *setting.Problems) {
 			problems.Addf(variable, "gives the topic %.260q, and %s", name, topicname.Rule)
 		}
 	}
-	if c.InputTopic == "" {
-		c.InputTopic = topicname.Input(c.Name)
-		topic("APP_NAME", c.InputTopic)
-	} else {
-		topic("APP_KAFKA_INPUT_TOPIC", c.InputTopic)
-	}
 	c.DLQTopic = cmp.Or(c.DLQTopic, topicname.DLQ)
 	topic("APP_KAFKA_DLQ_TOPIC", c.DLQTopic)
-	if c.DLQTopic == c.InputTopic {
-		problems.Add("APP_KAFKA_DLQ_TOPIC", "is the input topic, so every dead letter would be handled again")
-	}
+	c.InputTopic = strings.Join(c.parseInputs(problems).Names(), ",")
 	if c.ResendTopicPattern != "" {
 		topic("BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN", c.resendTopic())
 	}
 }
 
+func (c *Config) parseInputs(problems *setting.Problems) inputs.Set {
+	return inputs.Parse(problems, c.Name, c.InputTopic, c.InputPattern, c.DLQTopic)
+}
+
+// inputs is for a Config that has been resolved.
+func (c *Config) inputs() inputs.Set { return c.parseInputs(new(setting.Problems)) }
+
+// resendTopic is the topic that the resend pattern names, or else the only input, or else "".
 func (c *Config) resendTopic() string {
-	return cmp.Or(strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), c.InputTopic)
+	return cmp.Or(strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), c.inputs().Only())
+}
+
+// resendsElsewhere reports whether resends go to a topic that the integration does not read.
+func (c *Config) resendsElsewhere() bool {
+	return c.ResendTopicPattern != "" && !c.inputs().Has(c.resendTopic())
 }
 
 func (c *Config) resolveHandling(problems *setting.Problems) {
@@ -102,7 +108,7 @@ func (c *Config) resolveHandling(problems *setting.Problems) {
 	if c.OnFailure == holdKey && c.Ordering == string(engine.Unordered) {
 		problems.Add("WAYBILL_ON_FAILURE", "is hold-key, but with WAYBILL_ORDERING=none there is no order to hold")
 	}
-	if c.OnFailure == holdKey && c.resendTopic() != c.InputTopic {
+	if c.OnFailure == holdKey && c.resendsElsewhere() {
 		problems.Add("WAYBILL_ON_FAILURE", "is hold-key, but BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN "+
 			"sends resends elsewhere than the input topic, so they could not release a key")
 	}

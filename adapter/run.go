@@ -146,7 +146,7 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
 			Keys: a.composer.Keys,
 		},
-		Topics: []string{c.InputTopic}, DLQTopic: c.DLQTopic, Group: c.Group,
+		Topics: c.inputs().Names(), DLQTopic: c.DLQTopic, Group: c.Group,
 		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,
 		BufferBytes: c.BufferBytes, BufferRecords: c.BufferRecords, ParkAfter: c.ParkAfter,
 		SessionTimeout: c.SessionTimeout, DrainTimeout: c.DrainTimeout, Admitted: running.traffic.admitted,
@@ -160,10 +160,10 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 		return err
 	}
 	running.engine.Store(e)
-	if c.resendTopic() != c.InputTopic {
+	if c.resendsElsewhere() {
 		a.logger.Warn("resends go to another topic than the one this integration reads", "resend_topic", c.resendTopic())
 	}
-	a.logger.Info("consuming", "topic", c.InputTopic, "group", c.Group, "payload_mode", c.PayloadMode,
+	a.logger.Info("consuming", "topic", c.inputs().String(), "group", c.Group, "payload_mode", c.PayloadMode,
 		"ordering", c.Ordering, "concurrency", c.Concurrency, "on_failure", c.OnFailure)
 
 	ctx, cancel := context.WithCancel(ctx)

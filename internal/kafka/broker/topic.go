@@ -34,11 +34,15 @@ type Topic struct {
 // Topic describes a topic, or returns an error if there is no such topic.
 func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	metadata, clusterID, err := c.metadata(ctx, name)
+	return topicOf(metadata, clusterID), err
+}
+
+func topicOf(metadata kmsg.MetadataResponseTopic, clusterID string) Topic {
 	leaders := map[int32]bool{}
 	for _, p := range metadata.Partitions {
 		leaders[p.Leader] = true
 	}
-	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, len(leaders)}, err
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, len(leaders)}
 }
 
 // Recreated reports whether two ids of one topic name are those of different
@@ -63,13 +67,18 @@ func (c *Client) metadata(ctx context.Context, topic string) (_ kmsg.MetadataRes
 	if len(response.Topics) > 0 {
 		metadata = response.Topics[0]
 	}
-	if err := kerr.ErrorForCode(metadata.ErrorCode); err != nil {
-		return metadata, "", fmt.Errorf("topic %s: %w", topic, err)
+	return metadata, *cmp.Or(response.ClusterID, new("")), problemOf(topic, metadata)
+}
+
+func problemOf(topic string, metadata kmsg.MetadataResponseTopic) error {
+	err := kerr.ErrorForCode(metadata.ErrorCode)
+	if err == nil && len(metadata.Partitions) == 0 {
+		err = kerr.LeaderNotAvailable
 	}
-	if len(metadata.Partitions) == 0 {
-		return metadata, "", fmt.Errorf("topic %s: %w", topic, kerr.LeaderNotAvailable)
+	if err != nil {
+		return fmt.Errorf("topic %s: %w", topic, err)
 	}
-	return metadata, *cmp.Or(response.ClusterID, new("")), nil
+	return nil
 }
 
 // Cleanup is how a topic removes records.
