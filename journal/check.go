@@ -72,6 +72,9 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	for _, table := range required {
 		names = append(names, table.name)
 	}
+	if err := db.checkEncoding(ctx); err != nil {
+		return Findings{}, err
+	}
 	catalog, lz4, err := db.readCatalog(ctx, names)
 	if err != nil {
 		return Findings{}, err
@@ -117,6 +120,17 @@ func (db *DB) Check(ctx context.Context, needs Needs) (Findings, error) {
 	db.noteHashColumns(catalog)
 	db.checked.Store(true)
 	return Findings{Unversioned: major == nil}, nil
+}
+
+// checkEncoding refuses a database that cannot store every id and key, or that would cut
+// text in the middle of a character, as SQL_ASCII does.
+func (db *DB) checkEncoding(ctx context.Context) error {
+	var encoding string
+	err := db.Batch(ctx, func(b *pgx.Batch) { sqlbuild.ScanRow(b.Queue(`SHOW server_encoding`), &encoding) })
+	if err == nil && encoding != "UTF8" {
+		return &MismatchError{"the database's encoding is " + encoding + ": run `waybill migrate` on one that was created with ENCODING 'UTF8'"}
+	}
+	return err
 }
 
 // Recheck starts to use hash columns that have been added since [DB.Check], and reports

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"maps"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,23 +37,13 @@ type DB struct {
 	hashesPayloads atomic.Bool
 	// longTransactions limits the connections that long statements hold.
 	longTransactions *semaphore.Weighted
-}
-
-// session is what Check found out, and the preambles that follow from it.
-type session struct {
-	features model.Features
-	// preamble starts every transaction. keyedPreamble starts those that only look
-	// rows up by key, and adds enable_seqscan = off: see the package's documentation.
-	preamble, keyedPreamble string
-	// keptPlanPreamble starts those that run a prepared statement.
-	keptPlanPreamble string
+	// lastRowLock is when a write last gave up on a locked row.
+	lastRowLock atomic.Pointer[time.Time]
 }
 
 const (
 	// clientGrace is how much longer than the server we wait for a statement.
 	clientGrace = 10 * time.Second
-	// idleTimeout ends the transaction of a frozen process, and frees its locks.
-	idleTimeout = 10 * time.Second
 	warnedKey   = "waybill.warned"
 )
 
@@ -61,6 +51,7 @@ const (
 func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	config = config.Copy()
 	boundSilence(config)
+	maps.Copy(config.ConnConfig.RuntimeParams, startupSettings)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// pgx has no prepared statement to tell it a parameter's type.
 		conn.TypeMap().RegisterDefaultPgType(model.ID(""), "text")
@@ -73,7 +64,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 		return askForKeepalives(ctx, conn)
 	}
 	config.ConnConfig.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
-		if notice.SeverityUnlocalized == "WARNING" {
+		if isStandbyWarning(notice) {
 			conn.CustomData()[warnedKey] = notice.Message
 		}
 	}
@@ -101,37 +92,23 @@ func (db *DB) HashesPayloads() bool { return db.hashesPayloads.Load() }
 // MaxConns returns the size of the pool.
 func (db *DB) MaxConns() int { return int(db.pool.Config().MaxConns) }
 
-func (db *DB) setSession(features model.Features, lz4 bool) {
-	var calls []string
-	set := func(name, value string) string {
-		quoted := strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(value)
-		calls = append(calls, fmt.Sprintf("set_config('%s', E'%s', true)", name, quoted))
-		return "SELECT " + strings.Join(calls, ", ")
-	}
-	millis := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-	if db.options.SearchPath != "" {
-		set("search_path", db.options.SearchPath)
-	}
-	if db.options.StatementTimeout > 0 {
-		set("statement_timeout", millis(db.options.StatementTimeout))
-		set("lock_timeout", millis(db.options.LockTimeout))
-	}
-	if lz4 {
-		set("default_toast_compression", "lz4")
-	}
-	set("idle_in_transaction_session_timeout", millis(idleTimeout))
-	set("jit", "off")
-	f := &session{features: features, preamble: set("client_min_messages", "warning")}
-	f.keyedPreamble = set("enable_seqscan", "off")
-	f.keptPlanPreamble = set("plan_cache_mode", "force_generic_plan")
-	db.session.Store(f)
+// isStandbyWarning recognises the warning that a commit has stopped waiting for its
+// synchronous standby (DB-6). The routine's name holds in any language. The text is
+// for servers that do not have the routine, and for the certification suite.
+func isStandbyWarning(notice *pgconn.Notice) bool {
+	return notice.SeverityUnlocalized == "WARNING" &&
+		(notice.Routine == "SyncRepWaitForLSN" || strings.Contains(notice.Message, "wait for synchronous replication"))
 }
 
-// withConn runs one transaction on a pooled connection. A commit that comes
-// with a warning counts as failed: a cancelled wait for a synchronous standby
-// looks like that (DB-6).
+// withConn runs one transaction on a pooled connection, within the usual time.
 func (db *DB) withConn(ctx context.Context, transact func(context.Context, *pgx.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, max(db.options.StatementTimeout, clientGrace)+clientGrace)
+	return db.withConnFor(ctx, max(db.options.StatementTimeout, clientGrace), transact)
+}
+
+// withConnFor runs one transaction that the server may spend the timeout on. A commit
+// that may not have reached the synchronous standby counts as failed.
+func (db *DB) withConnFor(ctx context.Context, timeout time.Duration, transact func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout+clientGrace)
 	defer cancel()
 	return db.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		notes := conn.Conn().PgConn().CustomData()
@@ -166,6 +143,7 @@ func (db *DB) KeyedBatch(ctx context.Context, queue func(*pgx.Batch)) error {
 func (db *DB) send(ctx context.Context, preamble string, queue func(*pgx.Batch)) error {
 	return db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var b pgx.Batch
+		b.Queue(readCommitted)
 		b.Queue(preamble)
 		queue(&b)
 		return conn.SendBatch(ctx, &b).Close()
@@ -175,7 +153,7 @@ func (db *DB) send(ctx context.Context, preamble string, queue func(*pgx.Batch))
 // Transaction runs work that decides what to write from what it reads.
 func (db *DB) Transaction(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
 	return db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.session.Load().preamble}
+		begin := pgx.TxOptions{BeginQuery: beginQuery(db.session.Load().preamble)}
 		return pgx.BeginTxFunc(ctx, conn, begin, func(tx pgx.Tx) error { return work(ctx, tx) })
 	})
 }
@@ -195,16 +173,19 @@ func (db *DB) Now(ctx context.Context) (now time.Time, err error) {
 // longTimeout bounds work that grows with the journal.
 const longTimeout = 10 * time.Minute
 
+// longSettings follow the preamble of such work. transaction_timeout came with PostgreSQL 17.
+const longSettings = `SET LOCAL statement_timeout = '10min'; SET LOCAL work_mem = '32MB'; SET LOCAL max_parallel_workers_per_gather = 0;
+	SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) IS NOT NULL`
+
 // LongTransaction runs a transaction whose statements may outlast the usual timeout.
 // At most a third of the pool runs such work, and further callers wait.
-func (db *DB) LongTransaction(ctx context.Context, work func(pgx.Tx) error) error {
+func (db *DB) LongTransaction(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
 	if err := db.longTransactions.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer db.longTransactions.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, longTimeout+clientGrace)
-	defer cancel()
-	begin := pgx.TxOptions{BeginQuery: "BEGIN; " + db.session.Load().keyedPreamble +
-		"; SET LOCAL statement_timeout = '10min'; SET LOCAL work_mem = '32MB'; SET LOCAL max_parallel_workers_per_gather = 0"}
-	return pgx.BeginTxFunc(ctx, db.pool, begin, work)
+	begin := pgx.TxOptions{BeginQuery: beginQuery(db.session.Load().keyedPreamble) + "; " + longSettings}
+	return db.withConnFor(ctx, longTimeout, func(ctx context.Context, conn *pgx.Conn) error {
+		return pgx.BeginTxFunc(ctx, conn, begin, func(tx pgx.Tx) error { return work(ctx, tx) })
+	})
 }

@@ -12,18 +12,23 @@ import (
 
 // Run executes the statement, ending in the given query, as a transaction. It
 // returns the first column of the result, and releases the statement.
-func (db *DB) Run(ctx context.Context, s *sqlbuild.Statement, query string) (result []string, err error) {
+func (db *DB) Run(ctx context.Context, s *sqlbuild.Statement, query string) ([]string, error) {
 	defer s.Release()
+	return db.run(ctx, s, s.SQL(query), nil)
+}
+
+// run takes a lock timeout in milliseconds, or nil for the usual one.
+func (db *DB) run(ctx context.Context, s *sqlbuild.Statement, sql string, lockTimeout []byte) (result []string, err error) {
 	err = db.withConn(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var b pgconn.Batch
-		if err := db.queue(ctx, conn, &b, s, s.SQL(query)); err != nil {
+		if err := db.queue(ctx, conn, &b, s, sql, lockTimeout); err != nil {
 			return err
 		}
 		results, err := conn.PgConn().ExecBatch(ctx, &b).ReadAll()
 		if err != nil {
 			return err
 		}
-		for _, row := range results[1].Rows {
+		for _, row := range results[len(results)-1].Rows {
 			result = append(result, string(row[0]))
 		}
 		return nil
@@ -52,18 +57,19 @@ func isDirect(ctx context.Context, conn *pgx.Conn) (bool, error) {
 func allowPreparing(conn *pgx.Conn) { conn.PgConn().CustomData()[preparedKey] = preparedNames{} }
 
 // queue adds the preamble and the statement to a batch.
-func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sqlbuild.Statement, sql string) error {
+func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sqlbuild.Statement, sql string, lockTimeout []byte) error {
 	f := db.session.Load()
 	binary := []int16{pgx.BinaryFormatCode}
 	names, direct := conn.PgConn().CustomData()[preparedKey].(preparedNames)
+	b.ExecParams(readCommitted, nil, nil, nil, nil)
 	if !direct || !s.KeepPlan {
-		b.ExecParams(f.keyedPreamble, nil, nil, nil, nil)
+		b.ExecParams(f.runPreamble, [][]byte{lockTimeout}, nil, nil, nil)
 		b.ExecParams(sql, s.Values(), s.OIDs, binary, nil)
 		return nil
 	}
 	if names[sql] == "" {
 		// Table names are resolved under the preamble's search path.
-		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: "BEGIN; " + f.preamble}, func(pgx.Tx) error {
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: beginQuery(f.preamble)}, func(pgx.Tx) error {
 			if err := names.prepare(ctx, conn, f.keptPlanPreamble, nil); err != nil {
 				return err
 			}
@@ -74,7 +80,7 @@ func (db *DB) queue(ctx context.Context, conn *pgx.Conn, b *pgconn.Batch, s *sql
 			return err
 		}
 	}
-	b.ExecPrepared(names[f.keptPlanPreamble], nil, nil, nil)
+	b.ExecPrepared(names[f.keptPlanPreamble], [][]byte{lockTimeout}, nil, nil)
 	b.ExecPrepared(names[sql], s.Values(), binary, nil)
 	return nil
 }

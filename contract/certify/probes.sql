@@ -52,7 +52,9 @@ BEGIN
     LOOP
         PERFORM nextval(fault.counter::regclass);
         IF fault.code LIKE '01%' THEN
-            RAISE WARNING 'warned by the certification suite' USING ERRCODE = fault.code;
+            -- The words of a server whose synchronous standby is away.
+            RAISE WARNING 'canceling wait for synchronous replication due to user request'
+                USING ERRCODE = fault.code, DETAIL = 'Raised by the certification suite.';
         ELSE
             RAISE EXCEPTION 'refused by the certification suite' USING ERRCODE = fault.code;
         END IF;

@@ -22,7 +22,7 @@ func Check(ctx context.Context, db *journal.DB, integration string) (checked boo
 	if err != nil || !isDue {
 		return false, err
 	}
-	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		var prunes, drift int64
 		var last *time.Time
 		err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock(hashtextextended(integration, tableoid::bigint))`+due, integration).Scan(&checked)

@@ -40,6 +40,9 @@ type Entry struct {
 	Known *Known
 	// Conflict is set on a record that reused an id, and has been given one of its own.
 	Conflict *Conflict
+	// Locked is set if another session has locked the id's claim. The entry is then not
+	// admitted yet, and must go through [writer.Writer.AdmitLocked] before it runs.
+	Locked error
 
 	// ReceivedAt is the store's time at its first claim. A claim under another id keeps
 	// it, and with it the entry's place among the messages of its key.

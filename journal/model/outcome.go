@@ -3,6 +3,8 @@ package model
 import (
 	"fmt"
 
+	"github.com/google/uuid"
+
 	"github.com/waybill-go/waybill/contract"
 )
 
@@ -30,6 +32,8 @@ const (
 // Outcome is the end of a delivery, or of its stay in memory.
 type Outcome struct {
 	*Entry
+	// Lane is the lane that it ran in. The outcomes of a lane become durable in order.
+	Lane uuid.UUID
 	// Status is for the contract's rows. Empty leaves them alone.
 	Status contract.Status
 	Error  string

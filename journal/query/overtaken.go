@@ -15,7 +15,7 @@ import (
 // a newer message that is completed. It reads each key once, however many of its
 // messages are given.
 func ReadOvertaken(ctx context.Context, db *journal.DB, integration string, ids []model.ID) (all []api.Overtaken, err error) {
-	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		all, err = readOvertaken(ctx, tx, integration, ids)
 		return err
 	})

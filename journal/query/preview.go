@@ -40,7 +40,7 @@ const (
 
 // ReadPreview examines every match.
 func ReadPreview(ctx context.Context, db *journal.DB, s Selection, request api.BulkRequest) (p Preview, err error) {
-	err = db.LongTransaction(ctx, func(tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
+	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error { return p.examine(ctx, tx, s, request) })
 	return p, err
 }
 

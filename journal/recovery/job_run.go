@@ -86,7 +86,7 @@ func PrepareBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease, s query
 	args := s.Args()
 	args["asOf"] = request.AsOf
 	args["job"] = l.Job
-	return db.LongTransaction(ctx, func(tx pgx.Tx) error {
+	return db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		var pending, left int64
 		err := tx.QueryRow(ctx, `
 			WITH added AS (

@@ -36,7 +36,7 @@ type Erasable struct {
 func FindErasable(ctx context.Context, db *journal.DB, s query.Selection) (all []Erasable, err error) {
 	const own = ` WHERE message_id = c.message_id AND integration || '' = ANY(@integrations)`
 	found := s.Lookups()[0]
-	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, `
 			SELECT c.message_id,
 				EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = c.message_id AND `+sqlbuild.OwnsWaiting("ANY(@integrations)")+` OFFSET 0),
@@ -149,7 +149,7 @@ var errWriteStuck = errors.New("a transaction has been writing to the journal fo
 // FindRestored returns erased messages that have content again, as after a
 // redelivery to another adapter.
 func FindRestored(ctx context.Context, db *journal.DB, integration string) (ids []model.ID, err error) {
-	err = db.LongTransaction(ctx, func(tx pgx.Tx) error {
+	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		return tx.QueryRow(ctx, findRestoredSQL, integration).Scan(&ids)
 	})
 	return ids, err

@@ -24,6 +24,7 @@ type Admission struct {
 // Admit claims the records' ids for the integration and returns what the store
 // knows of them, so that a step needs no read of its own. A record whose id is
 // another integration's, or is known with another payload, gets an id of its own.
+// One whose claim is locked is left for [Writer.AdmitLocked].
 // A batch of new ids takes one round trip. It fails only when ctx ends.
 func (w *Writer) Admit(ctx context.Context, incoming []model.Incoming) (Admission, error) {
 	if len(incoming) == 0 {
@@ -40,7 +41,28 @@ func (w *Writer) Admit(ctx context.Context, incoming []model.Incoming) (Admissio
 	if err := w.confirmScoped(ctx, entries, &result); err != nil {
 		return Admission{}, err
 	}
+	for i, e := range entries {
+		if e.Locked != nil {
+			*e = model.Entry{Incoming: incoming[i], ID: e.ID, Locked: e.Locked}
+		}
+	}
 	return result, nil
+}
+
+// AdmitLocked waits for the claim of an entry that [Writer.Admit] found locked, and
+// returns the entry as admitted. It fails only when ctx ends.
+func (w *Writer) AdmitLocked(ctx context.Context, e model.Entry) (model.Entry, error) {
+	for e.Locked != nil {
+		if err := w.awaitRow(ctx, e.ID, e.Locked); err != nil {
+			return e, err
+		}
+		admission, err := w.Admit(ctx, []model.Incoming{e.Incoming})
+		if err != nil {
+			return e, err
+		}
+		e = admission.Entries[0]
+	}
+	return e, nil
 }
 
 func pointersTo(entries []model.Entry) []*model.Entry {
@@ -57,7 +79,7 @@ func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admi
 	// A rejected batch is halved, and a rejected record gets a generated id. If Postgres
 	// rejects that id too, the record is not at fault, so it is retried as in an outage.
 	callerHandles := func(err error) bool {
-		return isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
+		return isRowLocked(err) || isRecordData(err) && (len(entries) > 1 || entries[0].Refusal == nil)
 	}
 	err := w.persist(ctx, StageAdmit, callerHandles, func() error {
 		clear(taken)
@@ -71,8 +93,11 @@ func (w *Writer) admit(ctx context.Context, entries []*model.Entry, result *Admi
 		return err
 	})
 	switch half := len(entries) / 2; {
-	case isRecordData(err) && half > 0:
+	case (isRecordData(err) || isRowLocked(err)) && half > 0:
 		return errors.Join(w.admit(ctx, entries[:half], result), w.admit(ctx, entries[half:], result))
+	case isRowLocked(err):
+		entries[0].Locked = err
+		return nil
 	case isRecordData(err):
 		e := entries[0]
 		e.Refusal = &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: e.Record.Position}

@@ -76,7 +76,7 @@ func (w *Writer) insertClaims(ctx context.Context, rows []*model.Entry, insertOn
 		w.addConflicts(s, rows)
 	}
 	query := `SELECT 'seen ' || message_id FROM (` + seen + `) seen` + others
-	return w.db.Run(ctx, s, query)
+	return w.db.RunUnlessLocked(ctx, s, query)
 }
 
 var conflictColumns = []sqlbuild.Column[*model.Entry]{entryID, sqlbuild.TextColumn("reused_id", func(e *model.Entry) string { return e.Conflict.ReusedID })}
@@ -98,7 +98,7 @@ func (w *Writer) upsertClaims(ctx context.Context, entries []*model.Entry) error
 	slices.Reverse(latestFirst)
 	s := sqlbuild.New()
 	s.With("fresh", `SELECT * FROM %s`, w.originRows(s, firstOfEachID(latestFirst)))
-	_, err := w.db.Run(ctx, s, `
+	_, err := w.db.RunUnlessLocked(ctx, s, `
 		INSERT INTO waybill_message AS t (integration, message_id, original_id, received_at, `+originColumns+`)
 		SELECT `+s.Text(w.config.Integration)+`, message_id, nullif(original_id, ''),
 			coalesce((SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = fresh.message_id), now()), `+originValues+`

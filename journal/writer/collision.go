@@ -23,7 +23,7 @@ func (w *Writer) confirmScoped(ctx context.Context, entries []*model.Entry, resu
 	var scoped []*model.Entry
 	var ids, taken []string
 	for _, e := range entries {
-		if e.Scoped() {
+		if e.Scoped() && e.Locked == nil {
 			scoped = append(scoped, e)
 			ids = append(ids, e.Envelope.MessageID)
 		}
@@ -64,7 +64,7 @@ func (w *Writer) admitAnew(ctx context.Context, entries []*model.Entry, result *
 	}
 	var unused []model.ID
 	for _, e := range entries {
-		if !e.Scoped() {
+		if !e.Scoped() && e.Locked == nil {
 			unused = append(unused, model.ScopedID(w.config.Integration, string(e.ID)))
 		}
 	}

@@ -30,6 +30,9 @@ func isRecordData(err error) bool {
 // isRowFault reports a failure that one row of a batch has caused.
 func isRowFault(err error) bool { return isRecordData(err) || isCollision(err) }
 
+// isAboutOneRow reports a failure that the rest of a batch need not share.
+func isAboutOneRow(err error) bool { return isRowFault(err) || isRowLocked(err) }
+
 // guardTripped reports whether a statement refused its own write, by setting the named
 // NOT NULL column to NULL. See "Idioms that order and refuse writes" in journal/doc.go.
 func guardTripped(err error, column string) bool {

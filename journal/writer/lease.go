@@ -63,10 +63,12 @@ type Lease struct {
 	// seqBase is added to an offset to give its place in a queue.
 	seqBase atomic.Int64
 
-	// serial numbers the outcomes. ownQueue is nil until one has been held back. Only the
-	// shared queue's goroutine sets them.
+	// serial numbers the outcomes. ownQueue is nil until one has been held back. blocked has
+	// what waits in each lane whose row is locked. All three belong to the shared queue's
+	// goroutine until it sets ownQueue, and the other two to that queue's goroutine after.
 	serial   int64
 	ownQueue *queue[*submission]
+	blocked  map[uuid.UUID]*queue[*submission]
 	// written is the serial of the last outcome that is known to be durable.
 	written    atomic.Int64
 	rejections atomic.Int32
@@ -84,6 +86,7 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 		return nil, Inheritance{}, cmp.Or(err, ErrMigrated)
 	}
 	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[int(p.Number)%len(w.outcomes)]}
+	l.blocked = map[uuid.UUID]*queue[*submission]{}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	var inherited Inheritance
 	if !w.db.Features().Parking {

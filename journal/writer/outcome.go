@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -16,26 +17,34 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// submission is an outcome on its way into the store, or a barrier behind such outcomes.
+// submission is an outcome on its way into the store. Without an outcome, it is a barrier
+// or unblocks a lane, and takes effect after the outcomes of its batch.
 type submission struct {
 	*model.Outcome
-	// barrier means that there is no outcome, and nothing to write.
-	barrier bool
-	done    func(error)
+	barrierLane uuid.UUID
+	unblocks    *queue[*submission]
+	done        func(error)
 
 	lease       *Lease
 	submittedID model.ID // ID, before degrade changes it
-	serial      int64
-	unstorable  bool // even the reduced outcome was rejected with its payload
+	serial      int64    // 0 until its first try
+	unstorable  bool     // even the reduced outcome was rejected with its payload
 	byPosition  bool
 	inOwnQueue  bool // it has moved from the shared queue to its lease's own
 }
 
 func (o *submission) size() int {
-	if o.barrier {
+	if o.Outcome == nil {
 		return 0
 	}
 	return len(o.Record.Value) + len(o.Error)
+}
+
+func (o *submission) lane() uuid.UUID {
+	if o.Outcome == nil {
+		return o.barrierLane
+	}
+	return o.Lane
 }
 
 // Submit queues an outcome for the next group commit, behind all that was
@@ -45,7 +54,7 @@ func (o *submission) size() int {
 // done is called once, with nil when the outcome is durable, or with
 // [ErrFenced] or [ErrClosed]. It must not block.
 func (l *Lease) Submit(o *model.Outcome, done func(error)) {
-	l.submit(&submission{Outcome: o, done: done})
+	l.submit(&submission{Outcome: o, submittedID: o.ID, done: done})
 }
 
 func (l *Lease) submit(o *submission) {
@@ -55,16 +64,16 @@ func (l *Lease) submit(o *submission) {
 	}
 }
 
-// Barrier lets a caller wait for the outcomes that were submitted to a lease before it.
+// Barrier lets a caller wait for the outcomes of a lane that were submitted before it.
 type Barrier struct {
 	passed chan struct{}
 	err    error
 }
 
-// Barrier returns a barrier behind all that was submitted so far. It does not wait.
-func (l *Lease) Barrier() *Barrier {
+// Barrier returns a barrier behind the lane's outcomes so far. It does not wait.
+func (l *Lease) Barrier(lane uuid.UUID) *Barrier {
 	b := &Barrier{passed: make(chan struct{})}
-	l.submit(&submission{barrier: true, done: func(err error) {
+	l.submit(&submission{barrierLane: lane, done: func(err error) {
 		b.err = err
 		close(b.passed)
 	}})
@@ -79,33 +88,43 @@ func (b *Barrier) Wait() error {
 }
 
 func (w *Writer) writeOutcomes(batch []*submission) {
-	var barriers []*submission
+	var signals []*submission
 	batch = slices.DeleteFunc(batch, func(o *submission) bool {
-		if o.barrier {
-			barriers = append(barriers, o)
-			return true
+		if o.Outcome == nil {
+			signals = append(signals, o)
 		}
-		if !o.inOwnQueue {
-			o.lease.serial++
-			o.serial = o.lease.serial
-			o.submittedID = o.ID
-		}
-		return false
+		return o.Outcome == nil
 	})
 	w.commitOutcomes(batch)
-	for _, barrier := range barriers {
-		if !barrier.moveToOwnQueue() {
-			barrier.done(context.Cause(barrier.lease.ctx))
-		}
+	for _, signal := range signals {
+		w.actOn(signal)
 	}
 }
 
-// commitOutcomes makes the batch durable in order. One bad row does not fail
-// its neighbours: the batch is halved until that row is alone, and the row
-// is then degraded.
+// actOn passes a barrier or unblocks a lane.
+func (w *Writer) actOn(signal *submission) {
+	if signal.moveToOwnQueue() {
+		return
+	}
+	if signal.unblocks != nil {
+		w.unblockLane(signal)
+		return
+	}
+	if moved := signal.moveToBlockedLane(); !moved {
+		signal.done(cmp.Or(context.Cause(signal.lease.ctx), context.Cause(w.ctx)))
+	}
+}
+
+// commitOutcomes makes the batch durable in order. One bad or locked row does not fail
+// its neighbours: the batch is halved until that row is alone. A bad row is then
+// degraded, and a locked one blocks its lane.
 func (w *Writer) commitOutcomes(batch []*submission) {
-	err := w.persist(w.ctx, StageOutcome, isRowFault, func() (err error) {
+	err := w.persist(w.ctx, StageOutcome, isAboutOneRow, func() (err error) {
 		batch, err = w.tryOutcomes(batch)
+		if len(batch) == 1 && isRowLocked(err) && w.db.Features().Parking {
+			// It is about to lose its serial, so an earlier try must not be under way still.
+			return cmp.Or(w.readFences(batch), err)
+		}
 		if len(batch) != 1 || !isRowFault(err) {
 			return err
 		}
@@ -118,7 +137,9 @@ func (w *Writer) commitOutcomes(batch []*submission) {
 		return err
 	})
 	switch half := len(batch) / 2; {
-	case isRowFault(err):
+	case isRowLocked(err) && len(batch) == 1 && batch[0].serial > batch[0].lease.written.Load():
+		w.blockLane(batch[0], err)
+	case isAboutOneRow(err):
 		if half > 0 {
 			w.commitOutcomes(batch[:half])
 		}
@@ -137,7 +158,7 @@ func (w *Writer) commitOutcomes(batch []*submission) {
 }
 
 // tryOutcomes writes the batch once. It ends the outcomes that no longer need
-// writing, moves those whose lease has its own queue, and returns the others.
+// writing, moves those that belong in another queue, and returns the others.
 func (w *Writer) tryOutcomes(batch []*submission) ([]*submission, error) {
 	for {
 		batch = slices.DeleteFunc(batch, func(o *submission) bool {
@@ -145,9 +166,16 @@ func (w *Writer) tryOutcomes(batch []*submission) ([]*submission, error) {
 				return true
 			}
 			err := context.Cause(o.lease.ctx)
-			if err != nil || o.serial <= o.lease.written.Load() {
+			if err != nil || o.serial != 0 && o.serial <= o.lease.written.Load() {
 				o.done(err)
 				return true
+			}
+			if moved := o.moveToBlockedLane(); moved {
+				return true
+			}
+			if o.serial == 0 {
+				o.lease.serial++
+				o.serial = o.lease.serial
 			}
 			return false
 		})

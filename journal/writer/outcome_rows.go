@@ -43,7 +43,7 @@ func (w *Writer) writeBatch(batch []*submission, insertOnly bool) error {
 	if rows := w.contractRows(batch); len(rows) > 0 {
 		w.addContractRows(s, rows, after, insertOnly)
 	}
-	_, err := w.db.Run(w.ctx, s, "SELECT WHERE false")
+	_, err := w.db.RunUnlessLocked(w.ctx, s, "SELECT WHERE false")
 	return err
 }
 

@@ -29,22 +29,32 @@ func (l *Lease) RecordStep(outcome model.StepOutcome) error {
 	if !l.writer.steps.add(write) {
 		return ErrClosed
 	}
-	if err := <-write.done; !isRowFault(err) {
+	if err := <-write.done; !isAboutOneRow(err) {
 		return err
 	}
-	// The store rejected some row of the batch. Each is now written by its own
+	// Some row of the batch was rejected or is locked. Each is now written by its own
 	// caller, so that one which is held back keeps no other waiting.
-	err := l.writer.persist(l.writer.ctx, StageStep, isRowFault, func() error {
+	err := l.recordStepAlone(write)
+	for isRowLocked(err) {
+		if err := l.writer.awaitRow(l.writer.ctx, outcome.Entry.ID, err); err != nil {
+			return err
+		}
+		err = l.recordStepAlone(write)
+	}
+	if isRowFault(err) {
+		return &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: outcome.Entry.Record.Position}
+	}
+	return err
+}
+
+func (l *Lease) recordStepAlone(write *stepWrite) error {
+	return l.writer.persist(l.writer.ctx, StageStep, isAboutOneRow, func() error {
 		err := l.writer.upsertSteps([]*stepWrite{write})
 		if isRowFault(err) && l.ctx.Err() == nil {
 			return l.countRejection(err)
 		}
 		return err
 	})
-	if isRowFault(err) {
-		return &model.UnstorableError{SQLState: journal.ServerError(err).Code, Record: outcome.Entry.Record.Position}
-	}
-	return err
 }
 
 // LookUpStep reads one step by its key, and reports whether it was delivered.
@@ -71,7 +81,7 @@ func deliveredStepColumns(withResult bool) string {
 }
 
 func (w *Writer) writeSteps(batch []*stepWrite) {
-	err := w.persist(w.ctx, StageStep, isRowFault, func() error { return w.upsertSteps(batch) })
+	err := w.persist(w.ctx, StageStep, isAboutOneRow, func() error { return w.upsertSteps(batch) })
 	for _, write := range batch {
 		write.done <- err
 	}
@@ -105,7 +115,7 @@ func (w *Writer) upsertSteps(batch []*stepWrite) error {
 			SELECT idempotency_key, message_id, result FROM step WHERE result IS NOT NULL AND NOT erased
 			ON CONFLICT (idempotency_key) DO UPDATE SET result = EXCLUDED.result`)
 	}
-	_, err := w.db.Run(w.ctx, s, `
+	_, err := w.db.RunUnlessLocked(w.ctx, s, `
 		INSERT INTO bip_step_outcome AS o
 			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)
 		SELECT idempotency_key, message_id, step_id, status, CASE WHEN NOT erased THEN endpoint_uri END,

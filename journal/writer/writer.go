@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // Stage names a kind of store call in a [Call].
@@ -64,11 +65,13 @@ type Writer struct {
 	stop    context.CancelCauseFunc
 	writers sync.WaitGroup
 	outage  backoff.Outage
+	locked  lockedRows
 }
 
 // New starts a Writer. The caller must close it.
 func New(db *journal.DB, config Config) *Writer {
 	w := &Writer{db: db, config: config, steps: newQueue((*stepWrite).size), refreshes: newQueue(func(*refresh) int { return 0 })}
+	w.locked.byID = map[model.ID]*LockedRow{}
 	w.UseCluster("")
 	w.ctx, w.stop = context.WithCancelCause(context.Background())
 	// One connection is left for admitting and for operators.

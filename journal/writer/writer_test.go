@@ -72,7 +72,7 @@ func (s *store) together(lease *Lease, batch ...*model.Outcome) []error {
 	var results []error
 	var submissions []*submission
 	for _, o := range batch {
-		submissions = append(submissions, &submission{Outcome: o, lease: lease, done: func(err error) { results = append(results, err) }})
+		submissions = append(submissions, &submission{Outcome: o, submittedID: o.ID, lease: lease, done: func(err error) { results = append(results, err) }})
 	}
 	s.writeOutcomes(submissions)
 	return results
@@ -202,7 +202,7 @@ func TestRefreshingAHoldTakesNothingAndFreesAnEmptyQueue(t *testing.T) {
 	parked := s.outcome("parked", 1, 7, contract.StatusReceived)
 	parked.Wait = &model.Wait{Lane: lane, Seq: 7, State: model.WaitQueued}
 	lease.Submit(parked, func(error) {})
-	require.NoError(t, lease.Barrier().Wait())
+	require.NoError(t, lease.Barrier(lane).Wait())
 	const taken = `SELECT coalesce(running_through::text, 'none') FROM waybill_hold`
 
 	page, err := lease.Take(lane, 1, 100)

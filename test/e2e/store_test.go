@@ -48,9 +48,8 @@ func TestStoreOutageCostsNoTryAndRepeatsNoCall(t *testing.T) {
 			p.Cut()
 			return func() { w.exec(`ALTER ROLE ` + w.roleName() + ` RESET ALL`) }
 		},
-		"row locked": func(w *world, _ *proxy.Proxy) func() {
-			return w.holdOpen(`INSERT INTO bip_message_log (message_id, integration, schema_version, status, occurred_at, last_attempt)
-				VALUES ('order', 'other', 1, 'RECEIVED', now(), 1)`)
+		"table locked": func(w *world, _ *proxy.Proxy) func() {
+			return w.holdOpen(`LOCK bip_message_log IN SHARE MODE`)
 		},
 		"rights revoked": func(w *world, _ *proxy.Proxy) func() {
 			w.exec(`REVOKE INSERT ON bip_message_attempt FROM ` + w.roleName())

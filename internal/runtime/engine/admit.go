@@ -53,6 +53,21 @@ func (s *session) admit(ctx context.Context, batches []batch) {
 	e.config.Admitted(len(incoming))
 }
 
+// admitLocked finishes the admission of a message whose claim another session had locked.
+// That waits until its turn, so that it holds up only its own lane.
+func (e *Engine) admitLocked(m *message) {
+	m.waitsFor.Store(waitsForJournal)
+	entry, err := e.writer.AdmitLocked(m.partition.open, m.Entry)
+	if err != nil {
+		e.abandon(m)
+		return
+	}
+	m.replacingEntry.Lock()
+	m.Entry = entry
+	m.replacingEntry.Unlock()
+	e.reschedule(m, 0)
+}
+
 // partitionLane is for records that keep their partition's order.
 var partitionLane uuid.UUID
 

@@ -18,6 +18,10 @@ func (e *Engine) dispatch(t task) *message {
 		e.detach(t, func() { e.fetchPage(t) })
 	case *message:
 		t.waitsFor.Store(nil)
+		if t.Locked != nil {
+			e.detach(t, func() { e.admitLocked(t) })
+			return nil
+		}
 		if e.isToRun(t) {
 			return t
 		}

@@ -22,7 +22,7 @@
 //
 //   - An offset is finished only once its outcome is durable.
 //   - An outcome is submitted before its lane moves on, and the journal writes a
-//     partition's outcomes in order.
+//     lane's outcomes in order.
 //   - A message that ends without an outcome has halted its partition first, so no
 //     later one of its key runs. One from a queue has stopped its page instead: it is
 //     still in the queue, and so is all that follows it.

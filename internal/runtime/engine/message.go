@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +61,7 @@ type message struct {
 	// These are for reports on stalls, which any goroutine may make.
 	handlerStarted atomic.Int64 // Unix nanoseconds, or 0 while the handler is not running
 	waitsFor       atomic.Pointer[wait]
+	replacingEntry sync.Mutex // a report holds it to read the Entry: see admitLocked
 }
 
 // wait is what a message is waiting for, when that is not its turn or its handler.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/journal/model"
@@ -106,7 +108,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ownCommit bool) error {
 
 func (p *partition) inherit(lease *writer.Lease, from offsets.Checkpoint, left writer.Inheritance) {
 	config := parking.Config{
-		Store: lease, Barrier: func() func() error { return lease.Barrier().Wait },
+		Store: lease, Barrier: func(lane uuid.UUID) func() error { return lease.Barrier(lane).Wait },
 		Buffer: p.engine.buffer, Finish: p.finish, Held: left.Held,
 	}
 	if p.topic.cleanup.Compacted {

@@ -132,7 +132,7 @@ func (e *Engine) takeOver(m *message) {
 	p := m.partition
 	m.triedPosition = *m.Known.Waiting
 	taken := false
-	err := p.lease.Barrier().Wait()
+	err := p.lease.Barrier(m.triedPosition.Lane).Wait()
 	if err == nil {
 		taken, err = p.lease.TakeOver(m.triedPosition, &m.Entry)
 	}

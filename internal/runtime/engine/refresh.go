@@ -38,7 +38,7 @@ func (e *Engine) refresh(m *message) error {
 	// The answer depends on the outcomes before it in its lane, if they are of its key's
 	// newer messages or of its own id.
 	if (findNewer || e.identities.hasOthers(m.identity)) && e.unwritten.of(m.queue).Load() > 0 {
-		if err := p.lease.Barrier().Wait(); err != nil {
+		if err := p.lease.Barrier(m.queue).Wait(); err != nil {
 			return err
 		}
 	}

@@ -81,6 +81,7 @@ func (e *Engine) snooze(m *message, v delivery.Verdict) {
 func (e *Engine) submit(m *message, v delivery.Verdict, state model.WaitState) {
 	p := m.partition
 	o := m.Outcome(v)
+	o.Lane = m.scheduled.Lane.lane
 	// An obsolete resend leaves a place that it has taken over to its earlier attempt.
 	if _, obsolete := m.obsolete(); m.source == fromQueue || !obsolete {
 		o.QueuePosition = m.position

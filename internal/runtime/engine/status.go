@@ -82,6 +82,8 @@ func (e *Engine) stalls(age time.Duration) []api.Stall {
 
 // explain says why a record is not finished, and what happens next.
 func (e *Engine) explain(m *message) api.Stall {
+	m.replacingEntry.Lock()
+	defer m.replacingEntry.Unlock()
 	stall := api.Stall{
 		MessageID: contract.StorableText(m.Envelope.MessageID, contract.MaxErrorBytes),
 		Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived,

@@ -114,7 +114,7 @@ func (d *Drain) pageSize() int {
 // store would otherwise hand out messages that have run.
 func (d *Drain) take(count, bytes int) ([]writer.Parked, error) {
 	store := d.keys.store
-	allDurable := d.keys.barrier()
+	allDurable := d.keys.barrier(d.lane)
 	if d.started() && !d.stopped && count > 0 {
 		if err := d.earlierDurable(); err != nil {
 			return nil, err

@@ -50,8 +50,8 @@ type Store interface {
 // Config is what [Keys] needs of its partition.
 type Config struct {
 	Store Store
-	// Barrier returns what waits until the outcomes that were submitted so far are durable.
-	Barrier func() (wait func() error)
+	// Barrier returns what waits until the lane's outcomes so far are durable.
+	Barrier func(lane uuid.UUID) (wait func() error)
 	Buffer  *buffer.Buffer
 	// Finish lets the commit pass the offset of a record that was pinned.
 	Finish func(offset int64)
@@ -64,7 +64,7 @@ type Config struct {
 // Keys is the state of a partition's held keys. It is safe for concurrent use.
 type Keys struct {
 	store   Store
-	barrier func() (wait func() error)
+	barrier func(lane uuid.UUID) (wait func() error)
 	buffer  *buffer.Buffer
 	finish  func(offset int64)
 

@@ -27,7 +27,7 @@ type store struct {
 	finished   []int64
 }
 
-func (s *store) barrier() func() error {
+func (s *store) barrier(uuid.UUID) func() error {
 	submitted := slices.Clone(s.ran)
 	return func() error {
 		time.Sleep(time.Millisecond)

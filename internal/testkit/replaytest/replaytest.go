@@ -145,7 +145,7 @@ func (w *World) Write(o *model.Outcome) {
 		o.Wait.Seq = w.Lease.SeqOf(o.Record.Offset)
 	}
 	w.Lease.Submit(o, func(error) {}) // the barrier fails if this does
-	require.NoError(w.t, w.Lease.Barrier().Wait())
+	require.NoError(w.t, w.Lease.Barrier(o.Lane).Wait())
 }
 
 // End journals the entry as COMPLETED or DLQ.
