@@ -24,16 +24,13 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/waybill-go/waybill/admin/limit"
 	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/replay"
 )
 
-const (
-	maxBodyBytes = 64 << 10
-	bodyTimeout  = 15 * time.Second
-	// requestTimeout ends a request, but never a publish that has begun.
-	requestTimeout = time.Minute
-)
+// requestTimeout ends a request, but never a publish that has begun.
+const requestTimeout = time.Minute
 
 // Config is what the API serves, and to whom.
 type Config struct {
@@ -49,6 +46,7 @@ type server struct {
 	log       *slog.Logger
 	router    *chi.Mux
 	api       huma.API
+	gate      *limit.Gate
 
 	authenticator *auth.Authenticator
 	denials       denialLimiter
@@ -74,7 +72,7 @@ func newServer(config Config) (*server, error) {
 	}
 	s := &server{
 		settings: config.Settings, directory: config.Directory, log: cmp.Or(config.Logger, slog.Default()),
-		router: chi.NewRouter(),
+		router: chi.NewRouter(), gate: limit.NewGate(maxPayloadBody),
 	}
 	var err error
 	s.authenticator, err = auth.NewAuthenticator(*s.settings.credentials(), s.log)
@@ -153,14 +151,13 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 // limits and its one error shape. Bodies are checked as they are decoded, and not against
 // a schema, since the contract allows more forms than a schema can describe (RSD-4).
 func register[I, O any](s *server, right auth.Right, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
-	op.MaxBodyBytes = cmp.Or(op.MaxBodyBytes, maxBodyBytes)
-	op.BodyReadTimeout = bodyTimeout
 	op.SkipValidateBody = true
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[problem](), true, "")
 	op.Responses = map[string]*huma.Response{
 		"default": {Description: "A refusal or failure", Content: map[string]*huma.MediaType{jsonType: {Schema: schema}}},
 	}
 	s.guard(&op, right)
+	s.limit(&op)
 	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
 		out, err := handle(ctx, in)
 		if err = cmp.Or(err, requireChecked(ctx)); err != nil {

@@ -2,11 +2,8 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -19,14 +16,12 @@ import (
 const (
 	messagePath = "/admin/messages/{messageId}"
 	resendPath  = messagePath + "/resend"
-	// maxResendBytes leaves room for a corrected payload.
-	maxResendBytes = 8 << 20
 )
 
 func (s *server) addMessageRoutes() {
 	register(s, auth.Operate, huma.Operation{
 		OperationID: "resend-message", Method: http.MethodPost, Path: resendPath,
-		Summary: "Send a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
+		Summary: "Send a message again as its next attempt", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxPayloadBody,
 	}, s.resend)
 	s.addMessageAction("skip-message", "/skip", "Give up on a failed or waiting message, and free its key", "SKIPPED", (*replay.Service).Skip)
 }
@@ -86,27 +81,6 @@ type resendBody struct {
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
 	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
 	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to send in place of the stored payload."`
-}
-
-// stepList also takes one string as a list of one, and a boolean as none (RSD-4).
-type stepList []string
-
-func (l *stepList) UnmarshalJSON(data []byte) error {
-	var steps []*string
-	switch data[0] {
-	case 't', 'f', 'n':
-		return nil
-	case '"':
-		data = []byte("[" + string(data) + "]")
-	}
-	if json.Unmarshal(data, &steps) != nil || slices.Contains(steps, nil) {
-		return errors.New("redoSteps must be a list of strings")
-	}
-	*l = make(stepList, len(steps))
-	for i, step := range steps {
-		(*l)[i] = *step
-	}
-	return nil
 }
 
 type resendInput struct {

@@ -105,6 +105,9 @@ type humaContext = huma.Context
 // badRequests answers 400, as the contract does, where huma would answer 422.
 type badRequests struct{ humaContext }
 
+// Unwrap lets humachi reach the request.
+func (c badRequests) Unwrap() huma.Context { return c.humaContext }
+
 func (c badRequests) SetStatus(status int) {
 	if status == http.StatusUnprocessableEntity {
 		status = http.StatusBadRequest

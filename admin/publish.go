@@ -16,13 +16,15 @@ import (
 func (s *server) addPublishRoute() {
 	registerChange(s, auth.Operate, huma.Operation{
 		OperationID: "publish-message", Method: http.MethodPost, Path: integrationPath + "/publish",
-		Summary: "Send a new message to the integration's input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxResendBytes,
+		Summary: "Send a new message to the integration's input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxPayloadBody,
 	}, s.publish)
 }
 
 type publishBody struct {
 	Requester
 	api.PublishRequest
+	// Headers takes the place of the request's, to be decoded within a limit.
+	Headers headerMap `json:"headers,omitempty" doc:"Further record headers, up to 1,000. No name may start with x-bip- or x-waybill-."`
 }
 
 type publishInput struct {
@@ -37,6 +39,7 @@ func (in publishInput) requester() Requester { return orEmpty(in.Body).Requester
 
 func (s *server) publish(ctx context.Context, service *replay.Service, actor replay.Actor, in publishInput) (api.PublishReceipt, error) {
 	body := orEmpty(in.Body)
+	body.PublishRequest.Headers = body.Headers
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": in.TraceParent, "tracestate": in.TraceState})
 	return service.Publish(ctx, actor, body.PublishRequest, func() error {
 		accessOf(ctx).messageID = body.ID

@@ -52,10 +52,23 @@ type MessagePage struct {
 type Key struct {
 	Key       *string `json:"key" doc:"Null if the record has no key, or it is not text or not known."`
 	KeyBase64 []byte  `json:"keyBase64,omitempty" doc:"A key that is not text."`
+	KeyCut    bool    `json:"keyCut,omitempty" doc:"The key has more than 4,096 bytes, and this is only its start."`
 }
+
+// MaxKeyBytes is how much of a key an answer has, so that a page of them stays small.
+const MaxKeyBytes = 4096
 
 // KeyOf describes a key, which is nil for a record without one.
 func KeyOf(key []byte) Key {
+	if len(key) > MaxKeyBytes {
+		end := MaxKeyBytes
+		for end > MaxKeyBytes-utf8.UTFMax && !utf8.RuneStart(key[end]) { // so that text stays text
+			end--
+		}
+		start := KeyOf(key[:end])
+		start.KeyCut = true
+		return start
+	}
 	if key != nil && utf8.Valid(key) {
 		return Key{Key: new(string(key))}
 	}

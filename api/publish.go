@@ -11,7 +11,7 @@ type PublishRequest struct {
 	ContentType   string            `json:"contentType,omitempty" doc:"The default is application/json, text/plain or application/octet-stream, as the payload is given."`
 	SourceSystem  string            `json:"sourceSystem,omitempty" doc:"The default is admin-api."`
 	SchemaVersion int32             `json:"schemaVersion,omitempty" doc:"The default is 1."`
-	Headers       map[string]string `json:"headers,omitempty" doc:"Further record headers. No name may start with x-bip- or x-waybill-."`
+	Headers       map[string]string `json:"headers,omitempty" doc:"Further record headers, up to 1,000. No name may start with x-bip- or x-waybill-."`
 
 	Payload       json.RawMessage `json:"payload,omitempty" doc:"Any JSON value, published as it is written here."`
 	PayloadText   *string         `json:"payloadText,omitempty" doc:"Text, published as UTF-8."`

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/waybill-go/waybill/admin/limit"
 	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/journal"
 )
@@ -30,14 +31,22 @@ var files embed.FS
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// maxFormBytes holds the largest corrected payload that the API takes, percent-encoded.
-const maxFormBytes = 24 << 20
+const (
+	// maxFormBytes holds the largest payload that can be edited, percent-encoded.
+	maxFormBytes = 3 * maxTextBytes
+	// maxTextBytes limits a payload, or a form's values, as HTML.
+	maxTextBytes = 4 << 20
+	// maxPageBytes limits a whole page.
+	maxPageBytes = 8 << 20
+)
 
 // site serves the pages.
 type site struct {
 	api     http.Handler
 	db      *journal.DB
 	cookies *cookies
+	// gate is the pages' own. The API has another, which their calls pass too.
+	gate *limit.Gate
 	// signIn is nil unless people sign in at an OIDC provider.
 	signIn *auth.SignIn
 	// tickets maps the code of each unused [Server.SignInLink] to its token.

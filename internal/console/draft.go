@@ -18,7 +18,8 @@ type draft struct {
 	JSON, WasJSON bool
 }
 
-func newDraft(payload []byte) *draft {
+// newDraft refuses a payload that does not fit a page, since an edit of its start would lose the rest.
+func newDraft(payload []byte) (*draft, error) {
 	d := &draft{Text: string(payload), Encoding: "lf", JSON: json.Valid(payload)}
 	d.WasJSON = d.JSON
 	crs, pairs := strings.Count(d.Text, "\r"), strings.Count(d.Text, "\r\n")
@@ -29,7 +30,10 @@ func newDraft(payload []byte) *draft {
 	case crs > 0:
 		d.Encoding = "crlf"
 	}
-	return d
+	if htmlSize(d.Text) > maxTextBytes {
+		return nil, errTooLargeToEdit
+	}
+	return d, nil
 }
 
 // draftOf returns nil for a form without a payload.

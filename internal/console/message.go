@@ -77,7 +77,7 @@ func (pr *pageRequest) showMessage(refused error) error {
 		var payload api.Payload
 		payload, refused = pr.payload()
 		if refused == nil && view == "edit" && !contract.IsSealed(payload.Bytes) {
-			page.Draft = newDraft(payload.Bytes)
+			page.Draft, refused = newDraft(payload.Bytes)
 		} else if refused == nil {
 			page.Payload = viewOf(payload, view)
 		}

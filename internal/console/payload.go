@@ -63,17 +63,25 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 	default:
 		view.Text = safetext.Block(indented)
 	}
+	text, whole := fitText(view.Text)
+	view.Text = text
+	view.Cut = view.Cut || !whole
 	return view
 }
 
 // indentJSON changes only white space, so numbers and the order of members are the producer's.
+// It declines if the indentation alone would take more than maxTextBytes.
 func indentJSON(data []byte) (string, bool) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	for depth := 0; ; {
+	for depth, indentation := 0, 0; ; {
 		token, err := decoder.Token()
 		if err != nil {
 			break
+		}
+		indentation += 2 * depth // at most, since a member's name and value share a line
+		if indentation > maxTextBytes {
+			return "", false
 		}
 		switch token {
 		case json.Delim('{'), json.Delim('['):
@@ -101,7 +109,7 @@ func indentXML(data []byte) (string, bool) {
 	// inline is set until the open element has a child, so that <a>1</a> stays one line.
 	depth, inline := 0, false
 	newLine := func() { out.WriteString("\n" + strings.Repeat("  ", depth)) }
-	for depth <= maxDepth {
+	for depth <= maxDepth && out.Len() <= maxTextBytes {
 		from := decoder.InputOffset()
 		token, err := decoder.Token()
 		if err != nil {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -27,7 +26,11 @@ type pageRequest struct {
 func (s *site) page(serve func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		pr := &pageRequest{site: s, w: w, r: r}
-		err := pr.parseForm()
+		done, err := pr.admit()
+		if err == nil {
+			defer done()
+			err = pr.parseForm()
+		}
 		if err == nil {
 			err = serve(pr)
 		}
@@ -41,23 +44,6 @@ func (s *site) page(serve func(*pageRequest) error) http.Handler {
 			http.Error(w, pr.explain(err).Text, http.StatusInternalServerError)
 		}
 	})
-}
-
-// parseForm reads a large body only from someone who has a session.
-func (pr *pageRequest) parseForm() error {
-	limit := int64(64 << 10)
-	if _, ok := sessionCookie.get(pr); ok {
-		limit = maxFormBytes
-	}
-	pr.r.Body = http.MaxBytesReader(pr.w, pr.r.Body, limit)
-	err := pr.r.ParseForm()
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return &refusal{status: http.StatusRequestEntityTooLarge, Text: "The form is too large, or your session has ended. Nothing was done."}
-	}
-	if err != nil {
-		return badInput("The address or form cannot be read: %v.", err)
-	}
-	return nil
 }
 
 var refusalTitles = map[int]string{
@@ -158,13 +144,13 @@ func (f frame) status() int {
 
 // render buffers the page, so that a template error does not leave half of it sent.
 func (pr *pageRequest) render(name string, page interface{ status() int }) error {
-	var html bytes.Buffer
-	if err := templates()[name].Execute(&html, page); err != nil {
+	var buffer pageBuffer
+	if err := templates()[name].Execute(&buffer, page); err != nil {
 		return err
 	}
 	pr.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	pr.w.WriteHeader(page.status())
-	_, _ = html.WriteTo(pr.w) // it fails only if the browser has gone
+	_, _ = buffer.html.WriteTo(pr.w) // it fails only if the browser has gone
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/admin"
+	"github.com/waybill-go/waybill/admin/limit"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
@@ -53,6 +54,7 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 		return nil, err
 	}
 	s.site.db = s.db
+	s.site.gate = limit.NewGate(maxFormBytes)
 	s.directory = replay.NewDirectory(replay.DirectoryConfig{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
 	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Directory: s.directory, Logger: log})
 	if err != nil {

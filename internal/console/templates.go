@@ -39,11 +39,12 @@ var staticVersion = sync.OnceValue(func() string {
 })
 
 // functions return strings, never markup, so html/template escapes all of it.
-// line, text and brief also spell out characters that could hide or reorder text.
+// line, text, brief and long also spell out characters that could hide or reorder text.
 var functions = template.FuncMap{
 	"line":  safetext.Line,
 	"text":  safetext.Block,
 	"brief": func(text string) string { return safetext.Line(safetext.Cut(text, 240)) },
+	"long":  func(text string) string { return safetext.Line(safetext.Cut(text, 4096)) },
 	"count": safetext.Count[int64],
 	"size":  func(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) },
 	"ago":   humanize.Time,
@@ -61,8 +62,11 @@ var functions = template.FuncMap{
 	"bulk": func(integration, action, group string) string {
 		return link(integrationPath(integration)+"/bulk", "action", action, "group", group)
 	},
-	"terms":    filterTerms,
-	"segments": segments,
+	"lastSteps":    lastSteps,
+	"firstHeaders": startOf[api.Header],
+	"firstNames":   startOf[string],
+	"terms":        filterTerms,
+	"segments":     segments,
 }
 
 func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

@@ -74,10 +74,14 @@ func cell(value any) string {
 		}
 		return cell(*v)
 	case api.Key:
+		key := string(v.KeyBase64)
 		if v.Key != nil {
-			return cell(*v.Key)
+			key = *v.Key
 		}
-		return cell(string(v.KeyBase64))
+		if v.KeyCut {
+			key += "…"
+		}
+		return cell(key)
 	}
 	return safetext.Line(fmt.Sprint(value))
 }

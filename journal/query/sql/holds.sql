@@ -1,5 +1,5 @@
 -- Lists a page of an integration's held keys, each with the first message of its queue and the number of
--- messages behind that.
+-- messages behind that. It reads one byte more of a key than the API shows, to tell that it goes on.
 --
 -- $1  integration
 -- $2  the partition id to start after
@@ -9,7 +9,8 @@
 -- $6  the most keys to return
 
 SELECT h.partition_id, h.lane, w.seq, p.topic, p.kafka_partition, w.kafka_offset,
-    coalesce(w.record_key, m.record_key), coalesce(m.original_id, w.message_id), w.attempt, w.state,
+    substr(coalesce(w.record_key, m.record_key), 1, 4097), coalesce(m.original_id, w.message_id), w.attempt,
+    w.state,
     coalesce(w.verdict, w.reason, ''), coalesce(w.job_id, ''), w.tries, w.due_at, w.overdue, w.by_position,
     h.held_at,
     (SELECT count(*) - 1 FROM waybill_waiting WHERE (partition_id, lane) = (h.partition_id, h.lane))
