@@ -101,7 +101,7 @@ func (a *Adapter) newPlan(handler Handler) *delivery.Plan {
 	plan := &delivery.Plan{
 		Integration: a.config.Name, Route: a.route, Retry: a.retry, Publish: a.publishStep, Logger: a.logger,
 		Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
-		FilterDuplicates: a.config.Duplicates == skipDuplicates, HoldKey: a.config.OnFailure == holdKey,
+		Group: a.config.Group, FilterDuplicates: a.config.Duplicates == skipDuplicates, HoldKey: a.config.OnFailure == holdKey,
 		Handle: func(ctx context.Context, try *delivery.Try) error {
 			m, err := a.newMessage(try.Delivery, try)
 			if err != nil {

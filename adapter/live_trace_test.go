@@ -3,6 +3,7 @@
 package adapter_test
 
 import (
+	"context"
 	"encoding/hex"
 	"io"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
@@ -40,6 +42,26 @@ func collect(t *testing.T) func() []*otlp.Span {
 		defer mu.Unlock()
 		return slices.Clone(spans)
 	}
+}
+
+func attributesOf(span *otlp.Span) map[string]string {
+	attributes := map[string]string{}
+	for _, a := range span.Attributes {
+		attributes[a.Key] = a.Value.GetStringValue()
+		if a.Value.GetBoolValue() {
+			attributes[a.Key] = "true"
+		}
+	}
+	return attributes
+}
+
+func TestATombstonesSpanSaysSo(t *testing.T) {
+	exported := collect(t)
+	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "10")
+	l := startLive(t, adapter.HandlerFunc(func(context.Context, *adapter.Message) error { return nil }))
+	l.kafka.Produce(l.config.InputTopic, &kgo.Record{Key: []byte("gone")})
+	testenv.Eventually(t, "a span", func() bool { return len(exported()) == 1 })
+	assert.Equal(t, "true", attributesOf(exported()[0])["messaging.kafka.message.tombstone"])
 }
 
 func TestOneTraceRunsFromProducerThroughStepDLQAndResend(t *testing.T) {
@@ -67,6 +89,15 @@ func TestOneTraceRunsFromProducerThroughStepDLQAndResend(t *testing.T) {
 		assert.Equal(t, producerTrace, hex.EncodeToString(try.TraceId))
 		assert.Equal(t, producerSpan, hex.EncodeToString(try.ParentSpanId))
 		assert.Equal(t, status, try.Status.GetCode())
+		attributes := attributesOf(try)
+		assert.Subset(t, attributes, map[string]string{
+			"messaging.system": "kafka", "messaging.operation.name": "process", "messaging.operation.type": "process",
+			"messaging.destination.name": l.config.InputTopic, "messaging.consumer.group.name": l.config.Name, "messaging.message.id": "m-1",
+		})
+		assert.Regexp(t, `^\d+$`, attributes["messaging.destination.partition.id"])
+		assert.NotContains(t, attributes, "messaging.kafka.message.tombstone")
+		assert.Equal(t, status == otlp.Status_STATUS_CODE_ERROR, attributes["error.type"] != "")
+		assert.NotContains(t, attributes["error.type"], "Signal")
 		assert.Equal(t, try.SpanId, step.ParentSpanId)
 		assert.Equal(t, continuing(step), <-atTarget)
 	}

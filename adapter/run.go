@@ -64,10 +64,7 @@ func (a *Adapter) Run(ctx context.Context) error {
 	defer a.client.CloseIdleConnections()
 	plan := delivery.PlanOf(a)
 	if a.tracing == nil {
-		provider, flush, err := tracing.FromEnv(ctx, a.config.Name, a.logger)
-		if err != nil {
-			return err
-		}
+		provider, flush := tracing.FromEnv(ctx, a.config.Name, a.logger)
 		defer flush()
 		plan.Trace(provider)
 	}

@@ -4,9 +4,9 @@ package tracing
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,31 +26,22 @@ func variable(name string) string { return strings.ToLower(strings.TrimSpace(os.
 
 // FromEnv returns a nil provider unless an OTLP endpoint or exporter is set.
 // flush exports what is left, and ends the provider.
-func FromEnv(ctx context.Context, service string, log *slog.Logger) (provider trace.TracerProvider, flush func(), err error) {
-	chosen := variable("OTEL_TRACES_EXPORTER")
-	endpoint := cmp.Or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), variable("OTEL_EXPORTER_OTLP_ENDPOINT"))
-	switch {
-	case variable("OTEL_SDK_DISABLED") == "true", chosen == "none", chosen == "" && endpoint == "":
-		return nil, func() {}, nil
-	case chosen != "" && chosen != "otlp":
-		return nil, nil, fmt.Errorf("OTEL_TRACES_EXPORTER must be otlp or none, not %q", chosen)
+//
+// A value that it cannot use gets a warning and is ignored, as OpenTelemetry's specification
+// asks. These variables are often set for a whole cluster, and must not stop an integration.
+func FromEnv(ctx context.Context, service string, log *slog.Logger) (provider trace.TracerProvider, flush func()) {
+	if choice(log, "OTEL_SDK_DISABLED", "true", "false") == "true" || !exportIsWanted(log) {
+		return nil, func() {}
 	}
-	var exporter sdk.SpanExporter
-	switch protocol := cmp.Or(variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), variable("OTEL_EXPORTER_OTLP_PROTOCOL")); protocol {
-	case "", "http/protobuf":
-		exporter, err = otlptracehttp.New(ctx)
-	case "grpc":
-		exporter, err = otlptracegrpc.New(ctx)
-	default:
-		err = fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not %q", protocol)
-	}
+	exporter, err := newExporter(ctx, log)
 	if err != nil {
-		return nil, nil, err
+		log.Warn("no spans are exported: the OTEL_EXPORTER_OTLP_* variables cannot be used", "error", contract.ErrorText(err.Error()))
+		return nil, func() {}
 	}
 	described, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)),
 		resource.WithTelemetrySDK(), resource.WithFromEnv())
-	if err != nil {
-		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	if err != nil { // described has the other entries
+		log.Warn("an entry of OTEL_RESOURCE_ATTRIBUTES is not KEY=VALUE, and is ignored")
 	}
 	exporting := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(described))
 	return exporting, func() {
@@ -59,5 +50,42 @@ func FromEnv(ctx context.Context, service string, log *slog.Logger) (provider tr
 		if err := exporting.Shutdown(ctx); err != nil {
 			log.Warn("the last spans were not exported", "error", contract.ErrorText(err.Error()))
 		}
-	}, nil
+	}
+}
+
+// exportIsWanted reads the list of exporters. If that names none that is known, an endpoint turns export on.
+func exportIsWanted(log *slog.Logger) bool {
+	const name = "OTEL_TRACES_EXPORTER"
+	var exporters []string
+	for entry := range strings.SplitSeq(variable(name), ",") {
+		exporters = append(exporters, supported(log, name, strings.TrimSpace(entry), "otlp", "none"))
+	}
+	endpoint := cmp.Or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), variable("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	return !slices.Contains(exporters, "none") && (slices.Contains(exporters, "otlp") || endpoint != "")
+}
+
+func newExporter(ctx context.Context, log *slog.Logger) (sdk.SpanExporter, error) {
+	protocols := []string{"http/protobuf", "http/json", "grpc"} // the HTTP exporter tells the first two apart itself
+	protocol := choice(log, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", protocols...)
+	if protocol == "" {
+		protocol = choice(log, "OTEL_EXPORTER_OTLP_PROTOCOL", protocols...)
+	}
+	if protocol == "grpc" {
+		return otlptracegrpc.New(ctx)
+	}
+	return otlptracehttp.New(ctx)
+}
+
+// choice returns a variable's value if it is one of those given, and otherwise "".
+func choice(log *slog.Logger, name string, values ...string) string {
+	return supported(log, name, variable(name), values...)
+}
+
+// supported returns value if it is empty or one of values. Otherwise it warns, and returns "".
+func supported(log *slog.Logger, name, value string, values ...string) string {
+	if value == "" || slices.Contains(values, value) {
+		return value
+	}
+	log.Warn("a value of "+name+" is not supported, and is ignored", "value", value, "supported", strings.Join(values, ", "))
+	return ""
 }

@@ -52,13 +52,15 @@ func startCollector(t *testing.T) (c *collector, httpURL, grpcURL string) {
 	return c, web.URL, "http://" + listener.Addr().String()
 }
 
-// fromEnv takes variables without their OTEL_.
-func fromEnv(t *testing.T, variables ...string) (trace.TracerProvider, func(), error) {
+// fromEnv takes variables without their OTEL_, and also returns what was logged.
+func fromEnv(t *testing.T, variables ...string) (trace.TracerProvider, func(), string) {
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv("OTEL_"+name, value)
 	}
-	return tracing.FromEnv(t.Context(), "orders", slog.New(slog.DiscardHandler))
+	var log strings.Builder
+	provider, flush := tracing.FromEnv(t.Context(), "orders", slog.New(slog.NewTextHandler(&log, nil)))
+	return provider, flush, log.String()
 }
 
 func TestExport(t *testing.T) {
@@ -72,8 +74,8 @@ func TestExport(t *testing.T) {
 		"grpc":            {[]string{"EXPORTER_OTLP_ENDPOINT=" + grpcURL, "EXPORTER_OTLP_PROTOCOL=gRPC", "TRACES_EXPORTER=OTLP"}, "orders"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			provider, flush, err := fromEnv(t, append(want.variables, "BSP_SCHEDULE_DELAY=10")...)
-			require.NoError(t, err)
+			provider, flush, log := fromEnv(t, append(want.variables, "BSP_SCHEDULE_DELAY=10")...)
+			assert.Empty(t, log)
 			defer flush()
 			_, span := provider.Tracer("test").Start(t.Context(), name)
 			span.End()
@@ -87,20 +89,51 @@ func TestExport(t *testing.T) {
 	}
 }
 
-func TestOffOrRefused(t *testing.T) {
+func TestExportAsJSON(t *testing.T) {
+	types := make(chan string, 1)
+	web := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { types <- r.Header.Get("Content-Type") }))
+	defer web.Close()
+	provider, flush, log := fromEnv(t, "EXPORTER_OTLP_ENDPOINT="+web.URL, "EXPORTER_OTLP_PROTOCOL=http/json", "BSP_SCHEDULE_DELAY=10")
+	defer flush()
+	assert.Empty(t, log)
+	_, span := provider.Tracer("test").Start(t.Context(), "span")
+	span.End()
+	assert.Equal(t, "application/json", <-types)
+}
+
+func TestOff(t *testing.T) {
 	_, url, _ := startCollector(t)
-	for variable, refused := range map[string]bool{
-		"EXPORTER_OTLP_ENDPOINT= ": false, "SDK_DISABLED=True": false, "TRACES_EXPORTER=none": false,
-		"TRACES_EXPORTER=zipkin": true, "EXPORTER_OTLP_PROTOCOL=http/json": true, "RESOURCE_ATTRIBUTES=team": true,
+	for _, variables := range [][]string{
+		{"EXPORTER_OTLP_ENDPOINT= "}, {"SDK_DISABLED=True"}, {"TRACES_EXPORTER=none"}, {"TRACES_EXPORTER=console", "EXPORTER_OTLP_ENDPOINT="},
+	} {
+		t.Run(variables[0], func(t *testing.T) {
+			provider, _, _ := fromEnv(t, append([]string{"EXPORTER_OTLP_ENDPOINT=" + url}, variables...)...)
+			assert.Nil(t, provider)
+		})
+	}
+}
+
+func TestAValueThatCannotBeUsedGetsAWarningAndSpansStillArrive(t *testing.T) {
+	c, url, _ := startCollector(t)
+	for _, variable := range []string{
+		"TRACES_EXPORTER=otlp,console", "TRACES_EXPORTER=Console, OTLP,", "TRACES_EXPORTER=zipkin", "SDK_DISABLED=maybe",
+		"EXPORTER_OTLP_PROTOCOL=thrift", "EXPORTER_OTLP_TRACES_PROTOCOL=http",
+		"RESOURCE_ATTRIBUTES=team=shop,", "RESOURCE_ATTRIBUTES=oops,team=shop",
 	} {
 		t.Run(variable, func(t *testing.T) {
-			provider, _, err := fromEnv(t, "EXPORTER_OTLP_ENDPOINT="+url, variable)
-			assert.Nil(t, provider)
-			if name, _, _ := strings.Cut(variable, "="); refused {
-				assert.ErrorContains(t, err, "OTEL_"+name)
-			} else {
-				assert.NoError(t, err)
+			provider, flush, log := fromEnv(t, "EXPORTER_OTLP_ENDPOINT="+url, "RESOURCE_ATTRIBUTES=team=shop", "BSP_SCHEDULE_DELAY=10", variable)
+			defer flush()
+			name, _, _ := strings.Cut(variable, "=")
+			assert.Regexp(t, "^[^\n]*level=WARN[^\n]*OTEL_"+name+"[^\n]*\n$", log)
+			_, span := provider.Tracer("test").Start(t.Context(), "span")
+			span.End()
+
+			testenv.Eventually(t, "an export", func() bool { return len(c.exports) > 0 })
+			described := map[string]string{}
+			for _, a := range (<-c.exports).ResourceSpans[0].Resource.Attributes {
+				described[a.Key] = a.Value.GetStringValue()
 			}
+			assert.Subset(t, described, map[string]string{"service.name": "orders", "team": "shop"})
 		})
 	}
 }

@@ -21,6 +21,8 @@ import (
 // Plan is how an integration handles its messages.
 type Plan struct {
 	Integration string
+	// Group is the consumer group, for spans.
+	Group string
 	// Route must not panic.
 	Route  func(*contract.Record) Route
 	Handle func(context.Context, *Try) error

@@ -1,11 +1,14 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/waybill-go/waybill/contract"
@@ -29,19 +32,33 @@ func (d *Delivery) startTrySpan(ctx context.Context) (context.Context, trace.Spa
 	if d.plan.tracer == nil {
 		return ctx, nil
 	}
-	ctx, span := d.plan.tracer.Start(ctx, "process "+d.Record.Topic, trace.WithSpanKind(trace.SpanKindConsumer),
-		trace.WithAttributes(
-			attribute.String("messaging.system", "kafka"),
-			attribute.String("messaging.operation.type", "process"),
-			attribute.String("messaging.destination.name", d.Record.Topic),
-			attribute.String("messaging.message.id", d.Envelope.MessageID),
-			attribute.Int64("messaging.kafka.offset", d.Record.Offset),
-			attribute.String("waybill.event_type", d.EventType),
-			attribute.Int("waybill.attempt", int(d.Envelope.Attempt)),
-			attribute.Int("waybill.try", d.TriesUsed+1),
-		))
+	ctx, span := d.plan.tracer.Start(ctx, "process "+d.Record.Topic,
+		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(d.tryAttributes()...))
 	d.span = span.SpanContext()
 	return ctx, span
+}
+
+// tryAttributes follows OpenTelemetry's conventions for Kafka. The key is left out, since it can be personal data.
+func (d *Delivery) tryAttributes() []attribute.KeyValue {
+	attributes := []attribute.KeyValue{
+		attribute.String("messaging.system", "kafka"),
+		semconv.MessagingOperationName("process"),
+		semconv.MessagingOperationTypeProcess,
+		semconv.MessagingDestinationName(d.Record.Topic),
+		semconv.MessagingDestinationPartitionID(strconv.Itoa(int(d.Record.Partition))),
+		semconv.MessagingConsumerGroupName(d.plan.Group),
+		semconv.MessagingMessageID(d.Envelope.MessageID),
+		attribute.String("waybill.event_type", d.EventType),
+		attribute.Int("waybill.attempt", int(d.Envelope.Attempt)),
+		attribute.Int("waybill.try", d.TriesUsed+1),
+	}
+	if d.Record.Offset >= 0 { // a resend through the journal may have none
+		attributes = append(attributes, attribute.Int64("messaging.kafka.offset", d.Record.Offset))
+	}
+	if d.Record.Value == nil {
+		attributes = append(attributes, attribute.Bool("messaging.kafka.message.tombstone", true))
+	}
+	return attributes
 }
 
 func (d *Delivery) startStepSpan(ctx context.Context, c *Call) (context.Context, trace.Span) {
@@ -54,14 +71,15 @@ func (d *Delivery) startStepSpan(ctx context.Context, c *Call) (context.Context,
 	))
 }
 
-// endSpan gives a failure its masked text only.
+// endSpan gives a failure its type and its masked text only.
 func endSpan(span trace.Span, failure error, text string) {
 	if span == nil {
 		return
 	}
 	if failure != nil {
-		if signalIn(failure).Kind.isFailure() {
+		if signal := signalIn(failure); signal.Kind.isFailure() {
 			span.SetStatus(codes.Error, text)
+			span.SetAttributes(semconv.ErrorType(cmp.Or(signal.Err, failure))) // the handler's type, not our wrapper's
 		}
 	}
 	span.End()
