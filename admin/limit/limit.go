@@ -18,16 +18,18 @@ import (
 const (
 	// SmallBody is the size up to which a body is read without waiting for room.
 	SmallBody = 64 << 10
-	// Reads and Changes are how many GET requests, and how many others, run at a time. They are
-	// counted apart, so that changes which wait for Kafka do not keep anybody from seeing why.
-	Reads, Changes = 16, 32
+	// Reads is how many GET requests run at a time.
+	Reads = 16
+	// Changes is how many other requests run at a time. They are counted apart from reads, so
+	// that changes which wait for Kafka do not keep anybody from seeing why.
+	Changes = 32
 
 	// bodyTimeout is how long a client has to send the small part of its body, and then the rest.
 	bodyTimeout = 15 * time.Second
 	// longestWait is how long a request waits for room or for its turn.
 	longestWait = 10 * time.Second
-	// readTimeout frees the turn of a GET whose client has stopped taking its answer.
-	readTimeout = 90 * time.Second
+	// answerTimeout frees the turn of a GET whose client has stopped taking its answer.
+	answerTimeout = 90 * time.Second
 )
 
 // The errors of [Gate.Admit]. Any other is that of a body that could not be read.
@@ -66,7 +68,7 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request, maxBody int64) (don
 		return nil, err
 	}
 	if r.Method == http.MethodGet {
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(readTimeout)) // a call within the process has no deadlines
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // a call within the process has no deadlines
 	}
 	return func() {
 		turns.Release(1)
