@@ -40,7 +40,7 @@ func TestFromHeldKeysToASafeSwitch(t *testing.T) {
 	assert.JSONEq(t, `{"integration":"orders","paused":false}`, api.post(orders+"/resume", "").body)
 
 	assert.JSONEq(t, `{"safe":true,"reasons":[],"paused":false,"resendsInFlight":0,
-		"waiting":{"queued":0,"retrying":0,"failed":0,"handoff":0}}`, api.call(http.MethodGet, orders+"/switch-back", "").body)
+		"waiting":{"queued":0,"retrying":0,"failed":0,"handoff":0,"snoozed":0}}`, api.call(http.MethodGet, orders+"/switch-back", "").body)
 	assert.Equal(t, []string{
 		"pause|-|me|-", "skip|a/1|me|junk", "complete-handoff|b|-|-", "fail-handoff|c|-|no stock", "skip|c|-|-", "release|d|-|-", "resume|-|-|-",
 	}, w.Rows(`SELECT action, message_id, requested_by, reason FROM waybill_action WHERE identity = 'admin-token' ORDER BY action_id`))
