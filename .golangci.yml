@@ -155,7 +155,10 @@ linters:
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
         operations:
+          list-mode: lax
           files: ["${base-path}/replay/**", "${base-path}/admin/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/internal/runtime/health
           deny:
             - { pkg: github.com/waybill-go/waybill/internal/runtime, desc: the runtime calls these packages }
             - { pkg: github.com/waybill-go/waybill/replay/bulk, desc: only the duties run jobs }
