@@ -18,6 +18,7 @@ const (
 	ReasonPaused              ReasonCode = "paused"
 	ReasonBraked              ReasonCode = "braked"
 	ReasonMostlyFailing       ReasonCode = "mostly_failing"
+	ReasonRowLocked           ReasonCode = "row_locked"
 	ReasonHandlerStuck        ReasonCode = "handler_stuck"
 	ReasonRecordStuck         ReasonCode = "record_stuck"
 	ReasonOpenTransaction     ReasonCode = "open_transaction"

@@ -35,6 +35,8 @@ type LockedRow struct {
 	// Since is when a write first gave up on it.
 	Since time.Time
 
+	// searched means that its lock has been looked for. Only then is it reported.
+	searched bool
 	waiters  int
 	lastWait time.Time
 }
@@ -56,7 +58,9 @@ func (w *Writer) LockedRows() []LockedRow {
 	all.removeEnded()
 	var rows []LockedRow
 	for _, row := range all.byID {
-		rows = append(rows, *row)
+		if row.searched {
+			rows = append(rows, *row)
+		}
 	}
 	slices.SortFunc(rows, func(a, b LockedRow) int { return a.Since.Compare(b.Since) })
 	return rows
@@ -101,12 +105,16 @@ func (w *Writer) isCertainlyLocked(ctx context.Context, id model.ID, cause error
 	w.locked.finding.Lock()
 	defer w.locked.finding.Unlock()
 	lock, err := w.db.FindRowLock(ctx, id, w.config.Needs, cause)
-	if err != nil || lock.Table == "" { // the next write reports a store that does not answer
+	if err != nil { // the next write reports a store that does not answer
 		return false
 	}
 	w.locked.mu.Lock()
 	defer w.locked.mu.Unlock()
-	w.locked.byID[id].RowLock = lock
+	row := w.locked.byID[id]
+	row.searched = true
+	if lock.Table != "" {
+		row.RowLock = lock
+	}
 	return lock.Certain
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -27,6 +28,7 @@ func TestALockedRowHoldsUpOnlyItsKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const partitions = 4
 			w := newWorld(t, layout{partitions: partitions, contractOnly: c.contractOnly})
+			w.config.HandlerTimeout = time.Second // which a step that waits for its row outlasts
 			var made calls
 			r := w.start(inStep("erp", made.of(func(_ context.Context, m *adapter.Message) error {
 				if m.ID == "order" && made.count("order") == 1 {
@@ -41,11 +43,14 @@ func TestALockedRowHoldsUpOnlyItsKey(t *testing.T) {
 			unlock := w.holdOpen(`SET LOCAL application_name = 'psql'; ` + fmt.Sprintf(c.lock, c.table))
 			w.produceTo(0, record("k", "order"), record("k", "next"), record("beside", "beside"))
 			w.waitStatus("beside", 1, contract.StatusCompleted)
+			pid := scalar[int](w, `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'psql'`)
+			r.waitLog(fmt.Sprintf("in %s is locked, by Postgres session %d ", c.table, pid))
 			for partition := range int32(partitions) {
 				w.produceTo(partition, record("other", fmt.Sprint("later", partition)))
 			}
 			w.waitCount(contract.StatusCompleted, 1+partitions)
 			r.waitReady()
+			require.Zero(t, r.metric(`waybill_reason{reason="handler_stuck"}`))
 			require.Empty(t, w.attempts("next"), "it was journalled ahead of an earlier message of its key")
 			require.EqualValues(t, 1, w.committed(0))
 

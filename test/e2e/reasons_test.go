@@ -237,6 +237,18 @@ var reasonCases = []reasonCase{
 		},
 	},
 	{
+		name: "a row is locked, and its id comes again", code: api.ReasonRowLocked, health: api.HealthStuck,
+		text: "in bip_message_log is locked, by Postgres session", alert: "WaybillRowLocked", posted: "has locked a message",
+		cause: func(s *scene) func() {
+			s.replica = s.start(succeed)
+			s.produce(record("k", "order"))
+			s.waitCaughtUp()
+			unlock := s.holdOpen(`SELECT FROM bip_message_log FOR UPDATE`)
+			s.produce(record("k", "order"))
+			return unlock
+		},
+	},
+	{
 		name: "a handler ignores its timeout", code: api.ReasonHandlerStuck, health: api.HealthStuck,
 		text: "ignores the timeout", alert: "WaybillRecordStuck", posted: "A handler ignores its timeout",
 		cause: func(s *scene) func() {

@@ -81,6 +81,14 @@
     summary: "Most messages fail."
     description: "Find the cause in the journal. Pause the integration if the rest should wait for the fix."
 
+- alert: WaybillRowLocked
+  expr: max(waybill_reason{$PODS, reason="row_locked"}) == 1
+  for: 5m
+  labels: {severity: warning, reason: row_locked}
+  annotations:
+    summary: "Another Postgres session has locked a message's row, and its key waits."
+    description: "The log names the session. End its transaction, or the session with pg_terminate_backend."
+
 - alert: WaybillRecordStuck
   expr: max(waybill_reason{$PODS, reason="handler_stuck"}) == 1
   for: 5m

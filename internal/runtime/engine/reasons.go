@@ -22,7 +22,7 @@ func (e *Engine) Reasons() []api.Reason {
 	}
 	// Either of those explains why no partition moves.
 	explained := len(reasons) > 0
-	reasons = slices.Concat(reasons, e.brakeReasons(), e.failureReasons())
+	reasons = slices.Concat(reasons, e.brakeReasons(), e.failureReasons(), e.lockReasons())
 	for _, stall := range e.stuckHandlers() {
 		reasons = append(reasons, health.Stuck(api.ReasonHandlerStuck, stall))
 	}
@@ -82,6 +82,17 @@ func kafkaCode(err error) api.ReasonCode {
 func (e *Engine) brakeReasons() (reasons []api.Reason) {
 	for _, o := range e.brake.Outages() {
 		reasons = append(reasons, health.Braked(o.Target, o.Since, o.MessageID, model.Cause(o.Cause)))
+	}
+	return reasons
+}
+
+func (e *Engine) lockReasons() (reasons []api.Reason) {
+	for _, row := range e.writer.LockedRows() {
+		reason := health.New(api.ReasonRowLocked, "A key waits, because %s.", row.RowLock)
+		reason.Subject = string(row.ID)
+		reason.MessageID = string(row.ID)
+		reason.Since = row.Since
+		reasons = append(reasons, reason)
 	}
 	return reasons
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/runtime/health"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 const (
@@ -66,7 +67,12 @@ func (e *Engine) stuckHandlers() (stalls []api.Stall) {
 
 func (m *message) isStuck() bool {
 	started := m.handlerStarted.Load()
-	return started != 0 && time.Since(time.Unix(0, started)) > m.Route.Timeout+stuckMargin && m.partition.engine.writer.Trouble() == nil
+	if started == 0 || time.Since(time.Unix(0, started)) <= m.Route.Timeout+stuckMargin {
+		return false
+	}
+	// A step that waits for the store is not the handler's doing.
+	store := m.partition.engine.writer
+	return store.Trouble() == nil && !slices.ContainsFunc(store.LockedRows(), func(row writer.LockedRow) bool { return row.ID == m.ID })
 }
 
 // stalls describes the stuck handlers, and each partition's oldest record if it has been in memory that long.

@@ -110,6 +110,12 @@ var Kinds = []Kind{
 		Delay: time.Minute, Rule: Rule{Alert: "WaybillMostlyFailing", Critical: true, For: 2 * time.Minute},
 	},
 	{
+		Code: api.ReasonRowLocked, Health: api.HealthStuck,
+		Summary: "Another Postgres session has locked a message's row, and its key waits.",
+		Advice:  "The log names the session. End its transaction, or the session with pg_terminate_backend.", Command: "status",
+		Delay: outageDelay, Rule: Rule{Alert: "WaybillRowLocked", For: 5 * time.Minute},
+	},
+	{
 		Code: api.ReasonHandlerStuck, Health: api.HealthStuck,
 		Summary: "A handler ignores its timeout.",
 		Advice:  "It keeps its key until it returns, or until its replica is restarted.", Command: "status",
