@@ -28,6 +28,8 @@ const (
 	ReasonKeysHeld            ReasonCode = "keys_held"
 	ReasonRecordsLost         ReasonCode = "records_lost"
 	ReasonStoreWentBack       ReasonCode = "store_went_back"
+	ReasonPartitionsAdded     ReasonCode = "partitions_added"
+	ReasonOffsetsExpired      ReasonCode = "offsets_expired"
 	ReasonMessagesFailed      ReasonCode = "messages_failed"
 	ReasonOtherAdapter        ReasonCode = "other_adapter"
 )

@@ -21,7 +21,10 @@ type Partition struct {
 	TopicID  uuid.UUID
 	Number   int32
 	Ordering string
-	// Committed is the group's offset.
+	// Count is how many partitions the topic has.
+	Count int64
+	Group string
+	// Committed is the group's offset, or -1 if Kafka has none.
 	Committed int64
 	// Stamp is that of the commit.
 	Stamp offsets.Stamp
@@ -47,6 +50,11 @@ type Inheritance struct {
 	// cannot tell, RereadFrom is the committed offset.
 	WentBack   bool
 	RereadFrom int64
+	// OffsetExpired means that Kafka has lost an offset which the group had. RereadFrom takes its place.
+	OffsetExpired bool
+	// HeldElsewhere counts the held keys of the topic's older partitions, if this one was added
+	// to the topic and has had no owner yet.
+	HeldElsewhere int64
 }
 
 // Lease is the ownership of one partition. Taking it fences every earlier
@@ -92,6 +100,12 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 	if !w.db.Features().Parking {
 		return l, inherited, nil
 	}
+	if p.Committed < 0 {
+		if err := l.explainMissingOffset(&inherited); err != nil {
+			l.end(err)
+			return nil, inherited, err
+		}
+	}
 	var ordering string
 	err = w.persist(ctx, StageWaiting, nil, func() error {
 		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &inherited, &ordering) })
@@ -111,6 +125,21 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 	return l, inherited, nil
 }
 
+// explainMissingOffset finds out why the group has no offset in the partition. If that has
+// expired, the lease takes the journal's in its place.
+func (l *Lease) explainMissingOffset(inherited *Inheritance) error {
+	p := &l.partition
+	integration := l.writer.config.Integration
+	return l.batch(func(b *pgx.Batch) {
+		sqlbuild.ScanRows(b.Queue(expiredOffsetSQL, integration, p.Topic, p.Number, p.Group, p.TopicID, uuid.Nil),
+			func() {
+				inherited.OffsetExpired = true
+				p.Reset = false
+			}, &p.Committed)
+		sqlbuild.ScanRow(b.Queue(heldBeforeGrowthSQL, integration, p.Topic, p.Number), &inherited.HeldElsewhere)
+	})
+}
+
 // raiseEpoch queues the statements that make this lease the partition's newest.
 func (l *Lease) raiseEpoch(b *pgx.Batch, inherited *Inheritance, ordering *string) {
 	p := l.partition
@@ -121,7 +150,7 @@ func (l *Lease) raiseEpoch(b *pgx.Batch, inherited *Inheritance, ordering *strin
 	b.Queue(resetPartitionSQL, integration, p.Topic, p.Number, p.Reset, p.TopicID, uuid.Nil)
 	var seqBase int64
 	sqlbuild.ScanRows(b.Queue(acquireSQL,
-		integration, p.Topic, p.Number, p.TopicID, p.Ordering, p.Stamp.Epoch, p.Committed, uuid.Nil, p.Stamp.Serial),
+		integration, p.Topic, p.Number, p.TopicID, p.Ordering, p.Stamp.Epoch, p.Committed, uuid.Nil, p.Stamp.Serial, p.Group, p.Count),
 		func() { l.seqBase.Store(seqBase) },
 		&l.id, &l.epoch, &seqBase, (*[16]byte)(&l.partition.TopicID), &inherited.Crashes, ordering, &inherited.WentBack, &inherited.RereadFrom)
 }

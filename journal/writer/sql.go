@@ -6,6 +6,10 @@ import _ "embed"
 var (
 	//go:embed sql/acquire.sql
 	acquireSQL string
+	//go:embed sql/expired_offset.sql
+	expiredOffsetSQL string
+	//go:embed sql/held_before_growth.sql
+	heldBeforeGrowthSQL string
 	//go:embed sql/history_claims.sql
 	historyClaimsSQL string
 	//go:embed sql/history_log.sql

@@ -345,6 +345,31 @@ var reasonCases = []reasonCase{
 		},
 	},
 	{
+		name: "partitions are added while a key is held", code: api.ReasonPartitionsAdded, health: api.HealthStuck,
+		text: "UTC: 2.", alert: "WaybillPartitionsAdded", posted: "Partitions added while keys were held",
+		cause: func(s *scene) func() {
+			s.config.OnFailure = "hold-key"
+			s.replica = s.start(refusing("order"))
+			s.produce(record("k", "order"))
+			s.waitCaughtUp()
+			s.growTo(3)
+			return nil
+		},
+	},
+	{
+		name: "the group's offsets expire", code: api.ReasonOffsetsExpired, health: api.HealthOK,
+		text: "taken from the journal", alert: "WaybillOffsetsExpired", posted: "taken from the journal",
+		cause: func(s *scene) func() {
+			s.produce(record("k", "order"))
+			first := s.start(succeed)
+			s.waitCaughtUp()
+			first.stop()
+			s.expireOffsets()
+			s.replica = s.start(succeed)
+			return nil
+		},
+	},
+	{
 		name: "a failover loses writes", code: api.ReasonStoreWentBack, health: api.HealthOK,
 		text: "the journal has lost", alert: "WaybillStoreWentBack", posted: "the journal has lost",
 		cause: func(s *scene) func() {

@@ -161,6 +161,22 @@
     summary: "The journal has lost writes, as after a failover to a standby that lagged."
     description: "The records are read from Kafka again, and steps may be repeated. Check the resends and skips from just before."
 
+- alert: WaybillPartitionsAdded
+  expr: max(waybill_reason{$PODS, reason="partitions_added"}) == 1
+  for: 0m
+  labels: {severity: critical, reason: partitions_added}
+  annotations:
+    summary: "Partitions were added while keys were held, and newer records of those keys may run first."
+    description: "A key is held only in its old partition. Before you release one, check whether the target has newer data."
+
+- alert: WaybillOffsetsExpired
+  expr: max(waybill_reason{$PODS, reason="offsets_expired"}) == 1
+  for: 0m
+  labels: {severity: warning, reason: offsets_expired}
+  annotations:
+    summary: "Kafka no longer had the group's offsets, so the integration goes on from what the journal knows."
+    description: "No finished record runs again. If the topic was to be read anew, stop the integration and reset the offsets."
+
 - alert: WaybillDeadLetters
   expr: max(waybill_reason{$PODS, reason="messages_failed"}) == 1
   for: 0m

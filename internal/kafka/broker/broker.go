@@ -25,6 +25,8 @@ const ByKey = -1
 const (
 	// PublishTimeout bounds one Publish.
 	PublishTimeout = 15 * time.Second
+	// MetadataMaxAge is how soon a client learns of partitions that were added to a topic.
+	MetadataMaxAge = 5 * time.Second
 
 	// Batches stay well below Kafka's default limit of 1 MiB.
 	batchBytes = 512 << 10
@@ -65,7 +67,7 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 			kgo.MetadataMinAge(250 * time.Millisecond),
 		})...)
 	}
-	batched, err := open(kgo.ProducerBatchMaxBytes(batchBytes))
+	batched, err := open(kgo.ProducerBatchMaxBytes(batchBytes), kgo.MetadataMaxAge(MetadataMaxAge))
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func (p *partition) acquire(from offsets.Checkpoint, ownCommit bool) error {
 	stopWatching := context.AfterFunc(p.open, p.endOwnership)
 	lease, left, err := p.engine.writer.Acquire(p.owned, writer.Partition{
 		Topic: p.name.topic, TopicID: p.topic.id, Number: p.name.number, Ordering: string(p.engine.config.Ordering),
-		Committed: from.Offset, Stamp: from.Stamp, Reset: !ownCommit,
+		Count: p.topic.partitions.Load(), Group: p.engine.config.Group, Committed: from.Offset, Stamp: from.Stamp, Reset: !ownCommit,
 	})
 	stopWatching()
 	if err != nil {
@@ -99,6 +99,12 @@ func (p *partition) acquire(from offsets.Checkpoint, ownCommit bool) error {
 		if err != nil {
 			return err
 		}
+	}
+	if left.OffsetExpired {
+		from = p.resumeFromJournal(left.RereadFrom)
+	}
+	if left.HeldElsewhere > 0 {
+		p.reportAdded(left.HeldElsewhere)
 	}
 	p.inherit(lease, from, left)
 	s.reviewIsolation()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 )
@@ -136,6 +137,7 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 		kgo.FetchMaxPartitionBytes(fetchPartitionBytes),
 		kgo.FetchMaxWait(fetchWait),
 		kgo.MetadataMinAge(time.Second),
+		kgo.MetadataMaxAge(broker.MetadataMaxAge), // the group's leader rebalances when it sees a new partition
 		kgo.OnOffsetsFetched(s.onOffsetsFetched),
 		kgo.OnPartitionsRevoked(s.onRevoked),
 		kgo.OnPartitionsLost(s.onLost),
@@ -144,9 +146,9 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 
 // fetchBytes is the limit on a fetch from one broker.
 func (s *session) fetchBytes() int32 {
-	leaders := 0
+	var leaders int64
 	for _, topic := range s.topics {
-		leaders += topic.leaders
+		leaders += topic.leaders.Load()
 	}
 	return int32(min(max(allFetchBytes/leaders, fetchPartitionBytes), maxFetchBytes))
 }

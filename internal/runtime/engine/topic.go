@@ -9,7 +9,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/runtime/health"
 )
 
 const topicInterval = 2 * time.Second
@@ -21,10 +23,13 @@ type topic struct {
 	// id is zero where the brokers give topics none.
 	id      uuid.UUID
 	cleanup broker.Cleanup
-	// leaders counts the brokers that it is fetched from.
-	leaders int
-	// partitions is kept up to date.
-	partitions atomic.Int64
+	// These are kept up to date. leaders counts the brokers that it is fetched from.
+	partitions, leaders atomic.Int64
+}
+
+func (t *topic) update(described broker.Topic) {
+	t.partitions.Store(int64(described.Partitions))
+	t.leaders.Store(int64(described.Leaders))
 }
 
 // describeTopics waits for the input topics to exist.
@@ -45,14 +50,23 @@ func (s *session) describeTopics() error {
 					"its retention is not watched, and resends go through the journal")
 			}
 			e.writer.UseCluster(described.ClusterID)
-			s.topics[name] = &topic{id: described.ID, cleanup: cleanup, leaders: described.Leaders}
-			s.topics[name].partitions.Store(int64(described.Partitions))
+			s.topics[name] = &topic{id: described.ID, cleanup: cleanup}
+			s.topics[name].update(described)
 		}
 		return nil
 	})
 }
 
-// watchTopics ends the session if a topic is recreated, and reads the partitions' bounds for the lag.
+// reportAdded is for a partition that was added while keys were held. A key is held within its
+// partition, and producers now place many keys in another one, which another replica may own.
+func (p *partition) reportAdded(heldKeys int64) {
+	p.engine.log.Error("a partition was added while keys are held; their new records may come in another partition, and run first",
+		"topic", p.name.topic, "partition", p.name.number, "held_keys", heldKeys)
+	p.engine.config.Note(health.Event{Code: api.ReasonPartitionsAdded, Count: 1})
+}
+
+// watchTopics ends the session if a topic is recreated. It also follows the topics' partitions and
+// leaders, and reads the partitions' bounds for the lag.
 func (s *session) watchTopics() {
 	e := s.engine
 	ids := map[string]uuid.UUID{}
@@ -69,9 +83,14 @@ func (s *session) watchTopics() {
 				s.end(errTopicRecreated)
 				return nil
 			}
-			s.topics[name].partitions.Store(int64(now.Partitions))
+			if before := s.topics[name].partitions.Load(); int64(now.Partitions) > before {
+				e.log.Warn("partitions were added to the input topic; a key that moves can overtake its older records",
+					"topic", name, "before", before, "now", now.Partitions)
+			}
+			s.topics[name].update(now)
 			ids[name] = cmp.Or(id, now.ID) // an upgrade of the brokers gives a topic its first id
 		}
+		s.client.UpdateFetchMaxBytes(s.fetchBytes(), fetchPartitionBytes)
 		return s.readBounds(ctx)
 	}
 	every(s.ctx, topicInterval, nil, func() {

@@ -181,6 +181,20 @@ var Kinds = []Kind{
 		Rule: Rule{Alert: "WaybillStoreWentBack", Critical: true},
 	},
 	{
+		Code: api.ReasonPartitionsAdded, Health: api.HealthOK,
+		Summary: "Partitions were added while keys were held, and newer records of those keys may run first.",
+		Advice:  "A key is held only in its old partition. Before you release one, check whether the target has newer data.", Command: "holds",
+		Events: "Partitions added while keys were held", Lasts: time.Hour,
+		Rule: Rule{Alert: "WaybillPartitionsAdded", Critical: true},
+	},
+	{
+		Code: api.ReasonOffsetsExpired, Health: api.HealthOK,
+		Summary: "Kafka no longer had the group's offsets, so the integration goes on from what the journal knows.",
+		Advice:  "No finished record runs again. If the topic was to be read anew, stop the integration and reset the offsets.", Command: "status",
+		Events: "Partitions whose offset was taken from the journal", Lasts: time.Hour,
+		Rule: Rule{Alert: "WaybillOffsetsExpired"},
+	},
+	{
 		Code: api.ReasonMessagesFailed, Health: api.HealthOK,
 		Summary: "Messages have failed for good.",
 		Advice:  "Find the cause in the journal, fix it, and resend them.", Command: "failures",

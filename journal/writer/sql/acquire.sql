@@ -13,13 +13,17 @@
 -- $7  the committed offset
 -- $8  the UUID of all zeros, which stands for an unknown topic id
 -- $9  the write serial in Kafka's commit
+-- $10 consumer group
+-- $11 the number of the topic's partitions
 
 INSERT INTO waybill_partition AS p (
-    integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset
+    integration, topic, kafka_partition, topic_id, ordering, epoch, reread_epoch, committed_offset,
+    consumer_group, first_partition_count
 )
-VALUES ($1, $2, $3, $4, $5, $6::bigint + 1, CASE WHEN $6 > 0 THEN $6 + 1 ELSE 0 END, $7)
+VALUES ($1, $2, $3, $4, $5, $6::bigint + 1, CASE WHEN $6 > 0 THEN $6 + 1 ELSE 0 END, $7, $10, $11)
 ON CONFLICT (integration, topic, kafka_partition) DO UPDATE
 SET epoch = greatest(p.epoch, $6) + 1, write_serial = 0, released = false,
+    consumer_group = $10, first_partition_count = coalesce(p.first_partition_count, $11),
     -- An owner that did not release its lease has crashed.
     crashes = p.crashes + (NOT p.released)::int,
     -- A new id means that the topic was recreated. A partition that was first read without an id keeps
