@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -43,9 +44,13 @@ type cappedWorld struct {
 	calls, bytes      atomic.Int64
 	// refusing has the target refuse every body that begins with "bad".
 	refusing atomic.Bool
+	// answering is locked while the target keeps its callers waiting.
+	answering sync.RWMutex
 }
 
 func (w *cappedWorld) ServeHTTP(response http.ResponseWriter, r *http.Request) {
+	w.answering.RLock()
+	defer w.answering.RUnlock()
 	var start bytes.Buffer
 	_, _ = io.CopyN(&start, r.Body, int64(len("bad"))) // a body may be shorter
 	rest, err := io.Copy(io.Discard, r.Body)
@@ -174,6 +179,37 @@ func TestMemory(t *testing.T) {
 		t.Cleanup(cluster.Close)
 		w := capped(t, layout{partitions: 96, kafka: testenv.KafkaAt(t, cluster.ListenAddrs()...)})
 		w.complete(backlog{count: 1500, value: document(390_000, 100), codec: zstd, batchBytes: 1e6}, captureOff)
+	})
+	t.Run("a target that hangs until the buffer is full", func(t *testing.T) {
+		const count = 1500
+		w := capped(t, layout{partitions: 64})
+		w.fill(backlog{count: count, value: document(390_000, 100), codec: zstd, batchBytes: 12e6})
+		w.answering.Lock()
+		answer := sync.OnceFunc(w.answering.Unlock)
+		defer answer()
+		p := w.run(captureOff)
+		w.eventually("the buffer to fill", func() bool { return p.metric("waybill_buffer_used_ratio") > 0.7 })
+		answer()
+		w.waitAccepted(p, count)
+		w.waitCaughtUp()
+		require.Equal(t, count, w.count(contract.StatusCompleted))
+		p.requirePeakUnder(memoryGoal)
+	})
+	t.Run("eight large resend requests at once", func(t *testing.T) {
+		w := capped(t, layout{})
+		w.produce(record("k", "order"))
+		p := w.run()
+		w.waitCaughtUp()
+		body := `{"redoSteps":[` + strings.Repeat(`"",`, 2_600_000) + `""]}`
+		var requests sync.WaitGroup
+		for range 8 {
+			requests.Go(func() {
+				status, answer := p.act("order", "resend", body)
+				assert.Equal(t, http.StatusBadRequest, status, answer)
+			})
+		}
+		requests.Wait()
+		p.requirePeakUnder(memoryGoal)
 	})
 	t.Run("millions of empty records", func(t *testing.T) {
 		w := capped(t, layout{partitions: 8})
