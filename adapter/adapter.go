@@ -78,6 +78,7 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	for _, rule := range a.retryRules {
 		rule.policy.check(&problems, "the policy of a retry rule")
 	}
+	intake := a.newIntake(&problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -90,17 +91,17 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 		a.registry = prometheus.NewRegistry()
 		a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
-	a.carrier = delivery.Carry(a.newPlan(handler))
+	a.carrier = delivery.Carry(a.newPlan(handler, intake))
 	return a, nil
 }
 
-func (a *Adapter) newPlan(handler Handler) *delivery.Plan {
+func (a *Adapter) newPlan(handler Handler, intake delivery.Intake) *delivery.Plan {
 	for _, wrap := range slices.Backward(a.middleware) {
 		handler = wrap(handler)
 	}
 	plan := &delivery.Plan{
 		Integration: a.config.Name, Route: a.route, Retry: a.retry, Publish: a.publishStep, Logger: a.logger,
-		Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
+		Intake: intake, Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
 		Group: a.config.Group, FilterDuplicates: a.config.Duplicates == skipDuplicates, HoldKey: a.config.OnFailure == holdKey,
 		Handle: func(ctx context.Context, try *delivery.Try) error {
 			m, err := a.newMessage(try.Delivery, try)

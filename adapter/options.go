@@ -23,6 +23,8 @@ type options struct {
 	observers    []func(Event)
 	onDeadLetter func(context.Context, *Message, error) error
 	retryRules   []retryRule
+	filter       func(*contract.Record) bool
+	idOf         func(*contract.Record) string
 	tenantOf     func(*contract.Record) string
 }
 
@@ -53,6 +55,22 @@ func WithMiddleware(middleware ...Middleware) Option {
 // matches wins, over the event type's policy and the integration's.
 func WithRetryRule(matches func(error) bool, policy RetryPolicy) Option {
 	return func(o *options) { o.retryRules = append(o.retryRules, retryRule{matches, policy}) }
+}
+
+// WithFilter passes over the records for which keep returns false, before the journal:
+// they are counted, and leave no other trace. It applies together with WAYBILL_FILTER.
+//
+// keep is called for every record, one at a time, so it must be quick. It must neither
+// change the record nor hold on to it. An encrypted payload is opened for it. A resend is
+// kept without asking, as is a record that cannot be opened.
+func WithFilter(keep func(*contract.Record) bool) Option { return func(o *options) { o.filter = keep } }
+
+// WithMessageID gives records that have no x-bip-message-id header an id of the
+// integration's choosing, so that a producer's repeats are recognised as such. It must
+// differ between any two events: a second payload under an id is dead-lettered. For "",
+// the id is derived from the record's position as usual. idOf must not change the record.
+func WithMessageID(idOf func(*contract.Record) string) Option {
+	return func(o *options) { o.idOf = idOf }
 }
 
 // WithTenants names the customer, account or other party that each record belongs to.

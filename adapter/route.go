@@ -26,7 +26,7 @@ func (a *Adapter) route(record *contract.Record) delivery.Route {
 	}
 	if opened == nil || !hasTypeOf {
 		chosen.EventType = record.Headers.EventType()
-	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = strings.TrimSpace(a.router.TypeOf(opened)) }) {
+	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = a.typeOf(opened) }) {
 		chosen.Err = errTypeOfPanicked
 	}
 	if opened != nil && a.tenantOf != nil {
@@ -40,4 +40,12 @@ func (a *Adapter) route(record *contract.Record) delivery.Route {
 		chosen.Gate = a.gates[route]
 	}
 	return chosen
+}
+
+// typeOf can panic, since it may call the application's code.
+func (a *Adapter) typeOf(opened *contract.Record) string {
+	if a.router == nil || a.router.TypeOf == nil {
+		return opened.Headers.EventType()
+	}
+	return strings.TrimSpace(a.router.TypeOf(opened))
 }

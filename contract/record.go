@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -102,4 +103,12 @@ func nameID(parts ...string) string {
 	id[6] = id[6]&0x0f | 0x50
 	id[8] = id[8]&0x3f | 0x80
 	return id.String()
+}
+
+// LacksID reports whether the record has no header with a message id.
+func (r *Record) LacksID() bool { return len(bytes.TrimSpace(r.Headers.Get(HeaderMessageID))) == 0 }
+
+// SetID gives the record that message id. It leaves copies of the record as they are.
+func (r *Record) SetID(id string) {
+	r.Headers = r.Headers.Without(HeaderMessageID).With(HeaderMessageID, id)
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -74,7 +75,9 @@ func journalledSource(m *recovery.Message, correction []byte) (source, error) {
 	src := source{record: record, corrected: correction != nil, partHeaders: len(m.WithheldHeaders) > 0}
 	src.valueFromKafka = m.Payload.DisabledReason == contract.ReasonTooLarge && m.Origin != nil && m.Correction == ""
 	src.matches = func(r *contract.Record) bool {
-		return model.IsRecordOf(m.Integration, m.ID, r) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
+		byOwnRule := model.MayBeRecordOf(m.ID, r) && bytes.Equal(r.Key, record.Key) &&
+			(src.valueFromKafka || m.Correction != "" || bytes.Equal(r.Value, record.Value))
+		return (byOwnRule || model.IsRecordOf(m.Integration, m.ID, r)) && (!src.valueFromKafka || int64(len(r.Value)) == m.Payload.Size)
 	}
 	if len(m.Waiting) > 0 { // its key's queue has a copy of the record, or its position
 		w := m.Waiting[0]

@@ -30,6 +30,8 @@ type Message struct {
 	ID   string
 	Type string
 	Key  string
+	// Topic defaults to "test".
+	Topic string
 	// Payload is encrypted on its way, as by a producer, if the Config has keys.
 	Payload []byte
 	Headers contract.Headers
@@ -48,6 +50,8 @@ const (
 	Duplicate    = Outcome(delivery.Duplicate)
 	// Snoozed ends a delivery too, with the wait as the last of its Waits. Deliver the id again to wake it.
 	Snoozed = Outcome(delivery.Snoozed)
+	// Filtered means that the integration's filter passed over the record.
+	Filtered Outcome = "filtered"
 	// Interrupted means that the context ended, as it does in a stop. No try is used up.
 	Interrupted = Outcome(delivery.Abandoned)
 )
@@ -132,6 +136,10 @@ func (h *Harness) Deliver(ctx context.Context, m Message) Result {
 	if m.Type != "" {
 		record.Headers = record.Headers.With(contract.HeaderEventType, m.Type)
 	}
+	record.Topic = cmp.Or(m.Topic, "test")
+	if h.plan.Filter != nil && !h.plan.Filter(&record) {
+		return Result{Outcome: Filtered}
+	}
 	return h.handle(ctx, record, nil)
 }
 
@@ -157,10 +165,12 @@ func (h *Harness) plaintext(id string, value []byte) []byte {
 }
 
 func (h *Harness) handle(ctx context.Context, record contract.Record, known *model.Known) Result {
-	record.Position, record.Timestamp = contract.Position{Topic: "test", Offset: h.offset}, time.Now()
+	record.Position, record.Timestamp = contract.Position{Topic: record.Topic, Offset: h.offset}, time.Now()
 	h.offset++
 	var d delivery.Delivery
+	unidentified := h.plan.Identify(&record)
 	d.Init(h.plan, record.Clone())
+	d.Route.Err = cmp.Or(unidentified, d.Route.Err)
 	past := cmp.Or(h.messages[string(d.ID)], &history{})
 	d.Shared = &past.shared
 	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(string(d.ID), past.record.Value), h.plaintext(string(d.ID), record.Value)) {
@@ -180,7 +190,7 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 		var try sync.WaitGroup
 		try.Go(func() { d.Run(ctx, &tried) }) // a handler may end its goroutine
 		try.Wait()
-		verdict = d.Decide(tried, false)
+		verdict = d.Decide(tried)
 		settled = verdict.Kind != delivery.Retry
 		if !settled || verdict.Kind == delivery.Snoozed {
 			result.Waits = append(result.Waits, verdict.Wait)

@@ -3,6 +3,8 @@ package model
 import (
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/waybill-go/waybill/contract"
 )
 
@@ -24,13 +26,16 @@ func (s *Stored) Partial() bool { return s.ByPosition || s.LacksHeaders }
 func (s *Stored) Complete(integration string, id ID, again *contract.Record) bool {
 	r := &s.Record
 	switch {
-	case !IsRecordOf(integration, id, again):
+	case !IsRecordOf(integration, id, again) && !MayBeRecordOf(id, again):
 		return false
 	case len(r.Headers) == 0:
 		if at := again.Timestamp; !at.Equal(r.Timestamp) && at.After(EarliestTime) && at.Before(LatestTime) {
 			return false
 		}
 		*r = *again
+		if !IsRecordOf(integration, id, r) {
+			r.SetID(string(id))
+		}
 	default:
 		envelope, _ := contract.ReadEnvelope(integration, r) // we wrote it
 		headers := contract.ResendHeaders(envelope, again.Headers)
@@ -54,6 +59,14 @@ func IsRecordOf(integration string, id ID, r *contract.Record) bool {
 	envelope, _ := contract.ReadEnvelope(integration, r) // a refused envelope has its id all the same
 	return id == ID(envelope.MessageID) || id == ScopedID(integration, envelope.MessageID) ||
 		id == ID(contract.ConflictID(integration, envelope.MessageID, r)) || id == ID(contract.PositionID(integration, r.Position))
+}
+
+// MayBeRecordOf reports whether the id can have come from the integration's own rule, of
+// which the record shows nothing. The caller must then compare something else.
+func MayBeRecordOf(id ID, r *contract.Record) bool {
+	made, err := uuid.Parse(string(id))
+	const nameBased = 5 // as the ids are that we derive
+	return r != nil && r.LacksID() && (err != nil || made.Version() != nameBased)
 }
 
 // A producer can stamp a record with any number, so times are kept to the years

@@ -14,18 +14,18 @@ import (
 type Calls struct {
 	Count    int64
 	Interval time.Duration
-	// The first is at most Lateness in the past, and at most Horizon ahead.
+	// The first is at most Lateness in the past. Reservations beyond the Horizon are ignored.
 	Lateness, Horizon time.Duration
 }
 
 // ReserveCalls returns how long it is until the first of the calls, by the store's
-// clock. It reserves none if that is beyond the horizon. It tries once.
-func (w *Writer) ReserveCalls(ctx context.Context, c Calls) (wait time.Duration, reserved bool, err error) {
+// clock. It tries once.
+func (w *Writer) ReserveCalls(ctx context.Context, c Calls) (wait time.Duration, err error) {
 	err = w.db.Batch(ctx, func(b *pgx.Batch) {
 		b.Queue(`SELECT set_config('synchronous_commit', 'off', true)`) // a crash can lose only times that have passed
-		sqlbuild.ScanRows(b.Queue(reserveCallsSQL,
+		sqlbuild.ScanRow(b.Queue(reserveCallsSQL,
 			w.config.Integration, c.Interval, time.Duration(c.Count-1)*c.Interval, c.Lateness, c.Horizon),
-			func() { reserved = true }, &wait)
+			&wait)
 	})
-	return wait, reserved, err
+	return wait, err
 }

@@ -178,6 +178,11 @@ func (l *Lease) inherit(b *pgx.Batch, inherited *Inheritance) {
 		func() { inherited.Uncommitted[offset] = position }, &offset, &position.Lane, &position.Seq)
 	sqlbuild.ScanRows(b.Queue(`SELECT kafka_offset FROM waybill_suspect WHERE partition_id = $1`, l.id),
 		func() { inherited.UnfinishedIsolatedRuns = append(inherited.UnfinishedIsolatedRuns, offset) }, &offset)
+	// An owner from a release without snoozes takes one for a wait that only an operator can end.
+	b.Queue(`
+		UPDATE waybill_hold h SET due_at = now()
+		WHERE partition_id = $1 AND due_at IS NULL AND 'snoozed' = (
+			SELECT state FROM waybill_waiting w WHERE (w.partition_id, w.lane) = (h.partition_id, h.lane) ORDER BY seq LIMIT 1)`, l.id)
 	l.handBack(b)
 }
 

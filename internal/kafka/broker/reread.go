@@ -82,7 +82,7 @@ func (r *positionReader) read(ctx context.Context, at contract.Position) (*contr
 		if err != nil {
 			return nil, err
 		}
-		r.queue, r.end = fetch.NewQueue(fetched), end
+		r.queue, r.end = fetch.NewQueue(fetched, nil), end
 	}
 	if r.latest == nil || r.latest.Offset < at.Offset {
 		r.queue.SkipTo(at.Offset)

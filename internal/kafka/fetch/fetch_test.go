@@ -109,7 +109,7 @@ func TestQueueGivesWhatTheClientWould(t *testing.T) {
 		fetched, end := process(log, from, fetch.Decompressor{}, aborted)
 		require.NoError(t, fetched.Err)
 		require.Equal(t, wantEnd, end)
-		queue := fetch.NewQueue(fetched)
+		queue := fetch.NewQueue(fetched, nil)
 		queue.StartAt(from)
 		for _, r := range want.Records {
 			got, found, err := queue.Next()
@@ -149,7 +149,7 @@ func TestOneRecordOfALargeBatchTakesLittleMemory(t *testing.T) {
 		log := encode(kmsg.RecordBatch{LastOffsetDelta: count - 1}, c, records...)
 		used := allocated(func() {
 			fetched, _ := process(log, count-1, fetch.Decompressor{})
-			queue := fetch.NewQueue(fetched)
+			queue := fetch.NewQueue(fetched, nil)
 			queue.StartAt(count - 1)
 			got, _, err := queue.Next()
 			require.NoError(t, err)
@@ -165,7 +165,7 @@ func TestNothingIsReadBehindACorruptBatch(t *testing.T) {
 		record := kmsg.Record{Value: []byte("value")}
 		log := slices.Concat(encode(kmsg.RecordBatch{}, cut, record), encode(kmsg.RecordBatch{FirstOffset: 1}, plain, record))
 		fetched, _ := process(log, 0, fetch.Decompressor{})
-		queue := fetch.NewQueue(fetched)
+		queue := fetch.NewQueue(fetched, nil)
 		for range 2 {
 			_, found, err := queue.Next()
 			require.ErrorContains(t, err, "t/0@0", c.name)
@@ -177,7 +177,7 @@ func TestNothingIsReadBehindACorruptBatch(t *testing.T) {
 func TestReadingStartsAtTheLogsStart(t *testing.T) {
 	fetched, _ := process(encode(kmsg.RecordBatch{LastOffsetDelta: 1}, gzip, kmsg.Record{}, kmsg.Record{OffsetDelta: 1}), 1, fetch.Decompressor{})
 	fetched.LogStartOffset = 1
-	got, _, err := fetch.NewQueue(fetched).Next()
+	got, _, err := fetch.NewQueue(fetched, nil).Next()
 	require.NoError(t, err)
 	require.EqualValues(t, 1, got.Offset)
 }
@@ -190,7 +190,7 @@ func TestMessageSetsAreRead(t *testing.T) {
 		return encoded
 	}
 	fetched, _ := process(message(int8(kgo.CodecGzip), gzip.compress(message(0, []byte("old")))), 0, fetch.Decompressor{})
-	got, _, err := fetch.NewQueue(fetched).Next()
+	got, _, err := fetch.NewQueue(fetched, nil).Next()
 	require.NoError(t, err)
 	require.Equal(t, "old", string(got.Value))
 }
@@ -219,7 +219,7 @@ func BenchmarkRead(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d/queue", c.name, perBatch), func(b *testing.B) {
 				for b.Loop() {
 					fetched, _ := process(log, 0, fetch.Decompressor{})
-					for queue := fetch.NewQueue(fetched); !queue.Empty(); {
+					for queue := fetch.NewQueue(fetched, nil); !queue.Empty(); {
 						if _, _, err := queue.Next(); err != nil {
 							b.Fatal(err)
 						}

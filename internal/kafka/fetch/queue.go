@@ -13,11 +13,16 @@ import (
 // Record is a fetched record. It shares no memory with its fetch, and has no TopicID.
 type Record struct {
 	contract.Record
-	// Control marks the end of a transaction, which has an offset and is no message.
-	Control bool
+	// NoMessage means that only its offset matters: it marks the end of a transaction, or was filtered.
+	NoMessage bool
+	// Filtered counts the records that the filter has refused since the one returned before, this one included.
+	Filtered int
 	// UnreadBytes is the size of a record that is over MaxRecordBytes, and so lacks its value. Otherwise it is 0.
 	UnreadBytes int
 }
+
+// Filter reports whether a record is wanted, and does not hold on to it. A nil Filter wants all.
+type Filter func(*contract.Record) bool
 
 // Queue has what one fetch gave for one partition, until it is read. It is not safe for concurrent use.
 type Queue struct {
@@ -27,6 +32,9 @@ type Queue struct {
 	from int64
 	// reader is open while the first entry is a batch that is being read.
 	reader batchReader
+	keep   Filter
+	// latest is where the reader puts a record. It is a field so that showing it to the filter allocates nothing.
+	latest Record
 }
 
 // entry is a record, or else a compressed batch as a value at the batch's last offset.
@@ -38,24 +46,38 @@ type entry struct {
 func (e *entry) bytes() int64 { return int64(unsafe.Sizeof(*e)) + int64(e.Size()) }
 
 // NewQueue takes records that were fetched with the [Decompressor].
-func NewQueue(fetched kgo.FetchPartition) *Queue {
-	q := &Queue{entries: make([]entry, len(fetched.Records))}
+func NewQueue(fetched kgo.FetchPartition, keep Filter) *Queue {
+	q := &Queue{keep: keep}
+	if keep == nil {
+		q.entries = make([]entry, 0, len(fetched.Records))
+	}
+	var view contract.Record
+	filtered := 0
 	for i, r := range fetched.Records {
-		e := &q.entries[i]
-		batch := batchOf(r)
-		e.compressed = batch != nil
-		if e.compressed {
-			e.Position, e.Value = contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}, batch
-		} else {
-			e.Record = Record{Record: Copy(r), Control: r.Attrs.IsControl()}
+		e := entry{Record: Record{Record: contract.Record{Position: positionOf(r)}, Filtered: filtered}}
+		switch batch := batchOf(r); {
+		case batch != nil:
+			e.Value, e.compressed = batch, true
+		case r.Attrs.IsControl():
+			e.NoMessage = true
+		case keep == nil || keep(viewOf(r, &view)):
+			e.Record.Record = Copy(r)
+		case i < len(fetched.Records)-1:
+			filtered++
+			continue
+		default:
+			e.NoMessage = true
+			e.Filtered++
 		}
+		filtered = 0
 		q.bytes += e.bytes()
+		q.entries = append(q.entries, e)
 	}
 	if q.Empty() {
 		return q
 	}
-	q.from = q.entries[0].Offset
-	if first := &q.entries[0]; first.compressed {
+	q.from = fetched.Records[0].Offset
+	if first := &q.entries[0]; first.compressed && first.Filtered == 0 {
 		// Deleting records can leave the log's start inside a batch.
 		q.from = max(int64(binary.BigEndian.Uint64(first.Value)), min(fetched.LogStartOffset, first.Offset))
 	}
@@ -68,17 +90,20 @@ const usualHeaders = 16
 // Copy copies a record into an allocation of its own. Keeping the original for long would keep
 // its whole fetch response in memory.
 func Copy(r *kgo.Record) contract.Record {
-	record := contract.Record{
-		Position:  contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset},
-		Timestamp: r.Timestamp,
-		Key:       r.Key,
-		Value:     r.Value,
-		Headers:   make(contract.Headers, 0, usualHeaders),
-	}
+	return viewOf(r, &contract.Record{Headers: make(contract.Headers, 0, usualHeaders)}).Clone()
+}
+
+// viewOf fills in view, which then shares the record's memory. It uses the view's slice of headers again.
+func viewOf(r *kgo.Record, view *contract.Record) *contract.Record {
+	*view = contract.Record{Position: positionOf(r), Timestamp: r.Timestamp, Key: r.Key, Value: r.Value, Headers: view.Headers[:0]}
 	for _, h := range r.Headers {
-		record.Headers = append(record.Headers, contract.Header(h))
+		view.Headers = append(view.Headers, contract.Header(h))
 	}
-	return record.Clone()
+	return view
+}
+
+func positionOf(r *kgo.Record) contract.Position {
+	return contract.Position{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset}
 }
 
 // Empty reports whether all has been read.
@@ -112,8 +137,8 @@ func (q *Queue) Next() (record Record, found bool, err error) {
 		switch {
 		case e.Offset < q.from:
 		case e.compressed:
-			record = Record{Record: contract.Record{Position: e.Position}}
-			found, err = q.read(e.Value, &record)
+			found, err = q.read(e)
+			record, q.latest = q.latest, Record{}
 		default:
 			record, found = e.Record, true
 		}
@@ -134,13 +159,30 @@ func (q *Queue) Next() (record Record, found bool, err error) {
 	return record, found, nil
 }
 
-func (q *Queue) read(batch []byte, record *Record) (found bool, err error) {
+// read puts the batch's next record that is wanted into q.latest. If only unwanted ones are left, it puts the last of them there.
+func (q *Queue) read(batch *entry) (found bool, err error) {
 	if !q.reader.isOpen() {
-		if err := q.reader.open(batch); err != nil {
+		if err := q.reader.open(batch.Value); err != nil {
 			return false, err
 		}
 	}
-	return q.reader.read(q.from, record)
+	for {
+		q.latest = Record{Record: contract.Record{Position: batch.Position}}
+		found, err = q.reader.read(q.from, &q.latest)
+		if !found {
+			return false, err
+		}
+		if q.keep != nil && q.latest.UnreadBytes == 0 && !q.keep(&q.latest.Record) {
+			batch.Filtered++
+			if q.reader.left > 0 {
+				continue
+			}
+			q.latest = Record{Record: contract.Record{Position: q.latest.Position}, NoMessage: true}
+		}
+		q.latest.Filtered = batch.Filtered
+		batch.Filtered = 0
+		return true, nil
+	}
 }
 
 // Release frees the codec's memory, for a queue that will not be read for a while. If it is read

@@ -37,12 +37,13 @@ func TestAnOutageCostsFewMessages(t *testing.T) {
 		failure := pick(r, errPlain, err503, errRefused, errHangs)
 		call := pick(r, erp, noStep)
 		tenants := pick(r, 0, 0, 3, 200)
+		first := pick(r, noStep, crm, brake.Call{Step: "look-up", Endpoint: erp.Endpoint})
 		name := fmt.Sprintf("seed %d: %d keys, %d tenants, one in %s, down for %s with %q, step %q", seed, keys, tenants, gap, length, failure, call.Step)
 		simulate(t, func(t *testing.T, w *world) {
 			back := time.Now().Add(length)
 			answer := outage(length, failure)
 			sent := w.stream(min(max(1, int(length/gap)), 600), min(gap, length), func(i int) *message {
-				m := &message{key: r.IntN(keys), kind: strconv.Itoa(i % 3), call: call, answer: answer}
+				m := &message{key: r.IntN(keys), kind: strconv.Itoa(i % 3), first: first, call: call, answer: answer}
 				if tenants > 0 {
 					m.tenant = strconv.Itoa(m.key % tenants)
 				}
@@ -167,6 +168,7 @@ func TestOnlyWhatIsBoundForTheFailingTargetWaits(t *testing.T) {
 		{`tenant "a" at https://erp.example`, errRefused, &message{call: erp, tenant: "a"}, &message{call: erp, tenant: "b"}},
 		{`tenant "a" at the handler`, errPlain, &message{tenant: "a"}, &message{tenant: "b"}},
 		{`the handler of "order"`, errRefused, &message{kind: "order"}, &message{kind: "person"}},
+		{`/orders`, errPlain, &message{call: brake.Call{Step: "s", Endpoint: "/orders/17"}}, &message{}},
 		{`erp`, errPlain, &message{call: brake.Call{Step: "s", Endpoint: "erp/17"}}, &message{}},
 	} {
 		simulate(t, func(t *testing.T, w *world) {
@@ -200,6 +202,19 @@ func TestTargetsOfWhichNoneHasManyMessagesAreBrakedTogether(t *testing.T) {
 		require.Equal(t, "all targets", w.brake.Outages()[0].Target)
 		time.Sleep(time.Minute)
 		require.Equal(t, 200, w.sum(sent).completed)
+	})
+}
+
+func TestThrottledTenantsStarveNoOther(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		answer := always(&brake.BlamedError{Err: errPlain, Blame: brake.TargetOnly, RetryAfter: 5 * time.Second})
+		for tenant := range 3 {
+			w.stream(30, 50*time.Millisecond, func(i int) *message {
+				return &message{key: 100*tenant + i, tenant: strconv.Itoa(tenant), call: erp, answer: answer}
+			})
+		}
+		good := w.stream(20, time.Second, func(i int) *message { return &message{key: -1 - i, tenant: "good", call: erp} })
+		require.Equal(t, 20, w.sum(good).completed)
 	})
 }
 

@@ -11,6 +11,8 @@ type Try struct {
 	Started time.Time
 	// Delivered has the steps that were called and succeeded.
 	Delivered []Call
+	// Held is the step that the brake kept from being called, or zero.
+	Held Call
 	// Succeeded means that the handler did its work.
 	Succeeded bool
 	// Failure is nil unless the try failed in a way that is retried.
@@ -25,13 +27,13 @@ type Failure struct {
 	Text       string
 }
 
-// Observe takes note of a try, and reports whether its failure is excused: put down to
-// the target, so that it uses up none of the message's tries.
-func (t *Ticket) Observe(try Try) (excused bool) {
+// Observe takes note of a try. If it excuses a failure, it returns the hold of the circuit
+// that it blames. That failure uses up none of the message's tries.
+func (t *Ticket) Observe(try Try) *Hold {
 	b := t.Brake
 	isEvidence := try.Failure != nil && try.Failure.Blame != Message
 	if b == nil || !isEvidence && !b.active.Load() {
-		return false
+		return nil
 	}
 	succeeded := make([]scope, 0, 4)
 	for _, call := range try.Delivered {
@@ -40,13 +42,27 @@ func (t *Ticket) Observe(try Try) (excused bool) {
 	if try.Succeeded {
 		succeeded = append(succeeded, scopeOf(t, Call{}))
 	}
+	stopped := try.Held
+	if isEvidence {
+		stopped = try.Failure.Call
+	}
+	stoppedAt := scopeOf(t, stopped).target
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	t.stopWaiting()
 	probed := t.probing
 	t.probing = nil
 	for _, s := range succeeded {
-		b.noteSuccess(b.find(s), try.Started)
+		// A target that takes a message's first step and fails its second is not shown to be up.
+		if s.target != "" && s.target == stoppedAt {
+			if c := b.circuits[s]; c != nil && s.subject != "" {
+				b.noteSuccess(c, try.Started)
+			}
+			continue
+		}
+		for c := b.find(s); c != nil; c = c.wider {
+			b.noteSuccess(c, try.Started)
+		}
 	}
 	if try.Succeeded && try.Started.After(b.lastSuccess) {
 		b.lastSuccess = try.Started
@@ -57,26 +73,24 @@ func (t *Ticket) Observe(try Try) (excused bool) {
 	case probed != nil && probed.engaged():
 		b.probe(probed) // this probe has told us nothing, so the next need not wait
 	}
-	return false
+	return nil
 }
 
 func (b *Brake) noteSuccess(c *circuit, started time.Time) {
-	for ; c != nil; c = c.wider {
-		if c.engaged() && started.Before(c.since) {
-			continue // the call may have been made before the outage began
-		}
-		c.noteSuccess(started)
-		if c.engaged() {
-			b.changeLog.Do(func() {
-				b.log.Info("a call succeeded; the brake is released",
-					"target", c.scope.String(), "after", time.Since(c.since).Round(time.Millisecond).String())
-			})
-			b.release(c)
-		}
+	if c.engaged() && started.Before(c.since) {
+		return // the call may have been made before the outage began
+	}
+	c.noteSuccess(started)
+	if c.engaged() {
+		b.changeLog.Do(func() {
+			b.log.Info("a call succeeded; the brake is released",
+				"target", c.scope.String(), "after", time.Since(c.since).Round(time.Millisecond).String())
+		})
+		b.release(c)
 	}
 }
 
-func (b *Brake) noteFailure(t *Ticket, try Try) (excused bool) {
+func (b *Brake) noteFailure(t *Ticket, try Try) (excuse *Hold) {
 	failure, now := try.Failure, time.Now()
 	s := scopeOf(t, failure.Call)
 	if failure.Blame == Either {
@@ -88,24 +102,27 @@ func (b *Brake) noteFailure(t *Ticket, try Try) (excused bool) {
 	counts := !known.convicted || failure.Blame == TargetOnly
 
 	var source *circuit
+	explained := false // by a narrower circuit, so that it says nothing about the wider ones
 	for c := narrowest; c != nil; source, c = c, c.wider {
-		if counts && !c.engaged() && c.count(t.key(), failure.Blame, source) {
+		if counts && !explained && !c.engaged() && c.count(t.key(), failure.Blame, source) {
 			b.engage(c, failure.Text)
 		}
-		if c.engaged() {
-			counts = false // the failure is explained, and says nothing about wider circuits
+		if c.engaged() && !explained {
+			explained = true
 			b.noteLatest(c, t, try)
 		}
 		inOutage := c.engaged() && now.Sub(c.since) < b.patience
 		throttled := !c.engaged() && failure.Blame == TargetOnly && now.Sub(c.released) < throttleMemory
-		excused = excused || (inOutage || throttled) && !known.answersFor(c, failure.Blame)
+		if excuse == nil && (inOutage || throttled) && !known.answersFor(c, failure.Blame) {
+			excuse = b.holdAt(c, now)
+		}
 	}
 	if known.firstFailed.IsZero() {
 		known.firstFailed = now
 	}
 	known.lastFailed = now
 	known.blame = failure.Blame
-	return excused
+	return excuse
 }
 
 // noteLatest keeps what the reports and the spacing of probes need of a failure.

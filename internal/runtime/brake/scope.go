@@ -47,7 +47,7 @@ func (s scope) wider() (scope, bool) {
 // URL, it keeps the first word or segment.
 func targetOf(endpoint string) string {
 	endpoint = strings.TrimSpace(contract.MaskEndpoint(endpoint))
-	host := 0
+	host := len(endpoint) - len(strings.TrimLeft(endpoint, "/"))
 	if i := strings.Index(endpoint, "://"); i >= 0 {
 		host = i + len("://")
 	}

@@ -48,6 +48,8 @@ type message struct {
 	tenant, kind string
 	// call is made without a step if it is zero.
 	call brake.Call
+	// first is a step that comes before call and always succeeds, unless it is zero.
+	first brake.Call
 	// answer is nil for a call that always succeeds.
 	answer func() error
 
@@ -78,7 +80,7 @@ func simulate(t *testing.T, run func(*testing.T, *world)) {
 		log := slog.New(slog.DiscardHandler)
 		w := &world{brake: brake.New(patience, log), scheduler: schedule.New[int, *message]()}
 		w.plan = &delivery.Plan{
-			Logger: log, Handle: w.handle,
+			Logger: log, Handle: w.handle, Ledger: true,
 			Retry: func(string, error, int) (int, time.Duration) { return maxTries, retryDelay },
 			Route: func(*contract.Record) delivery.Route { return delivery.Route{Timeout: handlerTimeout} },
 		}
@@ -120,7 +122,7 @@ func (w *world) work() {
 		} else {
 			var result delivery.Result
 			m.Run(context.Background(), &result)
-			verdict = m.Decide(result, m.Ticket.Observe(result.Evidence))
+			verdict = m.Decide(result)
 		}
 		switch verdict.Kind {
 		case delivery.Braked:
@@ -128,7 +130,6 @@ func (w *world) work() {
 		case delivery.Retry:
 			w.scheduler.Retry(task, verdict.Wait)
 		default:
-			m.Ticket.Forget()
 			w.mu.Lock()
 			m.outcome, m.ended = verdict.Kind, time.Now()
 			w.mu.Unlock()
@@ -154,6 +155,12 @@ func (w *world) handle(ctx context.Context, try *delivery.Try) error {
 		}
 		time.Sleep(callTime)
 		return err
+	}
+	if m.first != (brake.Call{}) {
+		succeed := func(context.Context, *delivery.Call) error { return nil }
+		if err := try.Step(ctx, &delivery.Call{ID: m.first.Step, Endpoint: m.first.Endpoint, Do: succeed}); err != nil {
+			return err
+		}
 	}
 	if m.call == (brake.Call{}) {
 		return call(ctx, nil)
@@ -212,5 +219,6 @@ func outage(length time.Duration, err error) func() error {
 
 type noStore struct{ delivery.Store }
 
-func (noStore) Confirm(context.Context) error { return nil }
-func (noStore) Features() model.Features      { return model.AllFeatures() }
+func (noStore) Confirm(context.Context) error      { return nil }
+func (noStore) RecordStep(model.StepOutcome) error { return nil }
+func (noStore) Features() model.Features           { return model.AllFeatures() }

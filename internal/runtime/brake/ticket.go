@@ -75,10 +75,19 @@ func (t *Ticket) pass(narrowest *circuit, known *suspect) *Hold {
 		}
 		now := time.Now()
 		b.remember(t, narrowest, now)
-		recheck := min(max(now.Sub(c.since)/8, shortestRecheck), longestRecheck)
-		return &Hold{Target: c.scope.String(), Bypassed: b.isBypassed(c), Recheck: recheck - rand.N(recheck/4), circuit: c}
+		return b.holdAt(c, now)
 	}
 	return nil
+}
+
+func (b *Brake) holdAt(c *circuit, now time.Time) *Hold {
+	hold := &Hold{Target: c.scope.String(), Recheck: shortestRecheck, circuit: c}
+	if c.engaged() {
+		hold.Bypassed = b.isBypassed(c)
+		hold.Recheck = min(max(now.Sub(c.since)/8, shortestRecheck), longestRecheck)
+	}
+	hold.Recheck -= rand.N(hold.Recheck / 4)
+	return hold
 }
 
 // Wait puts the message to sleep until it is picked as a probe, or the hold's circuit is released.

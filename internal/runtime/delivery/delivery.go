@@ -70,10 +70,14 @@ func (d *Delivery) Reject(reason error) Verdict {
 	return Verdict{Kind: DeadLettered, Err: reason, Text: contract.ErrorText(reason.Error())}
 }
 
-// Decide gives the verdict on a try. A failure that is not the message's own
-// (excused) uses up no try.
-func (d *Delivery) Decide(result Result, excused bool) Verdict {
+// Decide gives the verdict on a try. A failure that the brake excuses uses up no try.
+func (d *Delivery) Decide(result Result) Verdict {
 	v := result.Verdict
+	excuse := d.Ticket.Observe(result.Evidence)
+	excused := excuse != nil
+	if excused {
+		v.Hold = excuse
+	}
 	if v.Kind == Abandoned || v.Kind == Braked || v.Kind == Snoozed {
 		return v
 	}
@@ -93,6 +97,9 @@ func (d *Delivery) Decide(result Result, excused bool) Verdict {
 	}
 	if v.Kind == Retry || v.Kind == DeadLettered {
 		d.Notify(EventFailed, v.Text)
+	}
+	if v.Kind != Retry {
+		d.Ticket.Forget()
 	}
 	return v
 }

@@ -23,6 +23,7 @@ type Plan struct {
 	Integration string
 	// Group is the consumer group, for spans.
 	Group string
+	Intake
 	// Route must not panic.
 	Route  func(*contract.Record) Route
 	Handle func(context.Context, *Try) error

@@ -91,6 +91,9 @@ func (t *Try) isBraked(c *Call) bool {
 	defer t.mu.Unlock()
 	if t.hold == nil {
 		t.hold = t.Ticket.Admit(c.brakeCall())
+		if t.hold != nil {
+			t.held = c.brakeCall()
+		}
 	}
 	return t.hold != nil
 }

@@ -35,8 +35,9 @@ type Try struct {
 	over     bool
 	// fatal decides the verdict even if the handler swallows it (STP-12).
 	fatal error
-	// hold does so too: the brake has kept a step from being called.
+	// hold does so too: the brake has kept the step held from being called.
 	hold        *brake.Hold
+	held        brake.Call
 	interrupted bool
 	longestWait time.Duration
 	// These are the steps that were called.
@@ -84,7 +85,8 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 		if r.Kind == Braked && len(t.delivered)+len(t.failed) == 0 {
 			d.Steps = d.Steps[:earlierSteps] // steps that were skipped on the way to the brake are not worth a record
 		}
-		r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Succeeded: r.Kind == Completed || r.Kind == HandedOff}
+		r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
+		r.Evidence.Succeeded = r.Kind == Completed || r.Kind == HandedOff
 		if r.Kind == Retry && !r.Delayed {
 			evidence.Text = r.Text
 			r.Evidence.Failure = new(evidence)

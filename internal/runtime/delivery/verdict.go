@@ -45,7 +45,7 @@ type Verdict struct {
 	JobID string
 	// Reduced means that the store cannot hold the record's values (BAD-5).
 	Reduced bool
-	// Hold is what a braked message waits for.
+	// Hold is what a braked message waits for, or what the failure of a retry is put down to.
 	Hold *brake.Hold
 }
 

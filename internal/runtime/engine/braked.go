@@ -25,7 +25,7 @@ func (e *Engine) isBraked(m *message) bool {
 // waitForBrake keeps the message in memory, so that in an outage of everything the backlog
 // stays in Kafka. It parks one that takes up room which other messages could use.
 func (e *Engine) waitForBrake(m *message, v delivery.Verdict) {
-	if m.position != nil || v.Hold.Bypassed && e.isCrowded() {
+	if m.position != nil || e.isInTheWay(m, v.Hold) {
 		e.submit(m, v, model.WaitRetrying)
 		return
 	}
@@ -33,6 +33,12 @@ func (e *Engine) waitForBrake(m *message, v delivery.Verdict) {
 	m.waitsFor.Store(&wait{what: "waits for the brake, which is engaged for " + v.Hold.Target})
 	m.Ticket.Wait(v.Hold, m)
 	e.dropWaitingIfHalted(p)
+}
+
+// isInTheWay is never true of a record that keeps its partition's order for lack of a key,
+// since parking would give up that order. hold may be nil.
+func (e *Engine) isInTheWay(m *message, hold *brake.Hold) bool {
+	return hold != nil && hold.Bypassed && m.queue == m.scheduled.Lane.lane && e.isCrowded()
 }
 
 // isCrowded reports whether braked messages should be parked. Polling slows down at half of the buffer.

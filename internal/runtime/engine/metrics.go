@@ -18,7 +18,7 @@ import (
 type metrics struct {
 	outcomes                                  map[delivery.Kind]*counter
 	retries, lost, fetchErrors, droppedEvents prometheus.Counter
-	rollbacks                                 prometheus.Counter
+	rollbacks, filtered                       prometheus.Counter
 	handlerSeconds                            prometheus.Observer
 	journalSeconds                            *prometheus.HistogramVec
 	journalErrors                             *prometheus.CounterVec
@@ -75,6 +75,7 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		outcomes:      map[delivery.Kind]*counter{},
 		retries:       counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
 		lost:          counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),
+		filtered:      counters("waybill_records_filtered_total", "Records that the filter passed over.").WithLabelValues(),
 		rollbacks:     counters("waybill_store_rollbacks_total", "Partitions whose writes the journal was found to have lost.").WithLabelValues(),
 		fetchErrors:   counters("waybill_fetch_errors_total", "Errors from the Kafka consumer.").WithLabelValues(),
 		droppedEvents: counters("waybill_observer_events_dropped_total", "Events that observers were too slow for.").WithLabelValues(),

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxPollRecords = 1000
+	maxPollRecords         = 1000
+	maxFilteredPollRecords = 50_000
 	// pollTimeout is how long an assignment or a resume can wait for an idle poll.
 	pollTimeout = 100 * time.Millisecond
 	// maxPolledBytes bounds what is kept for paused partitions, which is up to one fetch of each.
@@ -46,7 +47,7 @@ func (s *session) poll() {
 		switch {
 		case readable:
 		case bytes < maxPolledBytes:
-			waiting = append(waiting, s.pollOnce(min(s.engine.buffer.Records(room), maxPollRecords))...)
+			waiting = append(waiting, s.pollOnce(s.pollLimit(room))...)
 		default:
 			_ = backoff.Sleep(s.ctx, pollTimeout) // the loop sees an ended session
 		}
@@ -54,6 +55,14 @@ func (s *session) poll() {
 		s.ensureOwnCommits(batches)
 		s.admit(s.ctx, batches)
 	}
+}
+
+// pollLimit is larger with a filter, or a poll might leave only a few messages for its round trip to the journal.
+func (s *session) pollLimit(room int64) int {
+	if s.engine.config.Plan.Filter != nil {
+		return maxFilteredPollRecords
+	}
+	return min(s.engine.buffer.Records(room), maxPollRecords)
 }
 
 // review reports whether any of the records may be taken now, and the memory that they all hold.
@@ -105,7 +114,7 @@ func (s *session) take(waiting []polled, room int64) (batches []batch) {
 // pollOnce asks the client for up to limit records, of which each compressed batch is one.
 func (s *session) pollOnce(limit int) (all []polled) {
 	for _, f := range s.pollClient(limit) {
-		queue := fetch.NewQueue(f.FetchPartition)
+		queue := fetch.NewQueue(f.FetchPartition, s.engine.config.Plan.Filter)
 		if p := s.readyPartition(f.partition, queue); p != nil {
 			p.reportLoss(min(f.LogStartOffset, queue.From()))
 			all = append(all, polled{queue, p})
@@ -183,15 +192,17 @@ func (s *session) restartAt(p *partition, offset int64) *partition {
 }
 
 // track notes the records' offsets as unfinished, and makes messages of them. It passes
-// over transaction markers, and records that an earlier owner has finished.
+// over transaction markers, filtered records, and records that an earlier owner has finished.
 func (p *partition) track(fetched []fetch.Record) []*message {
 	records := make([]*fetch.Record, 0, len(fetched))
+	filtered := 0
 	p.mu.Lock()
 	for i := range fetched {
 		r := &fetched[i]
 		r.TopicID = p.lease.TopicID()
+		filtered += r.Filtered
 		switch {
-		case r.Control:
+		case r.NoMessage:
 			p.tracker.Pass(r.Offset)
 		case !p.tracker.Inherited(r.Offset):
 			p.tracker.Begin(r.Offset)
@@ -205,11 +216,16 @@ func (p *partition) track(fetched []fetch.Record) []*message {
 	p.mu.Unlock()
 	messages := make([]*message, len(records))
 	for i, record := range records {
+		err := p.engine.config.Plan.Identify(&record.Record)
 		messages[i] = p.engine.newMessage(p, fromTopic, record.Record)
+		if err != nil {
+			messages[i].Route.Err = err
+		}
 		if record.UnreadBytes > 0 {
 			messages[i].rejectUnread(record.UnreadBytes)
 		}
 	}
+	p.engine.metrics.filtered.Add(float64(filtered))
 	return messages
 }
 

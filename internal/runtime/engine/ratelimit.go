@@ -24,10 +24,10 @@ func (e *Engine) newLimiter() *ratelimit.Limiter {
 }
 
 func (e *Engine) reserveCalls(ctx context.Context, slots int64, interval time.Duration) (run ratelimit.Run, err error) {
-	calls := writer.Calls{Count: slots, Interval: interval, Lateness: ratelimit.Lateness, Horizon: ratelimit.Horizon}
+	calls := writer.Calls{Count: slots, Interval: interval, Lateness: ratelimit.Lateness, Horizon: ratelimit.Horizon(interval)}
 	err = e.readOutage.until(ctx, callTimeout, func(ctx context.Context) error {
-		wait, reserved, err := e.writer.ReserveCalls(ctx, calls)
-		if err == nil && reserved {
+		wait, err := e.writer.ReserveCalls(ctx, calls)
+		if err == nil {
 			run = ratelimit.Run{First: time.Now().Add(wait), Interval: interval, Slots: slots}
 		}
 		return err

@@ -44,7 +44,7 @@ func (e *Engine) completeFromKafka(p *partition, records []storedRecord) error {
 	integration := e.config.Plan.Integration
 	for i := range records {
 		r := &records[i]
-		if !r.Partial() || r.Complete(integration, r.id, r.inKafka) {
+		if !r.Partial() || e.complete(r) {
 			continue
 		}
 		if r.ByPosition {
@@ -57,4 +57,15 @@ func (e *Engine) completeFromKafka(p *partition, records []storedRecord) error {
 		}
 	}
 	return nil
+}
+
+// complete also tries the record without the id that the integration's rule gives it,
+// since the rule may have changed while the message waited.
+func (e *Engine) complete(r *storedRecord) bool {
+	if r.inKafka == nil {
+		return false
+	}
+	plan, identified := e.config.Plan, *r.inKafka
+	_ = plan.Identify(&identified) // without an id, it is the second try
+	return r.Complete(plan.Integration, r.id, &identified) || r.Complete(plan.Integration, r.id, r.inKafka)
 }

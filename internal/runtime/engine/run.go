@@ -96,11 +96,7 @@ func (e *Engine) endCall(w *worker) {
 		if t.isolated && m.partition.endIsolatedRun(m) != nil {
 			t.result = delivery.Result{Verdict: delivery.Verdict{Kind: delivery.Abandoned}}
 		}
-		verdict := m.Decide(t.result, m.Ticket.Observe(t.result.Evidence))
-		if verdict.Kind != delivery.Retry && verdict.Kind != delivery.Braked {
-			m.Ticket.Forget()
-		}
-		e.settle(m, verdict)
+		e.settle(m, m.Decide(t.result))
 	}
 	clear(w.call.tries) // so that an idle worker keeps no record in memory
 	w.call.tries = w.call.tries[:0]

@@ -54,7 +54,7 @@ func (e *Engine) retry(m *message, v delivery.Verdict) {
 		m.Logger().Warn("the handler failed and will be tried again", "error", v.Text, "tries", m.TriesUsed, "wait", v.Wait.String())
 	})
 	// A message that has a place in a queue waits there, where operators can reach it.
-	if m.position != nil || v.Wait >= e.config.ParkAfter && e.canPark() {
+	if m.position != nil || v.Wait >= e.config.ParkAfter && e.canPark() || e.isInTheWay(m, v.Hold) {
 		e.submit(m, v, model.WaitRetrying)
 		return
 	}

@@ -18,13 +18,11 @@ const (
 	longestRun = 100 * time.Millisecond
 	// Lateness is for how long a slot can still be used. It makes up for coarse timers and
 	// for the time that a reservation takes, and is the size of the largest burst.
-	Lateness = 20 * time.Millisecond
-	// Horizon is how far ahead a run may start. A lower limit, once it has been raised, thus leaves no long wait behind.
-	Horizon         = time.Second
+	Lateness        = 20 * time.Millisecond
 	longestInterval = 365 * 24 * time.Hour
 )
 
-// Run is slots that have been reserved. The zero Run has none: all before the horizon are taken.
+// Run is slots that have been reserved.
 type Run struct {
 	First    time.Time
 	Interval time.Duration
@@ -81,23 +79,25 @@ func (l *Limiter) ensureSlot(ctx context.Context) error {
 	if late := time.Since(l.run.First) - Lateness; l.run.Slots > 0 && late > 0 {
 		l.run.drop(min(l.run.Slots, int64(late/l.run.Interval)+1))
 	}
-	for l.run.Slots == 0 {
-		// Calls that come one after another never wait together, so a run also grows with use.
-		wanted := l.waiting.Load()
-		if time.Since(l.run.First) < Lateness {
-			wanted = max(wanted, 2*l.used)
-		}
-		run, err := l.reserve(ctx, max(1, min(wanted, int64(longestRun/l.interval))), l.interval)
-		if err == nil && run.Slots == 0 {
-			err = backoff.Sleep(ctx, Horizon/2)
-		}
-		if err != nil {
-			return err
-		}
-		l.run = run
-		l.used = 0
+	if l.run.Slots > 0 {
+		return nil
 	}
-	return nil
+	// Calls that come one after another never wait together, so a run also grows with use.
+	wanted := l.waiting.Load()
+	if time.Since(l.run.First) < Lateness {
+		wanted = max(wanted, 2*l.used)
+	}
+	var err error
+	l.run, err = l.reserve(ctx, max(1, min(wanted, int64(longestRun/l.interval))), l.interval)
+	l.used = 0
+	return err
+}
+
+// Horizon is further ahead than the reservations of any number of replicas that is likely.
+// One that reaches beyond it was made under a much lower limit, and no longer counts.
+func Horizon(interval time.Duration) time.Duration {
+	const replicas = 256
+	return replicas * max(interval, longestRun)
 }
 
 func (r *Run) drop(slots int64) {
@@ -115,9 +115,6 @@ func Share(share func() float64) Reserve {
 		run.First = last.Add(run.Interval)
 		if now := time.Now(); time.Since(run.First) > Lateness {
 			run.First = now
-		}
-		if time.Until(run.First) > Horizon {
-			return Run{}, nil
 		}
 		last = run.First.Add(time.Duration(run.Slots-1) * run.Interval)
 		return run, nil
