@@ -68,6 +68,9 @@ func (c *Config) resolveNames(problems *setting.Problems) {
 	c.DLQTopic = cmp.Or(c.DLQTopic, topicname.DLQ)
 	topic("APP_KAFKA_DLQ_TOPIC", c.DLQTopic)
 	c.InputTopic = strings.Join(c.parseInputs(problems).Names(), ",")
+	if c.start(problems).Time.After(time.Now()) {
+		problems.Add("WAYBILL_START_FROM", "is in the future: use latest to read only new records")
+	}
 	if c.ResendTopicPattern != "" {
 		topic("BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN", c.resendTopic())
 	}
@@ -79,6 +82,21 @@ func (c *Config) parseInputs(problems *setting.Problems) inputs.Set {
 
 // inputs is for a Config that has been resolved.
 func (c *Config) inputs() inputs.Set { return c.parseInputs(new(setting.Problems)) }
+
+func (c *Config) start(problems *setting.Problems) engine.Start {
+	switch text := strings.ToUpper(strings.TrimSpace(c.StartFrom)); text {
+	case "", "EARLIEST":
+		return engine.Start{}
+	case "LATEST":
+		return engine.Start{Latest: true}
+	default:
+		at, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+		if err != nil {
+			problems.Add("WAYBILL_START_FROM", "must be earliest, latest, or a time with its zone, such as 2026-03-01T00:00:00Z")
+		}
+		return engine.Start{Time: at}
+	}
+}
 
 // resendTopic is the topic that the resend pattern names, or else the only input, or else "".
 func (c *Config) resendTopic() string {

@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/config/tracing"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -143,7 +144,7 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 			Integration: c.Name, RouteID: c.RouteID, Payloads: c.payloadPolicy(), KeepHeaders: c.KeepHeaders, Needs: c.needs(),
 			Keys: a.composer.Keys,
 		},
-		Topics: c.inputs().Names(), DLQTopic: c.DLQTopic, Group: c.Group,
+		Inputs: c.inputs(), Start: c.start(new(setting.Problems)), DLQTopic: c.DLQTopic, Group: c.Group,
 		Ordering: engine.Ordering(c.Ordering), Concurrency: c.Concurrency, RateLimit: c.RateLimit,
 		BufferBytes: c.BufferBytes, BufferRecords: c.BufferRecords, ParkAfter: c.ParkAfter,
 		SessionTimeout: c.SessionTimeout, DrainTimeout: c.DrainTimeout, Admitted: running.traffic.admitted,

@@ -135,7 +135,7 @@ func (s *store) newOwner(needs journal.Needs) *owner {
 		o.writer.Close()
 	})
 	o.lease, o.ended = o.acquire(0), o.acquire(1)
-	o.ended.Release(ctx)
+	o.writer.Release(ctx, o.ended)
 	return o
 }
 

@@ -41,7 +41,9 @@ kafka:
   # password: {secret: orders-kafka, key: password}
   # jaasConfig: {secret: orders-kafka, key: sasl.jaas.config}
   # ca: {secret: kafka-ca, key: ca.crt}
-  # inputTopic: bip.<name>.in
+  # inputTopic: bip.<name>.in    # or a list
+  # inputPattern: orders\..*     # in place of inputTopic
+  # startFrom: earliest          # or latest, or "2026-03-01T00:00:00Z"; only for a group that has never run
   # dlqTopic: bip.message.dlq
   # resendTopicPattern: bip.%s.in   # default: the input topic
   # group: <name>
@@ -73,6 +75,8 @@ handling:
   # concurrency: 64
   # ordering: key                # partition, none
   # timeout: 5m
+  # filter: type=order.*; header.region=eu
+  # messageId: payload.eventId
   # rateLimit: 50                # handler calls a second, of all replicas together; default: no limit
   # duplicates: run              # skip
   # onFailure: dead-letter       # hold-key

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
+	"slices"
 	"sync/atomic"
 
 	"github.com/google/uuid"
@@ -80,20 +82,26 @@ type Lease struct {
 	// written is the serial of the last outcome that is known to be durable.
 	written    atomic.Int64
 	rejections atomic.Int32
+	// trimmed belongs to the one caller of TrimProgress, and spares an idle partition the write.
+	trimmed *trim
 }
+
+type trim struct{ committed, written int64 }
 
 // Acquire takes the lease on a partition. The lease ends when ctx does. It
 // fails only then, with [ErrMigrated], or with a [*journal.MismatchError].
 func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance, error) {
 	var migrated bool
-	err := w.persist(ctx, StageWaiting, nil, func() (err error) {
-		migrated, err = w.db.Recheck(ctx)
+	err := w.persist(ctx, StageWaiting, nil, func() error {
+		// The leases of one assignment share the question.
+		answer, err, _ := w.rechecks.Do("", func() (any, error) { return w.db.Recheck(ctx) })
+		migrated = answer.(bool)
 		return err
 	})
 	if err != nil || migrated {
 		return nil, Inheritance{}, cmp.Or(err, ErrMigrated)
 	}
-	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[int(p.Number)%len(w.outcomes)]}
+	l := &Lease{writer: w, partition: p, outcomes: w.outcomes[(int(p.Number)+int(crc32.ChecksumIEEE([]byte(p.Topic))>>8))%len(w.outcomes)]}
 	l.blocked = map[uuid.UUID]*queue[*submission]{}
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	var inherited Inheritance
@@ -111,7 +119,7 @@ func (w *Writer) Acquire(ctx context.Context, p Partition) (*Lease, Inheritance,
 		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) { l.raiseEpoch(b, &inherited, &ordering) })
 	})
 	if err == nil && ordering != p.Ordering {
-		l.Release(ctx)
+		w.Release(ctx, l)
 		err = &journal.MismatchError{Reason: fmt.Sprintf("messages are waiting in %s/%d under WAYBILL_ORDERING=%s: "+
 			"go back to that ordering until none are left", p.Topic, p.Number, ordering)}
 	}
@@ -246,14 +254,25 @@ func (l *Lease) Owns(position *model.QueuePosition) bool {
 	return position != nil && position.PartitionID == l.id
 }
 
-// Release ends the lease, and tells the next owner that this one did not crash.
-// It tries once: at worst, the next owner counts one crash too many.
-func (l *Lease) Release(ctx context.Context) {
-	l.end(context.Canceled)
-	if l.writer.db.Features().Parking {
-		_ = l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
-			b.Queue(`UPDATE waybill_partition SET released = true WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
-			l.handBack(b)
+// releasesAtOnce bounds a transaction, so that a timeout loses only some of thousands.
+const releasesAtOnce = 200
+
+// Release ends leases, and tells their next owners that this one did not crash.
+// It tries once: at worst, a next owner counts one crash too many.
+func (w *Writer) Release(ctx context.Context, leases ...*Lease) {
+	for _, l := range leases {
+		l.end(context.Canceled)
+	}
+	if !w.db.Features().Parking {
+		return
+	}
+	byID := func(a, b *Lease) int { return cmp.Compare(a.id, b.id) }
+	for some := range slices.Chunk(slices.SortedFunc(slices.Values(leases), byID), releasesAtOnce) {
+		_ = w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+			for _, l := range some {
+				b.Queue(`UPDATE waybill_partition SET released = true WHERE partition_id = $1 AND epoch = $2`, l.id, l.epoch)
+				l.handBack(b)
+			}
 		})
 	}
 }
@@ -261,9 +280,17 @@ func (l *Lease) Release(ctx context.Context) {
 // TrimProgress deletes the progress rows that Kafka's commit now covers,
 // and merges the rest, which pile up behind a stuck record. It tries once.
 func (l *Lease) TrimProgress(ctx context.Context, committed int64) error {
-	return l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		b.Queue(trimProgressSQL, l.id, l.epoch, committed, l.written.Load())
+	now := trim{committed, l.written.Load()}
+	if l.trimmed != nil && *l.trimmed == now {
+		return nil
+	}
+	err := l.writer.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+		b.Queue(trimProgressSQL, l.id, l.epoch, now.committed, now.written)
 	})
+	if err == nil {
+		l.trimmed = &now
+	}
+	return err
 }
 
 // stillOwned tests the lease whose id and epoch are $1 and $2.

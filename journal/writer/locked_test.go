@@ -112,7 +112,7 @@ func TestALockedOutcomeBlocksItsLaneAndNoOther(t *testing.T) {
 
 func TestABlockedLaneEndsWithItsLeaseOrItsWriter(t *testing.T) {
 	for want, end := range map[error]func(*store, *Lease){
-		context.Canceled: func(s *store, lease *Lease) { lease.Release(s.t.Context()) },
+		context.Canceled: func(s *store, lease *Lease) { lease.writer.Release(s.t.Context(), lease) },
 		ErrClosed:        func(s *store, _ *Lease) { s.Close() },
 	} {
 		t.Run(want.Error(), func(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
@@ -58,6 +60,7 @@ type Writer struct {
 	refreshes *queue[*refresh]
 	// fingerprintKeys has the one that makes new fingerprints first.
 	fingerprintKeys atomic.Pointer[[]fingerprintKey]
+	rechecks        singleflight.Group
 	// lastConflict is when an insert-only write last failed on an existing row.
 	lastConflict atomic.Pointer[time.Time]
 

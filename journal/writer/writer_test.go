@@ -149,7 +149,7 @@ func TestJournalledOffsetsOutliveTidyingButNotAReset(t *testing.T) {
 	}
 	require.NoError(t, lease.TrimProgress(t.Context(), 2))
 	require.Equal(t, []string{"{[3,5),[9,10)}"}, s.lines(`SELECT offsets::text FROM waybill_progress`))
-	lease.Release(t.Context())
+	lease.writer.Release(t.Context(), lease)
 
 	_, inherited := s.acquire(Partition{Committed: 2})
 	require.Equal(t, offsets.Set{{First: 3, End: 5}, {First: 9, End: 10}}, inherited.Journalled)

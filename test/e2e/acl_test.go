@@ -72,12 +72,12 @@ func TestResendsUnderAnAuthorizerOnApacheKafka(t *testing.T) {
 		r := w.start(succeed)
 		commit := w.openTransaction()
 		w.feed(series(2000, 100)...)
-		r.waitMetric(`waybill_consumer_lag{partition="0"}`, 2001)
+		r.waitMetric(w.lagSeries(0), 2001)
 		r.waitMetric(`waybill_reason{reason="open_transaction"}`, 1)
 		commit()
 		w.waitCaughtUp()
 		r.waitMetric(`waybill_reason{reason="open_transaction"}`, 0)
-		r.waitMetric(`waybill_consumer_lag{partition="0"}`, 0)
+		r.waitMetric(w.lagSeries(0), 0)
 	})
 
 	for from, operator := range map[string]func(*aclWorld, *replica) *observed{

@@ -31,7 +31,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 		`waybill_retries_total`:                                          2,
 		`waybill_handler_duration_seconds_count`:                         5,
 		`waybill_handlers_in_flight`:                                     1,
-		`waybill_consumer_lag{partition="0"}`:                            3,
+		w.lagSeries(0):                                                   3,
 		admittedSeries:                                                   4,
 		`integration_traffic_signal_supported{signal="record_admitted"}`: 1,
 	} {
@@ -42,7 +42,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 
 	g.open()
 	for _, series := range []string{
-		`waybill_consumer_lag{partition="0"}`, "waybill_handlers_in_flight", "waybill_oldest_unfinished_seconds", "waybill_buffer_used_ratio",
+		w.lagSeries(0), "waybill_handlers_in_flight", "waybill_oldest_unfinished_seconds", "waybill_buffer_used_ratio",
 	} {
 		r.waitMetric(series, 0)
 	}

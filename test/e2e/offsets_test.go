@@ -105,7 +105,7 @@ func TestOnlyCommittedTransactionsRunAndLagReadsZero(t *testing.T) {
 	w.transact(kgo.TryAbort, record("k", "aborted last"))
 	w.waitCaughtUp()
 
-	r.waitMetric(`waybill_consumer_lag{partition="0"}`, 0)
+	r.waitMetric(w.lagSeries(0), 0)
 	require.Equal(t, []string{"committed"}, c.ids())
 }
 

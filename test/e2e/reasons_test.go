@@ -276,7 +276,7 @@ var reasonCases = []reasonCase{
 			s.replica = s.start(succeed)
 			commit := s.openTransaction()
 			s.produce(series(200, 20)...)
-			s.replica.waitMetric(`waybill_consumer_lag{partition="0"}`, 201)
+			s.replica.waitMetric(s.lagSeries(0), 201)
 			s.eventually("the lag to name its cause", func() bool {
 				i := ask[api.Integration](&s.replica.observed, "I", "")
 				return len(i.Replicas) == 1 && slices.Equal(i.Replicas[0].Partitions, []api.Partition{{Lag: 201, BehindTransaction: 201}})

@@ -12,6 +12,7 @@ kafka:
   password: {secret: orders-kafka, key: password}
   ca: {secret: kafka-ca, key: ca.crt}
   inputTopic: shop.orders
+  startFrom: "2026-03-01T00:00:00Z"
   dlqTopic: shop.dlq
   resendTopicPattern: shop.%s
   group: orders-to-erp
@@ -36,6 +37,8 @@ handling:
   concurrency: 128
   ordering: key
   timeout: 1m
+  filter: type=order.*; header.region!=test
+  messageId: topic, payload.eventId
   rateLimit: 500
   duplicates: skip
   onFailure: hold-key

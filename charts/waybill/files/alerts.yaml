@@ -17,7 +17,7 @@
     description: Build the image with the chart's release of Waybill, and do not drop that metric.
 
 - alert: WaybillLagging
-  expr: sum(max by (partition) (waybill_consumer_lag{$PODS})) > $LAG_RECORDS
+  expr: sum(max by (topic, partition) (waybill_consumer_lag{$PODS})) > $LAG_RECORDS
   for: 15m
   labels: {severity: warning}
   annotations:

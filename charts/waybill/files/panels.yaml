@@ -6,7 +6,7 @@
 - title: Lag
   unit: short
   queries:
-    "partition {{partition}}": max by (partition) (waybill_consumer_lag{$PODS})
+    "{{topic}} {{partition}}": max by (topic, partition) (waybill_consumer_lag{$PODS})
 - title: Reasons
   unit: bool_yes_no
   queries:

@@ -14,6 +14,8 @@ type Inputs struct {
 	Found map[string]Topic
 	// Failed has the others: a listed topic that is missing or closed to us, or any that has no leader yet.
 	Failed map[string]error
+	// Leaders counts the brokers that lead a partition of those found.
+	Leaders int
 }
 
 // Inputs describes the topics of a set in one request. A pattern finds only those that the login may see.
@@ -30,6 +32,7 @@ func (c *Client) Inputs(ctx context.Context, set inputs.Set) (Inputs, error) {
 		return Inputs{}, err
 	}
 	described := Inputs{Found: map[string]Topic{}, Failed: map[string]error{}}
+	leaders := map[int32]bool{}
 	for _, metadata := range response.Topics {
 		name := *cmp.Or(metadata.Topic, new(""))
 		if !set.Has(name) {
@@ -40,6 +43,10 @@ func (c *Client) Inputs(ctx context.Context, set inputs.Set) (Inputs, error) {
 		} else {
 			described.Found[name] = topicOf(metadata, *cmp.Or(response.ClusterID, new("")))
 		}
+		for _, p := range metadata.Partitions {
+			leaders[p.Leader] = true
+		}
 	}
+	described.Leaders = len(leaders)
 	return described, nil
 }

@@ -27,8 +27,6 @@ type Topic struct {
 	ID         uuid.UUID
 	Partitions int
 	ClusterID  string
-	// Leaders counts the brokers that lead a partition of it.
-	Leaders int
 }
 
 // Topic describes a topic, or returns an error if there is no such topic.
@@ -38,11 +36,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 }
 
 func topicOf(metadata kmsg.MetadataResponseTopic, clusterID string) Topic {
-	leaders := map[int32]bool{}
-	for _, p := range metadata.Partitions {
-		leaders[p.Leader] = true
-	}
-	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, len(leaders)}
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID}
 }
 
 // Recreated reports whether two ids of one topic name are those of different

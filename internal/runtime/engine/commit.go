@@ -174,7 +174,7 @@ func (s *session) noteCommits(sent *kmsg.OffsetCommitRequest, response *kmsg.Off
 func (p *partition) checkpoint() (c offsets.Checkpoint, changed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.lease == nil || p.owned.Err() != nil {
+	if p.lease == nil || p.owned.Err() != nil || p.topic.gone.Load() {
 		return c, false
 	}
 	if p.engine.canPark() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -42,9 +43,9 @@ type Config struct {
 	Journal writer.Config
 	Broker  *broker.Client
 	// Connection holds the options for reaching Kafka.
-	Connection []kgo.Opt
-	// Topics are the input topics. There is at least one.
-	Topics          []string
+	Connection      []kgo.Opt
+	Inputs          inputs.Set
+	Start           Start
 	DLQTopic, Group string
 
 	Ordering    Ordering
@@ -136,6 +137,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer e.writer.Close()
 	defer e.scheduler.Close()
 	defer e.brake.Stop()
+	_ = e.ensureStart(ctx) // the first session sees an ended ctx
 	for {
 		err := e.runSession(ctx)
 		if _, fatal := errors.AsType[*journal.MismatchError](err); fatal {
@@ -165,11 +167,11 @@ func (e *Engine) checkStoreAgain(ctx context.Context) {
 // knows which records beyond the commit are finished.
 func (e *Engine) canPark() bool { return e.config.DB.Features().Parking }
 
-// Leads reports whether this replica owns partition 0 of the first topic. Duties that
+// Leads reports whether this replica owns partition 0 of the first topic by name. Duties that
 // need only one replica fall to it.
 func (e *Engine) Leads() bool {
 	s := e.session.Load()
-	return s != nil && s.partition(topicPartition{e.config.Topics[0], 0}) != nil
+	return s != nil && s.partition(topicPartition{s.inputs.Load().names()[0], 0}) != nil
 }
 
 // Nudge has the engine look for an operator's change now, not at its next round.

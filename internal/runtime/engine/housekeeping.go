@@ -91,7 +91,7 @@ func (s *session) backlogReasons() (reasons []api.Reason) {
 
 // shortestRetention is 0 if no input topic removes records by age.
 func (s *session) shortestRetention() (shortest time.Duration) {
-	for _, topic := range s.topics {
+	for _, topic := range s.inputs.Load().topics {
 		if retention := topic.cleanup.Retention; retention > 0 && (shortest == 0 || retention < shortest) {
 			shortest = retention
 		}

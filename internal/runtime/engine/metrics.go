@@ -126,7 +126,7 @@ type statusCollector struct{ engine *Engine }
 
 var (
 	lagDesc = prometheus.NewDesc("waybill_consumer_lag", "Offsets from the oldest unfinished record to the partition's end.",
-		[]string{"partition"}, nil)
+		[]string{"topic", "partition"}, nil)
 	inFlightDesc = prometheus.NewDesc("waybill_handlers_in_flight", "Handlers that are running.", nil, nil)
 	stuckDesc    = prometheus.NewDesc("waybill_handlers_stuck", "Handlers that are running past their timeout.", nil, nil)
 	oldestDesc   = prometheus.NewDesc("waybill_oldest_unfinished_seconds", "Time since the oldest record in memory was read.", nil, nil)
@@ -146,7 +146,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	e := c.engine
 	var oldest time.Duration
 	for _, p := range e.partitions() {
-		gauge(lagDesc, float64(p.lag().Lag), strconv.Itoa(int(p.name.number)))
+		gauge(lagDesc, float64(p.lag().Lag), p.name.topic, strconv.Itoa(int(p.name.number)))
 		if m := p.tasks.oldestMessage(); m != nil {
 			oldest = max(oldest, time.Since(m.arrived))
 		}

@@ -50,9 +50,9 @@ type partition struct {
 
 // newPartition starts to take the lease. from is what the group has committed, and
 // ownCommit says that Waybill committed that, not an operator or another adapter.
-func (s *session) newPartition(name topicPartition, from offsets.Checkpoint, ownCommit bool) *partition {
+func (s *session) newPartition(t *topic, name topicPartition, from offsets.Checkpoint, ownCommit bool) *partition {
 	p := &partition{
-		engine: s.engine, session: s, topic: s.topics[name.topic], name: name,
+		engine: s.engine, session: s, topic: t, name: name,
 		ready:      make(chan struct{}),
 		inbox:      inbox{inMemory: map[int64]struct{}{}},
 		clearances: clearances{byKey: map[string]clearance{}},

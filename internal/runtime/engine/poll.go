@@ -71,7 +71,7 @@ func (s *session) review(waiting []polled) (readable bool, bytes int64) {
 		bytes += w.Bytes()
 		switch p := w.partition; {
 		case p.unreadable != nil:
-			s.engine.kafkaOutage.report(p.unreadable, "partition", p.name.number)
+			s.engine.kafkaOutage.report(p.unreadable, "topic", p.name.topic, "partition", p.name.number)
 		case p.fetchPaused:
 			w.Release()
 		default:
@@ -90,7 +90,7 @@ func (s *session) take(waiting []polled, room int64) (batches []batch) {
 		for !p.fetchPaused && room > 0 && count < maxPollRecords {
 			record, found, err := w.Next()
 			if err != nil { // going on behind it would lose records
-				s.fetchFailed(p.name.number, err)
+				s.fetchFailed(p.name, err)
 				p.unreadable = err
 				p.PauseFetch()
 			}
@@ -136,7 +136,7 @@ func (s *session) pollClient(limit int) (all []fetched) {
 	defer s.polling.Unlock()
 	s.client.PollRecords(ctx, limit).EachPartition(func(f kgo.FetchTopicPartition) {
 		if f.Err != nil && !errors.Is(f.Err, ctx.Err()) {
-			s.fetchFailed(f.Partition, f.Err)
+			s.fetchFailed(topicPartition{f.Topic, f.Partition}, f.Err)
 		}
 		if p := s.partition(topicPartition{f.Topic, f.Partition}); p != nil && len(f.Records) > 0 {
 			all = append(all, fetched{f.FetchPartition, p})
@@ -145,11 +145,11 @@ func (s *session) pollClient(limit int) (all []fetched) {
 	return all
 }
 
-func (s *session) fetchFailed(partition int32, err error) {
+func (s *session) fetchFailed(name topicPartition, err error) {
 	s.engine.metrics.fetchErrors.Inc()
-	s.engine.kafkaOutage.report(err, "partition", partition)
+	s.engine.kafkaOutage.report(err, "topic", name.topic, "partition", name.number)
 	if errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition) {
-		s.end(err)
+		s.markGone(name.topic)
 	}
 }
 
@@ -172,7 +172,7 @@ func (s *session) readyPartition(p *partition, records *fetch.Queue) *partition 
 			return p
 		}
 		s.engine.log.Error("the partition went back to an earlier offset; handling its records from there",
-			"partition", p.name.number, "expected_offset", expected, "offset", records.From())
+			"topic", p.name.topic, "partition", p.name.number, "expected_offset", expected, "offset", records.From())
 	}
 	return nil
 }
@@ -245,7 +245,7 @@ func (p *partition) reportLoss(earliest int64) {
 		p.engine.metrics.lost.Add(float64(count))
 		p.engine.config.Note(health.Event{Code: api.ReasonRecordsLost, Count: count})
 		p.engine.log.Error("the topic's retention removed records before they were read; resuming at the earliest that is left",
-			"partition", p.name.number, "from_offset", from, "lost", count)
+			"topic", p.name.topic, "partition", p.name.number, "from_offset", from, "lost", count)
 	}
 }
 

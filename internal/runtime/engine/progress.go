@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/waybill-go/waybill/api"
@@ -45,13 +46,24 @@ func (s *standstill) observe(value int64, matters bool) time.Duration {
 // readBounds asks Kafka where the owned partitions begin and end.
 func (s *session) readBounds(ctx context.Context) error {
 	c := &s.engine.config
-	starts, err := c.Broker.Admin().ListStartOffsets(ctx, c.Topics...)
+	var topics []string
+	for _, p := range s.owned() {
+		if p.topic.misses == 0 && !p.topic.gone.Load() { // one that is closed to us would fail the whole request
+			topics = append(topics, p.name.topic)
+		}
+	}
+	if len(topics) == 0 {
+		return nil
+	}
+	slices.Sort(topics)
+	topics = slices.Compact(topics)
+	starts, err := c.Broker.Admin().ListStartOffsets(ctx, topics...)
 	if err != nil {
 		return err
 	}
 	// In this order, records that arrive in between are not taken for an open transaction's.
-	ends, endsErr := c.Broker.Admin().ListEndOffsets(ctx, c.Topics...)
-	stable, stableErr := c.Broker.Admin().ListCommittedOffsets(ctx, c.Topics...)
+	ends, endsErr := c.Broker.Admin().ListEndOffsets(ctx, topics...)
+	stable, stableErr := c.Broker.Admin().ListCommittedOffsets(ctx, topics...)
 	for _, p := range s.owned() {
 		start, _ := starts.Lookup(p.name.topic, p.name.number)
 		end, hasEnd := ends.Lookup(p.name.topic, p.name.number)

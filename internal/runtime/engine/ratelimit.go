@@ -41,7 +41,7 @@ func (e *Engine) shareOfPartitions() float64 {
 		return 1 // nothing runs without a session
 	}
 	var all int64
-	for _, topic := range s.topics {
+	for _, topic := range s.inputs.Load().topics {
 		all += topic.partitions.Load()
 	}
 	owned := int64(max(1, len(s.owned())))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // cancelGrace lets cancelled handlers return, and their steps be recorded.
@@ -20,23 +24,26 @@ const cancelGrace = time.Second
 const withCommit, withoutCommit = true, false
 
 // onOffsetsFetched takes on new partitions, before anything is fetched from them.
-func (s *session) onOffsetsFetched(_ context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+func (s *session) onOffsetsFetched(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	var names []string
 	// An answer with an error has no metadata, and would pass for an offset reset.
 	for _, topic := range response.Topics {
-		if s.topics[topic.Topic] == nil {
-			return fmt.Errorf("the committed offsets are of topic %q, which we do not read", topic.Topic)
-		}
+		names = append(names, topic.Topic)
 		for _, fetched := range topic.Partitions {
 			if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
 				return fmt.Errorf("read the committed offset of partition %d: %w", fetched.Partition, err)
 			}
 		}
 	}
+	if err := s.checkIdentities(ctx, names); err != nil {
+		return err
+	}
 	s.polling.Lock()
 	defer s.polling.Unlock()
 	for _, topic := range response.Topics {
 		for _, fetched := range topic.Partitions {
 			name := topicPartition{topic.Topic, fetched.Partition}
+			s.grant(name)
 			from, ownCommit := offsets.ParseMetadata(fetched.Offset, *cmp.Or(fetched.Metadata, new("")))
 			if s.assign(name, from, ownCommit) != nil {
 				client.ResumeFetchPartitions(name.asMap()) // the client remembers a pause across rebalances
@@ -46,26 +53,61 @@ func (s *session) onOffsetsFetched(_ context.Context, client *kgo.Client, respon
 	return nil
 }
 
+// checkIdentities finds a topic that has been created again since the last look. What the
+// journal knows of its predecessor's offsets must not be applied to it.
+func (s *session) checkIdentities(ctx context.Context, names []string) error {
+	described, err := s.engine.config.Broker.Inputs(ctx, inputs.Of(names...))
+	for name, now := range described.Found {
+		if t := s.inputs.Load().topics[name]; t != nil && broker.Recreated(t.id, now.ID) {
+			s.markGone(name)
+		}
+	}
+	return err
+}
+
+func (s *session) grant(name topicPartition) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.granted[name.topic] = append(s.granted[name.topic], name.number)
+}
+
+func (s *session) ungrant(names map[string][]int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for topic, numbers := range names {
+		s.granted[topic] = slices.DeleteFunc(s.granted[topic], func(n int32) bool { return slices.Contains(numbers, n) })
+	}
+	maps.DeleteFunc(s.granted, func(_ string, numbers []int32) bool { return len(numbers) == 0 })
+}
+
+func (s *session) isGranted(topic string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.granted[topic]) > 0
+}
+
 // asMap is the form that the Kafka client takes.
 func (name topicPartition) asMap() map[string][]int32 {
 	return map[string][]int32{name.topic: {name.number}}
 }
 
-// assign starts to own a partition. It returns nil if we do already, or are stopping.
+// assign starts to own a partition. It returns nil if we do already, are stopping, or its topic is gone.
 func (s *session) assign(name topicPartition, from offsets.Checkpoint, ownCommit bool) *partition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil || s.partitions[name] != nil {
+	t := s.inputs.Load().topics[name.topic]
+	if s.ctx.Err() != nil || s.partitions[name] != nil || t == nil || t.gone.Load() {
 		return nil
 	}
-	s.engine.log.Info("partition assigned", "partition", name.number, "offset", from.Offset)
-	s.partitions[name] = s.newPartition(name, from, ownCommit)
+	s.engine.log.Info("partition assigned", "topic", name.topic, "partition", name.number, "offset", from.Offset)
+	s.partitions[name] = s.newPartition(t, name, from, ownCommit)
 	return s.partitions[name]
 }
 
 // onRevoked gives partitions up in an orderly way. The group waits for it.
 func (s *session) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 	s.revoke(func() []*partition { return s.ownedAmong(revoked) }, time.Now().Add(s.engine.config.DrainTimeout), withCommit)
+	s.ungrant(revoked)
 }
 
 // onLost is for partitions that may have another owner already.
@@ -74,6 +116,7 @@ func (s *session) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int
 		p.cancelHandlers() // at once, even if a drain is under way
 	}
 	s.revoke(func() []*partition { return s.ownedAmong(lost) }, time.Now(), withoutCommit)
+	s.ungrant(lost)
 }
 
 func (s *session) ownedAmong(names map[string][]int32) []*partition {
@@ -116,15 +159,19 @@ func (s *session) revokeLocked(partitions []*partition, deadline time.Time, comm
 	s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
+	var leases []*writer.Lease
 	for _, p := range partitions {
 		p.endOwnership()
+	}
+	for _, p := range partitions {
 		<-p.ready
 		if p.lease != nil {
-			p.lease.Release(ctx)
+			leases = append(leases, p.lease)
 			p.keys.Close()
 		}
-		s.engine.log.Info("partition given up", "partition", p.name.number, "lost", !commit)
+		s.engine.log.Info("partition given up", "topic", p.name.topic, "partition", p.name.number, "lost", !commit)
 	}
+	s.engine.writer.Release(ctx, leases...)
 	s.reviewIsolation()
 }
 

@@ -24,7 +24,7 @@ func (p *partition) rewind(committed, wholeUpTo int64) (from offsets.Checkpoint,
 	}
 	e.metrics.rollbacks.Inc()
 	e.log.Error("the journal has lost writes, as after a failover to a standby that lagged; the records that it lacks are read again",
-		"partition", p.name.number, "from_offset", from.Offset, "to_offset", committed)
+		"topic", p.name.topic, "partition", p.name.number, "from_offset", from.Offset, "to_offset", committed)
 	e.config.Note(health.Event{Code: api.ReasonStoreWentBack, Count: 1})
 	if from.Offset != committed {
 		p.moveGroupOffset(writer.ErrWentBack)

@@ -16,13 +16,14 @@ import (
 )
 
 // session is one Kafka client's membership of the group. It ends at shutdown, or when what
-// it knows cannot be trusted: it was fenced, a topic was recreated, or the store went back.
+// it knows cannot be trusted: it was fenced, its last topic has gone, or the store went back.
 type session struct {
 	engine     *Engine
 	client     *kgo.Client
 	membership *membership
-	// topics is by name, and does not change once the client exists.
-	topics map[string]*topic
+	// inputs is replaced only by watchTopics, which checkTopics wakes.
+	inputs      atomic.Pointer[topicSet]
+	checkTopics signal
 
 	ctx        context.Context
 	end        context.CancelCauseFunc
@@ -37,6 +38,8 @@ type session struct {
 
 	mu         sync.Mutex
 	partitions map[topicPartition]*partition
+	// granted is what the group has assigned to the client, by topic. It outlasts the partitions of a topic that is gone.
+	granted map[string][]int32
 
 	committing    sync.Mutex
 	metadataLimit int // under committing
@@ -72,12 +75,13 @@ const (
 func (e *Engine) runSession(ctx context.Context) error {
 	s := &session{
 		engine: e, membership: newMembership(e.config.Group, e.config.SessionTimeout),
-		topics: map[string]*topic{}, partitions: map[topicPartition]*partition{},
+		granted: map[string][]int32{}, checkTopics: newSignal(), partitions: map[topicPartition]*partition{},
 		metadataLimit: offsets.MetadataLimit, commitNow: newSignal(), checkDue: newSignal(),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
-	if err := s.describeTopics(); err != nil {
+	s.inputs.Store(&topicSet{topics: map[string]*topic{}})
+	if err := s.awaitTopics(); err != nil {
 		return err
 	}
 	s.startDueWork(0) // nothing may start before we know whether the integration is paused
@@ -121,7 +125,7 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 	return slices.Concat(c.Connection, []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(c.Group),
-		kgo.ConsumeTopics(c.Topics...),
+		kgo.ConsumeTopics(s.inputs.Load().names()...),
 		kgo.DisableAutoCommit(),
 		kgo.Balancers(kgo.CooperativeStickyBalancer(), fallback),
 		kgo.OnPartitionsAssigned(fallback.onAssigned),
@@ -146,10 +150,7 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 
 // fetchBytes is the limit on a fetch from one broker.
 func (s *session) fetchBytes() int32 {
-	var leaders int64
-	for _, topic := range s.topics {
-		leaders += topic.leaders.Load()
-	}
+	leaders := max(1, s.inputs.Load().leaders)
 	return int32(min(max(allFetchBytes/leaders, fetchPartitionBytes), maxFetchBytes))
 }
 

@@ -41,7 +41,9 @@ func (e *Engine) partitions() []*partition {
 		return nil
 	}
 	owned := s.owned()
-	slices.SortFunc(owned, func(a, b *partition) int { return cmp.Compare(a.name.number, b.name.number) })
+	slices.SortFunc(owned, func(a, b *partition) int {
+		return cmp.Or(cmp.Compare(a.name.topic, b.name.topic), cmp.Compare(a.name.number, b.name.number))
+	})
 	return owned
 }
 
