@@ -36,6 +36,8 @@ type topic struct {
 	source  string
 	bytes   int
 	records []record
+	// othersPerRecord records of another type come before each of these.
+	othersPerRecord int
 	// lastIDs are each partition's last record and the hottest key's.
 	lastIDs []string
 }
@@ -94,8 +96,12 @@ func (r *rig) produce(ctx context.Context, t *topic, keep bool) error {
 	last := map[int32]string{}
 	for i := range t.records {
 		id := t.records[i].id
+		ours := t.encode(i, keep)
+		for other := range t.othersPerRecord {
+			r.producer.Produce(ctx, anothersRecord(ours, t.records[(i+other+1)%len(t.records)].key), sent.Promise())
+		}
 		promise := sent.Promise()
-		r.producer.Produce(ctx, t.encode(i, keep), func(k *kgo.Record, err error) {
+		r.producer.Produce(ctx, ours, func(k *kgo.Record, err error) {
 			last[k.Partition] = id // promises run one at a time, and in a partition's order
 			promise(k, err)
 		})
