@@ -183,7 +183,7 @@ func TestFilteredRecordsAreCountedAndCostNoRow(t *testing.T) {
 			var c calls
 			r := w.start(c.of(succeed))
 			w.waitCaughtUp()
-			require.Equal(t, want, payloadsSeen(&c))
+			require.Equal(t, want, c.payloads())
 			require.EqualValues(t, count-len(want), r.metric("waybill_records_filtered_total"))
 			var rows int
 			require.NoError(t, w.db.Pool.QueryRow(t.Context(), `SELECT count(*) FROM waybill_message`).Scan(&rows))
@@ -216,7 +216,7 @@ func TestAProducersRepeatsCallNoStepAgain(t *testing.T) {
 		const first, other = `{"id":9007199254740993}`, `{"id":9007199254740992}`
 		w.produce(theirs("k", first), theirs("k", first), theirs("k", other), theirs("k", `{}`), theirs("k", `{}`))
 		w.waitCaughtUp()
-		require.Equal(t, []string{first, other, `{}`, `{}`}, payloadsSeen(&c))
+		require.Equal(t, []string{first, other, `{}`, `{}`}, c.payloads())
 		w.waitStatus("9007199254740993", 1, contract.StatusCompleted)
 	})
 }
@@ -241,5 +241,12 @@ func TestARecordThatWaitsByPositionKeepsTheIDOfItsRule(t *testing.T) {
 	r.resend("e-1", "{}")
 	w.waitStatus("e-2", 1, contract.StatusCompleted)
 	require.Equal(t, []string{"e-1", "e-1", "e-2"}, c.ids())
-	require.JSONEq(t, `{"id":"e-1"}`, payloadsSeen(&c)[1])
+	require.JSONEq(t, `{"id":"e-1"}`, c.payloads()[1])
+}
+
+func (c *calls) payloads() (seen []string) {
+	for _, m := range c.all() {
+		seen = append(seen, string(m.Payload))
+	}
+	return seen
 }
