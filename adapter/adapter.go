@@ -70,7 +70,7 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	var problems setting.Problems
 	a.config.resolve(&problems)
 	var err error
-	a.composer, err = outbound.NewComposer(a.config.Name, a.config.EncryptionKeys, a.config.Catalog)
+	a.composer, err = outbound.NewComposer(a.config.Name, a.config.EncryptionKeys, a.config.EncryptionKeysFile, a.config.Catalog)
 	problems.Merge(err)
 	if router, ok := handler.(*Router); ok {
 		a.useRouter(router, &problems)
@@ -122,12 +122,7 @@ func (a *Adapter) newPlan(handler Handler, intake delivery.Intake) *delivery.Pla
 }
 
 func (c *Config) newLogger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	var handler slog.Handler = slog.NewJSONHandler(os.Stderr, options)
-	if c.LogFormat == "text" {
-		handler = slog.NewTextHandler(os.Stderr, options)
-	}
-	return slog.New(handler).With("integration", c.Name)
+	return setting.NewLogger(os.Stderr, c.LogFormat, c.LogLevel).With("integration", c.Name)
 }
 
 // CompleteHandoff completes a message that was handed off, and releases its key.

@@ -99,6 +99,8 @@ type Config struct {
 
 	// EncryptionKeys has LABEL:KEY entries. All open payloads, and the first seals what is published.
 	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS" setting:"notblank"`
+	// EncryptionKeysFile names a file that holds them instead. It is read only at the start.
+	EncryptionKeysFile string `env:"WAYBILL_ENCRYPTION_KEYS_FILE" setting:"notblank"`
 	// EncryptionPlaintext is refuse (the default where keys are set) or accept.
 	EncryptionPlaintext string `env:"WAYBILL_ENCRYPTION_PLAINTEXT"`
 	// Catalog is the path of the catalog file, which [Message.Publish] needs to publish by type.

@@ -13,7 +13,7 @@ const refusePlaintext = "refuse"
 
 func (c *Config) resolveEncryption(problems *setting.Problems) {
 	const variable = "WAYBILL_ENCRYPTION_PLAINTEXT"
-	keys, err := payloadcrypt.Parse(c.EncryptionKeys)
+	keys, err := payloadcrypt.Load(c.EncryptionKeys, c.EncryptionKeysFile)
 	problems.Merge(err)
 	if keys == nil {
 		c.EncryptionKeys = ""

@@ -17,8 +17,11 @@ import (
 func (a *Adapter) watchHealth(ctx context.Context, running *instance) (stop func(), err error) {
 	var notifier *alert.Notifier
 	onEvent := func(health.Event) {}
-	if a.config.Alerts.URL != "" {
-		notifier = alert.New(a.config.Alerts, a.config.Name, a.logger)
+	if a.config.Alerts.URL != "" || a.config.Alerts.URLFile != "" {
+		notifier, err = alert.New(a.config.Alerts, a.config.Name, a.logger)
+		if err != nil {
+			return nil, err
+		}
 		onEvent = notifier.Note
 	}
 	running.health = health.NewMonitor(func() []api.Reason { return running.reasons(ctx.Err() != nil) }, onEvent)

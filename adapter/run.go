@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/config/tracing"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
@@ -106,7 +107,7 @@ func (a *Adapter) connect() (running *instance, err error) {
 		return nil, err
 	}
 	running.connection = append(running.connection, kgo.ClientID("waybill-"+c.Name))
-	pool, err := c.Postgres.PoolConfig()
+	pool, err := pgconf.WithLog(c.Postgres, a.logger).PoolConfig()
 	if err != nil {
 		return nil, err
 	}

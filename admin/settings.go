@@ -26,6 +26,8 @@ type OIDCSettings = auth.OIDCSettings
 type Settings struct {
 	// Token is a bearer token with full rights.
 	Token setting.Secret `env:"WAYBILL_ADMIN_TOKEN"`
+	// TokenFile names a file that holds it instead. Changes to it need no restart.
+	TokenFile string `env:"WAYBILL_ADMIN_TOKEN_FILE"`
 	// Tokens has lines of the form NAME TOKEN ROLE:INTEGRATION...
 	Tokens setting.Secret `env:"WAYBILL_ADMIN_TOKENS"`
 	// TokensFile names a file of such lines. Changes to it need no restart.
@@ -44,5 +46,5 @@ func (s *Settings) Validate() error {
 }
 
 func (s *Settings) credentials() *auth.Settings {
-	return &auth.Settings{Token: s.Token, Tokens: s.Tokens, TokensFile: s.TokensFile, OIDC: s.OIDC}
+	return &auth.Settings{Token: s.Token, TokenFile: s.TokenFile, Tokens: s.Tokens, TokensFile: s.TokensFile, OIDC: s.OIDC}
 }

@@ -114,8 +114,7 @@ func (db *DB) withConnFor(ctx context.Context, timeout time.Duration, transact f
 		notes := conn.Conn().PgConn().CustomData()
 		delete(notes, warnedKey)
 		if err := transact(ctx, conn.Conn()); err != nil {
-			if class, _ := Classify(err); class == ClassReadOnly {
-				// After a failover, only a new connection reaches the new primary.
+			if needsNewConnection(err) {
 				_ = conn.Conn().Close(ctx)
 			}
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -40,6 +40,17 @@ func Classify(err error) (Class, string) {
 	return ClassUnavailable, code
 }
 
+// needsNewConnection reports whether the failure may be the connection's own. After a failover, only
+// a new connection reaches the new primary. And a session outlives its role, as when Vault revokes
+// one: it then lacks rights, or finds no table because it may not see the schema.
+func needsNewConnection(err error) bool {
+	switch ServerError(err).Code {
+	case "25006", "42501", "42P01", "42704":
+		return true
+	}
+	return false
+}
+
 // ServerError returns the server's error in err, or an empty one.
 func ServerError(err error) *pgconn.PgError {
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {

@@ -38,6 +38,8 @@ type Config struct {
 	// encrypts every payload. A variable that is set but blank is refused: that is what
 	// a failed "$(cat keys)" leaves, and plaintext cannot be taken back from a topic.
 	EncryptionKeys Secret `env:"WAYBILL_ENCRYPTION_KEYS" setting:"notblank"`
+	// EncryptionKeysFile names a file that holds them instead. It is read only at the start.
+	EncryptionKeysFile string `env:"WAYBILL_ENCRYPTION_KEYS_FILE" setting:"notblank"`
 	// Catalog is the path of the catalog file, which is read once.
 	Catalog string `env:"WAYBILL_CATALOG"`
 }
@@ -60,7 +62,7 @@ func New(config Config) (*Publisher, error) {
 	var problems setting.Problems
 	connection, err := config.Kafka.Options()
 	problems.Merge(err)
-	composer, err := outbound.NewComposer(config.Source, config.EncryptionKeys, config.Catalog)
+	composer, err := outbound.NewComposer(config.Source, config.EncryptionKeys, config.EncryptionKeysFile, config.Catalog)
 	problems.Merge(err)
 	if err := problems.Err(); err != nil {
 		return nil, err

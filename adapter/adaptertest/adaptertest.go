@@ -109,7 +109,7 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 	}
 	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
 	h.plan.Intercept = h.ledger.nextFault
-	h.outbox.keys, _ = payloadcrypt.Parse(config.EncryptionKeys) // adapter.New has checked them
+	h.outbox.keys, _ = payloadcrypt.Load(config.EncryptionKeys, config.EncryptionKeysFile) // adapter.New has checked them
 	h.plan.Publish = h.outbox.publish
 	return h
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 var (
@@ -27,7 +29,11 @@ func NewAuthenticator(settings Settings, log *slog.Logger) (*Authenticator, erro
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
-	a := &Authenticator{tokenStore: &tokenStore{settings: settings, log: log}}
+	var problems setting.Problems
+	a := &Authenticator{tokenStore: openTokens(settings, log, &problems)}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
 	if settings.OIDC.Issuer == "" {
 		return a, nil
 	}

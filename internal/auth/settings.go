@@ -10,8 +10,9 @@ import (
 
 // Settings list the credentials that are accepted. docs/access.md describes them.
 type Settings struct {
-	// Token has every right on every integration.
-	Token setting.Secret
+	// Token has every right on every integration. The file TokenFile may hold it instead.
+	Token     setting.Secret
+	TokenFile string
 	// Tokens has entries of the form NAME TOKEN GRANT..., and so has the file TokensFile.
 	Tokens     setting.Secret
 	TokensFile string
@@ -31,15 +32,11 @@ type OIDCSettings struct {
 // Configured reports whether any credential could be accepted.
 func (s *Settings) Configured() bool { return *s != Settings{} }
 
-// Validate reports every bad setting. It reads the tokens file, but does not
+// Validate reports every bad setting. It reads the files, but does not
 // call the provider.
 func (s *Settings) Validate() error {
 	var problems setting.Problems
-	if strings.ContainsFunc(s.Token.Reveal(), func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		problems.Add("WAYBILL_ADMIN_TOKEN", "has a line break or control character, which no HTTP header can carry")
-	}
-	_, err := s.loadTokens()
-	problems.Merge(err)
+	openTokens(*s, nil, &problems)
 	if s.OIDC != (OIDCSettings{}) {
 		s.OIDC.validate(&problems)
 	}

@@ -18,8 +18,8 @@ import (
 // Client is how a web application is registered at the provider.
 type Client struct {
 	ID string
-	// Secret is empty for a public client.
-	Secret      setting.Secret
+	// Secret gives "" for a public client.
+	Secret      *setting.Source
 	RedirectURL string
 	// Scopes are asked for beside openid.
 	Scopes []string
@@ -54,7 +54,7 @@ func (s *SignIn) config(ctx context.Context) (*oauth2.Config, error) {
 	scopes := append([]string{oidc.ScopeOpenID}, s.client.Scopes...)
 	slices.Sort(scopes)
 	return &oauth2.Config{
-		ClientID: s.client.ID, ClientSecret: s.client.Secret.Reveal(), RedirectURL: s.client.RedirectURL,
+		ClientID: s.client.ID, ClientSecret: s.client.Secret.Current().Reveal(), RedirectURL: s.client.RedirectURL,
 		Endpoint: known.endpoint, Scopes: slices.Compact(scopes),
 	}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/internal/auth"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/testkit/oidctest"
 )
 
@@ -16,7 +17,7 @@ func TestBadCallbacksDoNotBlockSignIn(t *testing.T) {
 	t.Parallel()
 	p, ctx, flow := oidctest.Start(t), t.Context(), auth.NewFlow()
 	p.User.Store(&claims{})
-	signIn, err := auth.NewSignIn(p.Settings("sub=u1 reader:*"), auth.Client{ID: "console", RedirectURL: p.URL + "/back"})
+	signIn, err := auth.NewSignIn(p.Settings("sub=u1 reader:*"), auth.Client{ID: "console", Secret: new(setting.Source), RedirectURL: p.URL + "/back"})
 	require.NoError(t, err)
 	link, err := signIn.URL(ctx, flow)
 	require.NoError(t, err)

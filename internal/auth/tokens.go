@@ -5,17 +5,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
@@ -25,6 +20,8 @@ const (
 	maxNameLength  = 200
 	// reloadAfter is how long a token that was taken out of the file still works.
 	reloadAfter = time.Second
+	// swapGrace is how long the tokens of a file that has gone, or is empty, still work.
+	swapGrace = 3 * time.Second
 )
 
 type digest = [sha256.Size]byte
@@ -83,68 +80,63 @@ func digestOf(word string) (digest, error) {
 	return sha256.Sum256([]byte(word)), nil
 }
 
-// ReadFile reads a file of tokens as an editor saved it. It stops just past the
-// size that a list may have.
-func ReadFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err) // without the path, which may be a misplaced token
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxListBytes+1))
-	return string(text), err
+// tokenStore holds the tokens, and follows their files. When an edit breaks an entry, only that
+// entry stops working: falling back to the old file would keep a revoked token valid.
+type tokenStore struct {
+	admin, file *setting.Source
+	list        setting.Secret
+	log         *slog.Logger
+
+	mu     sync.Mutex
+	tokens tokens
+	// loaded is what admin and file held when tokens was made.
+	loaded [2]setting.Secret
 }
 
-// loadTokens returns every good token of the settings, and what is wrong with the rest.
-func (s *Settings) loadTokens() (tokens, error) {
-	var problems setting.Problems
-	all := tokens{}
-	if s.Token != "" {
-		all[sha256.Sum256([]byte(s.Token.Reveal()))] = Principal{
+// openTokens adds what is wrong with the tokens to problems.
+func openTokens(s Settings, log *slog.Logger, problems *setting.Problems) *tokenStore {
+	open := func(variable setting.SecretVariable) *setting.Source {
+		variable.MaxAge = reloadAfter
+		variable.Grace = swapGrace
+		variable.Log = log
+		return variable.Open(problems)
+	}
+	k := &tokenStore{
+		admin: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKEN", Value: s.Token, File: s.TokenFile, Check: setting.CheckHeader}),
+		// The file adds to the list in the variable, so both may be set.
+		file: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKENS", File: s.TokensFile, Verbatim: true, MayBeEmpty: true}),
+		list: s.Tokens,
+		log:  log,
+	}
+	problems.Merge(k.load())
+	return k
+}
+
+// load keeps every good token, and returns what is wrong with the rest if anything has changed.
+func (k *tokenStore) load() error {
+	admin, file := k.admin.Current(), k.file.Current()
+	if k.tokens != nil && k.loaded == [2]setting.Secret{admin, file} {
+		return nil
+	}
+	k.loaded = [2]setting.Secret{admin, file}
+	k.tokens = tokens{}
+	if admin != "" {
+		k.tokens[sha256.Sum256([]byte(admin.Reveal()))] = Principal{
 			Identity: "admin-token", Grants: []Grant{{Owner, Everywhere}, {PayloadReader, Everywhere}},
 		}
 	}
-	problems.Merge(all.add("WAYBILL_ADMIN_TOKENS", s.Tokens.Reveal()))
-	if s.TokensFile != "" {
-		if list, err := ReadFile(s.TokensFile); err != nil {
-			problems.Addf("WAYBILL_ADMIN_TOKENS_FILE", "cannot be read: %v", err)
-		} else {
-			problems.Merge(all.add("WAYBILL_ADMIN_TOKENS_FILE", list))
-		}
-	}
-	return all, problems.Err()
-}
-
-// tokenStore holds the named tokens, and reloads their file at most every reloadAfter. When an edit
-// breaks an entry, only that entry stops working: falling back to the old file would keep a revoked
-// token valid.
-type tokenStore struct {
-	settings Settings
-	log      *slog.Logger
-
-	mu        sync.Mutex
-	tokens    tokens
-	readAt    time.Time
-	lastError string
+	var problems setting.Problems
+	problems.Merge(k.tokens.add("WAYBILL_ADMIN_TOKENS", k.list.Reveal()))
+	problems.Merge(k.tokens.add("WAYBILL_ADMIN_TOKENS_FILE", file.Reveal()))
+	return problems.Err()
 }
 
 func (k *tokenStore) find(token string) (Principal, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.tokens == nil || k.settings.TokensFile != "" && time.Since(k.readAt) > reloadAfter {
-		k.reload()
+	if err := k.load(); err != nil {
+		k.log.Error("some admin tokens are out of use until their file is mended", "error", err.Error())
 	}
 	p, ok := k.tokens[sha256.Sum256([]byte(token))]
 	return p, ok
-}
-
-func (k *tokenStore) reload() {
-	all, err := k.settings.loadTokens()
-	lastError := fmt.Sprint(err)
-	if err != nil && lastError != k.lastError {
-		k.log.Error("some admin tokens are out of use until their file is mended", "error", lastError)
-	}
-	k.tokens = all
-	k.readAt = time.Now()
-	k.lastError = lastError
 }

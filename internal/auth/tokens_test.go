@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -119,4 +120,32 @@ func TestEditsToTheFileNeedNoRestart(t *testing.T) {
 	require.NoError(t, os.Remove(path))
 	becomes(two, "the token is not known")
 	assert.Equal(t, "admin-token [owner:* payloads:*]", holder(t, a, "root"))
+}
+
+func TestTokenFilesThroughASwap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, list := filepath.Join(t.TempDir(), "token"), filepath.Join(t.TempDir(), "tokens")
+		save(t, token, "root-1\r\n")
+		save(t, list, "")
+		a := authenticator(t, auth.Settings{TokenFile: token, TokensFile: list})
+		accepted := func(wait time.Duration) (tokens []string) {
+			time.Sleep(wait)
+			for _, candidate := range []string{"", "root-1", "root-2", one} {
+				if _, err := a.Authenticate(t.Context(), candidate); err == nil {
+					tokens = append(tokens, candidate)
+				}
+			}
+			return tokens
+		}
+		assert.Equal(t, []string{"root-1"}, accepted(0))
+
+		save(t, token, "root-2\n")
+		save(t, list, "ci "+one+" reader:*")
+		assert.Equal(t, []string{"root-2", one}, accepted(time.Second))
+
+		require.NoError(t, os.Remove(token))
+		save(t, list, "")
+		assert.Equal(t, []string{"root-2", one}, accepted(2*time.Second), "it may be a swap")
+		assert.Empty(t, accepted(2*time.Second), "it was a revocation")
+	})
 }

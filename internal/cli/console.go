@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -25,12 +24,7 @@ It needs the Kafka and Postgres variables of an integration, a way to sign in
 			if err := setting.Parse(&settings, os.Environ()); err != nil {
 				return err
 			}
-			options := &slog.HandlerOptions{Level: settings.LogLevel}
-			var handler slog.Handler = slog.NewJSONHandler(command.ErrOrStderr(), options)
-			if settings.LogFormat == "text" {
-				handler = slog.NewTextHandler(command.ErrOrStderr(), options)
-			}
-			logger := slog.New(handler)
+			logger := setting.NewLogger(command.ErrOrStderr(), settings.LogFormat, settings.LogLevel)
 			setting.WarnUnknown[runSettings](logger, os.Environ()) // a console may share an integration's variables
 			server, err := console.New(settings, logger)
 			if err != nil {

@@ -52,13 +52,15 @@ warnings do not count.`,
 func doctorEnvironment(environ []string) doctor.Environment {
 	var run runSettings
 	invalid := setting.Parse(&run, environ)
-	if run.URL == "" {
+	if run.URL == "" && run.URLFile == "" {
 		invalid = setting.Parse(&run.Adapter, environ) // a team's own program has no target
 	}
 	c := run.Adapter
+	// What is wrong with the token is in invalid already.
+	token := setting.SecretVariable{Value: c.Admin.Token, File: c.Admin.TokenFile}.Open(new(setting.Problems))
 	env := doctor.Environment{
 		Invalid: invalid, Unknown: setting.Unknown[runSettings](environ),
-		Kafka: c.Kafka, Postgres: c.Postgres, AdminToken: c.Admin.Token,
+		Kafka: c.Kafka, Postgres: c.Postgres, AdminToken: token.Current(),
 		Ledger: setting.Fold(c.StepStore) != "noop", PayloadMaxBytes: *cmp.Or(c.PayloadMaxBytes, new(int64(1<<20))),
 	}
 	if c.Name != "" {

@@ -26,11 +26,16 @@ It adopts tables that are there, blocks no writer, and is safe to run at any tim
 			if err := setting.Parse(&settings, os.Environ()); err != nil {
 				return err
 			}
-			config, err := settings.MigrationConfig()
+			config, err := settings.MigrationConfig(command.Context())
 			if err != nil {
 				return err
 			}
 			if err := migrations.Up(command.Context(), config, options); err != nil {
+				return err
+			}
+			// The password may have been rotated while an index was built.
+			config, err = settings.MigrationConfig(command.Context())
+			if err != nil {
 				return err
 			}
 			for _, role := range roles {

@@ -3,10 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,29 +18,46 @@ import (
 type runSettings struct {
 	Adapter adapter.Config
 	// URL can hold credentials.
-	URL           setting.Secret `env:"WAYBILL_TARGET_URL"`
-	Authorization setting.Secret `env:"WAYBILL_TARGET_AUTHORIZATION"`
-	Timeout       time.Duration  `env:"WAYBILL_TARGET_TIMEOUT" min:"1ms"`
+	URL               setting.Secret `env:"WAYBILL_TARGET_URL"`
+	URLFile           string         `env:"WAYBILL_TARGET_URL_FILE"`
+	Authorization     setting.Secret `env:"WAYBILL_TARGET_AUTHORIZATION"`
+	AuthorizationFile string         `env:"WAYBILL_TARGET_AUTHORIZATION_FILE"`
+	Timeout           time.Duration  `env:"WAYBILL_TARGET_TIMEOUT" min:"1ms"`
 }
 
 const (
 	targetStep           = "deliver"
 	defaultTargetTimeout = 30 * time.Second
+	// targetFileAge keeps a busy integration from reading its files for every message.
+	targetFileAge = 100 * time.Millisecond
 )
 
 func (s *runSettings) Validate() error {
 	var problems setting.Problems
 	problems.Merge(s.Adapter.Validate())
-	switch target, err := url.Parse(s.URL.Reveal()); {
-	case s.URL == "":
-		problems.Add("WAYBILL_TARGET_URL", "is required: it is where each payload is POSTed")
-	case err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https":
-		problems.Add("WAYBILL_TARGET_URL", "must be a URL that starts with http:// or https://")
-	}
-	if strings.ContainsFunc(s.Authorization.Reveal(), func(r rune) bool { return r < ' ' }) {
-		problems.Add("WAYBILL_TARGET_AUTHORIZATION", "must be one line, such as Bearer followed by the token")
-	}
+	s.openTarget(&problems, nil)
 	return problems.Err()
+}
+
+// target is the handler of `waybill run`.
+type target struct {
+	url, authorization *setting.Source
+	timeout            time.Duration
+}
+
+func (s *runSettings) openTarget(problems *setting.Problems, log *slog.Logger) *target {
+	url := setting.SecretVariable{
+		Name: "WAYBILL_TARGET_URL", Value: s.URL, File: s.URLFile,
+		Check: setting.CheckHTTPURL, MaxAge: targetFileAge, Log: log,
+	}
+	if !url.IsSet() {
+		problems.Add(url.Name, "is required: it is where each payload is POSTed")
+	}
+	authorization := setting.SecretVariable{
+		Name: "WAYBILL_TARGET_AUTHORIZATION", Value: s.Authorization, File: s.AuthorizationFile,
+		Check: setting.CheckHeader, MaxAge: targetFileAge, Log: log,
+	}
+	return &target{url.Open(problems), authorization.Open(problems), cmp.Or(s.Timeout, defaultTargetTimeout)}
 }
 
 func newRun() *cobra.Command {
@@ -61,7 +77,13 @@ All settings come from the environment; see docs/configuration.md.`,
 			if err := setting.Parse(&settings, os.Environ()); err != nil {
 				return err
 			}
-			a, err := adapter.New(settings.Adapter, &settings)
+			var problems setting.Problems
+			logger := setting.NewLogger(os.Stderr, settings.Adapter.LogFormat, settings.Adapter.LogLevel).With("integration", settings.Adapter.Name)
+			handler := settings.openTarget(&problems, logger)
+			if err := problems.Err(); err != nil {
+				return err
+			}
+			a, err := adapter.New(settings.Adapter, handler, adapter.WithLogger(logger))
 			if err != nil {
 				return err
 			}
@@ -71,12 +93,12 @@ All settings come from the environment; see docs/configuration.md.`,
 }
 
 // Handle delivers one payload to the target.
-func (s *runSettings) Handle(ctx context.Context, m *adapter.Message) error {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.Timeout, defaultTargetTimeout))
+func (t *target) Handle(ctx context.Context, m *adapter.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
 	header := http.Header{}
-	if s.Authorization != "" {
-		header.Set("Authorization", s.Authorization.Reveal())
+	if authorization := t.authorization.Current(); authorization != "" {
+		header.Set("Authorization", authorization.Reveal())
 	}
-	return m.Post(ctx, targetStep, s.URL.Reveal(), header, m.Payload)
+	return m.Post(ctx, targetStep, t.url.Current().Reveal(), header, m.Payload)
 }

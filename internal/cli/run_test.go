@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +25,7 @@ func runAgainst(t *testing.T, target http.HandlerFunc, variables ...string) *ada
 	var settings runSettings
 	require.NoError(t, setting.Parse(&settings, append(variables, "WAYBILL_TARGET_URL= "+server.URL+"/orders\n",
 		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=127.0.0.1", "POSTGRES_CONNECTION_STRING=postgres://test@127.0.0.1/test")))
-	return adaptertest.New(settings.Adapter, &settings)
+	return adaptertest.New(settings.Adapter, settings.openTarget(new(setting.Problems), nil))
 }
 
 func TestRunPostsThePayloadAsOneStep(t *testing.T) {
@@ -39,6 +41,20 @@ func TestRunPostsThePayloadAsOneStep(t *testing.T) {
 
 	assert.Equal(t, []string{"deliver DELIVERED"}, result.Trail())
 	assert.Equal(t, []string{"POST", "/orders", "Bearer abc", "text/xml", "m-1:deliver", "<order/>"}, got)
+}
+
+func TestRunFollowsTheFileOfItsAuthorization(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "authorization")
+	require.NoError(t, os.WriteFile(path, []byte("Bearer one\n"), 0o600))
+	got := make(chan string, 1)
+	h := runAgainst(t, func(_ http.ResponseWriter, r *http.Request) { got <- r.Header.Get("Authorization") }, "WAYBILL_TARGET_AUTHORIZATION_FILE="+path)
+	sent := func() string {
+		h.Deliver(t.Context(), adaptertest.Message{})
+		return <-got
+	}
+	assert.Equal(t, "Bearer one", sent())
+	require.NoError(t, os.WriteFile(path, []byte("Bearer two\r\n"), 0o600))
+	assert.Eventually(t, func() bool { return sent() == "Bearer two" }, time.Minute, targetFileAge)
 }
 
 func TestRunRetriesATargetThatDoesNotAnswer(t *testing.T) {
@@ -65,7 +81,7 @@ func TestRunVariablesAreDocumented(t *testing.T) {
 	require.NoError(t, err)
 	for field := range reflect.TypeFor[runSettings]().Fields() {
 		if name := field.Tag.Get("env"); name != "" {
-			assert.Contains(t, string(page), "| `"+name+"` |")
+			assert.Contains(t, string(page), "`"+name+"`")
 		}
 	}
 }

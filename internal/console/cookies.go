@@ -8,11 +8,14 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
 // maxCookieBytes is the most that every browser keeps.
@@ -20,14 +23,23 @@ const maxCookieBytes = 4096
 
 // cookies encrypts cookie values with AES-GCM, so that a browser can neither read nor change them.
 type cookies struct {
-	aead cipher.AEAD
-	url  string
+	sessionKey *setting.Source
+	// purpose is mixed into the key. It has the OIDC settings: a session holds the roles that
+	// they gave, and so must end when they change.
+	purpose string
+	url     string
 }
 
-// newCookies mixes the OIDC settings into the key: a session holds the roles that
-// they gave, and so must end when they change.
-func newCookies(s Settings) (*cookies, error) {
-	key, err := hkdf.Key(sha256.New, []byte(s.SessionKey.Reveal()), nil, fmt.Sprintf("waybill console %q %q", s.Admin.OIDC, s.ClientID), 32)
+func newCookies(s Settings, log *slog.Logger) (*cookies, error) {
+	var problems setting.Problems
+	key := s.sessionKey(log).Open(&problems)
+	return &cookies{key, fmt.Sprintf("waybill console %q %q", s.Admin.OIDC, s.ClientID), s.URL}, problems.Err()
+}
+
+// aead uses the current session key alone, so a new key ends every session. Whoever has the old
+// one could otherwise go on making them.
+func (c *cookies) aead() (cipher.AEAD, error) {
+	key, err := hkdf.Key(sha256.New, []byte(c.sessionKey.Current().Reveal()), nil, c.purpose, 32)
 	if err != nil {
 		return nil, err
 	}
@@ -35,8 +47,7 @@ func newCookies(s Settings) (*cookies, error) {
 	if err != nil {
 		return nil, err
 	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &cookies{aead, s.URL}, err
+	return cipher.NewGCMWithRandomNonce(block)
 }
 
 // newCookie returns a cookie without a value. It is for HTTPS only, unless the console is on loopback
@@ -66,8 +77,12 @@ func (name encryptedCookie[T]) set(pr *pageRequest, value T, lifetime time.Durat
 	if err != nil {
 		return err
 	}
+	aead, err := pr.cookies.aead()
+	if err != nil {
+		return err
+	}
 	cookie := pr.cookies.newCookie(pr.r, string(name))
-	cookie.Value = base64.RawURLEncoding.EncodeToString(pr.cookies.aead.Seal(nil, nil, data, []byte(name)))
+	cookie.Value = base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, data, []byte(name)))
 	cookie.MaxAge = int(lifetime.Seconds())
 	if len(cookie.String()) > maxCookieBytes {
 		return badInput("The token, its roles or the page's address are too long for a browser's cookie.")
@@ -81,9 +96,13 @@ func (name encryptedCookie[T]) get(pr *pageRequest) (value T, ok bool) {
 	if err != nil {
 		return value, false
 	}
+	aead, err := pr.cookies.aead()
+	if err != nil {
+		return value, false
+	}
 	data, err := base64.RawURLEncoding.DecodeString(cookie.Value)
 	if err == nil {
-		data, err = pr.cookies.aead.Open(nil, nil, data, []byte(name))
+		data, err = aead.Open(nil, nil, data, []byte(name))
 	}
 	var content expiring[T]
 	if err != nil || json.Unmarshal(data, &content) != nil || time.Now().After(content.Until) {

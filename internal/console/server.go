@@ -20,6 +20,7 @@ import (
 	"github.com/waybill-go/waybill/admin/limit"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/internal/config/pgconf"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/journal"
@@ -42,11 +43,11 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	s := &Server{addr: settings.HTTPAddr, site: &site{log: log, signInLogLimit: rate.Sometimes{First: 10, Interval: 10 * time.Second}}}
 	s.waiting.Store(new("starting"))
 	var err error
-	s.site.cookies, err = newCookies(settings)
+	s.site.cookies, err = newCookies(settings, log)
 	if err != nil {
 		return nil, err
 	}
-	s.site.signIn, err = settings.newSignIn()
+	s.site.signIn, err = settings.newSignIn(log)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 }
 
 func (s *Server) connect(settings Settings) error {
-	postgres := &settings.Postgres
+	postgres := pgconf.WithLog(settings.Postgres, s.site.log)
 	pool, err := postgres.PoolConfig()
 	if err != nil {
 		return err

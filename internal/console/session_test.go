@@ -150,7 +150,7 @@ func TestSignInLeadsOnlyToOurOwnPages(t *testing.T) {
 
 func TestCookies(t *testing.T) {
 	set := func(consoleURL, at string, lifetime time.Duration) (*http.Cookie, bool) {
-		jar, err := newCookies(Settings{SessionKey: "key", URL: consoleURL})
+		jar, err := newCookies(Settings{SessionKey: "a key of the least length", URL: consoleURL}, nil)
 		require.NoError(t, err)
 		w := httptest.NewRecorder()
 		pr := &pageRequest{site: &site{cookies: jar}, w: w, r: httptest.NewRequest(http.MethodGet, at, nil)}

@@ -44,6 +44,22 @@ func NewKey(label string) (string, error) {
 
 var aroundColon = regexp.MustCompile(`[ \t]*:[ \t]*`)
 
+// Load parses the keys, or those of the file if one is named. A Ring never changes: a rotation needs
+// every replica to have a key before any uses it, and only a restart shows that they all do.
+func Load(keys setting.Secret, file string) (*Ring, error) {
+	var problems setting.Problems
+	variable := setting.SecretVariable{Name: Variable, Value: keys, File: file}
+	ring, err := Parse(variable.Open(&problems).Current())
+	faults, _ := errors.AsType[setting.Problems](err)
+	for _, fault := range faults {
+		problems.Add(variable.Given(), fault.Cause)
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return ring, err
+}
+
 // Parse reads LABEL:BASE64 entries, separated by commas or white space. A blank
 // text gives a nil Ring. The error is a [setting.Problems] that quotes no key.
 func Parse(keys setting.Secret) (*Ring, error) {

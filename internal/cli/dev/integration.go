@@ -26,7 +26,7 @@ func (i integration) url() string   { return "http://" + localstack.Addr(i.port)
 // meantForOtherServers are the prefixes of the variables that are not passed on
 // from the user's shell.
 var meantForOtherServers = []string{
-	"POSTGRES_CONNECTION_STRING=", "POSTGRES_JDBC_URL=", "POSTGRES_USERNAME=", "POSTGRES_PASSWORD=",
+	"POSTGRES_CONNECTION_STRING", "POSTGRES_JDBC_URL", "POSTGRES_USERNAME", "POSTGRES_PASSWORD",
 	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_", "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=",
 	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
 }

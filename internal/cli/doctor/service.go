@@ -37,7 +37,7 @@ func (r *report) service(ctx context.Context, env Environment) {
 		r.ok("admin", "the admin token is accepted")
 	default:
 		r.add("admin", Problem, fmt.Sprint("/admin answers the admin token with ", status),
-			"Replicas read the token when they start: if it has changed, restart them.")
+			"If the token has changed, restart the replicas, or give it to them in WAYBILL_ADMIN_TOKEN_FILE.")
 	}
 }
 

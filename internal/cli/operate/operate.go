@@ -18,7 +18,6 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
-	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/safetext"
 )
@@ -31,7 +30,8 @@ type settings struct {
 	Token     setting.Secret `env:"WAYBILL_TOKEN"`
 	TokenFile string         `env:"WAYBILL_TOKEN_FILE"`
 	// AdminToken is there in an integration's own container.
-	AdminToken setting.Secret `env:"WAYBILL_ADMIN_TOKEN"`
+	AdminToken     setting.Secret `env:"WAYBILL_ADMIN_TOKEN"`
+	AdminTokenFile string         `env:"WAYBILL_ADMIN_TOKEN_FILE"`
 }
 
 // session is one run of one command.
@@ -116,25 +116,11 @@ func (s *session) connect(command *cobra.Command) error {
 	if err := setting.Parse(&given, s.environ); err != nil {
 		return Usage("%v", err)
 	}
-	token := cmp.Or(given.Token, given.AdminToken).Reveal()
-	if path := cmp.Or(s.tokenFile, given.TokenFile); path != "" {
-		if s.tokenFile == "" && given.Token != "" {
-			return Usage("set WAYBILL_TOKEN or WAYBILL_TOKEN_FILE, not both")
-		}
-		text, err := auth.ReadFile(path)
-		if err != nil {
-			return Usage("the token file cannot be read: %v", err)
-		}
-		token = strings.TrimSpace(text)
-		if token == "" {
-			return &exit{ExitDenied, "no token: the token file is empty"}
-		}
+	token, renewing, err := s.openToken(given)
+	if err != nil {
+		return err
 	}
-	if token == "" {
-		return &exit{ExitDenied, "no token: set WAYBILL_TOKEN, or name a file with --token-file"}
-	}
-	var err error
-	s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), token)
+	s.api, err = client.New(cmp.Or(s.url, given.URL, defaultURL), token.Reveal(), client.WithTransport(renewing))
 	if err != nil {
 		return Usage("%v", err)
 	}

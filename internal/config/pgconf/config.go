@@ -2,6 +2,7 @@ package pgconf
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,10 +16,12 @@ import (
 
 // PoolConfig returns a new configuration for the adapter's pool. It works through PgBouncer in
 // transaction mode: it prepares no named statement, and its only startup parameter is
-// application_name ("waybill" unless the connection string has one).
+// application_name ("waybill" unless the connection string has one). Each new connection reads the
+// login and the certificates anew.
 func (s Settings) PoolConfig() (*pgxpool.Config, error) {
 	var problems setting.Problems
-	t := s.resolve(&problems)
+	from := s.open(&problems)
+	t := s.resolve(&problems, from)
 	s.checkTimeouts(&problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
@@ -26,14 +29,16 @@ func (s Settings) PoolConfig() (*pgxpool.Config, error) {
 	config, err := t.poolConfig()
 	if err != nil {
 		problems.Addf(t.variable, "cannot be used: %v", err)
+		return nil, problems.Err()
 	}
-	return config, problems.Err()
+	config.BeforeConnect = (&login{settings: s, sources: from, first: t, current: config.ConnConfig.Copy()}).apply
+	return config, nil
 }
 
 // MigrationConfig returns the configuration for one connection that has [Settings.Schema] as its
 // search_path from the start, which work outside a transaction needs. With a schema set, PgBouncer
 // may reject it.
-func (s Settings) MigrationConfig() (*pgx.ConnConfig, error) {
+func (s Settings) MigrationConfig(ctx context.Context) (*pgx.ConnConfig, error) {
 	config, err := s.PoolConfig()
 	if err != nil {
 		return nil, err
@@ -41,7 +46,7 @@ func (s Settings) MigrationConfig() (*pgx.ConnConfig, error) {
 	if schema := s.Schema(); schema != "" {
 		config.ConnConfig.RuntimeParams["search_path"] = schema
 	}
-	return config.ConnConfig, nil
+	return config.ConnConfig, config.BeforeConnect(ctx, config.ConnConfig)
 }
 
 func (t *target) poolConfig() (*pgxpool.Config, error) {
@@ -60,7 +65,9 @@ func (t *target) poolConfig() (*pgxpool.Config, error) {
 		// The outer error repeats all the keywords, the client key's password among them.
 		return nil, cmp.Or(errors.Unwrap(err), errors.New("pgx refuses it"))
 	}
+	t.trustRoots(&config.ConnConfig.Config)
 	config.MaxConns = int32(cmp.Or(t.poolSize, defaultPoolSize)) //nolint:gosec // at most maxPoolSize
+	config.ConnConfig.User = t.user                              // pgx puts the name of the process's owner in place of none
 	config.ConnConfig.Password = t.password.Reveal()
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
 	config.ConnConfig.RuntimeParams = map[string]string{"application_name": cmp.Or(t.appName, "waybill")}
@@ -80,8 +87,7 @@ func (t *target) keywords() string {
 		keyword("user", t.user) +
 		keyword("connect_timeout", fmt.Sprint(cmp.Or(t.connectTimeout, defaultConnectTimeout).Seconds())) +
 		keyword("target_session_attrs", cmp.Or(t.sessionAttrs, sessionAttrs)) +
-		keyword("sslmode", string(t.sslMode)) +
-		keyword("sslrootcert", t.rootCert) +
+		t.tlsKeywords() +
 		keyword("sslcert", t.clientCert) +
 		keyword("sslkey", t.clientKey) +
 		keyword("sslpassword", t.clientKeyPassword.Reveal()) +

@@ -14,7 +14,7 @@ var (
 // and so perhaps connect in plaintext. It passes if our own settings choose an SSL mode, since the
 // others may then be meant for another database.
 func (s Settings) CheckEnvironment(given setting.Environment) error {
-	t := s.resolve(new(setting.Problems))
+	t := s.peek()
 	if !t.uncheckedByDefault {
 		return nil
 	}

@@ -47,7 +47,7 @@ func TestAgainstPostgres(t *testing.T) {
 	}
 
 	right, rightCA := authority(t)
-	_, wrongCA := authority(t)
+	other, wrongCA := authority(t)
 	install(t, dir, map[string][]byte{"server.crt": right.CertPEM, "server.key": right.KeyPEM})
 	require.NoError(t, server.Restart(t.Context()))
 
@@ -64,9 +64,20 @@ func TestAgainstPostgres(t *testing.T) {
 		{"localhost", "verify-full", "", untrusted},
 		{"other.test", "verify-full", rightCA, "not other.test"},
 		{"localhost", "", wrongCA, untrusted},
+		{"other.test", "require", rightCA, encrypted},
 	} {
 		assert.Contains(t, connect(t, login(c.host, c.mode, c.ca)), c.want, c)
 	}
+
+	t.Run("a new authority needs no restart", func(t *testing.T) {
+		caFile := save(t, filepath.Join(dir, "rotated.pem"), string(other.CAPEM))
+		pool := openPool(t, login("localhost", "verify-full", caFile))
+		require.ErrorContains(t, pool.Ping(t.Context()), untrusted)
+		for _, text := range []string{string(right.CAPEM), ""} {
+			save(t, caFile, text)
+			assert.Equal(t, "ann", userOfNewConnection(t, pool))
+		}
+	})
 
 	wrong := login("localhost", "require", "")
 	wrong.Password = "hush"
@@ -85,7 +96,7 @@ func TestAgainstPostgres(t *testing.T) {
 // leads to loopback.
 func connect(t *testing.T, s Settings) string {
 	t.Helper()
-	config, err := s.MigrationConfig()
+	config, err := s.MigrationConfig(t.Context())
 	require.NoError(t, err)
 	config.ConnectTimeout = 0 // the machine may be slow
 	config.LookupFunc = func(context.Context, string) ([]string, error) { return []string{"127.0.0.1"}, nil }

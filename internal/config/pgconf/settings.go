@@ -7,6 +7,8 @@ package pgconf
 
 import (
 	"cmp"
+	"context"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -17,6 +19,7 @@ const (
 	varConnectionString = "POSTGRES_CONNECTION_STRING"
 	varJDBCURL          = "POSTGRES_JDBC_URL"
 	varUsername         = "POSTGRES_USERNAME"
+	varPassword         = "POSTGRES_PASSWORD"
 	varMaxPoolSize      = "BASIS_MESSAGE_STORE_POSTGRES_MAX_POOL_SIZE"
 	varSSLMode          = "BASIS_MESSAGE_STORE_POSTGRES_SSL_MODE"
 	varRootCertificate  = "BASIS_MESSAGE_STORE_POSTGRES_ROOT_CERTIFICATE"
@@ -52,15 +55,35 @@ type Settings struct {
 	// RootCertificate is a PEM file of the authorities to trust. The default is the system's.
 	RootCertificate string `env:"BASIS_MESSAGE_STORE_POSTGRES_ROOT_CERTIFICATE"`
 
+	// These name files that hold the fields of the same names, and are read for each new connection.
+	// UsernameFile and PasswordFile also complete a connection string that leaves them out.
+	ConnectionStringFile string `env:"POSTGRES_CONNECTION_STRING_FILE"`
+	JDBCURLFile          string `env:"POSTGRES_JDBC_URL_FILE"`
+	UsernameFile         string `env:"POSTGRES_USERNAME_FILE"`
+	PasswordFile         string `env:"POSTGRES_PASSWORD_FILE"`
+
+	// Credentials, if set, gives the login of each new connection, in place of any other password.
+	// An empty user keeps the configured one. It may be called concurrently, and has 15 seconds.
+	// After an error, which is logged, messages wait as they do while Postgres is down.
+	Credentials func(ctx context.Context) (user, password string, err error) `json:"-" yaml:"-"`
+
 	// ServerTimeouts is "on" (the default) or "off", which disables the two limits below.
 	ServerTimeouts string `env:"BASIS_MESSAGE_STORE_POSTGRES_SERVER_TIMEOUTS"`
 	// StatementLimit bounds a statement on the server. The default is 10 s.
 	StatementLimit time.Duration `env:"BASIS_MESSAGE_STORE_STATEMENT_TIMEOUT" min:"1ms"`
 	// LockLimit bounds a wait for a lock. The default is 5 s, or StatementLimit if that is less.
 	LockLimit time.Duration `env:"BASIS_MESSAGE_STORE_LOCK_TIMEOUT" min:"1ms"`
+
+	log *slog.Logger
 }
 
-// Validate reports every bad setting as [setting.Problems]. It reads the certificate files.
+// WithLog returns settings whose pools tell log of changes to their files.
+func WithLog(s Settings, log *slog.Logger) Settings {
+	s.log = log
+	return s
+}
+
+// Validate reports every bad setting as [setting.Problems]. It reads the files.
 func (s Settings) Validate() error {
 	_, err := s.PoolConfig()
 	return err
@@ -69,7 +92,7 @@ func (s Settings) Validate() error {
 // Schema returns the search_path that the settings ask for, with each name quoted, or "" to keep
 // the server's. The pool does not apply it: set it in each transaction.
 func (s Settings) Schema() string {
-	return s.resolve(new(setting.Problems)).searchPath
+	return s.peek().searchPath
 }
 
 // StatementTimeout returns the statement_timeout to set in each transaction, or 0 for none.
@@ -99,63 +122,88 @@ func (s Settings) checkTimeouts(problems *setting.Problems) {
 	}
 }
 
+// peek resolves the settings for a caller that leaves their problems to Validate.
+func (s Settings) peek() target {
+	var ignored setting.Problems
+	return s.resolve(&ignored, s.open(&ignored))
+}
+
+func trim(text setting.Secret) setting.Secret {
+	return setting.Secret(strings.TrimSpace(strings.TrimPrefix(text.Reveal(), "\uFEFF")))
+}
+
 // resolve merges the settings into one target, which is usable only if no problem was added.
-func (s Settings) resolve(problems *setting.Problems) target {
-	text := strings.TrimSpace(s.ConnectionString.Reveal())
-	url := strings.TrimSpace(s.JDBCURL.Reveal())
+func (s Settings) resolve(problems *setting.Problems, from sources) target {
+	address := s.addressVariable()
 	var mode sslMode
 	if strings.TrimSpace(s.SSLMode) != "" {
 		mode = setting.Choice(problems, varSSLMode, sslMode(s.SSLMode), sslModes...)
 	}
-	if text != "" {
-		return s.fromConnectionString(problems, text, mode)
-	}
-	if s.MaxPoolSize < 0 || s.MaxPoolSize > maxPoolSize {
+	if address.Name == varJDBCURL && (s.MaxPoolSize < 0 || s.MaxPoolSize > maxPoolSize) {
 		problems.Addf(varMaxPoolSize, "must be from 1 to %d", maxPoolSize)
 	}
-	if url == "" {
+	text := from.address.Current().Reveal()
+	switch {
+	case !address.IsSet():
 		problems.Addf(varJDBCURL, "or %s is required", varConnectionString)
 		return target{}
+	case text == "": // its file could not be read, which is reported already
+		return target{}
+	case address.Name == varConnectionString:
+		return s.fromConnectionString(problems, address.Given(), text, mode, from)
 	}
 
-	t := readTarget(problems, varJDBCURL, url, parseURL)
-	t.user = cmp.Or(s.Username, t.user)
-	t.password = cmp.Or(s.Password, t.password)
+	t := readTarget(problems, address.Given(), text, parseURL)
+	t.user = cmp.Or(from.user.Current().Reveal(), t.user)
+	t.password = cmp.Or(from.password.Current(), t.password)
 	t.poolSize = cmp.Or(s.MaxPoolSize, t.poolSize)
 	t.sslMode = cmp.Or(mode, t.sslMode)
 	t.rootCert = cmp.Or(s.RootCertificate, t.rootCert)
 	if s.RootCertificate != "" {
 		t.resolveTLS(problems, varRootCertificate)
 	} else {
-		t.resolveTLS(problems, varJDBCURL)
+		t.resolveTLS(problems, t.variable)
 	}
-	if t.user == "" {
-		problems.Addf(varUsername, "is required with %s", varJDBCURL)
+	if s.lacksUser(t) {
+		problems.Addf(varUsername, "is required with %s", t.variable)
 	}
 	return t
 }
 
-// fromConnectionString uses the string alone. Ignoring the other variables must not leave a
-// connection less protected than they ask, so that is refused.
-func (s Settings) fromConnectionString(problems *setting.Problems, text string, mode sslMode) target {
+// lacksUser allows for a callback that names the user, unless the database is to be named after the user.
+func (s Settings) lacksUser(t target) bool {
+	return t.user == "" && s.UsernameFile == "" && (s.Credentials == nil || t.database == "")
+}
+
+// fromConnectionString uses the string alone, but for the files of the login. Ignoring the other
+// variables must not leave a connection less protected than they ask, so that is refused.
+func (s Settings) fromConnectionString(problems *setting.Problems, variable, text string, mode sslMode, from sources) target {
 	parse := parseNpgsql
 	if urlScheme.MatchString(text) {
 		parse = parseURL
 	}
 	known := len(*problems)
-	t := readTarget(problems, varConnectionString, text, parse)
+	t := readTarget(problems, variable, text, parse)
 	if len(*problems) > known {
 		return t
 	}
-	t.resolveTLS(problems, varConnectionString)
-	if t.user == "" {
-		problems.Add(varConnectionString, "names no user")
+	t.resolveTLS(problems, variable)
+	if s.UsernameFile != "" && t.user != "" {
+		problems.Addf(varUsername+setting.FileSuffix, "is set, but %s names a user too: keep one", variable)
+	}
+	if s.PasswordFile != "" && t.password != "" {
+		problems.Addf(varPassword+setting.FileSuffix, "is set, but %s has a password too: keep one", variable)
+	}
+	t.user = cmp.Or(t.user, from.user.Current().Reveal())
+	t.password = cmp.Or(t.password, from.password.Current())
+	if s.lacksUser(t) {
+		problems.Add(variable, "names no user")
 	}
 	if mode.atLeast(sslRequire) && !t.sslMode.atLeast(mode) {
-		problems.Addf(varSSLMode, "is %s, but %s is used alone and asks for less: put the mode there", mode, varConnectionString)
+		problems.Addf(varSSLMode, "is %s, but %s is used alone and asks for less: put the mode there", mode, variable)
 	}
 	if s.RootCertificate != "" && t.rootCert == "" && t.sslMode != sslDisable {
-		problems.Addf(varRootCertificate, "is set, but %s is used alone and names no root certificate: put it there", varConnectionString)
+		problems.Addf(varRootCertificate, "is set, but %s is used alone and names no root certificate: put it there", variable)
 	}
 	return t
 }

@@ -108,7 +108,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestTimeouts(t *testing.T) {
-	for s, want := range map[Settings][2]time.Duration{
+	for s, want := range map[*Settings][2]time.Duration{
 		{}:                            {10 * time.Second, 5 * time.Second},
 		{StatementLimit: time.Second}: {time.Second, time.Second},
 		{ServerTimeouts: "OFF", LockLimit: time.Second}: {0, 0},

@@ -52,6 +52,9 @@ func parseURL(text string) ([]parameter, error) {
 	if scheme == nil {
 		return nil, errors.New("must have the form jdbc:postgresql://host:5432/database")
 	}
+	if strings.ContainsAny(text, "\r\n") {
+		return nil, errors.New("has a line break in it: a URL is one line, with nothing else")
+	}
 	address, query, _ := strings.Cut(text[len(scheme[0]):], "?")
 	params, err := splitAddress(address)
 	if err != nil {

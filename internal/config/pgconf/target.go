@@ -2,6 +2,7 @@ package pgconf
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"regexp"
@@ -28,6 +29,7 @@ type target struct {
 	ssl                   bool // JDBC's ssl=true, which makes verify-full the default
 	uncheckedByDefault    bool // sslMode is prefer because no setting chose one
 	rootCert              string
+	roots                 *x509.CertPool // read from rootCert, if that is a file
 	clientCert, clientKey string
 	clientKeyPassword     setting.Secret
 	sslNegotiation        string
@@ -58,6 +60,10 @@ var errUnknown = errors.New("is not supported, and might bear on security: remov
 // readTarget parses text, the value of variable, and adds what is wrong with it to problems.
 func readTarget(problems *setting.Problems, variable, text string, parse func(string) ([]parameter, error)) target {
 	t := target{variable: variable}
+	if err := checkPasted(text); err != nil {
+		problems.Add(variable, err.Error())
+		return t
+	}
 	params, err := parse(text)
 	if err == nil && slices.ContainsFunc(params, func(p parameter) bool { return strings.Contains(p.value, "\x00") }) {
 		err = errors.New("holds a NUL byte")

@@ -3,6 +3,8 @@ package pgconf
 import (
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
@@ -42,8 +44,38 @@ func (t *target) resolveTLS(problems *setting.Problems, variable string) {
 	case !t.sslMode.atLeast(sslRequire):
 		problems.Addf(variable, "names a root certificate that SSL mode %s would never check: use verify-full", t.sslMode)
 	default:
-		if _, err := setting.Certificates(t.rootCert); err != nil {
+		var err error
+		t.roots, err = setting.Certificates(t.rootCert)
+		if err != nil {
 			problems.Add(variable, err.Error())
+		}
+	}
+}
+
+// tlsKeywords leaves the file of roots out, since pgx passes over a certificate that follows a byte
+// order mark. [target.trustRoots] supplies them. With roots, require means verify-ca, as in libpq.
+func (t *target) tlsKeywords() string {
+	switch {
+	case t.roots == nil:
+		return keyword("sslmode", string(t.sslMode)) + keyword("sslrootcert", t.rootCert)
+	case t.sslMode == sslRequire:
+		return keyword("sslmode", string(sslVerifyCA)) + keyword("sslrootcert", "")
+	}
+	return keyword("sslmode", string(t.sslMode)) + keyword("sslrootcert", "")
+}
+
+// trustRoots must be given the configuration that pgx parsed, and not a copy: the check of
+// verify-ca reads the roots from there.
+func (t *target) trustRoots(config *pgconn.Config) {
+	if t.roots == nil {
+		return
+	}
+	if config.TLSConfig != nil {
+		config.TLSConfig.RootCAs = t.roots
+	}
+	for _, fallback := range config.Fallbacks {
+		if fallback.TLSConfig != nil {
+			fallback.TLSConfig.RootCAs = t.roots
 		}
 	}
 }

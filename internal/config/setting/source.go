@@ -14,6 +14,9 @@ import (
 // FileSuffix turns the name of a secret's variable into that of the variable that names its file.
 const FileSuffix = "_FILE"
 
+// ErrEmptyFile is the error for a file with nothing but white space.
+var ErrEmptyFile = errors.New("names an empty file")
+
 // SecretVariable is a secret setting in its two forms: NAME holds the secret, and NAME_FILE names a
 // file that does. A settings struct has a field for each:
 //
@@ -27,6 +30,8 @@ type SecretVariable struct {
 	// Verbatim keeps the spaces and quotes around a file's text, as befits a password. Line ends
 	// after it are dropped all the same.
 	Verbatim bool
+	// MayBeEmpty lets the file hold nothing, as a list may. One that becomes empty still has the Grace.
+	MayBeEmpty bool
 	// Check, if set, judges the secret in either form, and again whenever the file changes. Its
 	// error is worded to follow the variable's name, and must not quote the secret.
 	Check func(Secret) error
@@ -53,8 +58,8 @@ func (v SecretVariable) Given() string {
 // Open reads the secret for the first time, and adds what is wrong to problems. The source is never
 // nil: it gives "" if the variable is unset or has a problem.
 func (v SecretVariable) Open(problems *Problems) *Source {
-	secret, err := v.read()
-	if err != nil {
+	secret, err := v.reread()
+	if err != nil && !v.acceptsEmpty(err) {
 		problems.Add(v.Given(), err.Error())
 		return &Source{}
 	}
@@ -62,8 +67,21 @@ func (v SecretVariable) Open(problems *Problems) *Source {
 	return &Source{variable: v, current: secret, readAt: time.Now()}
 }
 
-// read returns the secret as it is now.
-func (v SecretVariable) read() (secret Secret, err error) {
+func (v SecretVariable) acceptsEmpty(err error) bool {
+	return v.MayBeEmpty && errors.Is(err, ErrEmptyFile)
+}
+
+// reread is Read for a file that is read more than once. A pipe would be found empty the second
+// time, or never be opened.
+func (v SecretVariable) reread() (Secret, error) {
+	if info, err := os.Stat(v.File); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		return "", errors.New("names a pipe, but is read more than once: name a plain file")
+	}
+	return v.Read()
+}
+
+// Read returns the secret as it is now. The error is worded to follow the variable's name.
+func (v SecretVariable) Read() (secret Secret, err error) {
 	switch {
 	case v.File == "":
 		secret = v.Value
@@ -79,17 +97,13 @@ func (v SecretVariable) read() (secret Secret, err error) {
 }
 
 func (v SecretVariable) readFile() (Secret, error) {
-	// A second reading of a pipe would find it empty, or wait for ever.
-	if info, err := os.Stat(v.File); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeDevice) != 0 {
-		return "", errors.New("names a pipe or a device, but is read more than once: name a plain file")
-	}
 	text, err := ReadText(v.File)
 	_, quoted := Unquote(text)
 	switch {
 	case err != nil:
 		return "", err
 	case strings.TrimSpace(text) == "":
-		return "", errors.New("names an empty file")
+		return "", ErrEmptyFile
 	case strings.Contains(text, "\x00"):
 		return "", errors.New("names a file that is not text: save it as UTF-8")
 	case v.Verbatim:
@@ -125,14 +139,17 @@ func (s *Source) Current() Secret {
 		s.refresh()
 	}
 	if s.fault != "" && s.variable.Grace > 0 && time.Since(s.faultAt) > s.variable.Grace {
-		return ""
+		s.current = ""
 	}
 	return s.current
 }
 
 func (s *Source) refresh() {
 	v := s.variable
-	secret, err := v.read()
+	secret, err := v.reread()
+	if s.current == "" && v.acceptsEmpty(err) {
+		err = nil
+	}
 	if s.fault == "" {
 		// The file may have gone bad at any time since it was last seen to be good.
 		s.faultAt = s.readAt

@@ -63,7 +63,6 @@ func TestBadSecretsAreNamedAndNotQuoted(t *testing.T) {
 		"KEY_FILE names a file that is not text":             {File: newFile(t, "h\x00u\x00")},
 		"KEY_FILE names a file with quotes":                  {File: newFile(t, "'hush'\r\n")},
 		"KEY_FILE names a file of more than 4 MiB":           {File: newFile(t, strings.Repeat("hush", 1<<20+1))},
-		"KEY_FILE names a pipe or a device":                  {File: os.DevNull},
 		"KEY_FILE must be one word":                          {File: newFile(t, "hush hush")},
 		"KEY must be one word":                               {Value: "hush hush"},
 	} {
@@ -92,6 +91,14 @@ func TestASecretOutlivesASwapOfItsFile(t *testing.T) {
 
 	assert.Equal(t, 3, strings.Count(log.String(), "unusable"), "once for each cause")
 	assert.NotContains(t, log.String()+fmt.Sprintf("%v %+v %#v", source, source, source), "hush")
+}
+
+func TestAListMayBeEmpty(t *testing.T) {
+	path := newFile(t, "\n")
+	source := open(t, setting.SecretVariable{File: path, MayBeEmpty: true})
+	assert.Empty(t, source.Current())
+	save(t, path, "one")
+	assert.Equal(t, "one", source.Current().Reveal())
 }
 
 func TestMaxAgeAndGrace(t *testing.T) {

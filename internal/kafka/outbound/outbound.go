@@ -56,11 +56,11 @@ type Composer struct {
 
 // NewComposer reads the keys and the catalog's file, either of which may be
 // blank. Its error is a [setting.Problems].
-func NewComposer(source string, keys setting.Secret, catalogPath string) (*Composer, error) {
+func NewComposer(source string, keys setting.Secret, keysFile, catalogPath string) (*Composer, error) {
 	var problems setting.Problems
 	c := &Composer{Source: source}
 	var err error
-	c.Keys, err = payloadcrypt.Parse(keys)
+	c.Keys, err = payloadcrypt.Load(keys, keysFile)
 	problems.Merge(err)
 	if catalogPath != "" {
 		c.Catalog, err = catalog.Load(catalogPath)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/runtime/health"
 )
 
@@ -29,6 +30,7 @@ const (
 // Notifier sends one replica's alerts.
 type Notifier struct {
 	settings    Settings
+	url         *setting.Source
 	integration string
 	log         *slog.Logger
 	events      chan health.Event
@@ -41,8 +43,8 @@ type Notifier struct {
 	retryAt time.Time
 }
 
-// New returns a Notifier for valid settings that have a URL.
-func New(settings Settings, integration string, log *slog.Logger) *Notifier {
+// New returns a Notifier for settings that have a URL.
+func New(settings Settings, integration string, log *slog.Logger) (*Notifier, error) {
 	settings.Interval = cmp.Or(settings.Interval, defaultInterval)
 	n := &Notifier{
 		settings: settings, integration: integration, log: log, events: make(chan health.Event, queueLength),
@@ -55,7 +57,9 @@ func New(settings Settings, integration string, log *slog.Logger) *Notifier {
 			n.conditions[kind.Code] = &condition{}
 		}
 	}
-	return n
+	var problems setting.Problems
+	n.url = settings.webhook(log).Open(&problems)
+	return n, problems.Err()
 }
 
 // Note takes an event, and returns at once.

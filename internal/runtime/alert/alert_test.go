@@ -53,7 +53,9 @@ func newRig(t *testing.T, settings Settings) *rig {
 	}))
 	t.Cleanup(r.server.Close)
 	settings.URL = setting.Secret(r.server.URL + "/services/hush")
-	r.Notifier = New(settings, "orders", slog.New(slog.NewTextHandler(&r.logged, nil)))
+	var err error
+	r.Notifier, err = New(settings, "orders", slog.New(slog.NewTextHandler(&r.logged, nil)))
+	require.NoError(t, err)
 	return r
 }
 

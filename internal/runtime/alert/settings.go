@@ -1,7 +1,7 @@
 package alert
 
 import (
-	"net/url"
+	"log/slog"
 	"time"
 
 	"github.com/waybill-go/waybill/internal/config/setting"
@@ -11,6 +11,8 @@ import (
 type Settings struct {
 	// URL is the webhook. Whoever knows it can post there, so no log shows any of it.
 	URL setting.Secret `env:"WAYBILL_ALERT_URL"`
+	// URLFile names a file that holds it instead, and is read for each alert.
+	URLFile string `env:"WAYBILL_ALERT_URL_FILE"`
 	// Interval is the least time between two alerts of one kind. Default: 5 minutes.
 	Interval time.Duration `env:"WAYBILL_ALERT_INTERVAL" min:"1s"`
 	// ErrorText includes the handler's errors, which can quote a payload.
@@ -19,12 +21,14 @@ type Settings struct {
 
 const defaultInterval = 5 * time.Minute
 
+func (s Settings) webhook(log *slog.Logger) setting.SecretVariable {
+	return setting.SecretVariable{Name: "WAYBILL_ALERT_URL", Value: s.URL, File: s.URLFile, Check: setting.CheckHTTPURL, Log: log}
+}
+
 // Validate reports every bad setting.
 func (s Settings) Validate() error {
 	var problems setting.Problems
-	if u, err := url.Parse(s.URL.Reveal()); s.URL != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
-		problems.Add("WAYBILL_ALERT_URL", "must be a URL that starts with https:// or http://")
-	}
+	s.webhook(nil).Open(&problems)
 	if s.Interval < 0 {
 		problems.Add("WAYBILL_ALERT_INTERVAL", "cannot be negative")
 	}

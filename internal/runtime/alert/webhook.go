@@ -39,7 +39,7 @@ var client = &http.Client{
 func (n *Notifier) post(ctx context.Context, text string) (time.Duration, error) {
 	wait := min(n.settings.Interval, retryPause)
 	body, _ := json.Marshal(slackMessage{Text: text}) // strings always encode
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.settings.URL.Reveal(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.url.Current().Reveal(), bytes.NewReader(body))
 	if err != nil {
 		return wait, withoutAddress(err)
 	}
