@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -118,7 +119,7 @@ func (s *server) forbid(ctx context.Context, right auth.Right, integration strin
 	}
 	text := fmt.Sprintf("%s needs the role %s, which %s does not have on %s.", p.operation, right.Role(), who.Identity, where)
 	s.auditDenial(ctx, who, denial{integration: integration, messageID: p.messageID, claimed: p.claimed, reason: text})
-	return newProblem(http.StatusForbidden, text)
+	return newProblem(http.StatusForbidden, strings.TrimSpace(text+" "+who.Hint))
 }
 
 func (s *server) addAccessRoutes() {

@@ -106,6 +106,7 @@ func TestTheAuditNamesWhoWasAuthenticated(t *testing.T) {
 		api.call(http.MethodGet, "/admin/whoami", "").body)
 	refused := api.post(resendM, `{"correctedPayload": "x"}`, "x-dashboard-user", "the boss").is(http.StatusForbidden, "FORBIDDEN")
 	assert.Contains(t, refused.body, "needs the role payloads")
+	assert.Contains(t, refused.body, "Roles go by groups, which holds")
 	assert.Equal(t, http.StatusAccepted, api.post(resendM, `{"requestedBy": "the boss"}`).status)
 	assert.Equal(t, []string{"denied|m|oidc:u1 (desk)|the boss", "resend|m|oidc:u1 (desk)|the boss"},
 		w.Rows(`SELECT action, message_id, identity, requested_by FROM waybill_action ORDER BY action_id`))

@@ -55,5 +55,9 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (Princip
 	if a.provider == nil || strings.Count(token, ".") != 2 {
 		return Principal{}, errUnknownToken
 	}
-	return a.provider.authenticate(ctx, token, "")
+	h, err := a.provider.verify(ctx, token, "")
+	if err != nil {
+		return Principal{}, err
+	}
+	return h.principal(a.provider.rules), nil
 }

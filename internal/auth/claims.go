@@ -3,7 +3,6 @@ package auth
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -27,54 +26,72 @@ func parseRules(list string) (rules []rule, err error) {
 	return rules, err
 }
 
-// claims are those of a verified token.
+// claims are those of a verified token, or of the provider's userinfo.
 type claims map[string]json.RawMessage
 
-// values returns the texts of a claim. Dots in a name lead into objects, unless
-// a claim has that very name.
-func (c claims) values(name string) []string {
-	raw, ok := c[name]
-	if !ok {
+// find returns a claim, or nil. A dot in a name either belongs to it or leads into an object, as in
+// resource_access.shop.example.roles. The longest name that is there counts.
+func (c claims) find(name string) json.RawMessage {
+	if raw, ok := c[name]; ok {
+		return raw
+	}
+	for dot := strings.LastIndexByte(name, '.'); dot > 0; dot = strings.LastIndexByte(name[:dot], '.') {
 		var inner claims
-		outer, rest, nested := strings.Cut(name, ".")
-		if !nested || json.Unmarshal(c[outer], &inner) != nil {
-			return nil
+		if json.Unmarshal(c[name[:dot]], &inner) == nil {
+			return inner.find(name[dot+1:])
 		}
-		return inner.values(rest)
 	}
-	var list []string
-	if json.Unmarshal(raw, &list) == nil {
-		return list
+	return nil
+}
+
+// values returns the texts, numbers and booleans of a claim. Only scopes are split at spaces: a
+// member of the group "not admins" is not one of "admins".
+func (c claims) values(name string) (values []string) {
+	raw := c.find(name)
+	var list []json.RawMessage
+	if json.Unmarshal(raw, &list) != nil {
+		var text string
+		if json.Unmarshal(raw, &text) == nil && (name == "scope" || name == "scp") {
+			return slices.Compact(append(strings.Fields(text), text))
+		}
+		list = append(list, raw)
 	}
-	var text string
-	if json.Unmarshal(raw, &text) != nil {
-		text = string(raw) // a number or a boolean
+	for _, item := range list {
+		var text string
+		switch {
+		case len(item) == 0 || strings.IndexByte("{[n", item[0]) >= 0: // an object, a list or null
+		case json.Unmarshal(item, &text) == nil:
+			values = append(values, text)
+		default:
+			values = append(values, string(item))
+		}
 	}
-	return []string{text}
+	return values
+}
+
+// emailVerdict returns what the provider says of whether the email is verified, or "". Entra says it
+// in the optional claim xms_edov.
+func (c claims) emailVerdict() string {
+	verdicts := slices.Concat(c.values("email_verified"), c.values("xms_edov"), []string{""})
+	return strings.ToLower(verdicts[0])
+}
+
+// emailVerified matters because many providers let a user enter any address.
+func (c claims) emailVerified() bool { return c.emailVerdict() == "true" || c.emailVerdict() == "1" }
+
+// decides reports whether these claims settle the rules about a claim, one way or the other.
+func (c claims) decides(claim string) bool {
+	return c.find(claim) != nil && (claim != "email" || c.emailVerdict() != "")
 }
 
 func (c claims) matches(r rule) bool {
-	if r.claim != "email" {
-		return slices.Contains(c.values(r.claim), r.value)
+	// Comparing lengths keeps Unicode case folding from matching a look-alike letter.
+	sameAddress := func(address string) bool { return len(address) == len(r.value) && strings.EqualFold(address, r.value) }
+	switch r.claim {
+	case "email":
+		return c.emailVerified() && slices.ContainsFunc(c.values(r.claim), sameAddress)
+	case "upn":
+		return slices.ContainsFunc(c.values(r.claim), sameAddress)
 	}
-	// Many providers let a user enter any address, so only a verified one counts. Comparing lengths
-	// keeps Unicode case folding from matching a look-alike letter.
-	same := func(email string) bool { return len(email) == len(r.value) && strings.EqualFold(email, r.value) }
-	return slices.Contains(c.values("email_verified"), "true") && slices.ContainsFunc(c.values("email"), same)
-}
-
-// principal builds the identity from the subject, the only claim that is unique and stable, followed
-// by the email or user name for people to recognise.
-func (c claims) principal(subject string, rules []rule) Principal {
-	p := Principal{Identity: "oidc:" + subject}
-	if names := slices.Concat(c.values("email"), c.values("preferred_username")); len(names) > 0 && names[0] != subject {
-		p.Identity += fmt.Sprintf(" (%.200s)", names[0])
-	}
-	for _, r := range rules {
-		if c.matches(r) {
-			p.Grants = append(p.Grants, r.grants...)
-		}
-	}
-	p.Grants = sortGrants(p.Grants)
-	return p
+	return slices.Contains(c.values(r.claim), r.value)
 }

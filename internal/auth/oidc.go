@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/oauth2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -35,7 +34,7 @@ type provider struct {
 
 type discovered struct {
 	verifier *oidc.IDTokenVerifier
-	endpoint oauth2.Endpoint
+	found    *oidc.Provider
 	at       time.Time
 }
 
@@ -70,10 +69,10 @@ func (p *provider) discover(ctx context.Context) (*discovered, error) {
 	_, err, _ := p.discovery.Do("", func() (any, error) {
 		found, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), p.client), p.settings.Issuer)
 		if err == nil {
-			// The audience is checked by authenticate, to say so when it is wrong.
-			p.known.Store(&discovered{found.Verifier(&oidc.Config{SkipClientIDCheck: true}), found.Endpoint(), time.Now()})
+			// The audience is checked by verify, to say so when it is wrong.
+			p.known.Store(&discovered{found.Verifier(&oidc.Config{SkipClientIDCheck: true}), found, time.Now()})
 		} else if known != nil {
-			p.known.Store(&discovered{known.verifier, known.endpoint, time.Now()})
+			p.known.Store(&discovered{known.verifier, known.found, time.Now()})
 		}
 		return nil, err
 	})
@@ -84,27 +83,27 @@ func (p *provider) discover(ctx context.Context) (*discovered, error) {
 	return known, nil
 }
 
-// authenticate verifies an OIDC token. If nonce is not empty, the token must carry it.
-func (p *provider) authenticate(ctx context.Context, raw, nonce string) (Principal, error) {
+// verify checks an OIDC token. If nonce is not empty, the token must carry it.
+func (p *provider) verify(ctx context.Context, raw, nonce string) (*holder, error) {
 	known, err := p.discover(ctx)
 	if err != nil {
-		return Principal{}, err
+		return nil, err
 	}
 	token, err := known.verifier.Verify(ctx, raw)
 	if err != nil {
-		return Principal{}, explain(err)
+		return nil, explain(err)
 	}
 	if !slices.Contains(token.Audience, p.settings.Audience) {
-		return Principal{}, fmt.Errorf("the token is for another audience than %q", p.settings.Audience)
+		return nil, fmt.Errorf("the token is for another audience than %q", p.settings.Audience)
 	}
 	if nonce != "" && token.Nonce != nonce {
-		return Principal{}, errors.New("the token is from another sign-in")
+		return nil, errors.New("the token is from another sign-in")
 	}
 	var c claims
 	if token.Claims(&c) != nil || token.Subject == "" {
-		return Principal{}, errors.New("the token has no subject")
+		return nil, errors.New("the token has no subject")
 	}
-	return c.principal(token.Subject, p.rules), nil
+	return &holder{subject: token.Subject, sources: []source{{"token", c}}}, nil
 }
 
 // explain rewords go-oidc's errors, because they can quote the token. Only expiry has an error type,

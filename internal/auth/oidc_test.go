@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,55 @@ func TestClaimsGiveRoles(t *testing.T) {
 		"oidc:robot [reader:orders]":                {"sub": "robot"},
 	} {
 		assert.Equal(t, want, holder(t, a, p.Token(c)))
+	}
+}
+
+func TestClaimsAsProvidersWriteThem(t *testing.T) {
+	t.Parallel()
+	p := oidctest.Start(t)
+	roles := claims{"roles": []string{"ops"}}
+	for _, c := range []struct {
+		rule         string
+		match, other claims
+	}{
+		{"scope=ops", claims{"scope": "openid ops email"}, claims{"scope": "openid ops.read devops"}},
+		{"scp=ops", claims{"scp": "User.Read ops"}, claims{"scp": []string{"not ops"}}},
+		{"groups=ops", claims{"groups": "ops"}, claims{"groups": "not ops"}},
+		{"groups=1000", claims{"groups": []any{"ops", 1000}}, claims{"groups": []any{[]int{1000}, 10000}}},
+		{"groups=null", claims{"groups": "null"}, claims{"groups": []any{nil}}},
+		{"resource_access.shop.example.roles=ops", claims{"resource_access": claims{"shop.example": roles}}, claims{"resource_access": claims{"shop": roles}}},
+		{"https://example.com/app.roles=ops", claims{"https://example.com/app": roles}, claims{"https://example.com/app": "ops"}},
+		{"cognito:groups=ops", claims{"cognito:groups": []string{"ops"}}, claims{"groups": []string{"ops"}}},
+		{"upn=desk@example.com", claims{"upn": "Desk@Example.com"}, claims{"upn": "des\u212a@example.com"}},
+		{"email=a@example.com", claims{"email": "a@example.com", "xms_edov": true}, claims{"email": "a@example.com"}},
+		{"email=a@example.com", claims{"email": "a@example.com", "xms_edov": "1"}, claims{"email": "a@example.com", "xms_edov": "0"}},
+		{"email=a@example.com", claims{"email": "a@example.com", "email_verified": "true"}, claims{"email": "a@example.com", "email_verified": false, "xms_edov": true}},
+	} {
+		a := authenticator(t, auth.Settings{OIDC: p.Settings(c.rule + " reader:*")})
+		assert.Contains(t, holder(t, a, p.Token(c.match)), "[reader:*]", c.match)
+		assert.Contains(t, holder(t, a, p.Token(c.other)), "[]", c.other)
+	}
+}
+
+func TestHintsSayWhatWasSeen(t *testing.T) {
+	t.Parallel()
+	p := oidctest.Start(t)
+	a := authenticator(t, auth.Settings{OIDC: p.Settings("groups=hush reader:*; groups=hush2 owner:*; email=hush@example.com reader:*")})
+	for want, c := range map[string]claims{
+		"The token has the claims aud, exp, iss, roles, sub. Roles go by groups, which is missing. Roles go by email, which is missing.": {"roles": "hush"},
+		`groups, which holds "/ops", "a\nb".`:         {"groups": []string{"/ops", "a\nb"}},
+		`"g", and 170 more.`:                          {"groups": slices.Repeat([]string{"g"}, 200)},
+		"groups, which holds no text":                 {"groups": claims{"a": 1}},
+		"groups, which the provider left out as too":  {"_claim_names": claims{"groups": "src1"}, "_claim_sources": claims{"src1": claims{"endpoint": p.URL}}},
+		"only the groups assigned to the application": {"hasgroups": true},
+		"Entra's optional claim xms_edov":             {"email": "hush@example.com"},
+		"email, which is not verified":                {"email": "hush@example.com", "email_verified": false},
+	} {
+		user, err := a.Authenticate(t.Context(), p.Token(c))
+		require.NoError(t, err)
+		assert.Empty(t, user.Grants)
+		assert.Contains(t, user.Hint, want)
+		assert.NotContains(t, user.Hint, "hush")
 	}
 }
 

@@ -63,6 +63,8 @@ type Principal struct {
 	// Identity is what the audit calls them.
 	Identity string  `json:"identity" doc:"The name that the audit uses."`
 	Grants   []Grant `json:"grants" nullable:"false"`
+	// Hint says which claims the grants were judged by, if any. It is for the caller alone, in a refusal.
+	Hint string `json:"-"`
 }
 
 // Can reports whether the principal has the right on the integration.

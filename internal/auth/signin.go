@@ -32,7 +32,7 @@ type SignIn struct {
 	provider *provider
 }
 
-// NewSignIn gives the settings' roles to the holders of ID tokens for the client.
+// NewSignIn gives the settings' roles to those who sign in to the client.
 func NewSignIn(settings OIDCSettings, client Client) (*SignIn, error) {
 	rules, err := parseRules(settings.Roles)
 	settings.Audience = client.ID
@@ -55,7 +55,7 @@ func (s *SignIn) config(ctx context.Context) (*oauth2.Config, error) {
 	slices.Sort(scopes)
 	return &oauth2.Config{
 		ClientID: s.client.ID, ClientSecret: s.client.Secret.Current().Reveal(), RedirectURL: s.client.RedirectURL,
-		Endpoint: known.endpoint, Scopes: slices.Compact(scopes),
+		Endpoint: known.found.Endpoint(), Scopes: slices.Compact(scopes),
 	}, nil
 }
 
@@ -78,7 +78,8 @@ func (s *SignIn) Finish(ctx context.Context, flow Flow, code string) (Principal,
 	// This request is not rate limited. Each sign-in needs its own, so anonymous callers could use up
 	// a shared limit and lock everyone out.
 	unlimited := &http.Client{Timeout: providerTimeout, Transport: s.provider.transport}
-	token, err := config.Exchange(oidc.ClientContext(ctx, unlimited), code, oauth2.VerifierOption(flow.Verifier))
+	ctx = oidc.ClientContext(ctx, unlimited)
+	token, err := config.Exchange(ctx, code, oauth2.VerifierOption(flow.Verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
 		return Principal{}, fmt.Errorf("the provider refused the code (%.100s)", cmp.Or(refused.ErrorCode, refused.Response.Status))
 	}
@@ -89,5 +90,10 @@ func (s *SignIn) Finish(ctx context.Context, flow Flow, code string) (Principal,
 	if !ok {
 		return Principal{}, errors.New("the provider sent no ID token")
 	}
-	return s.provider.authenticate(ctx, raw, flow.Nonce)
+	h, err := s.provider.verify(ctx, raw, flow.Nonce)
+	if err != nil {
+		return Principal{}, err
+	}
+	s.complete(ctx, h, token)
+	return h.principal(s.provider.rules), nil
 }

@@ -157,7 +157,8 @@ func (pr *pageRequest) startSession(s session, lifetime time.Duration, next stri
 	case hasStatus(err, http.StatusUnauthorized):
 		err = &refusal{status: http.StatusUnauthorized, Text: "That token is not known, or has expired."}
 	case hasStatus(err, http.StatusForbidden):
-		err = &refusal{status: http.StatusForbidden, Text: cmp.Or(s.Principal.Identity, "That token") + " has no role on any integration. Ask for the role reader or operator."}
+		text := cmp.Or(s.Principal.Identity, "That token") + " has no role on any integration. Ask for the role reader or operator. "
+		err = &refusal{status: http.StatusForbidden, Text: strings.TrimSpace(text + s.Principal.Hint)}
 	}
 	if err != nil {
 		return pr.showSignIn(next, err)

@@ -1,10 +1,14 @@
 package console
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -115,9 +119,10 @@ func TestSignInAtAProvider(t *testing.T) {
 	w.provider.Down.Store(false)
 	w.stranger().get(start).is(http.StatusUnauthorized, "access_denied")
 	for want, claims := range map[string]oidctest.Claims{
-		"has no role":      {"groups": "sales"},
-		"another sign-in":  {"groups": "oncall", "nonce": "other"},
-		"another audience": {"groups": "oncall", "aud": "waybill"},
+		"has no role":        {"groups": "sales"},
+		"Roles go by groups": {"groups": "sales"},
+		"another sign-in":    {"groups": "oncall", "nonce": "other"},
+		"another audience":   {"groups": "oncall", "aud": "waybill"},
 	} {
 		w.provider.User.Store(&claims)
 		u := w.stranger()
@@ -146,6 +151,29 @@ func TestSignInLeadsOnlyToOurOwnPages(t *testing.T) {
 	for _, next := range []string{"", "//example.com", `/\example.com`, "/\t/example.com", "https://example.com", "/.//example.com", "/a\n", "/sign-in/oidc"} {
 		assert.Equal(t, "/", localPath(next), next)
 	}
+}
+
+func TestANewSessionKeyEndsSessions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "key")
+		save := func(key string) { require.NoError(t, os.WriteFile(path, []byte(key+"\n"), 0o600)) }
+		save(strings.Repeat("a", minKeyLength))
+		jar, err := newCookies(Settings{SessionKeyFile: path}, slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		w := httptest.NewRecorder()
+		pr := &pageRequest{site: &site{cookies: jar}, w: w, r: httptest.NewRequest(http.MethodGet, "/", nil)}
+		require.NoError(t, sessionCookie.set(pr, session{Token: operatorToken}, time.Hour))
+		pr.r.Header.Set("Cookie", w.Header().Get("Set-Cookie"))
+		survives := func(key string) bool {
+			save(key)
+			time.Sleep(time.Minute)
+			_, ok := sessionCookie.get(pr)
+			return ok
+		}
+		assert.True(t, survives(""))
+		assert.True(t, survives("too short"))
+		assert.False(t, survives(strings.Repeat("b", minKeyLength)))
+	})
 }
 
 func TestCookies(t *testing.T) {

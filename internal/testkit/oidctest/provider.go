@@ -31,6 +31,12 @@ type Provider struct {
 	Down atomic.Bool
 	// User has the claims of whoever signs in with a browser. Nil refuses them.
 	User atomic.Pointer[Claims]
+	// AccessToken is what a sign-in gets beside its ID token. Nil gives an opaque one.
+	AccessToken atomic.Pointer[string]
+	// UserInfo is the answer to that token. Nil answers 500.
+	UserInfo atomic.Pointer[Claims]
+	// ClientSecret, if set, is the only one that is accepted.
+	ClientSecret atomic.Pointer[string]
 
 	t   *testing.T
 	key atomic.Pointer[ecdsa.PrivateKey]
