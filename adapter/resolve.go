@@ -98,9 +98,9 @@ func (c *Config) start(problems *setting.Problems) engine.Start {
 	}
 }
 
-// resendTopic is the topic that the resend pattern names, or else the only input, or else "".
+// resendTopic is the topic that the resend pattern names, or "" without a pattern.
 func (c *Config) resendTopic() string {
-	return cmp.Or(strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name), c.inputs().Only())
+	return strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name)
 }
 
 // resendsElsewhere reports whether resends go to a topic that the integration does not read.

@@ -16,7 +16,7 @@ import (
 func (s *server) addPublishRoute() {
 	registerChange(s, auth.Operate, huma.Operation{
 		OperationID: "publish-message", Method: http.MethodPost, Path: integrationPath + "/publish",
-		Summary: "Send a new message to the integration's input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxPayloadBody,
+		Summary: "Send a new message to the integration's own input topic", DefaultStatus: http.StatusAccepted, MaxBodyBytes: maxPayloadBody,
 	}, s.publish)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
@@ -25,20 +26,22 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 	const parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	w := replaytest.New(t, replaytest.Options{}).Neighbour(testenv.Name("orders-"))
 	publishToOrders := "/admin/integrations/" + w.Config.Integration + "/publish"
-	w.Config.InputTopic = w.Kafka.Topic(1)
+	input := w.Kafka.Topic(1)
+	w.Config.Inputs = inputs.Of(input)
 	refusal := serve(t, replay.New(w.Config), admin.Settings{Token: token}).post(publishToOrders, `{"payload": 1}`)
 	assert.Contains(t, refusal.is(http.StatusConflict, "FOREIGN_TOPIC").body, "INPUT_TOPIC_PATTERN")
-	assert.Zero(t, w.Kafka.Count(w.Config.InputTopic))
+	assert.Zero(t, w.Kafka.Count(input))
 
-	w.Config.InputTopic = topicname.Input(w.Config.Integration)
-	w.Kafka.CreateTopic(w.Config.InputTopic, 1, "max.message.bytes=2000")
+	input = topicname.Input(w.Config.Integration)
+	w.Config.Inputs = inputs.Of(w.Kafka.Topic(1), input)
+	w.Kafka.CreateTopic(input, 1, "max.message.bytes=2000")
 	api := serve(t, replay.New(w.Config), admin.Settings{Token: token})
 	got := api.post(publishToOrders, `{"id": "m", "type": "order.placed", "key": "k", "headers": {"tenant": "a"},
-		"topic": "`+w.Config.Topic+`", "payload": {"n": 12345678901234567890}, "reason": "a test"}`, "traceparent", parent)
+		"payload": {"n": 12345678901234567890}, "reason": "a test"}`, "traceparent", parent)
 	require.Equal(t, http.StatusAccepted, got.status, got.body)
 	assert.JSONEq(t, `{"status": "PUBLISHED", "messageId": "m", "integration": "`+w.Config.Integration+`", "sealed": false,
-		"through": "kafka", "attempt": 1, "topic": "`+w.Config.InputTopic+`"}`, got.body)
-	record := fetch.Copy(w.Kafka.Read(w.Config.InputTopic, 1)[0])
+		"through": "kafka", "attempt": 1, "topic": "`+input+`"}`, got.body)
+	record := fetch.Copy(w.Kafka.Read(input, 1)[0])
 	envelope, err := contract.ReadEnvelope("", &record)
 	require.NoError(t, err)
 	assert.Equal(t, contract.Envelope{
@@ -49,9 +52,10 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 		[]string{string(record.Value), record.Headers.EventType(), record.Headers.Text("tenant"), record.Headers.Text("traceparent")})
 
 	for body, cause := range map[string]string{
-		``:                                  "exactly one of",
-		`{"payload": 1, "payloadText": ""}`: "exactly one of",
-		`{"payload": 1, "id": "a\u0000"}`:   "message id contains a NUL",
+		``: "exactly one of",
+		`{"payload": 1, "topic": "` + w.Config.Topic + `"}`:                   "the integration reads",
+		`{"payload": 1, "payloadText": ""}`:                                   "exactly one of",
+		`{"payload": 1, "id": "a\u0000"}`:                                     "message id contains a NUL",
 		`{"payload": 1, "headers": {"X-Bip-Replay": "true"}}`:                 "belongs to the envelope",
 		`{"payload": 1, "sourceSystem": "` + strings.Repeat("s", 1025) + `"}`: "over the 1024-byte limit",
 	} {
@@ -60,7 +64,7 @@ func TestPublishGoesToTheInputTopicAlone(t *testing.T) {
 	api.post("/admin/integrations/billing/publish", `{"payload": 1}`).is(http.StatusNotFound, "NOT_FOUND")
 	api.post(publishToOrders, `{"id": "big", "payloadText": "`+incompressible(8000)+`"}`).is(http.StatusRequestEntityTooLarge, "TOO_LARGE")
 
-	assert.Equal(t, []int64{1, 0}, []int64{w.Kafka.Count(w.Config.InputTopic), w.Kafka.Count(w.Config.Topic)})
+	assert.Equal(t, []int64{1, 0}, []int64{w.Kafka.Count(input), w.Kafka.Count(w.Config.Topic)})
 	assert.Equal(t, []string{"publish|m", "publish|big", "publish-failed|big"},
 		w.Rows(`SELECT action, message_id FROM waybill_action ORDER BY action_id`))
 }

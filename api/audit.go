@@ -54,7 +54,7 @@ type Erasure struct {
 type KafkaCopy struct {
 	MessageID string `json:"messageId"`
 	Kind      string `json:"kind" enum:"input,resend,dead-letter"`
-	Topic     string `json:"topic"`
+	Topic     string `json:"topic" doc:"Empty for another adapter's message, if the integration has several inputs."`
 	Partition *int32 `json:"partition,omitempty" doc:"Absent where the journal does not have it."`
 	Offset    *int64 `json:"offset,omitempty"`
 }

@@ -54,15 +54,25 @@ type Preview struct {
 	Matched       int64       `json:"matched" doc:"If partial, the running count of the group or state that the filter names, or else just those that were examined."`
 	Examined      int64       `json:"examined" doc:"How many matches the other counts are about: all, or if partial, the newest."`
 	Eligible      int64       `json:"eligible" doc:"How many of them the job would act on."`
-	NotReplayable int64       `json:"notReplayable" doc:"Without a usable payload, or queued behind another message."`
+	NotReplayable int64       `json:"notReplayable" doc:"Without a usable payload, queued behind another message, or from an origin with a refusal."`
 	InFlight      int64       `json:"inFlight" doc:"With an earlier resend that has not been processed."`
 	Checked       int64       `json:"checked" doc:"For a resend, how many were checked for a newer message: the first 50,000 that are eligible."`
 	Overtaken     int64       `json:"overtaken" doc:"Of those, how many have a newer message of the same key that has completed."`
 	Overtakers    []Overtaken `json:"overtakenExamples" nullable:"false" doc:"The first 20 of those."`
 	Examples      []string    `json:"examples" nullable:"false" doc:"The journalIds of the first 10 eligible messages."`
 	Seconds       int64       `json:"seconds" doc:"How long it would take at its rate; 0 if unthrottled."`
-	Topic         string      `json:"topic,omitempty" doc:"Where resends would go."`
-	Through       Way         `json:"through,omitempty" enum:"kafka,journal" doc:"With journal, nothing would be written to the topic."`
+	Topic         string      `json:"topic,omitempty" doc:"Where resends would go, if that is one topic."`
+	Through       Way         `json:"through,omitempty" enum:"kafka,journal" doc:"With journal, nothing would be written to Kafka. Absent if resends would take both ways."`
+	Origins       []Origin    `json:"origins" nullable:"false" doc:"The topics that the examined messages came from."`
+}
+
+// Origin is a topic that some of a job's messages came from, and says what a resend would do with them.
+type Origin struct {
+	Topic       string `json:"topic" doc:"Empty for another adapter's messages."`
+	Examined    int64  `json:"examined"`
+	ResendTopic string `json:"resendTopic,omitempty"`
+	Through     Way    `json:"through,omitempty" enum:"kafka,journal"`
+	Refusal     string `json:"refusal,omitempty" doc:"Why they cannot be resent."`
 }
 
 // Overtaken is a message whose resend could undo the work of a newer one.

@@ -41,9 +41,11 @@ type Integration struct {
 	Lag         *int64    `json:"lag" doc:"Records not yet finished. Null when it is not known."`
 	Replicas    []Replica `json:"replicas" nullable:"false" doc:"The live ones. Other adapters report none."`
 	// LastSeen is the latest heartbeat, which may be that of a replica that has gone.
-	LastSeen    *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
-	ResendTopic string     `json:"resendTopic"`
-	Encrypted   bool       `json:"encrypted" doc:"It has encryption keys, so only its own replicas take a new or corrected payload."`
+	LastSeen     *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
+	InputTopics  []string   `json:"inputTopics,omitempty" doc:"Absent if inputPattern gives them."`
+	InputPattern string     `json:"inputPattern,omitempty"`
+	ResendTopic  string     `json:"resendTopic" doc:"The topic that the resend pattern names, or else the only input. A message from another input is resent to that."`
+	Encrypted    bool       `json:"encrypted" doc:"It has encryption keys, so only its own replicas take a new or corrected payload."`
 	// OtherAdapter means that the integration cannot be paused, and that a pause from before has no effect.
 	OtherAdapter bool `json:"otherAdapter" doc:"No Waybill replica is running, and another adapter has journalled a message since the last one stopped."`
 }

@@ -34,6 +34,7 @@ type Filter struct {
 	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting, skipped or audit-only."`
 	Status        contract.Status `json:"status,omitempty" query:"status" doc:"COMPLETED, DLQ, FAILED or RECEIVED."`
 	Type          string          `json:"type,omitempty" query:"type" doc:"The event type."`
+	Topic         string          `json:"topic,omitempty" query:"topic" doc:"The topic that it came from. Another adapter's message has none."`
 	Error         string          `json:"error,omitempty" query:"error" doc:"Text within the error, in any letter case."`
 	Group         string          `json:"group,omitempty" query:"group" doc:"The id of a failure group. The state then defaults to failed."`
 	Since         time.Time       `json:"since,omitzero" query:"since" required:"false" doc:"The earliest occurredAt."`
@@ -83,6 +84,7 @@ type Message struct {
 	CorrelationID string `json:"correlationId,omitempty"`
 	Key
 	Type       string          `json:"type,omitempty"`
+	Topic      string          `json:"topic,omitempty" doc:"The topic that it came from. Other adapters keep none."`
 	State      State           `json:"state" enum:"completed,failed,waiting,skipped,audit-only"`
 	Status     contract.Status `json:"status" enum:"COMPLETED,DLQ,FAILED,RECEIVED"`
 	Attempt    int32           `json:"attempt"`

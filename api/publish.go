@@ -6,6 +6,7 @@ import "encoding/json"
 type PublishRequest struct {
 	ID            string            `json:"id,omitempty" doc:"The message id. The default is a new UUID; give your own so that a repeated request repeats no step."`
 	Type          string            `json:"type,omitempty" doc:"The event type."`
+	Topic         string            `json:"topic,omitempty" doc:"One of the integration's inputs. The default is its own."`
 	Key           string            `json:"key,omitempty" doc:"Messages with one key run in order."`
 	CorrelationID string            `json:"correlationId,omitempty" doc:"The default is the key, or else the id."`
 	ContentType   string            `json:"contentType,omitempty" doc:"The default is application/json, text/plain or application/octet-stream, as the payload is given."`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/query"
 )
 
 // Directory is the integrations that a server offers: one in a replica, and every one in
@@ -23,8 +24,8 @@ type members interface {
 	service(ctx context.Context, name string) (*Service, error)
 	// ownerOf returns the integration that answers for a message, or "" if none does.
 	ownerOf(ctx context.Context, messageID string) (string, error)
-	// resendTopic returns where the integration's resends go.
-	resendTopic(i api.Integration) string
+	// profile returns the integration's settings. newest is that of its newest heartbeat, or nil.
+	profile(name string, newest *query.Profile) query.Profile
 	// wholeAudit returns the names by which [query.ReadAudit] lists all that the directory may show.
 	wholeAudit() []string
 	// storeTrouble returns why the replica that this runs in, if any, cannot use the journal.
@@ -93,7 +94,7 @@ func (o oneIntegration) ownerOf(context.Context, string) (string, error) {
 	return o.only.Integration(), nil
 }
 
-func (o oneIntegration) resendTopic(api.Integration) string { return o.only.config.Topic }
+func (o oneIntegration) profile(string, *query.Profile) query.Profile { return o.only.Profile() }
 
 func (o oneIntegration) wholeAudit() []string { return []string{o.only.Integration()} }
 

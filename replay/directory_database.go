@@ -53,13 +53,10 @@ func (w wholeDatabase) service(ctx context.Context, name string) (*Service, erro
 	if !presence.Known {
 		return nil, errNoIntegration
 	}
-	p := cmp.Or(presence.Profile, w.assumedProfile(name))
-	return New(Config{
-		DB: w.DB, Broker: w.Broker, Integration: name, Logger: w.Logger.With("integration", name),
-		Topic: p.ResendTopic, TopicNamed: p.TopicNamed, InputTopic: p.InputTopic, DLQTopic: p.DLQTopic,
-		Group: p.Group, Payloads: p.Payloads, KeepHeaders: p.KeepHeaders, Ledger: p.Ledger, Encrypted: p.Encrypted,
-		Inbox: p.Inbox, OtherAdapter: presence.OtherAdapter,
-	}), nil
+	config := configOf(name, cmp.Or(presence.Profile, w.assumedProfile(name)))
+	config.DB, config.Broker, config.Logger = w.DB, w.Broker, w.Logger.With("integration", name)
+	config.OtherAdapter, config.Assumed = presence.OtherAdapter, presence.Profile == nil
+	return New(config), nil
 }
 
 // assumedProfile stands in for the settings of an integration that another adapter runs
@@ -79,8 +76,8 @@ func (w wholeDatabase) ownerOf(ctx context.Context, messageID string) (string, e
 	return query.IntegrationOf(ctx, w.DB, model.ID(messageID))
 }
 
-func (w wholeDatabase) resendTopic(i api.Integration) string {
-	return cmp.Or(i.ResendTopic, w.assumedProfile(i.Name).ResendTopic)
+func (w wholeDatabase) profile(name string, newest *query.Profile) query.Profile {
+	return *cmp.Or(newest, w.assumedProfile(name))
 }
 
 // wholeAudit is nil, which also selects the denials that were about no integration.

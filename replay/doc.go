@@ -20,10 +20,11 @@
 //
 //  1. admin/messages.go reads the HTTP request. A bulk job starts in bulk/resend.go instead.
 //  2. resend.go checks the [Request], and calls the steps below in turn.
-//  3. resend_route.go chooses the way: through Kafka, or through the journal.
+//  3. resend_route.go chooses the way to each topic: through Kafka, or through the journal.
 //  4. resend_batch.go opens the transaction, and locks the message.
 //  5. resend_plan.go refuses, recognises a repeat, or plans the next attempt. It takes the
-//     original record from resend_source.go, and the new one from resend_record.go.
+//     topic from resend_topic.go, the original record from resend_source.go, and the new one
+//     from resend_record.go.
 //  6. journal/recovery/resend.go writes the audit row as REQUESTED, and the transaction commits.
 //  7. resend_send.go sends the record, and marks the row PUBLISHED or FAILED.
 //

@@ -113,7 +113,8 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 		"only its latest input record is listed. Database backups and logs are not changed.")
 	note(e.Waiting > 0, "Waiting messages are still processed, from their record in Kafka. Skip those that must not run, "+
 		"and those that have failed and hold their key.")
-	note(foreign, "Another adapter journalled some of these, so their input topic is assumed. It stores the content again on a "+
+	note(foreign, "Another adapter journalled some of these, so their input topic is assumed, or left empty where there are several. "+
+		"It stores the content again on a "+
 		"redelivery; Waybill erases that at its next check of the journal.")
 	note(external, "Some payloads are in an object store. Delete the objects that their rows' payload_ref names.")
 	return e
@@ -121,7 +122,7 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 
 // copiesOf lists the records of a message that Kafka may still have.
 func (s *Service) copiesOf(m retention.Erasable) []api.KafkaCopy {
-	copies := []api.KafkaCopy{{MessageID: string(m.ID), Kind: "input", Topic: s.config.Topic}}
+	copies := []api.KafkaCopy{{MessageID: string(m.ID), Kind: "input", Topic: s.config.Inputs.Only()}}
 	if p := m.Input; p != nil {
 		copies[0].Topic, copies[0].Partition, copies[0].Offset = p.Topic, &p.Partition, &p.Offset
 	}

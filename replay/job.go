@@ -82,7 +82,7 @@ func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkReq
 		err = s.checkGroup(ctx, request.Filter)
 	}
 	if err == nil && request.Action == api.BulkResend {
-		err = s.route(ctx).refusal
+		err = s.listedRoutes(ctx).refusal()
 	}
 	if err != nil {
 		return job, err

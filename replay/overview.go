@@ -16,11 +16,13 @@ func (d *Directory) Integrations(ctx context.Context, visible Visible) (api.Inte
 	if err != nil {
 		return api.Integrations{}, err
 	}
-	all, err := query.ReadIntegrations(ctx, d.db, names)
-	for n := range all {
-		i := &all[n]
-		i.ResendTopic = d.members.resendTopic(*i)
-		health.Assess(i, d.members.storeTrouble())
+	described, err := query.ReadIntegrations(ctx, d.db, names)
+	all := make([]api.Integration, len(described))
+	for n, stored := range described {
+		i, p := stored.Integration, d.members.profile(stored.Name, stored.Profile)
+		i.InputTopics, i.InputPattern, i.ResendTopic, i.Encrypted = p.Inputs(), p.InputPattern, p.ResendTopic, p.Encrypted
+		health.Assess(&i, d.members.storeTrouble())
+		all[n] = i
 	}
 	return api.Integrations{Integrations: all}, err
 }

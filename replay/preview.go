@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/waybill-go/waybill/api"
@@ -34,15 +35,16 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 		return api.Preview{}, err
 	}
 	p, err := read(ctx, s.db, selection, request)
+	if err == nil && request.Action == api.BulkResend {
+		selection.Unresendable, err = s.describeRoutes(ctx, &p.Preview)
+	}
+	if err == nil && len(selection.Unresendable) > 0 { // so that they do not count as eligible
+		first := p.Preview
+		p, err = read(ctx, s.db, selection, request)
+		p.Topic, p.Through, p.Origins = first.Topic, first.Through, first.Origins
+	}
 	if err != nil {
 		return api.Preview{}, err
-	}
-	if request.Action == api.BulkResend {
-		route := s.route(ctx)
-		if route.refusal != nil {
-			return api.Preview{}, route.refusal
-		}
-		p.Topic, p.Through = s.config.Topic, route.way
 	}
 	if request.LeavesOvertaken() {
 		newer := model.NewerIDs(p.Newer)
@@ -54,4 +56,37 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate
 	}
 	return p.Preview, nil
+}
+
+// describeRoutes adds to a preview where its resends would go. It returns the origins whose
+// messages would be refused, or an error if no route at all is open.
+func (s *Service) describeRoutes(ctx context.Context, p *api.Preview) (refused []string, _ error) {
+	listed := s.listedRoutes(ctx)
+	if err := listed.refusal(); err != nil {
+		return nil, err
+	}
+	var open []route
+	if len(listed) == 1 { // it holds even if nothing matches
+		open = slices.Collect(maps.Values(listed))
+	}
+	origins := make([]string, len(p.Origins))
+	for i, o := range p.Origins {
+		origins[i] = o.Topic
+	}
+	for i, r := range s.routesFrom(ctx, listed, origins...) {
+		if r.refusal != nil {
+			p.Origins[i].Refusal = r.refusal.Error()
+			refused = append(refused, origins[i])
+		} else {
+			p.Origins[i].ResendTopic, p.Origins[i].Through = r.topic, r.way
+			open = append(open, r)
+		}
+	}
+	if len(open) > 0 && !slices.ContainsFunc(open, func(r route) bool { return r.topic != open[0].topic }) {
+		p.Topic = open[0].topic
+	}
+	if len(open) > 0 && !slices.ContainsFunc(open, func(r route) bool { return r.way != open[0].way }) {
+		p.Through = open[0].way
+	}
+	return refused, nil
 }

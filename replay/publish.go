@@ -8,18 +8,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
-// Publish sends a new message to the integration's input topic, and returns once
-// the broker has acknowledged it. The audit entry is committed first, so nothing
+// Publish sends a new message to an input topic that is the integration's own, and returns
+// once the broker has acknowledged it. The audit entry is committed first, so nothing
 // is sent unaudited; a failure gets a second entry. Once begun, it is seen
 // through even if ctx ends.
 //
@@ -28,6 +30,10 @@ import (
 func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishRequest, mayCorrect func() error) (api.PublishReceipt, error) {
 	if err := needOperations(s.db); err != nil {
 		return api.PublishReceipt{}, err
+	}
+	request.Topic = strings.TrimSpace(request.Topic)
+	if request.Topic != "" && !s.config.Inputs.Has(request.Topic) {
+		return api.PublishReceipt{}, refuse(CodeBadRequest, "Nothing was published: the integration reads %s, and not %.260q.", s.config.Inputs, request.Topic)
 	}
 	record, payload, err := s.newRecord(ctx, request)
 	if err != nil {
@@ -44,7 +50,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	corrects := action.Kind == recovery.ActionPublishCorrection
 	describing, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
 	defer cancel()
-	problem, remedy, describeErr := s.whyNotOurs(describing)
+	problem, remedy, describeErr := s.whyNotPublished(describing, record.Topic)
 	// On a foreign topic, a repeat is refused without an audit entry. That would tell a caller who may
 	// not read payloads that a guess at one was right, so there any known id needs mayCorrect.
 	if err == nil && (corrects || problem != "" && prior.JournalID != "") && mayCorrect != nil {
@@ -56,7 +62,7 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	case corrects && !prior.Erased:
 		return s.correct(ctx, actor, prior, request, payload)
 	case problem != "":
-		return api.PublishReceipt{}, refuse(CodeForeignTopic, "%s. Send the message with that topic's producer; or, %s.", problem, remedy)
+		return api.PublishReceipt{}, refuse(CodeForeignTopic, "%s. Send the message with the topic's producer; or, %s.", problem, remedy)
 	case describeErr != nil:
 		return api.PublishReceipt{}, nothingSent("published", describeErr)
 	}
@@ -78,6 +84,14 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 		Status: string(contract.ResendPublished), MessageID: id, Integration: s.config.Integration,
 		Topic: record.Topic, Sealed: contract.IsSealed(record.Value), Through: api.ThroughKafka, Attempt: 1,
 	}, nil
+}
+
+// whyNotPublished is [Service.whyNotOurs] for a new record, which has the default topic if no input was found for it.
+func (s *Service) whyNotPublished(ctx context.Context, topic string) (problem, remedy string, _ error) {
+	if !s.config.Inputs.Has(topic) {
+		return "None of the input topics is the integration's own, so Waybill writes to none", "have the integration read " + topic + " too", nil
+	}
+	return s.whyNotOurs(ctx, topic)
 }
 
 // publishAction returns the audit entry for publishing a payload. A repeat is known
@@ -107,7 +121,7 @@ func (s *Service) correct(ctx context.Context, actor Actor, prior recovery.Prior
 		MessageID: string(prior.JournalID), Payload: payload, LeaveOvertaken: true, published: true,
 		guard: func(m *recovery.Message) error {
 			if changesMoreThanPayload(r, m) {
-				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another key, type, envelope "+
+				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another topic, key, type, envelope "+
 					"or headers, and a correction changes only the payload. Use a new id, or give only the id and the payload.")
 			}
 			return nil
@@ -131,7 +145,8 @@ func changesMoreThanPayload(r api.PublishRequest, m *recovery.Message) bool {
 			return true
 		}
 	}
-	return differs(r.Key, string(origin.Key)) || differs(r.Type, m.EventType) || differs(r.CorrelationID, e.CorrelationID) ||
+	return differs(r.Topic, cmp.Or(originOf(m), r.Topic)) ||
+		differs(r.Key, string(origin.Key)) || differs(r.Type, m.EventType) || differs(r.CorrelationID, e.CorrelationID) ||
 		differs(r.ContentType, e.ContentType) || differs(r.SourceSystem, e.SourceSystem) || r.SchemaVersion != 0 && r.SchemaVersion != e.SchemaVersion
 }
 
@@ -151,7 +166,7 @@ func unacknowledged(id string, err error) error {
 // newRecord builds the record. It also returns the payload as it was given, since the record's may be encrypted.
 func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record contract.Record, payload []byte, err error) {
 	event := outbound.Event{
-		To: s.config.Integration, Topic: s.inputTopic(),
+		To: s.config.Integration, Topic: cmp.Or(r.Topic, s.config.Inputs.Only(), s.ownInput(), topicname.Input(s.config.Integration)),
 		ID: r.ID, Type: r.Type, Key: r.Key, CorrelationID: r.CorrelationID, SchemaVersion: r.SchemaVersion,
 	}
 	event.Payload, event.ContentType, err = payloadOf(r)

@@ -70,7 +70,7 @@ func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Rec
 		return Receipt{}, err
 	}
 	p := &plan{request: request}
-	batch := &ResendBatch{service: s, route: s.route(ctx), plans: []*plan{p}, single: true}
+	batch := &ResendBatch{service: s, routes: s.listedRoutes(ctx), plans: []*plan{p}, single: true}
 	batch.audit(ctx, s.commitAndLog, actor, s.candidateIDs(request.MessageID))
 	batch.Send(ctx)
 	batch.Record(ctx)

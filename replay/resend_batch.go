@@ -17,7 +17,7 @@ type Guard func(*recovery.Message) error
 // [ResendBatch.Send] and then [ResendBatch.Record]. Its payloads are all in memory.
 type ResendBatch struct {
 	service *Service
-	route   route
+	routes  routes
 	plans   []*plan
 	// single is true for an operator's resend of one message, and false for a bulk job's.
 	single    bool
@@ -33,9 +33,9 @@ type JobItem struct {
 // AuditResends begins a bulk job's resends, in the order given. An error means that no
 // way is open to resends, and says nothing about these messages.
 func (s *Service) AuditResends(ctx context.Context, commit Committer, actor Actor, items []JobItem, leaveOvertaken bool) (*ResendBatch, error) {
-	b := &ResendBatch{service: s, route: s.route(ctx), plans: make([]*plan, len(items))}
-	if b.route.refusal != nil {
-		return nil, b.route.refusal
+	b := &ResendBatch{service: s, routes: s.listedRoutes(ctx), plans: make([]*plan, len(items))}
+	if err := b.routes.refusal(); err != nil {
+		return nil, err
 	}
 	ids := make([]model.ID, len(items))
 	for i, item := range items {
@@ -58,30 +58,31 @@ func (b *ResendBatch) Errs() []error {
 // audit commits a REQUESTED row for each plan, or sets its error, even if ctx ends.
 // ids are the journal ids to lock.
 //
-// Only a locked message shows whether its record has to be read from Kafka, and Kafka is
-// not called inside a transaction. So a transaction that lacks records writes nothing,
-// and another follows once they have been read.
+// Only a locked message shows which route it takes, and whether its record has to be read
+// from Kafka. Kafka is not called inside a transaction. So a transaction that lacks routes
+// or records writes nothing, and another follows once they have been read.
 func (b *ResendBatch) audit(ctx context.Context, commit Committer, actor Actor, ids []model.ID) {
 	ctx = context.WithoutCancel(ctx)
 	actor = actor.storable()
 	fetched := fetchedRecords{}
 	var err error
 	for done := false; !done && err == nil; {
-		var missing []contract.Record
+		var missing lacking
 		err = commit(ctx, func(c *journal.Change) ([]recovery.Action, error) {
 			locked, err := recovery.Lock(c, ids)
 			if err != nil {
 				return nil, err
 			}
 			missing = b.decideAll(c, locked, actor, fetched)
-			if len(missing) > 0 {
+			if !missing.none() {
 				return nil, nil
 			}
 			return b.write(c, actor)
 		})
-		done = len(missing) == 0
+		done = missing.none()
 		if !done && err == nil {
-			err = b.service.fetch(ctx, missing, fetched)
+			b.service.addRoutes(ctx, b.routes, missing.topics...)
+			err = b.service.fetch(ctx, missing.records, fetched)
 		}
 	}
 	b.auditedAt = time.Now()
@@ -95,13 +96,24 @@ func (b *ResendBatch) audit(ctx context.Context, commit Committer, actor Actor, 
 	}
 }
 
-// decideAll makes every plan afresh. It returns the records that have yet to be read from Kafka.
-func (b *ResendBatch) decideAll(c *journal.Change, locked recovery.Messages, actor Actor, fetched fetchedRecords) (missing []contract.Record) {
+// lacking is what Kafka has yet to be asked for: the routes to some topics, and records.
+type lacking struct {
+	topics  []string
+	records []contract.Record
+}
+
+func (l lacking) none() bool { return len(l.topics)+len(l.records) == 0 }
+
+// decideAll makes every plan afresh.
+func (b *ResendBatch) decideAll(c *journal.Change, locked recovery.Messages, actor Actor, fetched fetchedRecords) (missing lacking) {
 	for _, p := range b.plans {
 		*p = plan{request: p.request}
 		p.err = b.decide(c, p, locked, actor, fetched)
 		if p.missing != nil {
-			missing = append(missing, *p.missing)
+			missing.records = append(missing.records, *p.missing)
+		}
+		if p.unrouted != "" {
+			missing.topics = append(missing.topics, p.unrouted)
 		}
 	}
 	return missing

@@ -60,8 +60,12 @@ func (s *Service) sendAgain(ctx context.Context, r *model.Resend) error {
 	if m.Envelope.Attempt >= r.Attempt {
 		return refuse(CodeNotReplayable, "The resend was interrupted, and attempt %d has been processed since.", m.Envelope.Attempt)
 	}
-	p, route := &plan{resend: *r}, s.route(ctx)
-	if r.Topic != s.config.Topic || r.Way() != route.way && !route.unconfirmed {
+	route := s.routesFrom(ctx, routes{}, originOf(m))[0]
+	if route.refusal != nil {
+		return refuse(CodeNotReplayable, "The resend was interrupted, and cannot be finished. %v", route.refusal)
+	}
+	p := &plan{resend: *r, route: route}
+	if r.Topic != route.topic || r.Way() != route.way && !route.unconfirmed {
 		return refuse(CodeNotReplayable, "The resend was interrupted, and resends have gone another way since. Send it again.")
 	}
 	ctx, cancel := context.WithTimeout(ctx, broker.PublishTimeout)
@@ -83,6 +87,6 @@ func (s *Service) sendAgain(ctx context.Context, r *model.Resend) error {
 	if err != nil {
 		return err
 	}
-	batch := ResendBatch{service: s, route: route, single: true}
+	batch := ResendBatch{service: s, single: true}
 	return batch.sendOnce(ctx, []*plan{p})[0]
 }

@@ -20,13 +20,16 @@ type plan struct {
 	// messageID is the id that the record carries.
 	messageID string
 	resend    model.Resend
+	route     route
 	outgoing
 	// repeat means that resend is an earlier, identical request's.
 	repeat     bool
 	supersedes []*model.Resend
 	// missing is a record that has to be read from Kafka before anything can be decided.
 	missing *contract.Record
-	err     error
+	// unrouted is a topic whose route has to be found before anything can be decided.
+	unrouted string
+	err      error
 }
 
 // decide fills in the plan, or returns its refusal.
@@ -43,7 +46,16 @@ func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Message
 	if err != nil {
 		return err
 	}
-	p.messageID, p.resend = m.Envelope.MessageID, s.newResend(m, actor, request, b.route.way)
+	topic, err := s.destination(originOf(m))
+	if err != nil {
+		return err
+	}
+	route, known := b.routes[topic]
+	if !known {
+		p.unrouted = topic
+		return nil
+	}
+	p.messageID, p.route, p.resend = m.Envelope.MessageID, route, s.newResend(m, actor, request, route)
 	p.supersedes = InFlight(m)
 	for _, earlier := range p.supersedes {
 		if isRepeat(earlier, &p.resend) {
@@ -66,8 +78,8 @@ func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Message
 	switch {
 	case err != nil:
 		return err
-	case b.route.refusal != nil:
-		return b.route.refusal
+	case route.refusal != nil:
+		return route.refusal
 	case len(p.resend.RedoSteps) > 0 && !s.config.Ledger:
 		return refuse(CodeNotReplayable, "Steps cannot be redone: the step outcome store is noop, so every step runs anyway.")
 	case len(p.supersedes) > 0 && !p.request.Supersede:
@@ -78,17 +90,17 @@ func (b *ResendBatch) decide(c *journal.Change, p *plan, locked recovery.Message
 	if err := s.checkCorrectionIsSent(c, m, request); err != nil {
 		return err
 	}
-	p.outgoing, err = s.outgoing(m, source, &p.resend, b.route)
+	p.outgoing, err = s.outgoing(m, source, &p.resend, route)
 	return err
 }
 
 // newResend returns the audit row of the message's next attempt.
-func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, way api.Way) model.Resend {
+func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, route route) model.Resend {
 	r := model.Resend{
 		ReplayID: newReplayID(), MessageID: m.ID, RequestedBy: actor.Name, Reason: actor.Reason,
-		RedoSteps: request.RedoSteps, Topic: s.config.Topic, Status: contract.ResendRequested, RequestedAt: m.ReadAt,
+		RedoSteps: request.RedoSteps, Topic: route.topic, Status: contract.ResendRequested, RequestedAt: m.ReadAt,
 		ResendDetail: model.ResendDetail{
-			PayloadSHA256: request.digest, ThroughJournal: way == api.ThroughJournal, NewRequest: request.NewRequest,
+			PayloadSHA256: request.digest, ThroughJournal: route.way == api.ThroughJournal, NewRequest: request.NewRequest,
 			NewPayload: s.changesPayload(m, request),
 			// Nothing can overtake a message that holds its key.
 			UnlessOvertaken: request.LeaveOvertaken && len(m.Waiting) == 0,

@@ -3,27 +3,31 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 )
 
 // describeTimeout keeps an outage of Kafka from holding up an answer that does not need it.
 const describeTimeout = 2 * time.Second
 
-// route is the way that the integration's resends take.
+// route is the way that resends take to one topic.
 //
-// Only its own topic is written to, and only if that is not compacted. In a compacted
+// Only the integration's own topic is written to, and only if that is not compacted. In a compacted
 // topic a resend would be the newest record of its key, and remove the producer's later one.
 type route struct {
-	way api.Way
+	topic string
+	way   api.Way
 	// unconfirmed means that Kafka has yet to say whether the topic is compacted.
 	unconfirmed bool
-	// input describes the input topic, unless inputErr is set. A resend through the
+	// input describes the topic, unless inputErr is set. A resend through the
 	// journal needs it to choose a partition.
 	input    broker.Topic
 	inputErr error
@@ -31,32 +35,96 @@ type route struct {
 	refusal error
 }
 
-func (s *Service) inputTopic() string { return cmp.Or(s.config.InputTopic, s.config.Topic) }
+// routes holds routes by their topic.
+type routes map[string]route
 
-// ownsInput reports whether the input topic is the integration's by its name.
-func (s *Service) ownsInput() bool {
-	var named string
-	if s.config.TopicNamed {
-		named = s.config.Topic
+// listedRoutes returns the routes to the topics that the settings name. Those that
+// a pattern matches are added when a message needs them.
+func (s *Service) listedRoutes(ctx context.Context) routes {
+	all := routes{}
+	if s.resendsElsewhere() {
+		s.addRoutes(ctx, all, s.config.Topic)
+	} else {
+		s.addRoutes(ctx, all, s.config.Inputs.Names()...)
 	}
-	return topicname.Own(s.config.Integration, s.inputTopic(), named)
+	return all
 }
 
-const patternVariable = "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"
-
-// route asks Kafka each time, since a topic can become compacted at any time.
-func (s *Service) route(ctx context.Context) route {
-	topic := s.config.Topic
-	if topic != s.inputTopic() {
-		return route{way: api.ThroughKafka}
+// refusal is set if there are routes, and none of them is open.
+func (all routes) refusal() error {
+	var first route
+	for _, r := range all {
+		if r.refusal == nil {
+			return nil
+		}
+		if first.topic == "" || r.topic < first.topic {
+			first = r
+		}
 	}
+	return first.refusal
+}
+
+// routesFrom returns the route for the messages of each origin. One that has no
+// destination has just a refusal. It adds to known.
+func (s *Service) routesFrom(ctx context.Context, known routes, origins ...string) []route {
+	found := make([]route, len(origins))
+	var topics []string
+	for i, origin := range origins {
+		found[i].topic, found[i].refusal = s.destination(origin)
+		if found[i].refusal == nil {
+			topics = append(topics, found[i].topic)
+		}
+	}
+	s.addRoutes(ctx, known, topics...)
+	for i, r := range found {
+		if r.refusal == nil {
+			found[i] = known[r.topic]
+		}
+	}
+	return found
+}
+
+// addRoutes adds the routes that all lacks. It asks Kafka each time, since a topic
+// can become compacted at any time. Never call it in a transaction.
+func (s *Service) addRoutes(ctx context.Context, all routes, topics ...string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), describeTimeout)
 	defer cancel()
-	problem, remedy, err := s.whyNotOurs(ctx)
-	if problem == "" {
-		return route{way: api.ThroughKafka, unconfirmed: err != nil}
+	var throughJournal []string
+	for _, topic := range topics {
+		if _, known := all[topic]; known {
+			continue
+		}
+		r := s.chooseWay(ctx, topic)
+		all[topic] = r
+		if r.way == api.ThroughJournal && r.refusal == nil {
+			throughJournal = append(throughJournal, topic)
+		}
 	}
-	r := route{way: api.ThroughJournal}
+	if len(throughJournal) == 0 {
+		return
+	}
+	described, err := s.config.Broker.Inputs(ctx, inputs.Of(throughJournal...))
+	for _, topic := range throughJournal {
+		r := all[topic]
+		r.input, r.inputErr = described.Found[topic], cmp.Or(err, described.Failed[topic])
+		if errors.Is(r.inputErr, kerr.UnknownTopicOrPartition) {
+			r.refusal = refuse(CodeNotReplayable, "Topic %s does not exist, so no replica would run the resend. "+
+				"Have the topic created again, or skip the message.", topic)
+		}
+		all[topic] = r
+	}
+}
+
+// chooseWay returns the route to a topic, without the topic's description.
+func (s *Service) chooseWay(ctx context.Context, topic string) route {
+	if !s.config.Inputs.Has(topic) { // the resend pattern names it
+		return route{topic: topic, way: api.ThroughKafka}
+	}
+	problem, remedy, err := s.whyNotOurs(ctx, topic)
+	if problem == "" {
+		return route{topic: topic, way: api.ThroughKafka, unconfirmed: err != nil}
+	}
+	r := route{topic: topic, way: api.ThroughJournal}
 	switch {
 	case !s.db.Features().Parking:
 		r.refusal = refuse(CodeNeedsMigration, "%s, and the store has only the contract's tables. "+
@@ -67,18 +135,16 @@ func (s *Service) route(ctx context.Context) route {
 	case !s.config.Inbox:
 		r.refusal = refuse(CodeForeignTopic, "%s, and the integration's newest replica cannot take a resend through the journal. "+
 			"Run it on this release of Waybill; or, %s.", problem, remedy)
-	default:
-		r.input, r.inputErr = s.config.Broker.Topic(ctx, topic)
 	}
 	return r
 }
 
-// whyNotOurs says why the input topic must not be written to, and what would change
+// whyNotOurs says why an input topic must not be written to, and what would change
 // that. Both are empty if it may be, or if Kafka does not answer.
-func (s *Service) whyNotOurs(ctx context.Context) (problem, remedy string, _ error) {
+func (s *Service) whyNotOurs(ctx context.Context, topic string) (problem, remedy string, _ error) {
 	why, remedy := "is not the integration's own", "if no one else reads or owns it, name it in "+patternVariable
-	if s.ownsInput() {
-		switch cleanup, err := s.config.Broker.Cleanup(ctx, s.inputTopic()); {
+	if s.owns(topic) {
+		switch cleanup, err := s.config.Broker.Cleanup(ctx, topic); {
 		case err != nil || !cleanup.Compacted:
 			return "", "", err
 		case cleanup.Unknown:
@@ -87,7 +153,7 @@ func (s *Service) whyNotOurs(ctx context.Context) (problem, remedy string, _ err
 			why, remedy = "is compacted", "have the integration read a topic of its own that is not compacted"
 		}
 	}
-	return fmt.Sprintf("Topic %s %s, so Waybill does not write to it", s.inputTopic(), why), remedy, nil
+	return fmt.Sprintf("Topic %s %s, so Waybill does not write to it", topic, why), remedy, nil
 }
 
 // confirm returns nil once it is sure that the route's topic may be written to.
@@ -98,7 +164,7 @@ func (s *Service) confirm(ctx context.Context, r route) error {
 	var cleanup broker.Cleanup
 	var failure error
 	ended := backoff.Until(ctx, func() (err error) {
-		cleanup, err = s.config.Broker.Cleanup(ctx, s.config.Topic)
+		cleanup, err = s.config.Broker.Cleanup(ctx, r.topic)
 		if ctx.Err() == nil {
 			failure = err
 		}
@@ -110,5 +176,5 @@ func (s *Service) confirm(ctx context.Context, r route) error {
 	if err := cmp.Or(failure, ended); err != nil || !cleanup.Compacted {
 		return err
 	}
-	return fmt.Errorf("topic %s has turned out to be compacted, or closed to us: ask again, to resend through the journal", s.config.Topic)
+	return fmt.Errorf("topic %s has turned out to be compacted, or closed to us: ask again, to resend through the journal", r.topic)
 }

@@ -25,10 +25,11 @@ const (
 func (b *ResendBatch) Send(ctx context.Context) {
 	sending, cancel := context.WithDeadline(context.WithoutCancel(ctx), b.auditedAt.Add(broker.PublishTimeout))
 	defer cancel()
-	stopped := map[string]bool{} // by key
+	type topicKey struct{ topic, key string }
+	stopped := map[topicKey]bool{}
 	for next := unsent(b.plans); len(next) > 0; next = unsent(next) {
 		for i, err := range b.sendOnce(sending, next) {
-			p, key := next[i], string(next[i].record.Key)
+			p, key := next[i], topicKey{next[i].record.Topic, string(next[i].record.Key)}
 			if errors.Is(err, broker.ErrNotSent) {
 				if stopped[key] || sending.Err() != nil {
 					p.setResult(err)
@@ -46,17 +47,49 @@ func (b *ResendBatch) Send(ctx context.Context) {
 	}
 }
 
-// sendOnce queues the plans' records in the journal, or publishes them to Kafka. It returns an error for each.
+// sendOnce sends each plan's record by its route. It returns an error for each.
 func (b *ResendBatch) sendOnce(ctx context.Context, plans []*plan) []error {
-	s := b.service
-	if plans[0].resend.ThroughJournal {
-		queued := make([]recovery.Queued, len(plans))
-		for i, p := range plans {
-			queued[i] = recovery.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: b.single}
+	var toJournal []*plan
+	toKafka := map[string][]*plan{} // by topic
+	for _, p := range plans {
+		if p.resend.ThroughJournal {
+			toJournal = append(toJournal, p)
+		} else {
+			toKafka[p.route.topic] = append(toKafka[p.route.topic], p)
 		}
-		return slices.Repeat([]error{recovery.QueueResends(ctx, s.db, queued)}, len(plans))
 	}
-	if err := s.confirm(ctx, b.route); err != nil {
+	results := make(map[*plan]error, len(plans))
+	note := func(sent []*plan, errs []error) {
+		for i, p := range sent {
+			results[p] = errs[i]
+		}
+	}
+	if len(toJournal) > 0 { // first, since an outage of Kafka would use up the time
+		note(toJournal, b.queue(ctx, toJournal))
+	}
+	for _, sent := range toKafka {
+		note(sent, b.publish(ctx, sent))
+	}
+	errs := make([]error, len(plans))
+	for i, p := range plans {
+		errs[i] = results[p]
+	}
+	return errs
+}
+
+// queue puts the plans' records into the inbox, all or none.
+func (b *ResendBatch) queue(ctx context.Context, plans []*plan) []error {
+	queued := make([]recovery.Queued, len(plans))
+	for i, p := range plans {
+		queued[i] = recovery.Queued{ReplayID: p.resend.ReplayID, Stored: p.stored, Size: p.record.Size(), Single: b.single}
+	}
+	return slices.Repeat([]error{recovery.QueueResends(ctx, b.service.db, queued)}, len(plans))
+}
+
+// publish writes the records of plans that share a route to Kafka.
+func (b *ResendBatch) publish(ctx context.Context, plans []*plan) []error {
+	s := b.service
+	if err := s.confirm(ctx, plans[0].route); err != nil {
 		return slices.Repeat([]error{err}, len(plans))
 	}
 	if len(plans) == 1 { // unlike PublishAll, Publish does not wait behind a job's batch

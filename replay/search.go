@@ -42,7 +42,7 @@ func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filt
 // selectionOf checks a filter, and normalises it. Ids and keys
 // are taken as they are, since white space can be part of one.
 func selectionOf(f api.Filter) (s query.Selection, err error) {
-	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
+	if slices.ContainsFunc([]string{f.Any, f.MessageID, f.CorrelationID, f.Type, f.Topic, f.Error, f.Group}, func(text string) bool { return !isStorable(text) }) {
 		return s, refuse(CodeBadRequest, "The filter has a NUL or invalid UTF-8, which no journalled text has. For a key, use keyBase64.")
 	}
 	f.State, err = setting.Choose(f.State, "", api.StateCompleted, api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateAuditOnly)
@@ -56,6 +56,7 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return s, refuse(CodeBadRequest, "since must be before until.")
 	}
+	f.Topic = strings.TrimSpace(f.Topic)
 	f.Group = strings.ToLower(strings.TrimSpace(f.Group))
 	if f.Group != "" {
 		f.State = cmp.Or(f.State, api.StateFailed)

@@ -7,6 +7,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
@@ -18,15 +19,15 @@ type Config struct {
 	DB          *journal.DB
 	Broker      *broker.Client
 	Integration string
-	// Topic is where resends go, and TopicNamed says that the resend pattern names it.
-	Topic      string
-	TopicNamed bool
+	Inputs      inputs.Set
+	// Topic is the one that the resend pattern names, or "" without a pattern.
+	Topic string
 	// Inbox says that the integration takes resends through the journal.
 	Inbox bool
 	// OtherAdapter says that the .NET or Camel adapter runs the integration at present.
 	OtherAdapter bool
-	// InputTopic is where new messages are published. It defaults to Topic.
-	InputTopic string
+	// Assumed says that no heartbeat has given the settings, so that they are the contract's defaults.
+	Assumed bool
 	// DLQTopic is named in the answer to an erasure. It defaults to bip.message.dlq.
 	DLQTopic string
 	// Group is the consumer group, whose lag is measured while no replica runs.

@@ -18,6 +18,8 @@ type Selection struct {
 	// KeyBytes stands for both of the filter's forms of a key. Nil matches any.
 	KeyBytes     []byte
 	Integrations []string
+	// Unresendable has the topics whose messages a preview counts as not replayable. "" stands for an unknown one.
+	Unresendable []string
 	// among, unless nil, has the only ids that a preview is to consider.
 	among []model.ID
 }
@@ -86,6 +88,7 @@ func (s Selection) where() string {
 	add(s.State != "", sqlbuild.StateOfLog+` = @state`)
 	add(s.Status != "", `l.status || '' = @status`)
 	add(s.Type != "", `m.event_type = @type`)
+	add(s.Topic != "", `m.topic = @topic`)
 	add(s.Error != "", errorMatches)
 	add(s.Group != "", `(SELECT group_id FROM waybill_failure f WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)) = @group`)
 	return strings.Join(conditions, " AND ") + s.period("l.")
@@ -128,7 +131,7 @@ func (s Selection) Args() pgx.NamedArgs {
 		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": model.KeyHash(s.KeyBytes),
 		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": model.KeyHash([]byte(s.Any)),
 		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
-		"since": s.Since, "until": s.Until, "among": s.among,
+		"topic": s.Topic, "since": s.Since, "until": s.Until, "among": s.among,
 	}
 }
 

@@ -37,20 +37,26 @@ func IntegrationOf(ctx context.Context, db *journal.DB, id model.ID) (name strin
 	return name, err
 }
 
-// ReadIntegrations describes the named integrations, except for their health.
-// ResendTopic is empty where no replica has ever run.
-func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]api.Integration, error) {
-	all := []api.Integration{}
-	var i api.Integration
+// Integration is an [api.Integration] without its health, and without what its settings say.
+type Integration struct {
+	api.Integration
+	// Profile is that of the newest replica, or nil if none has ever run.
+	Profile *Profile
+}
+
+// ReadIntegrations describes the named integrations.
+func ReadIntegrations(ctx context.Context, db *journal.DB, names []string) ([]Integration, error) {
+	var all []Integration
+	var i Integration
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRows(b.Queue(integrationsSQL, names),
 			func() {
 				all = append(all, i)
-				i = api.Integration{}
+				i = Integration{}
 			},
 			&i.Name, &i.Paused, &i.OtherAdapter,
 			&i.Counts.Completed, &i.Counts.Failed, &i.Counts.Waiting, &i.Counts.Skipped, &i.Counts.AuditOnly, &i.Freshness, &i.Lag,
-			&i.HeldKeys, &i.SnoozedKeys, &i.LastSeen, &i.ResendTopic, &i.Encrypted, &i.Replicas)
+			&i.HeldKeys, &i.SnoozedKeys, &i.LastSeen, &i.Profile, &i.Replicas)
 	})
 	return all, err
 }

@@ -14,7 +14,7 @@ import (
 // BulkJobMessages gives a query for the messages that a job would take, from @asOf.
 func BulkJobMessages(s Selection) string {
 	return `SELECT l.message_id, l.last_attempt, ` + sqlbuild.StateOfLog + ` AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
-		` + sqlbuild.ResendInFlight + ` AS in_flight, ` + sqlbuild.Arrival + ` AS arrived, m.kafka_offset,
+		` + sqlbuild.ResendInFlight + ` AS in_flight, ` + sqlbuild.Arrival + ` AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
 		coalesce((SELECT bool_and(state <> 'queued') FROM waybill_waiting w WHERE w.message_id = l.message_id),
 			l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true) OR ` + payloadFromKafka + `)
 			AND l.payload_deleted_at IS NULL AS replayable` + s.all() + ` AND l.updated_at <= @asOf`
@@ -88,12 +88,15 @@ func (p *Preview) examine(ctx context.Context, tx pgx.Tx, s Selection, request a
 	args["asOf"] = request.AsOf
 	args["skip"] = request.Action == api.BulkSkip
 	args["most"] = previewChecks
+	args["unresendable"] = append([]string{}, s.Unresendable...)
 	err := tx.QueryRow(ctx, `
 		WITH member AS MATERIALIZED (
-			SELECT message_id, arrived, kafka_offset, in_flight, @skip OR replayable AS possible FROM (`+BulkJobMessages(s)+` OFFSET 0) m)
+			SELECT message_id, arrived, kafka_offset, topic, in_flight, @skip OR replayable AND topic <> ALL(@unresendable::text[]) AS possible
+			FROM (`+BulkJobMessages(s)+` OFFSET 0) m)
 		SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
-			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+ArrivalOrder+` LIMIT @most)
-		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First)
+			ARRAY(SELECT message_id FROM member WHERE possible AND NOT in_flight `+ArrivalOrder+` LIMIT @most),
+			(SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]') FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o)
+		FROM member`, args).Scan(&p.Examined, &p.InFlight, &p.NotReplayable, &p.First, &p.Origins)
 	p.AsOf = request.AsOf
 	p.Matched = p.Examined
 	p.Eligible = p.Examined - p.InFlight - p.NotReplayable

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,12 +22,23 @@ type Profile struct {
 	Payloads    contract.PayloadPolicy `json:"payloads"`
 	KeepHeaders []string               `json:"keepHeaders"`
 	Ledger      bool                   `json:"ledger"`
-	InputTopic  string                 `json:"inputTopic"`
+	// InputTopic is empty unless there is just one. A replica of an earlier release gives no other.
+	InputTopic   string   `json:"inputTopic"`
+	InputTopics  []string `json:"inputTopics,omitempty"`
+	InputPattern string   `json:"inputPattern,omitempty"`
 	// TopicNamed says that the resend pattern is set, and Inbox that the replica takes resends from the inbox.
 	TopicNamed bool `json:"topicNamed"`
 	Inbox      bool `json:"inbox"`
 	// Encrypted says that the integration has keys. They are never stored.
 	Encrypted bool `json:"encrypted"`
+}
+
+// Inputs lists the input topics, or none if a pattern gives them.
+func (p Profile) Inputs() []string {
+	if len(p.InputTopics) > 0 || p.InputPattern != "" {
+		return p.InputTopics
+	}
+	return []string{cmp.Or(p.InputTopic, p.ResendTopic)}
 }
 
 // Heartbeat is a replica's report that it is running, or has stopped.

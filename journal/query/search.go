@@ -165,7 +165,7 @@ func searchChunk(ctx context.Context, db *journal.DB, s Selection, ids []model.I
 
 // messageColumns reads one byte more of a key than [api.MaxKeyBytes], which shows that it goes on.
 const messageColumns = `coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
-	substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), ` + sqlbuild.StateOfLog + `, l.status, l.last_attempt, coalesce(l.error, ''),
+	substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''), ` + sqlbuild.StateOfLog + `, l.status, l.last_attempt, coalesce(l.error, ''),
 	l.occurred_at, l.updated_at, CASE WHEN m.erased_at IS NOT NULL THEN true WHEN l.payload_deleted_at IS NULL THEN false ELSE EXISTS (
 		SELECT FROM waybill_action a WHERE a.message_id = l.message_id AND a.integration || '' = l.integration AND action = 'erase' OFFSET 0) END`
 
@@ -177,7 +177,7 @@ type messageRow struct {
 
 func (m *messageRow) fields() []any {
 	return []any{
-		&m.MessageID, &m.JournalID, &m.Integration, &m.CorrelationID, &m.key, &m.Type, &m.State, &m.Status, &m.Attempt, sqlbuild.Masked(&m.Error),
+		&m.MessageID, &m.JournalID, &m.Integration, &m.CorrelationID, &m.key, &m.Type, &m.Topic, &m.State, &m.Status, &m.Attempt, sqlbuild.Masked(&m.Error),
 		&m.OccurredAt, &m.UpdatedAt, &m.Erased,
 	}
 }

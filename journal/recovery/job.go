@@ -46,9 +46,9 @@ func AddBulkJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job,
 	var jobs []api.Job
 	err := c.Batch(func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
-			INSERT INTO waybill_job (integration, request, identity, requested_by, reason)
-			VALUES ($1, $2, $3, nullif($4, ''), nullif($5, '')) RETURNING `+jobFields,
-			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason), &jobs)
+			INSERT INTO waybill_job (integration, request, identity, requested_by, reason, leased_until)
+			VALUES ($1, $2, $3, nullif($4, ''), nullif($5, ''), CASE WHEN $6 THEN `+forThisRelease+` ELSE now() END) RETURNING `+jobFields,
+			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason, request.Filter.Topic != ""), &jobs)
 	})
 	if err != nil {
 		return api.Job{}, err

@@ -25,13 +25,18 @@ type BulkJobLease struct {
 
 const leaseEnd = `now() + interval '15 seconds'`
 
+// forThisRelease as its leased_until keeps a job from the runners of earlier releases. They would
+// ignore the topic in its filter, and select the messages of every topic.
+const forThisRelease = `'infinity'::timestamptz`
+
 // ClaimBulkJobs leases to the runner the active jobs that nobody holds. A runner
 // without keys gets none while a replica that has keys is live.
 func ClaimBulkJobs(ctx context.Context, db *journal.DB, integration string, runner uuid.UUID, hasKeys bool) (jobs []api.Job, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
 			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
-				SELECT job_id FROM waybill_job WHERE integration = $1 AND active AND leased_until <= now() AND ($3 OR NOT EXISTS (
+				SELECT job_id FROM waybill_job WHERE integration = $1 AND active
+				AND (leased_until <= now() OR leased_until = `+forThisRelease+`) AND ($3 OR NOT EXISTS (
 					SELECT FROM waybill_replica WHERE integration = $1 AND `+sqlbuild.ReplicaIsLive+` AND profile->'encrypted' = 'true'))
 				FOR UPDATE SKIP LOCKED))
 			RETURNING `+jobFields, integration, runner, hasKeys), &jobs)
@@ -50,7 +55,10 @@ func RenewBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) (held boo
 // ReleaseBulkJob lets any runner take the job.
 func ReleaseBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) error {
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		b.Queue(`UPDATE waybill_job SET runner = NULL, leased_until = now() WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
+		b.Queue(`
+			UPDATE waybill_job SET runner = NULL,
+				leased_until = CASE WHEN state = 'preparing' AND request->'filter' ? 'topic' THEN `+forThisRelease+` ELSE now() END
+			WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
 	})
 }
 

@@ -28,10 +28,7 @@ func Heartbeat(ctx context.Context, service *replay.Service, status func() api.R
 	host, _ := os.Hostname() // it is only a label
 	beat := query.Heartbeat{
 		ReplicaID: uuid.New(), Integration: c.Integration, Host: contract.StorableText(host, 255), Version: version.String(),
-		Profile: query.Profile{
-			ResendTopic: c.Topic, DLQTopic: c.DLQTopic, Group: c.Group, Payloads: c.Payloads, KeepHeaders: c.KeepHeaders, Ledger: c.Ledger,
-			InputTopic: c.InputTopic, Encrypted: c.Encrypted, TopicNamed: c.TopicNamed, Inbox: c.Inbox,
-		},
+		Profile: service.Profile(),
 	}
 	var last time.Time
 	write := func(ctx context.Context) (bool, error) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -22,7 +24,7 @@ const (
 func watchLag(ctx context.Context, directory *replay.Directory, service *replay.Service) {
 	db := service.Config().DB
 	measure := func(ctx context.Context) (bool, error) {
-		// The group and the topic may have changed since the console started.
+		// The group and the topics may have changed since the console started.
 		current, err := directory.For(ctx, service.Integration())
 		if err != nil {
 			return true, err
@@ -30,7 +32,7 @@ func watchLag(ctx context.Context, directory *replay.Directory, service *replay.
 		ctx, cancel := context.WithTimeout(ctx, lagTimeout)
 		defer cancel()
 		config := current.Config()
-		lag, known, err := groupLag(ctx, config.Broker.Admin(), config.Group, config.InputTopic)
+		lag, known, err := groupLag(ctx, config)
 		if err != nil || !known {
 			return true, err
 		}
@@ -42,31 +44,23 @@ func watchLag(ctx context.Context, directory *replay.Directory, service *replay.
 	})
 }
 
-// groupLag counts the offsets that a consumer group has yet to commit, whether or not it has
-// members. A partition without a commit counts from its start. An empty topic stands for
-// those that the group is known to read; if there are none, its lag is not known.
+// groupLag counts the offsets of the input topics that the consumer group has yet to commit, whether
+// or not it has members. A partition without a commit counts from its start. With no topic to
+// measure, the lag is not known.
 //
 // Any partition that cannot be measured is an error, since a sum without it would be too low.
-func groupLag(ctx context.Context, admin *kadm.Client, group, topic string) (lag int64, known bool, err error) {
-	commits, err := admin.FetchOffsets(ctx, group)
+func groupLag(ctx context.Context, config replay.Config) (lag int64, known bool, err error) {
+	admin := config.Broker.Admin()
+	commits, err := admin.FetchOffsets(ctx, config.Group)
 	if err == nil {
 		err = commits.Error()
 	}
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return 0, false, err
 	}
-	topics := []string{topic}
-	if topic == "" {
-		described, err := admin.DescribeGroups(ctx, group)
-		if err != nil {
-			return 0, false, err
-		}
-		read := described.AssignedPartitions()
-		read.Merge(commits.Partitions())
-		topics = read.Topics()
-	}
-	if len(topics) == 0 {
-		return 0, false, nil
+	topics, err := topicsRead(ctx, config, commits)
+	if err != nil || len(topics) == 0 {
+		return 0, false, err
 	}
 	starts, startErr := admin.ListStartOffsets(ctx, topics...)
 	ends, endErr := admin.ListEndOffsets(ctx, topics...)
@@ -79,4 +73,20 @@ func groupLag(ctx context.Context, admin *kadm.Client, group, topic string) (lag
 		lag += max(end.Offset-max(start.Offset, commit.At), 0)
 	})
 	return lag, true, nil
+}
+
+// topicsRead lists the input topics. Where no heartbeat has named them, they are those
+// that the group is known to read.
+func topicsRead(ctx context.Context, config replay.Config, commits kadm.OffsetResponses) ([]string, error) {
+	switch {
+	case config.Assumed:
+		described, err := config.Broker.Admin().DescribeGroups(ctx, config.Group)
+		read := described.AssignedPartitions()
+		read.Merge(commits.Partitions())
+		return read.Topics(), err
+	case config.Inputs.Pattern() != "":
+		matched, err := config.Broker.Inputs(ctx, config.Inputs)
+		return slices.AppendSeq(slices.Collect(maps.Keys(matched.Found)), maps.Keys(matched.Failed)), err
+	}
+	return config.Inputs.Names(), nil
 }

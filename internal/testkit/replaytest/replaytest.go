@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
@@ -59,7 +60,7 @@ func New(t *testing.T, options Options) *World {
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	w.Config = replay.Config{
-		DB: w.Open(), Broker: client, Ledger: true, TopicNamed: true, Inbox: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		DB: w.Open(), Broker: client, Ledger: true, Inbox: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Payloads: contract.PayloadPolicy{Mode: contract.StorageInline, MaxBytes: 1 << 20, Retention: time.Hour},
 	}
 	if options.CaptureOff {
@@ -73,6 +74,7 @@ func New(t *testing.T, options Options) *World {
 func (w *World) Neighbour(integration string) *World {
 	n := *w
 	n.Config.Integration, n.Config.Topic = integration, w.Kafka.Topic(Partition+2)
+	n.Config.Inputs = inputs.Of(n.Config.Topic)
 	n.Service = replay.New(n.Config)
 	n.writer = writer.New(n.Config.DB, writer.Config{
 		Integration: integration, RouteID: integration, Payloads: n.Config.Payloads,

@@ -1,6 +1,6 @@
 -- Describes integrations: the pause, whether another adapter runs it, the counts and how fresh they are,
--- the lag, the held and snoozed keys and the running replicas. The lag is the sum of what the replicas report or,
--- without that, the consumer group's last measured lag.
+-- the lag, the held and snoozed keys, the newest profile and the running replicas. The lag is the sum of what the
+-- replicas report or, without that, the consumer group's last measured lag.
 --
 -- $1  the integrations' names
 
@@ -78,8 +78,7 @@ LEFT JOIN waybill_tally t ON t.integration = name,
         SELECT count(*) AS audit_only FROM waybill_failure WHERE integration = name AND state = 'audit-only'
     ) audits,
     LATERAL (
-        SELECT max(seen_at), coalesce((array_agg(profile->>'resendTopic' ORDER BY started_at DESC))[1], ''),
-            coalesce((array_agg(profile->'encrypted' = 'true' ORDER BY started_at DESC))[1], false),
+        SELECT max(seen_at), (array_agg(profile ORDER BY started_at DESC))[1],
             coalesce(
                 jsonb_agg(
                     status || jsonb_build_object(

@@ -1,12 +1,14 @@
 -- Preview a bulk skip with every condition.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text, $3 text[], $4 text, $5 bytea, $6 text, $7 text, $8 bytea, $9 text, $10 text,
---     $11 text, $12 text, $13 text, $14 timestamptz, $15 timestamptz, $16 timestamptz, $17 bigint
-PREPARE preview_all_1 (boolean, text, text[], text, bytea, text, text, bytea, text, text, text, text, text,
-    timestamptz, timestamptz, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 bytea, $7 text, $8 text, $9 bytea,
+--     $10 text, $11 text, $12 text, $13 text, $14 text, $15 timestamptz, $16 timestamptz, $17 timestamptz,
+--     $18 bigint
+PREPARE preview_all_1 (boolean, text[], text, text[], text, bytea, text, text, bytea, text, text, text, text,
+    text, timestamptz, timestamptz, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -29,7 +31,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -43,15 +45,15 @@ WITH member AS MATERIALIZED (
         FROM (
             SELECT DISTINCT message_id
             FROM (
-                SELECT $2::text AS message_id
+                SELECT $3::text AS message_id
                 UNION ALL
                 SELECT message_id
                 FROM waybill_message
-                WHERE original_id = $2
+                WHERE original_id = $3
                 UNION ALL
                 SELECT message_id
                 FROM waybill_conflict
-                WHERE reused_id = $2
+                WHERE reused_id = $3
             ) found
         ) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
@@ -61,15 +63,15 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($3)
-            AND ($2 IN (l.message_id, m.original_id)
-                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $2))
-            AND l.correlation_id = $4
-            AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $6)
-            AND (($7 IN (l.message_id, m.original_id)
-                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $7))
-                OR l.correlation_id = $7
-                OR (m.record_key = $8 OR m.message_id IS NULL AND l.correlation_id = $7))
+        WHERE l.integration || '' = ANY($4)
+            AND ($3 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
+            AND l.correlation_id = $5
+            AND (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $7)
+            AND (($8 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $8))
+                OR l.correlation_id = $8
+                OR (m.record_key = $9 OR m.message_id IS NULL AND l.correlation_id = $8))
             AND CASE l.status
                 WHEN 'COMPLETED' THEN 'completed'
                 WHEN 'RECEIVED' THEN 'waiting'
@@ -80,7 +82,7 @@ WITH member AS MATERIALIZED (
                 ),
                     CASE l.replay_disabled_reason
                         WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
-                        ELSE 'failed' END) END = $9 AND l.status || '' = $10 AND m.event_type = $11
+                        ELSE 'failed' END) END = $10 AND l.status || '' = $11 AND m.event_type = $12
             AND strpos(lower(CASE
                 WHEN strpos(l.error, '://') = 0 THEN l.error
                 WHEN l.error ~ '"[\w+.:-]*://' THEN regexp_replace(regexp_replace(regexp_replace(l.error,
@@ -91,12 +93,12 @@ WITH member AS MATERIALIZED (
                     '(://)(?:[^\s:]*:[^\s]*|[^\s/?#]*)@', '\1xxxxxx@', 'gi'),
                     '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&\s]*',
                     '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi') END),
-                lower($12)) > 0
+                lower($13)) > 0
             AND (
                 SELECT group_id
                 FROM waybill_failure f
                 WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)
-            ) = $13 AND l.occurred_at >= $14 AND l.occurred_at < $15 AND l.updated_at <= $16
+            ) = $14 AND l.occurred_at >= $15 AND l.occurred_at < $16 AND l.updated_at <= $17
         OFFSET 0
     ) m
 )
@@ -106,6 +108,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $17
+        LIMIT $18
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

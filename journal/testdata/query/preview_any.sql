@@ -1,10 +1,11 @@
 -- Preview a bulk skip with the condition "any".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text, $3 bigint, $4 text[], $5 bytea, $6 timestamptz, $7 bigint
-PREPARE preview_any_1 (boolean, text, bigint, text[], bytea, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 bigint, $5 text[], $6 bytea, $7 timestamptz, $8 bigint
+PREPARE preview_any_1 (boolean, text[], text, bigint, text[], bytea, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -41,23 +42,23 @@ WITH member AS MATERIALIZED (
         FROM (
             SELECT DISTINCT message_id
             FROM (
-                SELECT $2::text AS message_id
+                SELECT $3::text AS message_id
                 UNION ALL
                 SELECT message_id
                 FROM waybill_message
-                WHERE original_id = $2
+                WHERE original_id = $3
                 UNION ALL
                 SELECT message_id
                 FROM waybill_conflict
-                WHERE reused_id = $2
+                WHERE reused_id = $3
                 UNION ALL
                 SELECT message_id
                 FROM waybill_message
-                WHERE key_hash = $3
+                WHERE key_hash = $4
                 UNION ALL
                 SELECT message_id
                 FROM bip_message_log
-                WHERE correlation_id = $2
+                WHERE correlation_id = $3
             ) found
         ) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
@@ -67,12 +68,12 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($4)
-            AND (($2 IN (l.message_id, m.original_id)
-                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $2))
-                OR l.correlation_id = $2
-                OR (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $2))
-            AND l.updated_at <= $6
+        WHERE l.integration || '' = ANY($5)
+            AND (($3 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
+                OR l.correlation_id = $3
+                OR (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $3))
+            AND l.updated_at <= $7
         OFFSET 0
     ) m
 )
@@ -82,6 +83,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $7
+        LIMIT $8
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

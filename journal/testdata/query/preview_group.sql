@@ -1,10 +1,11 @@
 -- Preview a bulk skip with the condition "group".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text, $3 text[], $4 text, $5 timestamptz, $6 bigint
-PREPARE preview_group_1 (boolean, text, text[], text, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 timestamptz, $7 bigint
+PREPARE preview_group_1 (boolean, text[], text, text[], text, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -38,7 +39,7 @@ WITH member AS MATERIALIZED (
                     AND (l.replay_disabled_reason = 'payload exceeds max inline size' AND m.kafka_offset >= 0
                         OR EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0))) IS TRUE)
             AND l.payload_deleted_at IS NULL AS replayable
-        FROM (SELECT message_id, attempt FROM waybill_failure WHERE group_id = $2 ORDER BY message_id || '') c
+        FROM (SELECT message_id, attempt FROM waybill_failure WHERE group_id = $3 ORDER BY message_id || '') c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
         LEFT JOIN LATERAL (
             SELECT *
@@ -46,7 +47,7 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE c.attempt = l.last_attempt AND l.integration || '' = ANY($3)
+        WHERE c.attempt = l.last_attempt AND l.integration || '' = ANY($4)
             AND CASE l.status
                 WHEN 'COMPLETED' THEN 'completed'
                 WHEN 'RECEIVED' THEN 'waiting'
@@ -57,7 +58,7 @@ WITH member AS MATERIALIZED (
                 ),
                     CASE l.replay_disabled_reason
                         WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
-                        ELSE 'failed' END) END = $4 AND l.updated_at <= $5
+                        ELSE 'failed' END) END = $5 AND l.updated_at <= $6
         OFFSET 0
     ) m
 )
@@ -67,6 +68,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $6
+        LIMIT $7
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

@@ -1,10 +1,11 @@
 -- Preview a bulk skip with the condition "id".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text, $3 text[], $4 timestamptz, $5 bigint
-PREPARE preview_id_1 (boolean, text, text[], timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 timestamptz, $6 bigint
+PREPARE preview_id_1 (boolean, text[], text, text[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -41,15 +42,15 @@ WITH member AS MATERIALIZED (
         FROM (
             SELECT DISTINCT message_id
             FROM (
-                SELECT $2::text AS message_id
+                SELECT $3::text AS message_id
                 UNION ALL
                 SELECT message_id
                 FROM waybill_message
-                WHERE original_id = $2
+                WHERE original_id = $3
                 UNION ALL
                 SELECT message_id
                 FROM waybill_conflict
-                WHERE reused_id = $2
+                WHERE reused_id = $3
             ) found
         ) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
@@ -59,10 +60,10 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($3)
-            AND ($2 IN (l.message_id, m.original_id)
-                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $2))
-            AND l.updated_at <= $4
+        WHERE l.integration || '' = ANY($4)
+            AND ($3 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
+            AND l.updated_at <= $5
         OFFSET 0
     ) m
 )
@@ -72,6 +73,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $5
+        LIMIT $6
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

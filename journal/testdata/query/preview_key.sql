@@ -1,10 +1,11 @@
 -- Preview a bulk skip with the condition "key".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 bigint, $3 text, $4 text[], $5 bytea, $6 timestamptz, $7 bigint
-PREPARE preview_key_1 (boolean, bigint, text, text[], bytea, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 bigint, $4 text, $5 text[], $6 bytea, $7 timestamptz, $8 bigint
+PREPARE preview_key_1 (boolean, text[], bigint, text, text[], bytea, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -43,11 +44,11 @@ WITH member AS MATERIALIZED (
             FROM (
                 SELECT message_id
                 FROM waybill_message
-                WHERE key_hash = $2
+                WHERE key_hash = $3
                 UNION ALL
                 SELECT message_id
                 FROM bip_message_log
-                WHERE correlation_id = $3
+                WHERE correlation_id = $4
             ) found
         ) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
@@ -57,8 +58,8 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($4)
-            AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $3) AND l.updated_at <= $6
+        WHERE l.integration || '' = ANY($5)
+            AND (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $4) AND l.updated_at <= $7
         OFFSET 0
     ) m
 )
@@ -68,6 +69,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $7
+        LIMIT $8
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

@@ -18,7 +18,7 @@ LIMIT $2;
 -- Parameters: $1 text[], $2 text[], $3 bigint
 PREPARE preview_quick_2 (text[], text[], bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
-    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''),
+    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
         WHEN 'COMPLETED' THEN 'completed'
         WHEN 'RECEIVED' THEN 'waiting'
@@ -52,10 +52,11 @@ WHERE l.integration || '' = ANY($2)
 ORDER BY n
 LIMIT $3;
 
--- Parameters: $1 boolean, $2 text[], $3 text[], $4 timestamptz, $5 bigint
-PREPARE preview_quick_3 (boolean, text[], text[], timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text[], $4 text[], $5 timestamptz, $6 bigint
+PREPARE preview_quick_3 (boolean, text[], text[], text[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -78,7 +79,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -89,7 +90,7 @@ WITH member AS MATERIALIZED (
                     AND (l.replay_disabled_reason = 'payload exceeds max inline size' AND m.kafka_offset >= 0
                         OR EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0))) IS TRUE)
             AND l.payload_deleted_at IS NULL AS replayable
-        FROM (SELECT unnest($2::text[]) AS message_id) c
+        FROM (SELECT unnest($3::text[]) AS message_id) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
         LEFT JOIN LATERAL (
             SELECT *
@@ -97,7 +98,7 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($3) AND l.updated_at <= $4
+        WHERE l.integration || '' = ANY($4) AND l.updated_at <= $5
         OFFSET 0
     ) m
 )
@@ -107,6 +108,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $5
+        LIMIT $6
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

@@ -1,10 +1,11 @@
 -- Preview a bulk resend, and look for newer messages.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 timestamptz, $4 bigint
-PREPARE preview_resend_1 (boolean, text[], timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text[], $4 timestamptz, $5 bigint
+PREPARE preview_resend_1 (boolean, text[], text[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -40,7 +41,7 @@ WITH member AS MATERIALIZED (
             AND l.payload_deleted_at IS NULL AS replayable
         FROM bip_message_log l
         LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration
-        WHERE l.integration = ANY($2) AND l.integration || '' = ANY($2) AND l.updated_at <= $3
+        WHERE l.integration = ANY($3) AND l.integration || '' = ANY($3) AND l.updated_at <= $4
         OFFSET 0
     ) m
 )
@@ -50,14 +51,18 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $4
+        LIMIT $5
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;
 
 -- Parameters: $1 text, $2 text[]
 PREPARE preview_resend_2 (text, text[]) AS
 WITH given AS MATERIALIZED (
-    SELECT n, l.message_id, m.key_hash,
+    SELECT n, l.message_id, m.key_hash, coalesce(m.topic, '') AS topic,
         CASE WHEN m.message_id IS NULL THEN l.correlation_id END AS correlation_id,
         CASE
             WHEN m.message_id IS NULL THEN convert_to(l.correlation_id, 'UTF8')
@@ -75,24 +80,25 @@ WITH given AS MATERIALIZED (
     ) m ON true
 ),
 keys AS (
-    SELECT key, max(key_hash) AS key_hash, max(correlation_id) AS correlation_id, min(arrived) AS since
+    SELECT topic, key, max(key_hash) AS key_hash, max(correlation_id) AS correlation_id, min(arrived) AS since
     FROM given
     WHERE key IS NOT NULL
-    GROUP BY key
+    GROUP BY topic, key
     ORDER BY key_hash
 ),
 newest AS MATERIALIZED (
-    SELECT key, c.*
+    SELECT topic, key, c.*
     FROM keys k,
         LATERAL ((
             SELECT message_id, received_at AS arrived, kafka_offset
             FROM waybill_message m
-            WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1
+            WHERE key_hash = k.key_hash AND record_key = k.key AND topic = k.topic AND integration = $1
                 AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'
                 AND received_at = (
                     SELECT received_at
                     FROM waybill_message m
-                    WHERE key_hash = k.key_hash AND record_key = k.key AND integration = $1
+                    WHERE key_hash = k.key_hash AND record_key = k.key AND topic = k.topic
+                        AND integration = $1
                         AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'
                         AND received_at >= since
                     ORDER BY 1 DESC
@@ -106,7 +112,7 @@ newest AS MATERIALIZED (
 )
 SELECT g.message_id, key, newest.message_id
 FROM given g
-JOIN newest USING (key)
+JOIN newest USING (topic, key)
 WHERE (newest.arrived, newest.kafka_offset) > (g.arrived, g.kafka_offset)
     AND newest.message_id <> g.message_id
 ORDER BY n;

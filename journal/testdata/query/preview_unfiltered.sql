@@ -1,10 +1,11 @@
 -- Preview a bulk skip without a filter.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 timestamptz, $4 bigint
-PREPARE preview_unfiltered_1 (boolean, text[], timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text[], $4 timestamptz, $5 bigint
+PREPARE preview_unfiltered_1 (boolean, text[], text[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
-    SELECT message_id, arrived, kafka_offset, in_flight, $1 OR replayable AS possible
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
     FROM (
         SELECT l.message_id, l.last_attempt,
             CASE l.status
@@ -27,7 +28,7 @@ WITH member AS MATERIALIZED (
             ) AS in_flight,
             coalesce(m.received_at,
                 (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
-                l.occurred_at) AS arrived, m.kafka_offset,
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
             coalesce((
                 SELECT bool_and(state <> 'queued')
                 FROM waybill_waiting w
@@ -40,7 +41,7 @@ WITH member AS MATERIALIZED (
             AND l.payload_deleted_at IS NULL AS replayable
         FROM bip_message_log l
         LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration
-        WHERE l.integration = ANY($2) AND l.integration || '' = ANY($2) AND l.updated_at <= $3
+        WHERE l.integration = ANY($3) AND l.integration || '' = ANY($3) AND l.updated_at <= $4
         OFFSET 0
     ) m
 )
@@ -50,6 +51,10 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $4
+        LIMIT $5
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
     )
 FROM member;

@@ -35,7 +35,7 @@ LIMIT $5;
 PREPARE search_all_3 (text[], text[], text, text, bytea, text, text, bytea, text, text, text, text, text,
     timestamptz, timestamptz, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
-    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''),
+    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
         WHEN 'COMPLETED' THEN 'completed'
         WHEN 'RECEIVED' THEN 'waiting'

@@ -36,7 +36,7 @@ LEFT JOIN waybill_tally t ON t.integration = name;
 -- Parameters: $1 text[], $2 text[], $3 text, $4 bigint
 PREPARE search_state_3 (text[], text[], text, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
-    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''),
+    substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
         WHEN 'COMPLETED' THEN 'completed'
         WHEN 'RECEIVED' THEN 'waiting'

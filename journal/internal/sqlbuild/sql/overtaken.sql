@@ -1,13 +1,13 @@
--- Finds the messages whose key has a newer message that is completed. Returns the id, the key and the
--- newest such message's id, in the order of $2. Another adapter's message has no claim, so its correlation
--- id stands for its key.
+-- Finds the messages whose key has a newer message that is completed, in the same topic. Returns the id,
+-- the key and the newest such message's id, in the order of $2. Another adapter's message has no claim, so its
+-- correlation id stands for its key, in any topic.
 --
 -- $1  integration
 -- $2  journal ids
 
 -- Each message's key and time of arrival.
 WITH given AS MATERIALIZED (
-    SELECT n, l.message_id, m.key_hash,
+    SELECT n, l.message_id, m.key_hash, coalesce(m.topic, '') AS topic,
         CASE WHEN m.message_id IS NULL THEN l.correlation_id END AS correlation_id,
         CASE
             WHEN m.message_id IS NULL THEN convert_to(l.correlation_id, 'UTF8')
@@ -30,16 +30,16 @@ WITH given AS MATERIALIZED (
 ),
 -- Each key is read once, however many of its messages are given.
 keys AS (
-    SELECT key, max(key_hash) AS key_hash, max(correlation_id) AS correlation_id, min(arrived) AS since
+    SELECT topic, key, max(key_hash) AS key_hash, max(correlation_id) AS correlation_id, min(arrived) AS since
     FROM given
     WHERE key IS NOT NULL
-    GROUP BY key
+    GROUP BY topic, key
     ORDER BY key_hash
 ),
 -- The time is found first, and the offset only among the rows of that time. That follows the index's own
 -- order, while one sort by both would read dozens of rows ahead.
 newest AS MATERIALIZED (
-    SELECT key, c.*
+    SELECT topic, key, c.*
     FROM keys k,
         LATERAL (
             (
@@ -47,6 +47,7 @@ newest AS MATERIALIZED (
                 FROM waybill_message m
                 WHERE key_hash = k.key_hash
                     AND record_key = k.key
+                    AND topic = k.topic
                     AND integration = $1
                     AND (SELECT status FROM bip_message_log WHERE message_id = m.message_id) = 'COMPLETED'
                     AND received_at = (
@@ -54,6 +55,7 @@ newest AS MATERIALIZED (
                         FROM waybill_message m
                         WHERE key_hash = k.key_hash
                             AND record_key = k.key
+                            AND topic = k.topic
                             AND integration = $1
                             AND (
                                 SELECT status
@@ -77,7 +79,7 @@ newest AS MATERIALIZED (
 )
 SELECT g.message_id, key, newest.message_id
 FROM given g
-JOIN newest USING (key)
+JOIN newest USING (topic, key)
 WHERE (newest.arrived, newest.kafka_offset) > (g.arrived, g.kafka_offset)
     AND newest.message_id <> g.message_id
 ORDER BY n
