@@ -1,11 +1,13 @@
 package e2e_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/waybill-go/waybill/contract"
@@ -72,4 +74,31 @@ func TestAnOffsetFetchErrorIsNotAnOffsetReset(t *testing.T) {
 	require.Contains(t, r.waitLog("partition assigned"), `"offset":0`)
 	w.waitCaughtUp()
 	require.Equal(t, []string{"m0"}, c.ids())
+}
+
+func TestABatchThatCannotBeDecompressedStopsOnlyItsPartition(t *testing.T) {
+	t.Parallel()
+	broker, err := fakekafka.Start(fakekafka.Config{})
+	require.NoError(t, err)
+	t.Cleanup(broker.Close)
+	w := buildWorld(t, layout{partitions: 2, kafka: testenv.KafkaAt(t, broker.Addr())})
+	w.produceTo(0, record("k", "before"))
+	client := w.kafka.Client(kgo.DefaultProduceTopic(w.input), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.WithCompressor(garbler{}))
+	require.NoError(t, client.ProduceSync(t.Context(), record("k", "garbled")).FirstErr())
+	w.produceTo(0, record("k", "behind"))
+
+	var c calls
+	r := w.launch(c.of(succeed))
+	r.waitLog(w.input + "/0@1 cannot be read")
+	w.produceTo(1, record("other", "elsewhere"))
+	w.eventually("both commits", func() bool { return w.committed(0) > 0 && w.committed(1) == 1 })
+	require.Equal(t, []string{"before", "elsewhere"}, c.ids())
+	require.EqualValues(t, 1, w.committed(0))
+}
+
+// garbler writes batches that have a valid CRC and no valid zstd. Apache Kafka refuses those.
+type garbler struct{}
+
+func (garbler) Compress(*bytes.Buffer, []byte, ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	return []byte("not zstd"), kgo.CodecZstd
 }
