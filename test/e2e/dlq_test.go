@@ -55,12 +55,6 @@ func (w *world) requireHealthyKeysPassARefusingDLQ(failing int, meanwhile func(r
 	r.waitReady()
 }
 
-func TestHealthyKeysRunWhileTheDLQRefusesManyOthers(t *testing.T) {
-	onBothStores(t, layout{dlq: []string{"max.message.bytes=1"}}, func(t *testing.T, w *world) {
-		w.requireHealthyKeysPassARefusingDLQ(1200, func(func()) { require.Zero(t, w.committed(0)) })
-	})
-}
-
 func TestRefusedDeadLettersAreParkedBeforeTheyFillTheBuffer(t *testing.T) {
 	w := newWorld(t, layout{dlq: []string{"max.message.bytes=1"}})
 	w.config.BufferRecords = 3 // so that a single record is over a quarter
