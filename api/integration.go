@@ -91,9 +91,11 @@ type ReplicaStatus struct {
 
 // Partition is an input partition that a replica owns.
 type Partition struct {
-	Number            int32 `json:"number"`
-	Lag               int64 `json:"lag"`
-	BehindTransaction int64 `json:"behindTransaction,omitempty" doc:"The part of the lag that cannot be read until a producer ends its transaction."`
+	Topic             string `json:"topic,omitempty"`
+	Number            int32  `json:"number"`
+	Lag               int64  `json:"lag"`
+	Offset            *int64 `json:"offset,omitempty" doc:"That of the oldest unfinished record, or -1 before the first is read."`
+	BehindTransaction int64  `json:"behindTransaction,omitempty" doc:"The part of the lag that cannot be read until a producer ends its transaction."`
 }
 
 // Stall says why a record is not finished, and what happens next.

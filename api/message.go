@@ -16,7 +16,7 @@ const (
 	StateCompleted State = "completed"
 	// StateFailed is DLQ or FAILED, and not skipped.
 	StateFailed State = "failed"
-	// StateWaiting is RECEIVED: parked for a retry, a handoff or its turn.
+	// StateWaiting is RECEIVED: parked for a retry, a handoff or its turn, or still in a replica's memory.
 	StateWaiting State = "waiting"
 	StateSkipped State = "skipped"
 	// StateAuditOnly is Camel's record of an outbound request that failed. It cannot be
@@ -91,6 +91,7 @@ type Message struct {
 	Error      string          `json:"error,omitempty"`
 	OccurredAt time.Time       `json:"occurredAt" doc:"When it was first journalled; with Camel, last."`
 	UpdatedAt  time.Time       `json:"updatedAt"`
+	InMemory   bool            `json:"inMemory,omitempty" doc:"A replica has read it, and it has no journal row yet. It can be skipped, but not resent."`
 	Erased     bool            `json:"erased,omitempty"`
 }
 
@@ -105,6 +106,7 @@ type MessageDetail struct {
 	Timeline     []Event     `json:"timeline" nullable:"false" doc:"Oldest first; the latest 200 of each kind."`
 	Steps        []Step      `json:"steps" nullable:"false" doc:"The ledger. A resend passes over those that are DELIVERED, unless it names them."`
 	Queue        *Queue      `json:"queue,omitempty" doc:"Set while it is parked."`
+	Stall        *Stall      `json:"stall,omitempty" doc:"Set while a replica reports it as a stall."`
 	OvertakenBy  string      `json:"overtakenBy,omitempty" doc:"The journalId of the newest completed message of its key, if that is newer. A resend may undo its work."`
 	ReusedID     string      `json:"reusedId,omitempty" doc:"Set on a conflict: the producer's id, under which another payload was journalled first."`
 	Conflicts    []string    `json:"conflicts,omitempty" doc:"The journalIds of up to 10 records that came under this message's id with another payload. A search by the id gives all."`

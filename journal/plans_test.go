@@ -106,7 +106,7 @@ var planCases = []planCase{
 			assert.Len(o.t, work.Lanes, 20)
 			return err
 		}),
-		indexes: `waybill_hold_due_idx waybill_inbox_partition_idx`,
+		indexes: `waybill_action_integration_listed_idx waybill_hold_due_idx waybill_inbox_partition_idx`,
 	},
 	{name: "inbox read", arrange: readingInbox(false), indexes: `waybill_inbox_partition_idx`},
 	{name: "inbox read of single resends", arrange: readingInbox(true), indexes: `waybill_inbox_single_idx`},
@@ -127,6 +127,14 @@ var planCases = []planCase{
 		name:    "search by id",
 		arrange: searching(query.Selection{Integrations: []string{integration}, Filter: api.Filter{MessageID: "orders-8000"}}, query.SearchCursor{}),
 		indexes: searchIndexes + ` waybill_conflict_reused_id_idx waybill_message_original_id_idx`,
+	},
+	{
+		name: "search in memory",
+		arrange: calling(func(o *owner) error {
+			_, err := query.SearchMemory(o.ctx, o.db, query.Selection{Integrations: []string{integration}, Filter: api.Filter{Any: string(failedKey)}}, 50)
+			return err
+		}),
+		indexes: `bip_message_log_pkey waybill_message_pkey waybill_message_key_hash_idx waybill_message_original_id_idx waybill_replica_integration_idx`,
 	},
 	resendLock,
 	{

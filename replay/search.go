@@ -17,7 +17,7 @@ import (
 )
 
 // Search returns a page of the messages that match, newest first. A page may be
-// short, or even empty, and still have a cursor.
+// short, or even empty, and still have a cursor. Those that are only in memory lead the first page.
 func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filter, page api.Page) (api.MessagePage, error) {
 	limit, after, badPage := parsePage[query.SearchCursor](page)
 	selection, err := selectionOf(filter)
@@ -28,8 +28,19 @@ func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filt
 	if err != nil {
 		return api.MessagePage{}, err
 	}
+	var inMemory []api.Message
+	if page.Cursor == "" {
+		inMemory, err = query.SearchMemory(ctx, d.db, selection, limit)
+	}
+	if err != nil {
+		return api.MessagePage{}, err
+	}
+	if len(inMemory) == limit {
+		return api.MessagePage{Messages: inMemory, Current: true, NextCursor: cursorOf(query.SearchCursor{})}, nil
+	}
+	limit -= len(inMemory)
 	found, err := query.Search(ctx, d.db, selection, after, limit)
-	result := api.MessagePage{Messages: found.Messages, Current: found.Current}
+	result := api.MessagePage{Messages: slices.Insert(found.Messages, 0, inMemory...), Current: found.Current}
 	if found.Next != nil {
 		result.NextCursor = cursorOf(found.Next)
 		if len(found.Messages) < limit {
@@ -83,6 +94,9 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 func (s *Service) journalID(ctx context.Context, messageID string) (id model.ID, err error) {
 	if err = needOperations(s.db); err == nil && isStorable(messageID) {
 		id, err = query.JournalID(ctx, s.db, s.config.Integration, messageID)
+	}
+	if err == nil && id == "" {
+		id, err = query.InMemory(ctx, s.db, s.config.Integration, s.candidateIDs(messageID))
 	}
 	if err == nil && id == "" {
 		err = errNotFound

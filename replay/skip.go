@@ -6,18 +6,50 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/backoff"
+	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/journal/recovery"
 )
 
 // skipWait is how long a skip waits for a message that is running.
 const skipWait = 2 * time.Second
 
-// Skip gives up on a failed or waiting message, so that its key moves on. A
+// Skip gives up on a failed, waiting or stalled message, so that its key moves on. A
 // dead-lettered message stays DLQ and any other becomes FAILED; either can still
 // be resent. A repeat succeeds and changes nothing.
 func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error {
+	if err := s.interrupt(ctx, messageID, actor); err != nil {
+		return err
+	}
 	return s.settleOne(ctx, skipRule(actor), messageID)
+}
+
+// interrupt has a message that is in a replica's memory parked, and returns once it has left
+// the memory. Only then does a change to the journal take effect.
+func (s *Service) interrupt(ctx context.Context, messageID string, actor Actor) error {
+	if err := needOperations(s.db); err != nil {
+		return err
+	}
+	id, err := query.InMemory(ctx, s.db, s.config.Integration, s.candidateIDs(messageID))
+	if err != nil || id == "" {
+		return err
+	}
+	err = s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) {
+		return []recovery.Action{actor.storable().entry(recovery.ActionInterrupt, id, 0)}, nil
+	})
+	for deadline := time.Now().Add(model.InterruptLasts); err == nil && id != ""; {
+		if time.Now().After(deadline) {
+			return refuse(CodeRunning, "Message is in a replica's memory, and has not been let go yet. "+
+				"If it waits behind another of its key, skip that one first. Otherwise try again.")
+		}
+		if err := backoff.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+		id, err = query.InMemory(ctx, s.db, s.config.Integration, []model.ID{id})
+	}
+	return err
 }
 
 // SkipItems is Skip for a bulk job's messages, with one transaction for all. It returns

@@ -122,9 +122,8 @@ func (p integrationPage) Reasons() []reason {
 	for n, text := range d.Reasons {
 		reasons[n].Text = text
 	}
-	// The diagnosis ends with one sentence for each stall, so pair them from the end. Only a held key
-	// has a message page to link to; a stall that is only in memory has none yet.
-	for n := 1; n <= min(len(d.Stalls), len(reasons), int(d.HeldKeys)); n++ {
+	// The diagnosis ends with one sentence for each stall, so pair them from the end.
+	for n := 1; n <= min(len(d.Stalls), len(reasons)); n++ {
 		reasons[len(reasons)-n].MessageID = d.Stalls[len(d.Stalls)-n].MessageID
 	}
 	return reasons[:min(len(reasons), 4)]

@@ -138,3 +138,15 @@ func TestAReusedIDIsLinkedBothWays(t *testing.T) {
 	u.await(conflict, "COMPLETED, attempt 2")
 	assert.EqualValues(t, 2, w.booked.Load())
 }
+
+func TestARunningMessageIsFoundAndSkipped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.integration("orders")
+	u, page := w.signedIn(operatorToken), messageLink("orders", "slow")
+	w.kafka.Produce(w.topics["orders"], record("slow", "k", "hang"), record("next", "k", order("south")))
+	u.await("/messages?q=k", "slow")
+	assert.NotContains(t, u.await(page, "stored with its first outcome").body, `value="resend"`)
+	u.post(page, "do", "skip", "reason", "it hangs").is(http.StatusOK, "Skipped by an operator: it hangs", "<b>interrupt</b>")
+	u.await(messageLink("orders", "next"), "COMPLETED, attempt 1")
+}

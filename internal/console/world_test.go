@@ -148,6 +148,9 @@ func (w *world) handle(ctx context.Context, m *adapter.Message) error {
 		return adapter.Permanent(errors.New("the ERP answered " + markup))
 	case strings.Contains(payload, "unknown"):
 		return adapter.Permanent(fmt.Errorf("customer %d is not known to the ERP", 4000+m.Position.Offset))
+	case payload == "hang":
+		<-ctx.Done()
+		return ctx.Err()
 	case strings.Contains(payload, "manual"):
 		return adapter.Handoff(adapter.Job{ID: "review-17", Reason: "waits for a credit check"})
 	}

@@ -59,3 +59,6 @@ type Wait struct {
 	// DeadLetter means that at its turn it is not run, but dead-lettered with Reason.
 	DeadLetter bool
 }
+
+// InterruptLasts is how long replicas act on an operator's request to interrupt a message.
+const InterruptLasts = 5 * time.Second

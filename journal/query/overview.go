@@ -29,10 +29,13 @@ func IntegrationNames(ctx context.Context, db *journal.DB) (names []string, err 
 	return names, err
 }
 
-// IntegrationOf returns the integration whose log row has the id, or "".
+// IntegrationOf returns the integration whose log row has the id, or that has it in memory, or "".
 func IntegrationOf(ctx context.Context, db *journal.DB, id model.ID) (name string, err error) {
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`SELECT integration FROM bip_message_log WHERE message_id = $1`, id), &name)
+		if db.Features().Operations {
+			sqlbuild.ScanRow(b.Queue(`SELECT integration FROM waybill_message m WHERE message_id = $1 AND `+onlyInMemory, id), &name)
+		}
 	})
 	return name, err
 }

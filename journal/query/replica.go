@@ -96,7 +96,7 @@ func hideErased(ctx context.Context, db *journal.DB, integration string, status 
 	}
 	err := db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`
-			SELECT array_agg(coalesce(original_id, message_id)) FROM waybill_message
+			SELECT array_agg(message_id) || array_agg(coalesce(original_id, message_id)) FROM waybill_message
 			WHERE message_id = ANY($1) AND integration = $2 AND erased_at IS NOT NULL`, ids, integration), &erased)
 	})
 	if slices.Contains(erased, status.BrakeMessageID) {

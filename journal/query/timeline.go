@@ -71,6 +71,9 @@ func ReadDetail(ctx context.Context, db *journal.DB, integration string, id mode
 	p.FromKafka = p.FromKafka && !p.Available
 	slices.Reverse(d.Timeline)
 	slices.SortStableFunc(d.Timeline, func(a, b api.Event) int { return a.At.Compare(b.At) })
+	if err == nil {
+		err = readMemory(ctx, db, integration, id, &d)
+	}
 	return d, err
 }
 

@@ -19,6 +19,7 @@ const (
 	ActionResend            ActionKind = "resend"
 	ActionSupersede         ActionKind = "supersede"
 	ActionSkip              ActionKind = "skip"
+	ActionInterrupt         ActionKind = "interrupt"
 	ActionRelease           ActionKind = "release"
 	ActionCompleteHandoff   ActionKind = "complete-handoff"
 	ActionFailHandoff       ActionKind = "fail-handoff"

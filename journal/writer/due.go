@@ -17,7 +17,14 @@ type DueWork struct {
 	// Lanes lists the lanes whose queue is due to be read, longest due first.
 	Lanes []DueLane
 	// Inbox lists the leases whose partition has resends in the inbox.
-	Inbox []*Lease
+	Inbox      []*Lease
+	Interrupts []Interrupt
+}
+
+// Interrupt is an operator's request to park a message that is in memory. It is an entry of the audit.
+type Interrupt struct {
+	ID  model.ID
+	Age time.Duration
 }
 
 // DueLane is a held key whose time has come, or that an operator has changed.
@@ -45,6 +52,7 @@ func (w *Writer) ReadDueWork(ctx context.Context, leases []*Lease, limit int) (D
 	var epoch, serial int64
 	var inbox bool
 	var lane uuid.UUID
+	var interrupt Interrupt
 	written := map[int32]int64{}
 	for _, l := range leases {
 		written[l.id] = l.written.Load()
@@ -71,6 +79,16 @@ func (w *Writer) ReadDueWork(ctx context.Context, leases []*Lease, limit int) (D
 				SELECT lane, due_at FROM waybill_hold WHERE partition_id = id AND due_at <= now() ORDER BY due_at LIMIT $2) h
 			ORDER BY due_at LIMIT $2`, ids, limit),
 			func() { work.Lanes = append(work.Lanes, DueLane{byID[id], lane}) }, &id, &lane)
+		if !w.db.Features().Operations {
+			return
+		}
+		// With "=", the planner may drop the integration from the order, and read every integration's audit backwards.
+		sqlbuild.ScanRows(b.Queue(`
+			SELECT message_id, clock_timestamp() - acted_at FROM (
+				SELECT action, message_id, acted_at FROM waybill_action WHERE integration BETWEEN $1 AND $1 AND `+sqlbuild.ListedAction+`
+				ORDER BY integration DESC, action_id DESC LIMIT 100) latest
+			WHERE action = 'interrupt' AND acted_at > now() - $2::interval`, w.config.Integration, model.InterruptLasts),
+			func() { work.Interrupts = append(work.Interrupts, interrupt) }, &interrupt.ID, &interrupt.Age)
 	})
 	return work, err
 }

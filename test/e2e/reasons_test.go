@@ -279,7 +279,9 @@ var reasonCases = []reasonCase{
 			s.replica.waitMetric(s.lagSeries(0), 201)
 			s.eventually("the lag to name its cause", func() bool {
 				i := ask[api.Integration](&s.replica.observed, "I", "")
-				return len(i.Replicas) == 1 && slices.Equal(i.Replicas[0].Partitions, []api.Partition{{Lag: 201, BehindTransaction: 201}})
+				return len(i.Replicas) == 1 && slices.ContainsFunc(i.Replicas[0].Partitions, func(p api.Partition) bool {
+					return p.Lag == 201 && p.BehindTransaction == 201
+				})
 			})
 			return commit
 		},

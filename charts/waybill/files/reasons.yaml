@@ -95,7 +95,7 @@
   labels: {severity: critical, reason: handler_stuck}
   annotations:
     summary: "A handler ignores its timeout."
-    description: "It keeps its key until it returns, or until its replica is restarted."
+    description: "It keeps its key until it returns, or until its message is skipped."
 
 - alert: WaybillRecordStuck
   expr: max(waybill_oldest_unfinished_seconds{$PODS}) > $STUCK_SECONDS and max(waybill_reason{$PODS, reason="record_stuck"}) == 1
@@ -103,7 +103,7 @@
   labels: {severity: critical, reason: record_stuck}
   annotations:
     summary: "A record does not finish, and its partition's offset cannot move."
-    description: "The log names its key, offset and error."
+    description: "The log names its key, offset and error. Fix the cause, or skip the message."
 
 - alert: WaybillOpenTransaction
   expr: max(waybill_reason{$PODS, reason="open_transaction"}) == 1

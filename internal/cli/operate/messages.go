@@ -103,7 +103,14 @@ func (s *session) printFacts(m api.MessageDetail) {
 	if p := m.Position; p != nil {
 		field("Record", fmt.Sprintf("%s, partition %d, offset %d", p.Topic, p.Partition, p.Offset))
 	}
-	field("Payload", join(", ", counted(m.Payload.Size, "byte"), m.Payload.ContentType, m.Payload.Unavailable))
+	if m.Stall != nil {
+		field("Stalled", join(": ", "it "+m.Stall.State, m.Stall.Error))
+	}
+	if m.InMemory {
+		field("Payload", m.Payload.Unavailable)
+	} else {
+		field("Payload", join(", ", counted(m.Payload.Size, "byte"), m.Payload.ContentType, m.Payload.Unavailable))
+	}
 	if m.Payload.FromKafka {
 		field("Resend", "reads the payload from Kafka, for as long as Kafka has it")
 	}
@@ -174,6 +181,8 @@ func who(identity, requestedBy string) string {
 
 func (s *session) suggestForMessage(m api.MessageDetail) {
 	switch q := m.Queue; {
+	case m.InMemory || m.Stall != nil:
+		s.suggest("To interrupt it, and give up on it", "skip", "--", m.JournalID)
 	case q != nil && q.Ahead > 0:
 		s.suggest("See what it waits for", "show", "--", q.Head)
 	case q != nil && q.State == "handoff":

@@ -53,8 +53,9 @@ type Delivery struct {
 	FromQueue bool
 
 	plan     *Plan
-	span     trace.SpanContext // of the latest try
-	maxTries int               // under the policy that last applied
+	try      atomic.Pointer[Try] // the one that is running
+	span     trace.SpanContext   // of the latest try
+	maxTries int                 // under the policy that last applied
 }
 
 // Init reads and routes a record. The caller sets Shared and Store.
@@ -78,7 +79,7 @@ func (d *Delivery) Decide(result Result) Verdict {
 	if excused {
 		v.Hold = excuse
 	}
-	if v.Kind == Abandoned || v.Kind == Braked || v.Kind == Snoozed {
+	if v.Kind == Abandoned || v.Kind == Interrupted || v.Kind == Braked || v.Kind == Snoozed {
 		return v
 	}
 	if v.Kind != Retry || !excused && !result.Delayed {

@@ -40,7 +40,7 @@ type Call struct {
 }
 
 var (
-	errTryOver     = errors.New("a step was started after its handler had returned")
+	errTryOver     = errors.New("a step was started after its handler had returned, or had been interrupted")
 	errBraked      = errors.New("the brake is engaged, and the message will be tried again once its target is back")
 	errStepAborted = errors.New("the step did not return")
 )
@@ -195,7 +195,7 @@ func (t *Try) skip(c *Call, earlier model.DeliveredStep) error {
 	entry := c.entry(contract.StepSkipped)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.Steps = append(t.Steps, entry)
+	t.steps = append(t.steps, entry)
 	if c.WantsResult && c.Result == nil {
 		t.fatal = fmt.Errorf("step %s was delivered without a result: resend with that step in redoSteps", c.ID)
 		return t.fatal
@@ -224,7 +224,7 @@ func (t *Try) record(c *Call, failure error, text string) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.Steps = append(t.Steps, outcome.StepEntry)
+	t.steps = append(t.steps, outcome.StepEntry)
 	t.fatal = cmp.Or(t.fatal, tooLarge)
 	if failure == nil {
 		if t.Shared.steps == nil {
@@ -247,7 +247,7 @@ func (t *Try) await(call func() error) error {
 	defer t.mu.Unlock()
 	if err != nil {
 		t.fatal = cmp.Or(t.fatal, err)
-		t.interrupted = t.interrupted || !isUnstorable(err)
+		t.abandoned = t.abandoned || !isUnstorable(err)
 	}
 	return err
 }

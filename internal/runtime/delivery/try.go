@@ -27,18 +27,23 @@ type Result struct {
 // Try is one call of the handler.
 type Try struct {
 	*Delivery
-	ctx context.Context // ends only when we interrupt the try
+	ctx    context.Context    // ends only when the message is no longer ours
+	cancel context.CancelFunc // ends the handler's context
 
 	mu       sync.Mutex
 	inFlight sync.WaitGroup
 	used     map[string]bool
 	over     bool
+	// steps stands in for the Delivery's until the try is settled, by its end or by Detach.
+	steps         []contract.StepEntry
+	settled       bool
+	interruptedAt time.Time
 	// fatal decides the verdict even if the handler swallows it (STP-12).
 	fatal error
 	// hold does so too: the brake has kept the step held from being called.
 	hold        *brake.Hold
 	held        brake.Call
-	interrupted bool
+	abandoned   bool
 	longestWait time.Duration
 	// These are the steps that were called.
 	delivered []brake.Call
@@ -67,11 +72,12 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 	if len(d.Steps) > maxStepEntries {
 		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
 	}
-	t := &Try{Delivery: d, ctx: ctx}
+	t := &Try{Delivery: d, ctx: ctx, steps: d.Steps}
 	started, earlierSteps := time.Now(), len(d.Steps)
 	var evidence brake.Failure
-	ctx, cancel := context.WithTimeout(ctx, d.Route.Timeout)
+	ctx, t.cancel = context.WithTimeout(ctx, d.Route.Timeout)
 	ctx, span := d.startTrySpan(ctx)
+	d.try.Store(t)
 	failure, text := errGoexit, errGoexit.Error()
 	defer func() {
 		if value := recover(); value != nil {
@@ -80,7 +86,12 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 			d.Logger().Error("the handler panicked", "error", contract.ErrorText(text), "stack", string(debug.Stack()))
 		}
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
-		t.end(cancel)
+		t.end()
+		if !t.settle() {
+			endSpan(span, nil, "")
+			result.Kind = Detached
+			return
+		}
 		r := t.result(failure, text, timedOut)
 		if r.Kind == Braked && len(t.delivered)+len(t.failed) == 0 {
 			d.Steps = d.Steps[:earlierSteps] // steps that were skipped on the way to the brake are not worth a record
@@ -125,20 +136,23 @@ func (t *Try) attribute(failure error, text string) brake.Failure {
 
 // end waits for steps that the handler left running: the key must not move on
 // under them.
-func (t *Try) end(cancel context.CancelFunc) {
+func (t *Try) end() {
 	t.mu.Lock()
 	t.over = true
 	t.mu.Unlock()
-	cancel()
+	t.cancel()
 	t.inFlight.Wait()
 }
 
 func (t *Try) result(failure error, text string, timedOut bool) Result {
 	var r Result
 	switch {
-	case t.interrupted || t.ctx.Err() != nil:
+	case t.abandoned || t.ctx.Err() != nil:
 		// Even a nil: the handler may have given up because its context ended.
 		r.Kind = Abandoned
+		return r
+	case !t.interruptedAt.IsZero():
+		r.Verdict = Interruption()
 		return r
 	case t.fatal != nil:
 		r.Verdict = t.Reject(t.fatal)

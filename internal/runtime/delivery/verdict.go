@@ -30,7 +30,11 @@ const (
 	Queued Kind = "queued"
 	// Gone is for a waiting message whose record has left Kafka.
 	Gone Kind = "gone"
-	// Abandoned means that we were interrupted. Nothing is spent or recorded.
+	// Interrupted parks a message that an operator is about to skip.
+	Interrupted Kind = "interrupted"
+	// Detached is the result of a try that was given up on. Its message has been settled already.
+	Detached Kind = "detached"
+	// Abandoned means that the message is no longer ours to handle. Nothing is spent or recorded.
 	Abandoned Kind = "abandoned"
 )
 

@@ -60,8 +60,13 @@ func (e *Engine) isToRun(m *message) bool {
 		e.settle(m, verdict)
 		return false
 	}
-	// 6. Its target may be down.
-	return !e.isBraked(m)
+	// 6. An operator may be about to skip it.
+	if m.isInterrupted() {
+		e.settle(m, delivery.Interruption())
+		return false
+	}
+	// 7. An interrupted handler may still be running with its id, or its target may be down.
+	return !e.waitsForEarlierHandler(m) && !e.isBraked(m)
 }
 
 // isStillWanted reads the message's facts again, and settles it if it has become obsolete.

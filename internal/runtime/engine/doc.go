@@ -11,6 +11,8 @@
 //
 // A parked message comes back through due.go and queue.go, and a resend that goes
 // through the journal comes in through inbox.go. Both go on in dispatch.go.
+// interrupt.go parks a message out of turn, so that an operator can skip it, and
+// reasons.go says what is amiss.
 //
 // An [Engine] has one session at a time, which is one membership of the consumer group.
 // A session has partitions, each of which is one period of owning a Kafka partition. A

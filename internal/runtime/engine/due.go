@@ -26,7 +26,7 @@ func (s *session) pollDueWork() {
 	})
 }
 
-// startDueWork follows the pause switch, polls the inboxes that have resends, and starts
+// startDueWork follows the pause switch and the interrupts, polls the inboxes that have resends, and starts
 // to drain due queues until maxDrains are being drained.
 func (s *session) startDueWork(maxDrains int) {
 	e := s.engine
@@ -38,6 +38,7 @@ func (s *session) startDueWork(maxDrains int) {
 			return err
 		}
 		e.setPaused(due.Paused)
+		s.interrupt(due.Interrupts)
 		var inboxes []*partition
 		for _, lease := range due.Inbox {
 			inboxes = append(inboxes, owners[lease])

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
@@ -15,6 +16,8 @@ type identity struct {
 	gate    schedule.Gate
 	id      string
 	members int
+	// detached counts the handlers that were left running after an interrupt. Each is a member.
+	detached atomic.Int32
 	// first is the payload that came with the id first. A resend has no say in it.
 	first model.Digest
 }
@@ -59,4 +62,17 @@ func (all *identities) leave(member *identity) {
 	if member.members == 0 {
 		delete(all.byID, member.id)
 	}
+}
+
+// retain is for a handler that is left running, and release for its return.
+func (all *identities) retain(member *identity) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	member.members++
+	member.detached.Add(1)
+}
+
+func (all *identities) release(member *identity) {
+	member.detached.Add(-1)
+	all.leave(member)
 }

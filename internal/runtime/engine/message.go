@@ -58,6 +58,9 @@ type message struct {
 	// notOvertaken means that its key was found to have no newer completed message.
 	notOvertaken bool
 
+	// interruptedUntil is when an operator's request to interrupt it lapses, or nil.
+	interruptedUntil atomic.Pointer[time.Time]
+
 	// These are for reports on stalls, which any goroutine may make.
 	handlerStarted atomic.Int64 // Unix nanoseconds, or 0 while the handler is not running
 	waitsFor       atomic.Pointer[wait]

@@ -94,12 +94,12 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 	for _, kind := range []delivery.Kind{
 		delivery.Completed, delivery.Discarded, delivery.DeadLettered, delivery.Unsupported, delivery.Duplicate,
 		delivery.Superseded, delivery.Overtaken, delivery.Gone, delivery.Queued, delivery.Retry, delivery.HandedOff,
-		delivery.Snoozed, delivery.Braked,
+		delivery.Snoozed, delivery.Braked, delivery.Interrupted,
 	} {
 		count := &counter{}
 		m.outcomes[kind] = count
 		register(prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Name: "waybill_messages_total", Help: "Journalled outcomes. Queued, retry, braked, snoozed and handed_off are parked.",
+			Name: "waybill_messages_total", Help: "Journalled outcomes. Queued, retry, braked, snoozed, interrupted and handed_off are parked.",
 			ConstLabels: prometheus.Labels{"outcome": string(kind)},
 		}, func() float64 { return float64(count.Load()) }))
 	}

@@ -83,7 +83,10 @@ func (p *partition) lag() api.Partition {
 	defer p.mu.Unlock()
 	at := &p.progress
 	lag := max(0, at.end-max(at.start, p.tracker.Watermark()))
-	return api.Partition{Number: p.name.number, Lag: lag, BehindTransaction: min(lag, at.end-at.readable)}
+	return api.Partition{
+		Topic: p.name.topic, Number: p.name.number, Offset: new(p.tracker.Watermark()),
+		Lag: lag, BehindTransaction: min(lag, at.end-at.readable),
+	}
 }
 
 // reasons returns why the partition does not move. explained means that the engine has a

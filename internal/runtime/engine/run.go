@@ -7,10 +7,9 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
-// worker is one of the goroutines that call the handler. There are Config.Concurrency of them.
+// worker is the place of a goroutine that calls the handler. There are Config.Concurrency of them.
+// A goroutine whose handler is left behind after an interrupt loses its place to a new one.
 type worker struct {
-	// call is the call that it is making. It has no tries between calls.
-	call call
 	// running is the message that its handler is on, for reports.
 	running atomic.Pointer[message]
 }
@@ -29,30 +28,32 @@ type try struct {
 }
 
 func (e *Engine) work(w *worker) {
+	c := &call{} // it has no tries between calls
 	inHandler := false
 	defer func() {
 		// The handler called runtime.Goexit, and this goroutine is ending. A call without a
 		// result has panicked in our own code instead, and must not be settled.
-		if inHandler && w.call.tries[0].result.Kind != "" {
-			e.endCall(w)
+		if inHandler && c.tries[0].result.Kind != "" && e.endCall(w, c) {
 			go e.work(w)
 		}
 	}()
 	for next := e.scheduler.Next(); next != nil; next = e.scheduler.Next() {
 		m := e.dispatch(next.Value)
-		if m == nil || !e.addToCall(w, m) {
+		if m == nil || !e.addToCall(c, m) {
 			continue
 		}
 		inHandler = true
-		e.runCall(w)
+		e.runCall(w, c)
 		inHandler = false
-		e.endCall(w)
+		if !e.endCall(w, c) {
+			return
+		}
 	}
 }
 
 // addToCall waits until the handler may be called for the message. It reports false if
 // it has dealt with the message in another way.
-func (e *Engine) addToCall(w *worker, m *message) bool {
+func (e *Engine) addToCall(c *call, m *message) bool {
 	p := m.partition
 	if e.limiter != nil && e.limiter.Wait(p.open) != nil || p.Confirm(p.open) != nil {
 		e.abandon(m)
@@ -73,24 +74,30 @@ func (e *Engine) addToCall(w *worker, m *message) bool {
 	if p.session.isolating.Load() {
 		p.session.isolatedRuns.Add(1)
 	}
-	w.call.tries = append(w.call.tries, try{message: m, isolated: isolated})
+	c.tries = append(c.tries, try{message: m, isolated: isolated})
 	return true
 }
 
 // runCall calls the handler, and does nothing about the result. A handler takes one message.
-func (e *Engine) runCall(w *worker) {
-	t := &w.call.tries[0]
-	w.call.started = time.Now()
-	t.message.handlerStarted.Store(w.call.started.UnixNano())
+func (e *Engine) runCall(w *worker, c *call) {
+	t := &c.tries[0]
+	c.started = time.Now()
+	t.message.handlerStarted.Store(c.started.UnixNano())
 	w.running.Store(t.message)
 	t.message.Run(t.message.partition.running, &t.result)
 }
 
-// endCall gives each of the call's messages its verdict, and settles it.
-func (e *Engine) endCall(w *worker) {
+// endCall gives each of the call's messages its verdict, and settles it. It reports false if
+// the goroutine has lost its place.
+func (e *Engine) endCall(w *worker, c *call) bool {
+	if t := c.tries[0]; t.result.Kind == delivery.Detached {
+		t.message.Logger().Info("the handler that was left running has returned")
+		e.identities.release(t.message.identity)
+		return false
+	}
 	w.running.Store(nil)
-	e.metrics.handlerSeconds.Observe(time.Since(w.call.started).Seconds())
-	for _, t := range w.call.tries {
+	e.metrics.handlerSeconds.Observe(time.Since(c.started).Seconds())
+	for _, t := range c.tries {
 		m := t.message
 		m.handlerStarted.Store(0)
 		if t.isolated && m.partition.endIsolatedRun(m) != nil {
@@ -98,6 +105,7 @@ func (e *Engine) endCall(w *worker) {
 		}
 		e.settle(m, m.Decide(t.result))
 	}
-	clear(w.call.tries) // so that an idle worker keeps no record in memory
-	w.call.tries = w.call.tries[:0]
+	clear(c.tries) // so that an idle worker keeps no record in memory
+	c.tries = c.tries[:0]
+	return true
 }

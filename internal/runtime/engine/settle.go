@@ -28,6 +28,8 @@ func (e *Engine) settle(m *message, v delivery.Verdict) {
 		e.snooze(m, v)
 	case delivery.DeadLettered:
 		e.startDeadLetter(m, v)
+	case delivery.Interrupted:
+		e.submit(m, v, model.WaitRetrying)
 	case delivery.Queued:
 		e.submit(m, v, model.WaitQueued)
 	case delivery.HandedOff:

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 // topicPartition names a Kafka partition.
@@ -204,6 +205,18 @@ func (l *taskList) oldestMessage() *message {
 			return m
 		}
 		snoozing[t.scheduled.Lane] = true
+	}
+	return nil
+}
+
+// firstWithID returns the oldest message with that journal id, or nil.
+func (l *taskList) firstWithID(id model.ID) *message {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for t := l.oldest; t != nil; t = t.newer {
+		if m, ok := t.scheduled.Value.(*message); ok && m.ID == id {
+			return m
+		}
 	}
 	return nil
 }

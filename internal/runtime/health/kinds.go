@@ -118,13 +118,13 @@ var Kinds = []Kind{
 	{
 		Code: api.ReasonHandlerStuck, Health: api.HealthStuck,
 		Summary: "A handler ignores its timeout.",
-		Advice:  "It keeps its key until it returns, or until its replica is restarted.", Command: "status",
+		Advice:  "It keeps its key until it returns, or until its message is skipped.", Command: "status",
 		Delay: 10 * time.Minute, Rule: Rule{Alert: "WaybillRecordStuck", Critical: true, For: 5 * time.Minute},
 	},
 	{
 		Code: api.ReasonRecordStuck, Health: api.HealthStuck,
 		Summary: "A record does not finish, and its partition's offset cannot move.",
-		Advice:  "The log names its key, offset and error.", Command: "status",
+		Advice:  "The log names its key, offset and error. Fix the cause, or skip the message.", Command: "status",
 		Delay: 15 * time.Minute,
 		Rule: Rule{
 			Alert: "WaybillRecordStuck", Critical: true, For: 5 * time.Minute,

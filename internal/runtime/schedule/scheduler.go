@@ -93,6 +93,31 @@ func (s *Scheduler[K, V]) take() *Task[K, V] {
 	return nil
 }
 
+// Claim hands out a task that is first in its lane, whatever it waits for, and without
+// a worker. It reports false if the task is not first, or if its lane is busy.
+func (s *Scheduler[K, V]) Claim(t *Task[K, V]) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := t.lane
+	if l == nil || l.busy || l.head != t {
+		return false
+	}
+	s.endWait(l)
+	l.pop()
+	l.busy = true
+	return true
+}
+
+// endWait takes a lane out of wherever it waits, before its head goes.
+func (s *Scheduler[K, V]) endWait(l *lane[K, V]) {
+	s.displace(l)
+	l.asleep = false
+	if l.alarm != nil {
+		l.alarm.Stop()
+		l.alarm = nil
+	}
+}
+
 // Yield gives back the task's worker and gates. Its lane stays busy.
 func (s *Scheduler[K, V]) Yield(t *Task[K, V]) {
 	s.mu.Lock()
@@ -166,12 +191,7 @@ func (s *Scheduler[K, V]) Remove(match func(V) bool) []*Task[K, V] {
 	for key, l := range s.lanes {
 		headGoes := l.head != nil && match(l.head.Value)
 		if headGoes {
-			s.displace(l)
-			l.asleep = false
-			if l.alarm != nil {
-				l.alarm.Stop()
-				l.alarm = nil
-			}
+			s.endWait(l)
 		}
 		rest := lane[K, V]{head: l.head}
 		l.head, l.tail = nil, nil

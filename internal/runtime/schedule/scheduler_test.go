@@ -198,3 +198,19 @@ func TestTenantsShareTheWorkers(t *testing.T) {
 	m.Remove(func(int) bool { return true })
 	require.Empty(t, m.ready.byName)
 }
+
+func TestClaimTakesOnlyTheFirstOfAnIdleLane(t *testing.T) {
+	m := model{Scheduler: New[int, int]()}
+	first, second := &task{Lane: 1, Rank: 1}, &task{Lane: 1, Rank: 2}
+	m.Push(first, second)
+	require.Same(t, first, m.poll())
+	require.False(t, m.Claim(first), "it is running")
+	require.False(t, m.Claim(second), "its lane is busy")
+
+	m.Retry(first, time.Hour)
+	require.False(t, m.Claim(second), "it is not first")
+	require.True(t, m.Claim(first))
+	require.Nil(t, m.poll())
+	m.Done(first)
+	require.Same(t, second, m.poll(), "the delay went with the task")
+}
