@@ -12,10 +12,12 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/alert"
 )
 
-// The parts of a [Config]. docs/connections.md describes the first two.
+// The parts of a [Config]. docs/connections.md describes those for Kafka and Postgres.
 type (
 	// KafkaConfig says how to reach the brokers.
 	KafkaConfig = kafkaconn.Settings
+	// KafkaOAuthConfig is the OAuth field of a KafkaConfig.
+	KafkaOAuthConfig = kafkaconn.OAuthSettings
 	// PostgresConfig says how to reach the message store.
 	PostgresConfig = pgconf.Settings
 	// AlertConfig says where alerts go.

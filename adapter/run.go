@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/admin"
@@ -19,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/config/tracing"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
@@ -31,7 +31,7 @@ import (
 // instance is what exists while Run runs.
 type instance struct {
 	db         *journal.DB
-	connection []kgo.Opt
+	connection kafkaconn.Connection
 	broker     *broker.Client
 	traffic    *traffic
 	replay     *replay.Service
@@ -102,11 +102,10 @@ func (a *Adapter) connect() (running *instance, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
 	}
-	running.connection, err = c.Kafka.Options()
+	running.connection, err = c.Kafka.Connection("waybill-"+c.Name, a.logger)
 	if err != nil {
 		return nil, err
 	}
-	running.connection = append(running.connection, kgo.ClientID("waybill-"+c.Name))
 	pool, err := pgconf.WithLog(c.Postgres, a.logger).PoolConfig()
 	if err != nil {
 		return nil, err

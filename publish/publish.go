@@ -12,7 +12,6 @@ import (
 	"os"
 
 	"github.com/google/uuid"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
@@ -25,6 +24,8 @@ import (
 type (
 	// KafkaConfig says how to reach the brokers; see docs/connections.md.
 	KafkaConfig = kafkaconn.Settings
+	// KafkaOAuthConfig is the OAuth field of a KafkaConfig.
+	KafkaOAuthConfig = kafkaconn.OAuthSettings
 	// Secret is a string that never prints.
 	Secret = setting.Secret
 )
@@ -60,14 +61,14 @@ type Publisher struct {
 // New checks the settings and makes a Publisher. It connects when it is first used.
 func New(config Config) (*Publisher, error) {
 	var problems setting.Problems
-	connection, err := config.Kafka.Options()
+	connection, err := config.Kafka.Connection("waybill-publish", nil)
 	problems.Merge(err)
 	composer, err := outbound.NewComposer(config.Source, config.EncryptionKeys, config.EncryptionKeysFile, config.Catalog)
 	problems.Merge(err)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	client, err := broker.New(append(connection, kgo.ClientID("waybill-publish")), nil)
+	client, err := broker.New(connection, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
+	_ "github.com/waybill-go/waybill/mskiam" // every command that reaches Kafka accepts AWS_MSK_IAM
 )
 
 // Main runs the command line, and returns the exit status. The first SIGINT or

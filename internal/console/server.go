@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -71,11 +70,11 @@ func (s *Server) connect(settings Settings) error {
 	if err != nil {
 		return err
 	}
-	connection, err := settings.Kafka.Options()
+	connection, err := settings.Kafka.Connection("waybill-console", s.site.log)
 	if err != nil {
 		return err
 	}
-	s.broker, err = broker.New(append(connection, kgo.ClientID("waybill-console")), nil)
+	s.broker, err = broker.New(connection, nil)
 	if err != nil {
 		return err
 	}

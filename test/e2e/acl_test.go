@@ -31,19 +31,11 @@ import (
 )
 
 // The rights that these tests grant are those of "Rights" in docs/connections.md.
-const integrationLogin, consoleLogin, aclPassword = "orders", "console", "hush"
+const integrationLogin, consoleLogin = "orders", "console"
 
 func TestResendsUnderAnAuthorizerOnApacheKafka(t *testing.T) {
 	t.Parallel()
-	broker, err := apachekafka.Start(t.Context(), apachekafka.Config{
-		Users: []apachekafka.User{{Name: integrationLogin, Password: aclPassword}, {Name: consoleLogin, Password: aclPassword}},
-		Properties: map[string]string{
-			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-			"super.users":           "User:ANONYMOUS", // the plaintext listeners, which the test and the broker use
-		},
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, broker.Close()) })
+	broker := startAuthorizer(t)
 
 	t.Run("the Read right is removed and given back", func(t *testing.T) {
 		w := newACLWorld(t, broker)
@@ -52,7 +44,7 @@ func TestResendsUnderAnAuthorizerOnApacheKafka(t *testing.T) {
 		w.feed(record("k", "before"))
 		w.waitCaughtUp()
 		read := kadm.NewACLs().Topics(w.input).ResourcePatternType(kadm.ACLPatternLiteral).
-			Allow("User:" + integrationLogin).AllowHosts("*").Operations(kadm.OpRead)
+			Allow("User:CN=" + integrationLogin).AllowHosts("*").Operations(kadm.OpRead)
 		_, err := w.kafka.Admin.DeleteACLs(t.Context(), read)
 		require.NoError(t, err)
 		require.Contains(t, r.waitNotReady("kafka_denied"), "TOPIC_AUTHORIZATION_FAILED")
@@ -168,6 +160,7 @@ func (w *aclWorld) resendHeld(o *observed) {
 // aclWorld is an integration that has only the rights that it is granted, and its HTTP target.
 type aclWorld struct {
 	*world
+	broker    *apachekafka.Broker
 	targetURL string
 	// fed counts the records that the test wrote to the input topic.
 	fed int64
@@ -178,11 +171,13 @@ type aclWorld struct {
 }
 
 func newACLWorld(t *testing.T, broker *apachekafka.Broker) *aclWorld {
-	w := &aclWorld{world: newWorld(t, layout{foreign: true, kafka: testenv.KafkaAt(t, broker.Addr())})}
-	w.config.Kafka = adapter.KafkaConfig{
-		BootstrapServers: []string{broker.SecureAddr()}, SecurityProtocol: "SASL_SSL",
-		SASLUsername: integrationLogin, SASLPassword: aclPassword, CALocation: broker.CAFile(),
-	}
+	t.Parallel()
+	return buildACLWorld(t, broker)
+}
+
+func buildACLWorld(t *testing.T, broker *apachekafka.Broker) *aclWorld {
+	w := &aclWorld{world: buildWorld(t, layout{foreign: true, kafka: testenv.KafkaAt(t, broker.Addr())}), broker: broker}
+	w.config.Kafka = broker.CertificateLogin(t, integrationLogin)
 	w.allow(integrationLogin, kadm.NewACLs().Groups(w.name), kadm.OpRead)
 	w.allow(integrationLogin, kadm.NewACLs().Topics(w.dlq), kadm.OpWrite)
 	w.allow(consoleLogin, kadm.NewACLs().Groups(w.name), kadm.OpDescribe)
@@ -201,20 +196,9 @@ func (w *aclWorld) consume(topic string, rights []kadm.ACLOperation, configs ...
 	}
 }
 
-// allow returns when the broker applies the rights, which is after the controller has answered.
 func (w *aclWorld) allow(login string, resource *kadm.ACLBuilder, rights ...kadm.ACLOperation) {
 	w.t.Helper()
-	acls := resource.ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:" + login).AllowHosts("*").Operations(rights...)
-	created, err := w.kafka.Admin.CreateACLs(w.t.Context(), acls)
-	require.NoError(w.t, err)
-	for _, acl := range created {
-		require.NoError(w.t, acl.Err)
-	}
-	w.eventually("the rights of "+login, func() bool {
-		found, err := w.kafka.Admin.DescribeACLs(w.t.Context(), acls)
-		require.NoError(w.t, err)
-		return len(found) == len(rights) && !slices.ContainsFunc(found, func(r kadm.DescribeACLsResult) bool { return len(r.Described) == 0 })
-	})
+	w.broker.Allow(w.t, "CN="+login, resource, rights...)
 }
 
 // requireWriteRefused shows that the authorizer is in force.
@@ -230,10 +214,9 @@ func (w *aclWorld) requireWriteRefused() {
 // openConsole runs a console, which consumes nothing, and waits until it knows of a replica.
 func (w *aclWorld) openConsole() *observed {
 	settings := console.Settings{
-		Kafka: w.config.Kafka, Postgres: w.config.Postgres, Admin: w.config.Admin,
+		Kafka: w.broker.CertificateLogin(w.t, consoleLogin), Postgres: w.config.Postgres, Admin: w.config.Admin,
 		HTTPAddr: "127.0.0.1:0", SessionKey: "a session key of enough characters",
 	}
-	settings.Kafka.SASLUsername = consoleLogin
 	require.NoError(w.t, settings.Validate())
 	o := &observed{w: w.world}
 	server, err := console.New(settings, slog.New(slog.NewJSONHandler(o.openLog(), nil)))

@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,27 +14,29 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/kafka/topics"
 )
 
 const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
 
 func (r *report) kafka(ctx context.Context, env Environment) (route resendRoute) {
-	options, err := env.Kafka.Options()
+	connection, err := env.Kafka.Connection("waybill-doctor", nil)
 	if err != nil || hasInvalidSetting[kafkaconn.Settings](env) {
 		return route // the settings' check has said why
 	}
 	// The first failure says more than the timeout that retries would end in.
-	options = append(options, kgo.ClientID("waybill-doctor"), kgo.RequestRetries(0))
+	options := append(connection.Options, kgo.RequestRetries(0))
 	client, err := kgo.NewClient(options...)
 	if err != nil {
 		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
 		return route
 	}
 	defer client.Close()
+	r.certificate(kafkaconn.ClientCertificate(env.Kafka))
 	admin := kadm.NewClient(client)
 	metadata, err := admin.BrokerMetadata(ctx)
 	if err != nil {
-		r.fail("broker", err, brokerFix(err, env))
+		r.fail("broker", err, brokerFix(err, env.Kafka))
 		return route
 	}
 	if !r.brokers(ctx, client, metadata.Brokers) || env.Group == "" {
@@ -43,28 +44,9 @@ func (r *report) kafka(ctx context.Context, env Environment) (route resendRoute)
 	}
 	route = findResendRoute(ctx, options, env)
 	r.topics(ctx, admin, env, route.topic, len(metadata.Brokers))
+	r.compression(ctx, admin, env.DLQ, connection.Compression)
 	r.group(ctx, admin, env.Group)
 	return route
-}
-
-func brokerFix(err error, env Environment) string {
-	const protocol = kafkaVariable + "SECURITY_PROTOCOL"
-	const login = "Check " + kafkaVariable + "SASL_USERNAME, SASL_PASSWORD and SASL_MECHANISM."
-	if fix := connectionFix(err, "KAFKA_BOOTSTRAP_SERVERS", kafkaVariable+"SSL_CA_LOCATION"); fix != "" {
-		return fix
-	}
-	switch {
-	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return "Set " + kafkaVariable + "SASL_MECHANISM to one that the broker offers."
-	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return login + passwordHint(env.Kafka.SASLPassword.Reveal())
-	case errors.Is(err, kerr.IllegalSaslState), is[tls.RecordHeaderError](err):
-		return "This port does not speak " + protocol + "'s protocol: change one of them."
-	case env.Kafka.SASLPassword != "" || env.Kafka.SASLJAASConfig != "":
-		// Some brokers refuse a login by hanging up.
-		return "Check that " + protocol + " is this port's. " + login + passwordHint(env.Kafka.SASLPassword.Reveal())
-	}
-	return "Check that this is a Kafka port, and that " + protocol + " is its protocol: it may need TLS or a login."
 }
 
 // brokers reports whether every broker answers at the address that it advertises.
@@ -88,6 +70,17 @@ func (r *report) brokers(ctx context.Context, client *kgo.Client, brokers kadm.B
 		}
 	}
 	return false
+}
+
+// compression warns of a broker that is not Apache Kafka. Only a write would show which codecs it takes.
+func (r *report) compression(ctx context.Context, admin *kadm.Client, topic string, chosen kafkaconn.Compression) {
+	if chosen != "" {
+		return
+	}
+	if _, err := topics.Configs(ctx, admin, topic); errors.Is(err, topics.ErrNoConfigs) {
+		r.add("compression", Warning, "a broker without DescribeConfigs may refuse snappy too, and then takes no dead letter",
+			"Set "+kafkaconn.VarCompression+" to a codec that it takes, or to none.")
+	}
 }
 
 func (r *report) group(ctx context.Context, admin *kadm.Client, group string) {

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 )
 
@@ -19,11 +20,11 @@ type resendRoute struct {
 	reason, remedy string
 }
 
-func findResendRoute(ctx context.Context, connection []kgo.Opt, env Environment) resendRoute {
+func findResendRoute(ctx context.Context, options []kgo.Opt, env Environment) resendRoute {
 	if env.Resend != "" && env.Resend != env.Input {
 		return resendRoute{topic: env.Resend}
 	}
-	client, err := broker.New(connection, nil)
+	client, err := broker.New(kafkaconn.Connection{Options: options}, nil)
 	if err != nil {
 		return resendRoute{}
 	}
@@ -37,7 +38,7 @@ func findResendRoute(ctx context.Context, connection []kgo.Opt, env Environment)
 	case !topicname.Own(env.Name, env.Input, env.Resend):
 		return resendRoute{reason: env.Input + " is not the integration's own", remedy: "name it in " + resendPattern + " if nothing else reads it"}
 	case cleanup.Unknown:
-		return resendRoute{reason: "the login may not see whether " + env.Input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
+		return resendRoute{reason: "the login cannot see whether " + env.Input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
 	}
 	return resendRoute{topic: env.Input}
 }

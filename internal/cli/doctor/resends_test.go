@@ -70,7 +70,7 @@ func TestWriteIsAskedForOnlyWhereResendsArePublished(t *testing.T) {
 
 	as("describer", own).has(t, "input topic", doctor.Problem, "Write on the topic "+own)
 	for _, c := range []struct{ login, input, reason string }{
-		{"reader", own, "may not see whether " + own + " is compacted"},
+		{"reader", own, "cannot see whether " + own + " is compacted"},
 		{"reader", foreign, "not the integration's own"},
 		{"describer", foreign, "not the integration's own"},
 	} {

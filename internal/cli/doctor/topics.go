@@ -49,7 +49,9 @@ func (r *report) topic(ctx context.Context, admin *kadm.Client, u topicUse, brok
 	before := len(*r)
 	r.rights(u, layout)
 	configs, err := topics.Configs(ctx, admin, u.topic)
-	if err != nil {
+	if errors.Is(err, topics.ErrNoConfigs) {
+		r.add(u.check, Warning, err.Error(), "Check its size limit and retention yourself. An input topic is treated as compacted.")
+	} else if err != nil {
 		r.add(u.check, Warning, err.Error(), "Allow the login DescribeConfigs on "+u.topic+
 			". Without it no size limit is checked, and an input topic is treated as compacted.")
 	}

@@ -29,7 +29,7 @@ func ReadText(path string) (string, error) {
 		return "", unreadable(err)
 	}
 	if len(text) > maxTextBytes {
-		return "", fmt.Errorf("names a file of more than %d MiB", maxTextBytes>>20)
+		return "", fmt.Errorf("cannot be read: it has more than %d MiB", maxTextBytes>>20)
 	}
 	return string(text), nil
 }

@@ -62,7 +62,7 @@ func TestBadSecretsAreNamedAndNotQuoted(t *testing.T) {
 		"KEY_FILE names an empty file":                       {File: newFile(t, "\uFEFF \r\n")},
 		"KEY_FILE names a file that is not text":             {File: newFile(t, "h\x00u\x00")},
 		"KEY_FILE names a file with quotes":                  {File: newFile(t, "'hush'\r\n")},
-		"KEY_FILE names a file of more than 4 MiB":           {File: newFile(t, strings.Repeat("hush", 1<<20+1))},
+		"KEY_FILE cannot be read: it has more than 4 MiB":    {File: newFile(t, strings.Repeat("hush", 1<<20+1))},
 		"KEY_FILE must be one word":                          {File: newFile(t, "hush hush")},
 		"KEY must be one word":                               {Value: "hush hush"},
 	} {

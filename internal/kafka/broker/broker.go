@@ -16,10 +16,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 )
 
-// ByKey in a record's Partition chooses the partition from the murmur2 hash of the key, as the Java
-// client does (KAF-5).
+// ByKey in a record's Partition chooses the partition from the hash of the key. By default that is
+// murmur2, as in the Java client (KAF-5).
 const ByKey = -1
 
 const (
@@ -50,28 +51,30 @@ type Client struct {
 	// idleBulk is the pool of PublishAll's clients, one for each shard.
 	idleBulk chan *bulkClient
 	// rereads has an element for each Reread that is under way.
-	rereads   chan struct{}
-	open      func(...kgo.Opt) (*kgo.Client, error)
-	published func(topic string)
+	rereads     chan struct{}
+	open        func(...kgo.Opt) (*kgo.Client, error)
+	published   func(topic string)
+	partitioner kafkaconn.Partitioner
 }
 
-// New makes a client from connection options. It does not connect. published,
+// New makes a client. It does not connect. published,
 // if not nil, is told of each acknowledged record.
-func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
+func New(connection kafkaconn.Connection, published func(topic string)) (*Client, error) {
 	open := func(opts ...kgo.Opt) (*kgo.Client, error) {
-		return kgo.NewClient(slices.Concat(connection, opts, []kgo.Opt{
+		return kgo.NewClient(slices.Concat(connection.Options, []kgo.Opt{
+			kgo.ProducerBatchCompression(connection.Compression.Codec(kgo.SnappyCompression())),
 			kgo.RequiredAcks(kgo.AllISRAcks()),
-			kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitioner)),
+			kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitioner(connection.Partitioner))),
 			kgo.ProducerLinger(0),
 			kgo.AllowIdempotentProduceCancellation(),
 			kgo.MetadataMinAge(250 * time.Millisecond),
-		})...)
+		}, opts)...)
 	}
 	batched, err := open(kgo.ProducerBatchMaxBytes(batchBytes), kgo.MetadataMaxAge(MetadataMaxAge))
 	if err != nil {
 		return nil, err
 	}
-	single, err := open(kgo.ProducerBatchMaxBytes(largestRecord), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	single, err := open(kgo.ProducerBatchMaxBytes(largestRecord), kgo.ProducerBatchCompression(connection.Compression.Codec(kgo.ZstdCompression())))
 	if err != nil {
 		batched.Close()
 		return nil, err
@@ -81,7 +84,7 @@ func New(connection []kgo.Opt, published func(topic string)) (*Client, error) {
 	}
 	c := &Client{
 		batched: batched, single: single, singleLock: make(chan struct{}, 1), idleBulk: make(chan *bulkClient, shards),
-		rereads: make(chan struct{}, maxRereads), open: open, published: published,
+		rereads: make(chan struct{}, maxRereads), open: open, published: published, partitioner: connection.Partitioner,
 	}
 	for range shards {
 		c.idleBulk <- &bulkClient{}
@@ -104,16 +107,18 @@ func (c *Client) Close() {
 }
 
 // partitioner honours a record's own partition, as long as the topic has it.
-func partitioner(topic string) func(*kgo.Record, int) int {
-	murmur2 := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
-	return func(r *kgo.Record, partitions int) int {
-		switch {
-		case r.Partition >= 0 && int(r.Partition) < partitions:
-			return int(r.Partition)
-		case r.Key == nil:
-			return rand.N(partitions)
+func partitioner(hash kafkaconn.Partitioner) func(topic string) func(*kgo.Record, int) int {
+	return func(topic string) func(*kgo.Record, int) int {
+		byKey := kgo.StickyKeyPartitioner(hash.Hasher()).ForTopic(topic)
+		return func(r *kgo.Record, partitions int) int {
+			switch {
+			case r.Partition >= 0 && int(r.Partition) < partitions:
+				return int(r.Partition)
+			case r.Key == nil:
+				return rand.N(partitions)
+			}
+			return byKey.Partition(r, partitions)
 		}
-		return murmur2.Partition(r, partitions)
 	}
 }
 
@@ -173,14 +178,19 @@ func produce(ctx context.Context, client *kgo.Client, record kgo.Record) error {
 	case <-ctx.Done():
 		return unacknowledged(ctx)
 	case err := <-done:
-		return mapTooLarge(err)
+		return explain(err)
 	}
 }
 
-// mapTooLarge turns both of Kafka's size errors into [ErrTooLarge], and returns any other as it is.
-func mapTooLarge(err error) error {
-	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+// explain turns both of Kafka's size errors into [ErrTooLarge], and adds the remedy to a refused codec.
+func explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
 		return ErrTooLarge
+	case errors.Is(err, kerr.UnsupportedCompressionType), errors.Is(err, kerr.UnsupportedForMessageFormat):
+		return fmt.Errorf("%w If the broker takes no compressed records, set %s=none", err, kafkaconn.VarCompression)
 	}
 	return err
 }

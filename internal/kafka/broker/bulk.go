@@ -124,7 +124,7 @@ func (c *Client) flush(ctx context.Context, b *bulkClient, records []kgo.Record,
 		case gaveUp != nil && errors.Is(err, kgo.ErrClientClosed):
 			results[i] = gaveUp
 		default:
-			results[i] = mapTooLarge(err)
+			results[i] = explain(err)
 		}
 	}
 	b.known[records[len(records)-1].Topic] = len(failures) == 0

@@ -56,7 +56,7 @@ func (c *Client) publishAsync(ctx context.Context, r kgo.Record) chan error {
 	answer := make(chan error, 1)
 	partition := r.Partition
 	c.batched.TryProduce(ctx, &r, func(r *kgo.Record, err error) {
-		err = mapTooLarge(err)
+		err = explain(err)
 		if errors.Is(err, ErrTooLarge) || errors.Is(err, kgo.ErrMaxBuffered) {
 			// This callback must not block: the client runs them one at a time.
 			go func() { answer <- c.publish(ctx, freshCopy(r, partition)) }()

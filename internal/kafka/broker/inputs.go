@@ -41,7 +41,7 @@ func (c *Client) Inputs(ctx context.Context, set inputs.Set) (Inputs, error) {
 		if err := problemOf(name, metadata); err != nil {
 			described.Failed[name] = err
 		} else {
-			described.Found[name] = topicOf(metadata, *cmp.Or(response.ClusterID, new("")))
+			described.Found[name] = c.topicOf(metadata, *cmp.Or(response.ClusterID, new("")))
 		}
 		for _, p := range metadata.Partitions {
 			leaders[p.Leader] = true

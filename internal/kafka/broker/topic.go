@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/internal/kafka/topics"
 )
 
 // Admin gives the administrative calls on the client's connections.
@@ -27,16 +29,18 @@ type Topic struct {
 	ID         uuid.UUID
 	Partitions int
 	ClusterID  string
+
+	partitioner kafkaconn.Partitioner
 }
 
 // Topic describes a topic, or returns an error if there is no such topic.
 func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	metadata, clusterID, err := c.metadata(ctx, name)
-	return topicOf(metadata, clusterID), err
+	return c.topicOf(metadata, clusterID), err
 }
 
-func topicOf(metadata kmsg.MetadataResponseTopic, clusterID string) Topic {
-	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID}
+func (c *Client) topicOf(metadata kmsg.MetadataResponseTopic, clusterID string) Topic {
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, c.partitioner}
 }
 
 // Recreated reports whether two ids of one topic name are those of different
@@ -47,7 +51,7 @@ func Recreated(before, now uuid.UUID) bool {
 
 // PartitionFor returns the partition that [Client.Publish] would choose for the record.
 func (t Topic) PartitionFor(r contract.Record) int32 {
-	return int32(partitioner(r.Topic)(&kgo.Record{Partition: r.Partition, Key: r.Key}, t.Partitions))
+	return int32(partitioner(t.partitioner)(r.Topic)(&kgo.Record{Partition: r.Partition, Key: r.Key}, t.Partitions))
 }
 
 func (c *Client) metadata(ctx context.Context, topic string) (_ kmsg.MetadataResponseTopic, clusterID string, _ error) {
@@ -77,8 +81,8 @@ func problemOf(topic string, metadata kmsg.MetadataResponseTopic) error {
 
 // Cleanup is how a topic removes records.
 type Cleanup struct {
-	// Unknown means that the login lacks the DescribeConfigs right. Compacted is then true as well,
-	// which is the cautious assumption.
+	// Unknown means that the login lacks the DescribeConfigs right, or the broker that request.
+	// Compacted is then true as well, which is the cautious assumption.
 	Compacted, Unknown bool
 	// Retention is zero when records are not removed by age.
 	Retention time.Duration
@@ -86,33 +90,19 @@ type Cleanup struct {
 
 // Cleanup reads a topic's settings.
 func (c *Client) Cleanup(ctx context.Context, topic string) (Cleanup, error) {
-	described, err := c.Admin().DescribeTopicConfigs(ctx, topic)
-	var resource kadm.ResourceConfig
-	if err == nil {
-		resource, err = described.On(topic, func(r *kadm.ResourceConfig) error { return r.Err })
-	}
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+	configs, err := topics.Configs(ctx, c.Admin(), topic)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, topics.ErrNoConfigs) {
 		return Cleanup{Compacted: true, Unknown: true}, nil
 	}
-	var cleanup Cleanup
-	deletes := true
-	for _, config := range resource.Configs {
-		switch value := config.MaybeValue(); config.Key {
-		case "cleanup.policy":
-			cleanup.Compacted = strings.Contains(value, "compact")
-			deletes = strings.Contains(value, "delete")
-		case "retention.ms":
-			const century = 100 * 365 * 24 * time.Hour
-			if millis, _ := strconv.ParseInt(value, 10, 64); millis > 0 && millis < century.Milliseconds() {
-				cleanup.Retention = time.Duration(millis) * time.Millisecond
-			}
-		}
-	}
-	if !deletes {
-		cleanup.Retention = 0
-	}
 	if err != nil {
-		return cleanup, fmt.Errorf("read the settings of topic %s: %w", topic, err)
+		return Cleanup{}, err
+	}
+	policy := cmp.Or(configs["cleanup.policy"], "delete")
+	cleanup := Cleanup{Compacted: strings.Contains(policy, "compact")}
+	const century = 100 * 365 * 24 * time.Hour
+	millis, _ := strconv.ParseInt(configs["retention.ms"], 10, 64)
+	if strings.Contains(policy, "delete") && millis > 0 && millis < century.Milliseconds() {
+		cleanup.Retention = time.Duration(millis) * time.Millisecond
 	}
 	return cleanup, nil
 }

@@ -65,6 +65,11 @@ func ping(t *testing.T, s Settings) error {
 	t.Helper()
 	opts, err := s.Options()
 	require.NoError(t, err)
+	return pingWith(t, opts)
+}
+
+func pingWith(t *testing.T, opts []kgo.Opt) error {
+	t.Helper()
 	client, err := kgo.NewClient(opts...)
 	require.NoError(t, err)
 	defer client.Close()

@@ -22,7 +22,7 @@ func parseJAAS(text string) (login, error) {
 		return login{}, errors.New(`must have the form: <login module> required username="..." password="...";`)
 	}
 	if !strings.HasSuffix(entry[1], ".ScramLoginModule") && !strings.HasSuffix(entry[1], ".PlainLoginModule") {
-		return login{}, errors.New("must name Kafka's ScramLoginModule or PlainLoginModule")
+		return login{}, errors.New("must name Kafka's ScramLoginModule or PlainLoginModule: other logins have variables of their own")
 	}
 	var parsed login
 	for _, option := range jaasOptions.FindAllStringSubmatch(entry[2], -1) {

@@ -12,7 +12,7 @@ var otherPrefixes = []string{
 
 // protectionNames are the settings, less their prefix, that only a protected connection has.
 var protectionNames = []string{
-	"SASL_USERNAME", "SASL_PASSWORD", "SASL_JAAS_CONFIG",
+	"SASL_USERNAME", "SASL_PASSWORD", "SASL_JAAS_CONFIG", "SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL",
 	"SSL_CA_LOCATION", "SSL_TRUSTSTORE_LOCATION", "SSL_TRUST_STORE_LOCATION", "SSL_KEYSTORE_LOCATION", "SSL_CERTIFICATE_LOCATION",
 }
 

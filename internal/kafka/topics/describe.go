@@ -2,12 +2,14 @@ package topics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Layout is how a topic is spread over the brokers.
@@ -47,6 +49,10 @@ func Describe(ctx context.Context, admin *kadm.Client, name string) (Layout, err
 	return layout, nil
 }
 
+// ErrNoConfigs means that the broker tells nobody a topic's settings, as some that only speak Kafka's
+// protocol do not.
+var ErrNoConfigs = errors.New("the broker does not support DescribeConfigs")
+
 // Configs returns the settings in force on a topic, inherited ones included. It takes the
 // DescribeConfigs right.
 func Configs(ctx context.Context, admin *kadm.Client, name string) (map[string]string, error) {
@@ -54,6 +60,9 @@ func Configs(ctx context.Context, admin *kadm.Client, name string) (map[string]s
 	described, err := admin.DescribeTopicConfigs(ctx, name)
 	if err == nil {
 		resource, err = described.On(name, func(r *kadm.ResourceConfig) error { return r.Err })
+	}
+	if err != nil && unsupported(ctx, admin, kmsg.DescribeConfigs, err) {
+		err = ErrNoConfigs
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the settings of topic %s: %w", name, err)
@@ -63,6 +72,24 @@ func Configs(ctx context.Context, admin *kadm.Client, name string) (map[string]s
 		configs[config.Key] = config.MaybeValue()
 	}
 	return configs, nil
+}
+
+// unsupported reports whether a request failed because the brokers do not offer it. They say so in their
+// answer, or by leaving it out of their list of requests.
+func unsupported(ctx context.Context, admin *kadm.Client, request kmsg.Key, failure error) bool {
+	if answer, answered := errors.AsType[*kerr.Error](failure); answered {
+		return slices.Contains([]*kerr.Error{kerr.UnsupportedVersion, kerr.InvalidRequest, kerr.PolicyViolation}, answer)
+	}
+	brokers, _ := admin.ApiVersions(ctx) // a broker that is down tells nothing
+	for _, versions := range brokers {
+		if versions.Err != nil {
+			continue
+		}
+		if _, offered := versions.KeyMaxVersion(request.Int16()); !offered {
+			return true
+		}
+	}
+	return false
 }
 
 // sameValue compares as Kafka reads: "delete, compact" is "compact,delete".

@@ -71,11 +71,13 @@ func Compare(ctx context.Context, admin *kadm.Client, spec Spec) (Result, error)
 		return result, nil
 	}
 	configs, err := Configs(ctx, admin, spec.Name)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNoConfigs) {
 		return Result{}, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.Configs)) {
-		if want := spec.Configs[key]; !sameValue(want, configs[key]) {
+		if want := spec.Configs[key]; err != nil {
+			result.Drift = append(result.Drift, Drift{key, want, "hidden by the broker"})
+		} else if !sameValue(want, configs[key]) {
 			result.Drift = append(result.Drift, Drift{key, want, configs[key]})
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
 	"github.com/waybill-go/waybill/internal/backoff"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/inputs"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/runtime/brake"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -42,8 +42,8 @@ type Config struct {
 	DB      *journal.DB
 	Journal writer.Config
 	Broker  *broker.Client
-	// Connection holds the options for reaching Kafka.
-	Connection      []kgo.Opt
+	// Connection is how to reach Kafka.
+	Connection      kafkaconn.Connection
 	Inputs          inputs.Set
 	Start           Start
 	DLQTopic, Group string

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/journal/model"
 )
@@ -47,6 +48,9 @@ func (e *Engine) outages() (reasons []api.Reason) {
 	if kafkaErr == nil {
 		kafkaErr = e.membershipFailure()
 	}
+	if refusal := e.config.Connection.LoginFailure(); kafkaErr != nil && refusal != nil {
+		kafkaErr = refusal // the cause, where a call may know only of its timeout
+	}
 	switch {
 	case errors.Is(kafkaErr, errNotJoined):
 		reasons = append(reasons, health.New(api.ReasonJoining, "The replica is joining its consumer group."))
@@ -70,7 +74,7 @@ func kafkaCode(err error) api.ReasonCode {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	switch {
-	case is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed):
+	case kafkaconn.LoginFailed(err), is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return api.ReasonKafkaDenied
 	case is(kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
 		return api.ReasonTopicMissing

@@ -122,7 +122,7 @@ func (e *Engine) runSession(ctx context.Context) error {
 func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 	c := &s.engine.config
 	fallback := newSharedRange()
-	return slices.Concat(c.Connection, []kgo.Opt{
+	return slices.Concat(c.Connection.Options, []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.ConsumerGroup(c.Group),
 		kgo.ConsumeTopics(s.inputs.Load().names()...),

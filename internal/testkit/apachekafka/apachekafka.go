@@ -46,6 +46,15 @@ type Config struct {
 	// Users, if there are any, add a SASL_SSL listener on which each can log in
 	// with PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
 	Users []User
+	// JWKSURL, if set, lets the SASL_SSL listener take OAUTHBEARER tokens signed by
+	// the keys there, for the audience "waybill". The principal is their subject.
+	JWKSURL string
+	// ClientCertificates adds an SSL listener that requires a certificate from the
+	// authority of [Broker.Certs]. The principal is its subject, as in User:CN=orders.
+	ClientCertificates bool
+	// Authorizer makes the TLS listeners allow only what ACLs do. The plaintext
+	// listener may do everything.
+	Authorizer bool
 	// JVMOptions replace the defaults, a 512 MB heap and the quick compiler
 	// only. A benchmark should set its own.
 	JVMOptions []string
@@ -63,7 +72,7 @@ type Broker struct {
 	certs     *certs.Bundle
 	process   *localstack.Process
 
-	controllerPort, internalPort, securePort int
+	controllerPort, internalPort, securePort, certificatePort int
 }
 
 // Start returns when the broker can coordinate consumer groups. ctx bounds the
@@ -89,11 +98,14 @@ func (b *Broker) Addr() string { return localstack.Addr(b.cfg.Port) }
 // SecureAddr returns the SASL_SSL bootstrap address of a broker with Users.
 func (b *Broker) SecureAddr() string { return localstack.Addr(b.securePort) }
 
-// Certs returns the certificates of the SASL_SSL listener.
+// CertificateAddr returns the SSL bootstrap address of a broker with ClientCertificates.
+func (b *Broker) CertificateAddr() string { return localstack.Addr(b.certificatePort) }
+
+// Certs returns the certificates of the TLS listeners.
 func (b *Broker) Certs() *certs.Bundle { return b.certs }
 
 // CAFile returns the path of a PEM file with the authority that signed the
-// certificate of a broker with Users.
+// certificate of the TLS listeners.
 func (b *Broker) CAFile() string { return b.dir.Path("ca.pem") }
 
 // Stop shuts the broker down cleanly. The data stays.
@@ -134,12 +146,25 @@ func (b *Broker) Restart(ctx context.Context) error {
 	return nil
 }
 
+// ReplaceAuthority restarts the broker with a certificate from another authority,
+// and trusts only that one for clients. It rewrites [Broker.CAFile].
+func (b *Broker) ReplaceAuthority(ctx context.Context) (err error) {
+	b.certs, err = certs.New()
+	if err == nil {
+		err = b.writeProperties()
+	}
+	if err != nil {
+		return err
+	}
+	return b.Restart(ctx)
+}
+
 func (b *Broker) prepare(ctx context.Context) (err error) {
 	b.classPath, err = fetchJars(ctx)
 	if err != nil {
 		return err
 	}
-	for _, port := range []*int{&b.cfg.Port, &b.controllerPort, &b.internalPort, &b.securePort} {
+	for _, port := range []*int{&b.cfg.Port, &b.controllerPort, &b.internalPort, &b.securePort, &b.certificatePort} {
 		if *port != 0 {
 			continue
 		}
@@ -183,6 +208,7 @@ func (b *Broker) java(args ...string) *exec.Cmd {
 		"-Djava.io.tmpdir="+b.dir.Path(""),
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+b.cfg.JWKSURL,
 		"-cp", b.classPath)
 	cmd.Args = append(cmd.Args, args...)
 	return cmd

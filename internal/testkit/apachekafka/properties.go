@@ -19,7 +19,7 @@ var oneNode = map[string]string{
 	"node.id":                        "1",
 	"controller.listener.names":      "CONTROLLER",
 	"inter.broker.listener.name":     "INTERNAL",
-	"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+	"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
 	"auto.create.topics.enable":      "false",
 
 	"offsets.topic.replication.factor":                 "1",
@@ -43,11 +43,20 @@ func (b *Broker) writeProperties() error {
 	props["log.dirs"] = b.dir.Path("data")
 	props["controller.quorum.voters"] = "1@" + localstack.Addr(b.controllerPort)
 	own := ",INTERNAL://" + localstack.Addr(b.internalPort) + ",CONTROLLER://" + localstack.Addr(b.controllerPort)
-	if len(b.cfg.Users) > 0 {
+	if len(b.cfg.Users) > 0 || b.cfg.JWKSURL != "" {
 		own += ",SASL_SSL://" + b.SecureAddr()
-		if err := b.addSecurity(props); err != nil {
-			return err
-		}
+		b.addSASL(props)
+	}
+	if b.cfg.ClientCertificates {
+		own += ",SSL://" + b.CertificateAddr()
+		props["listener.name.ssl.ssl.client.auth"] = "required"
+	}
+	if b.cfg.Authorizer {
+		props["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+		props["super.users"] = "User:ANONYMOUS"
+	}
+	if err := b.addTLS(props); err != nil {
+		return err
 	}
 	props["listeners"] = "PLAINTEXT://" + b.Addr() + own
 	props["advertised.listeners"] = "PLAINTEXT://" + cmp.Or(b.cfg.AdvertisedAddr, b.Addr()) + own
@@ -60,21 +69,38 @@ func (b *Broker) writeProperties() error {
 	return os.WriteFile(b.dir.Path(propertiesFile), []byte(file.String()), 0o600)
 }
 
-func (b *Broker) addSecurity(props map[string]string) error {
+func (b *Broker) addSASL(props map[string]string) {
 	const listener = "listener.name.sasl_ssl."
 	const scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	var plain strings.Builder
 	for _, u := range b.cfg.Users {
 		fmt.Fprintf(&plain, " %q=%q", "user_"+u.Name, u.Password)
 	}
-	keystore := b.dir.Path("server.pem")
 	maps.Copy(props, map[string]string{
-		listener + "ssl.keystore.type":              "PEM",
-		listener + "ssl.keystore.location":          keystore,
 		listener + "sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 		listener + "plain.sasl.jaas.config":         "org.apache.kafka.common.security.plain.PlainLoginModule required" + plain.String() + ";",
 		listener + "scram-sha-256.sasl.jaas.config": scram,
 		listener + "scram-sha-512.sasl.jaas.config": scram,
+	})
+	if b.cfg.JWKSURL == "" {
+		return
+	}
+	const oauth = "org.apache.kafka.common.security.oauthbearer."
+	props[listener+"sasl.enabled.mechanisms"] += ",OAUTHBEARER"
+	maps.Copy(props, map[string]string{
+		listener + "oauthbearer.sasl.jaas.config":                   oauth + "OAuthBearerLoginModule required;",
+		listener + "oauthbearer.sasl.server.callback.handler.class": oauth + "OAuthBearerValidatorCallbackHandler",
+		"sasl.oauthbearer.jwks.endpoint.url":                        b.cfg.JWKSURL,
+		"sasl.oauthbearer.expected.audience":                        "waybill",
+		"sasl.oauthbearer.clock.skew.seconds":                       "0",
+	})
+}
+
+func (b *Broker) addTLS(props map[string]string) error {
+	keystore := b.dir.Path("server.pem")
+	maps.Copy(props, map[string]string{
+		"ssl.keystore.type": "PEM", "ssl.keystore.location": keystore,
+		"ssl.truststore.type": "PEM", "ssl.truststore.location": b.CAFile(),
 	})
 	if err := os.WriteFile(b.CAFile(), b.certs.CAPEM, 0o600); err != nil {
 		return err

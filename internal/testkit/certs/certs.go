@@ -1,5 +1,5 @@
-// Package certs makes a throw-away certificate authority and a certificate
-// that it signed for a server on loopback.
+// Package certs makes a throw-away certificate authority and the certificates
+// that it signs, for a server on loopback and for its clients.
 package certs
 
 import (
@@ -15,13 +15,13 @@ import (
 )
 
 // Bundle is an authority and its one server certificate, which is valid for
-// localhost, 127.0.0.1 and ::1 for a year. The authority's key is not kept.
+// localhost, 127.0.0.1 and ::1 for a year.
 type Bundle struct {
 	CAPEM   []byte // the authority's certificate, for clients to trust
 	CertPEM []byte // the server's certificate
 	KeyPEM  []byte // the server's key, in PKCS #8
 
-	server tls.Certificate
+	ca, server tls.Certificate
 }
 
 // New returns a bundle unrelated to any other, so a second one serves as a
@@ -54,6 +54,7 @@ func New() (*Bundle, error) {
 		CAPEM:   pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}),
 		CertPEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Leaf.Raw}),
 		KeyPEM:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+		ca:      *ca,
 		server:  *server,
 	}, nil
 }
@@ -77,7 +78,10 @@ func issue(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificat
 	if err != nil {
 		return nil, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	if template.NotAfter.IsZero() {
+		template.NotAfter = time.Now().AddDate(1, 0, 0)
+	}
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/kafka/inputs"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
@@ -56,7 +57,7 @@ func New(t *testing.T, options Options) *World {
 	w := &World{t: t, Kafka: testenv.Kafka(t), Owner: testenv.Migrated(t, migrations.Options{ContractOnly: options.ContractOnly})}
 	w.url = w.Owner.Restricted(t).URL
 
-	client, err := broker.New([]kgo.Opt{kgo.SeedBrokers(w.Kafka.Addrs...)}, nil)
+	client, err := broker.New(kafkaconn.Connection{Options: []kgo.Opt{kgo.SeedBrokers(w.Kafka.Addrs...)}}, nil)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	w.Config = replay.Config{
