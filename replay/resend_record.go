@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
@@ -64,12 +65,17 @@ func (s *Service) forInbox(record contract.Record, e contract.Envelope, src sour
 		record.Partition, record.Offset = route.input.PartitionFor(record), -1
 	}
 	inKafka := record.Offset >= 0
+	record.Timestamp = time.Time{}
+	if found := src.fetched.record; found != nil {
+		record.Timestamp = found.Timestamp
+	}
 	switch {
 	case src.valueFromKafka && !inKafka:
 		return model.Stored{}, refuse(CodeNotReplayable, "Payload may not be stored, and its record is at %s, "+
 			"which the integration no longer reads.", src.record.Position)
 	case src.valueFromKafka:
-		return model.Stored{Record: contract.Record{Position: record.Position, Headers: contract.ResendHeaders(e, nil)}, ByPosition: true}, nil
+		position := contract.Record{Position: record.Position, Timestamp: record.Timestamp, Headers: contract.ResendHeaders(e, nil)}
+		return model.Stored{Record: position, ByPosition: true}, nil
 	}
 	all := len(record.Headers)
 	record.Headers = contract.WithoutCredentials(record.Headers, s.config.KeepHeaders)

@@ -26,7 +26,7 @@ func (s *Stored) Partial() bool { return s.ByPosition || s.LacksHeaders }
 func (s *Stored) Complete(integration string, id ID, again *contract.Record) bool {
 	r := &s.Record
 	switch {
-	case !IsRecordOf(integration, id, again) && !MayBeRecordOf(id, again):
+	case !IsRecordOf(integration, id, again) && (!MayBeRecordOf(id, again) || !again.Timestamp.Equal(r.Timestamp)):
 		return false
 	case len(r.Headers) == 0:
 		if at := again.Timestamp; !at.Equal(r.Timestamp) && at.After(EarliestTime) && at.Before(LatestTime) {

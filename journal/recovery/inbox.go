@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // Queued is a resend for the inbox. Its record's position has the partition that is
-// to run it, and the offset of the record that it repeats, or -1.
+// to run it, and the offset of the record that it repeats, or -1. It has that record's
+// timestamp if it was read from Kafka, and otherwise none.
 type Queued struct {
 	ReplayID uuid.UUID
 	model.Stored
@@ -25,6 +27,7 @@ var queuedColumns = []sqlbuild.Column[Queued]{
 	sqlbuild.UUIDColumn("replay_id", func(q Queued) uuid.UUID { return q.ReplayID }),
 	sqlbuild.IntColumn("kafka_partition", func(q Queued) int32 { return q.Record.Partition }),
 	sqlbuild.IntColumn("kafka_offset", func(q Queued) int64 { return q.Record.Offset }),
+	sqlbuild.TimeColumn("record_timestamp", func(q Queued) time.Time { return q.Record.Timestamp }),
 	sqlbuild.IntColumn("record_size", func(q Queued) int { return q.Size }),
 	sqlbuild.BoolColumn("single", func(q Queued) bool { return q.Single }),
 	sqlbuild.BoolColumn("by_position", func(q Queued) bool { return q.ByPosition }),
@@ -37,7 +40,8 @@ var queuedColumns = []sqlbuild.Column[Queued]{
 // QueueResends puts those resends into the inbox that are still REQUESTED, in the
 // order given, and makes them PUBLISHED. A repeat therefore adds nothing.
 func QueueResends(ctx context.Context, db *journal.DB, resends []Queued) error {
-	const columns = `single, kafka_partition, kafka_offset, record_size, by_position, lacks_headers, record_key, headers, record_value`
+	const columns = `single, kafka_partition, kafka_offset, record_timestamp, record_size,
+		by_position, lacks_headers, record_key, headers, record_value`
 	s := sqlbuild.New()
 	s.With("given", `SELECT *, row_number() OVER () AS n FROM %s`, sqlbuild.Table(s, resends, queuedColumns))
 	s.With("published", `

@@ -28,7 +28,8 @@ func (l *Lease) ReadInbox(singles bool, has []int64, count, bytes int) (all []In
 		r.TopicID = p.TopicID
 		b.Queue(sqlbuild.InIndexOrder)
 		sqlbuild.ScanRows(b.Queue(`
-			SELECT seq, message_id, kafka_offset, queued_at, by_position, lacks_headers, record_key, headers, record_value
+			SELECT seq, message_id, kafka_offset, coalesce(record_timestamp, queued_at), by_position, lacks_headers,
+				record_key, headers, record_value
 			FROM (SELECT *, sum(record_size) OVER (ORDER BY seq) - record_size AS before FROM (
 				SELECT * FROM waybill_inbox
 				WHERE (integration, topic, kafka_partition) = ($1, $2, $3) `+which+` AND seq NOT IN (SELECT unnest($4::bigint[]))

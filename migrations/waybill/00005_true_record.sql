@@ -72,6 +72,8 @@ CREATE TABLE waybill_inbox (
     single           boolean NOT NULL,
     -- -1 where the journal does not know of a record in this partition.
     kafka_offset     bigint NOT NULL,
+    -- The timestamp of that record, if a part of the resend has to be read from it.
+    record_timestamp timestamptz,
     record_size      integer NOT NULL,
     by_position      boolean NOT NULL,
     lacks_headers    boolean NOT NULL,

@@ -15,8 +15,14 @@ import (
 func TestTwoHundredTopicsOfTwelvePartitions(t *testing.T) {
 	w := buildWorld(t, layout{}) // alone, so that the time in its log means something
 	const topics, partitions = 200, 12
+	var names []string
+	defer func() { // so many partitions would slow the broker down for the other tests
+		_, err := w.kafka.Admin.DeleteTopics(t.Context(), names...)
+		require.NoError(t, err)
+	}()
 	for i := range topics {
 		name := w.theirTopic(strconv.Itoa(i))
+		names = append(names, name)
 		w.kafka.CreateTopic(name, partitions)
 		w.produceOn(name, record("k"+strconv.Itoa(i), "m"+strconv.Itoa(i)))
 	}

@@ -81,9 +81,7 @@ func TestAPatternPicksUpTopicsAndOneCanBeRecreatedAlone(t *testing.T) {
 		w.kafka.CreateTopic(recreated, 1)
 		w.produceOn(recreated, named("old", 5, 5)...)
 		w.waitCount(contract.StatusCompleted, 5)
-		_, err := w.kafka.Admin.DeleteTopic(t.Context(), recreated)
-		require.NoError(t, err)
-		w.kafka.CreateTopic(recreated, 1)
+		w.recreate(recreated)
 		w.produceOn(recreated, named("new", 8, 8)...)
 		w.waitCount(contract.StatusCompleted, 5+8)
 
@@ -249,4 +247,58 @@ func (c *calls) payloads() (seen []string) {
 		seen = append(seen, string(m.Payload))
 	}
 	return seen
+}
+
+func (w *world) recreate(topic string) {
+	w.t.Helper()
+	_, err := w.kafka.Admin.DeleteTopic(w.t.Context(), topic)
+	require.NoError(w.t, err)
+	w.kafka.CreateTopic(topic, 1)
+}
+
+// Most brokers take a commit by the topic's name, even one that is meant for its predecessor.
+func TestACommitThatReachedARecreatedTopicSkipsNothing(t *testing.T) {
+	onBothStores(t, layout{}, func(t *testing.T, w *world) {
+		r := w.start(succeed)
+		w.produce(named("old", 5, 5)...)
+		w.waitCaughtUp()
+		r.stop()
+		stale, err := w.kafka.Admin.FetchOffsets(t.Context(), w.name)
+		require.NoError(t, err)
+
+		w.recreate(w.input)
+		w.produce(named("new", 8, 8)...)
+		require.NoError(t, w.kafka.Admin.CommitAllOffsets(t.Context(), w.name, stale.Offsets()))
+		w.start(succeed)
+		w.waitCount(contract.StatusCompleted, 5+8)
+	})
+}
+
+func TestAResendByPositionNeverRunsAnotherRecord(t *testing.T) {
+	w := newWorld(t, layout{foreign: true})
+	w.config.MessageID, w.config.PayloadMode, w.config.OnFailure = "payload.id", "metadata_only", "hold-key"
+	w.config.DrainTimeout = time.Millisecond
+	var before, after calls
+	r := w.start(before.of(func(ctx context.Context, m *adapter.Message) error {
+		if m.Attempt > 1 {
+			<-ctx.Done()
+		}
+		return adapter.Permanent(errDown)
+	}))
+	w.produce(theirs("k", `{"id":"e-1"}`))
+	w.waitStatus("e-1", 1, contract.StatusDLQ)
+	r.resend("e-1", "{}")
+	w.waitCalls(&before, "e-1", 2)
+	r.stop()
+
+	w.recreate(w.input)
+	w.produce(theirs("other", `{"id":"x-9"}`))
+	w.start(after.of(succeed))
+	w.waitStatus("x-9", 1, contract.StatusCompleted)
+	w.eventually("the resend has left the inbox", func() bool {
+		var waiting bool
+		require.NoError(t, w.db.Pool.QueryRow(t.Context(), `SELECT EXISTS (TABLE waybill_inbox)`).Scan(&waiting))
+		return !waiting
+	})
+	require.Equal(t, []string{"x-9"}, after.ids())
 }

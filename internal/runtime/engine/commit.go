@@ -183,6 +183,7 @@ func (p *partition) checkpoint() (c offsets.Checkpoint, changed bool) {
 		c = p.tracker.Checkpoint()
 	}
 	c.Stamp = p.lease.Stamp()
+	c.TopicID = p.topic.id
 	return c, c.Offset >= 0 && (!p.commits.own || !c.Equal(p.commits.wanted))
 }
 

@@ -46,7 +46,7 @@ func (e *Engine) isToRun(m *message) bool {
 		e.detach(m, func() { e.takeOver(m) })
 		return false
 	}
-	// 4. Its key may be held. This comes before 5, so that even a dead letter keeps its key's order.
+	// 4. Its key may be held. This comes before 5, so that a verdict without a try keeps its key's order too.
 	if m.mustQueue() {
 		e.settle(m, delivery.Verdict{Kind: delivery.Queued})
 		return false

@@ -9,10 +9,14 @@
 //	settle.go    acts on the verdict, and submits the outcome to the journal
 //	commit.go    commits its offset, once the outcome is durable
 //
-// A parked message comes back through due.go and queue.go, and a resend that goes
-// through the journal comes in through inbox.go. Both go on in dispatch.go.
+// A parked message comes back through due.go and queue.go, and goes on in dispatch.go. A
+// resend that goes through the journal comes in through inbox.go, and goes on in admit.go.
 // interrupt.go parks a message out of turn, so that an operator can skip it, and
 // reasons.go says what is amiss.
+//
+// What is read is decided elsewhere: start.go sets a new group's offsets, topic.go follows
+// the topics, rebalance.go takes on and gives up partitions, and rollback.go moves an
+// offset that the journal disagrees with.
 //
 // An [Engine] has one session at a time, which is one membership of the consumer group.
 // A session has partitions, each of which is one period of owning a Kafka partition. A

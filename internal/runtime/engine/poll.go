@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/api"
@@ -148,7 +147,7 @@ func (s *session) pollClient(limit int) (all []fetched) {
 func (s *session) fetchFailed(name topicPartition, err error) {
 	s.engine.metrics.fetchErrors.Inc()
 	s.engine.kafkaOutage.report(err, "topic", name.topic, "partition", name.number)
-	if errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition) {
+	if isTopicGone(err) {
 		s.markGone(name.topic)
 	}
 }

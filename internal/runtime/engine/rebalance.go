@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,12 +26,16 @@ const withCommit, withoutCommit = true, false
 
 // onOffsetsFetched takes on new partitions, before anything is fetched from them.
 func (s *session) onOffsetsFetched(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	s.fromStart = nil
 	var names []string
 	// An answer with an error has no metadata, and would pass for an offset reset.
 	for _, topic := range response.Topics {
 		names = append(names, topic.Topic)
 		for _, fetched := range topic.Partitions {
-			if err := kerr.ErrorForCode(fetched.ErrorCode); err != nil {
+			switch err := kerr.ErrorForCode(fetched.ErrorCode); {
+			case isTopicGone(err) || errors.Is(err, kerr.TopicAuthorizationFailed):
+				s.markGone(topic.Topic) // which spares the other topics
+			case err != nil:
 				return fmt.Errorf("read the committed offset of partition %d: %w", fetched.Partition, err)
 			}
 		}
@@ -45,12 +50,28 @@ func (s *session) onOffsetsFetched(ctx context.Context, client *kgo.Client, resp
 			name := topicPartition{topic.Topic, fetched.Partition}
 			s.grant(name)
 			from, ownCommit := offsets.ParseMetadata(fetched.Offset, *cmp.Or(fetched.Metadata, new("")))
+			if t := s.inputs.Load().topics[name.topic]; t != nil && broker.Recreated(from.TopicID, t.id) {
+				s.engine.log.Warn("the group's offset is that of a deleted topic; reading the new one from its start",
+					"topic", name.topic, "partition", name.number)
+				from, ownCommit = offsets.Checkpoint{Offset: -1}, false
+				s.fromStart = append(s.fromStart, name)
+			}
 			if s.assign(name, from, ownCommit) != nil {
 				client.ResumeFetchPartitions(name.asMap()) // the client remembers a pause across rebalances
 			}
 		}
 	}
 	return nil
+}
+
+// adjustOffsets follows onOffsetsFetched, and tells the client which of those offsets not to use.
+func (s *session) adjustOffsets(_ context.Context, fetched map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	for _, name := range s.fromStart {
+		if partitions := fetched[name.topic]; partitions != nil {
+			partitions[name.number] = kgo.NewOffset().AtStart()
+		}
+	}
+	return fetched, nil
 }
 
 // checkIdentities finds a topic that has been created again since the last look. What the

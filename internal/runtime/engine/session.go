@@ -41,6 +41,9 @@ type session struct {
 	// granted is what the group has assigned to the client, by topic. It outlasts the partitions of a topic that is gone.
 	granted map[string][]int32
 
+	// fromStart passes from onOffsetsFetched to adjustOffsets, which the client calls one after the other.
+	fromStart []topicPartition
+
 	committing    sync.Mutex
 	metadataLimit int // under committing
 	commitNow     signal
@@ -143,6 +146,7 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 		kgo.MetadataMinAge(time.Second),
 		kgo.MetadataMaxAge(broker.MetadataMaxAge), // the group's leader rebalances when it sees a new partition
 		kgo.OnOffsetsFetched(s.onOffsetsFetched),
+		kgo.AdjustFetchOffsetsFn(s.adjustOffsets),
 		kgo.OnPartitionsRevoked(s.onRevoked),
 		kgo.OnPartitionsLost(s.onLost),
 	})

@@ -30,7 +30,13 @@ const (
 
 var errTopicsGone = errors.New("no input topic is left: it was deleted, created again or closed to us")
 
-// topic is one life of an input topic. One that is deleted and created again is a new topic.
+// topic is one life of an input topic. One that is deleted and created again is a new topic,
+// which takes over in these steps:
+//
+//  1. Whoever notices marks the old one as gone.
+//  2. retireTopics gives up its partitions, and has the client drop it.
+//  3. The group rebalances, and onRevoked notes that they are no longer granted.
+//  4. adoptTopics takes on the new one, and the group assigns it.
 type topic struct {
 	// id is zero where the brokers gave topics none when it was first seen.
 	id      uuid.UUID
@@ -79,27 +85,34 @@ func (s *session) watchTopics() {
 	if e.config.Inputs.Pattern() != "" {
 		interval = patternInterval
 	}
-	review := func(ctx context.Context) error {
-		described, err := e.config.Broker.Inputs(ctx, e.config.Inputs)
-		if err != nil {
+	every(s.ctx, interval, s.checkTopics, func() {
+		var described broker.Inputs
+		err := e.kafkaOutage.until(s.ctx, callTimeout, func(ctx context.Context) (err error) {
+			described, err = e.config.Broker.Inputs(ctx, e.config.Inputs)
 			return err
+		})
+		if err != nil { // the session has ended
+			return
 		}
 		s.compareTopics(described)
-		added, err := s.adoptTopics(ctx, described)
-		if err != nil {
-			return err
+		// These are tried once in a round, so that one topic's trouble does not keep another from being retired.
+		ctx, cancel := context.WithTimeout(s.ctx, callTimeout)
+		defer cancel()
+		if err := errors.Join(s.consumeNewTopics(ctx, described), s.readBounds(ctx)); err != nil && s.ctx.Err() == nil {
+			e.kafkaOutage.report(err)
 		}
-		if len(added) > 0 {
-			e.log.Info("reading new input topics", "topics", added)
-			s.client.AddConsumeTopics(added...)
-		}
-		s.client.UpdateFetchMaxBytes(s.fetchBytes(), fetchPartitionBytes)
-		return s.readBounds(ctx)
-	}
-	every(s.ctx, interval, s.checkTopics, func() {
-		_ = e.kafkaOutage.until(s.ctx, callTimeout, review) // it fails only as the session ends
 		s.retireTopics()
 	})
+}
+
+func (s *session) consumeNewTopics(ctx context.Context, described broker.Inputs) error {
+	added, err := s.adoptTopics(ctx, described)
+	if len(added) > 0 {
+		s.engine.log.Info("reading new input topics", "topics", added)
+		s.client.AddConsumeTopics(added...)
+	}
+	s.client.UpdateFetchMaxBytes(s.fetchBytes(), fetchPartitionBytes)
+	return err
 }
 
 // compareTopics marks the topics that are gone, and notes added partitions.
@@ -181,6 +194,10 @@ func (s *session) retireTopics() {
 		return slices.DeleteFunc(s.owned(), func(p *partition) bool { return !slices.Contains(gone, p.name.topic) })
 	}, time.Now().Add(s.engine.config.DrainTimeout), withoutCommit)
 	s.client.PurgeTopicsFromConsuming(gone...)
+}
+
+func isTopicGone(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.UnknownTopicOrPartition)
 }
 
 // markGone is for what notices before watchTopics does.

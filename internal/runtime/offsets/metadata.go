@@ -8,12 +8,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/uuid"
 	"github.com/klauspost/compress/flate"
 )
 
 // A commit's metadata is a prefix, then base64 of deflated varints: the
 // committed offset, and the gap before and the length of each finished range. The
-// stamp's two varints follow the deflated part, where older releases ignore them.
+// stamp's two varints and the topic's id follow the deflated part, where older releases ignore them.
 const (
 	metadataPrefix  = "waybill1:"
 	maxInflatedSize = 4 << 20
@@ -55,8 +56,11 @@ func (c Checkpoint) encode() string {
 	_, _ = w.Write(raw) // a bytes.Buffer does not fail
 	_ = w.Close()
 	data := packed.Bytes()
-	if c.Stamp != (Stamp{}) {
+	if c.Stamp != (Stamp{}) || c.TopicID != uuid.Nil {
 		data = binary.AppendVarint(binary.AppendVarint(data, c.Stamp.Epoch), c.Stamp.Serial)
+	}
+	if c.TopicID != uuid.Nil {
+		data = append(data, c.TopicID[:]...)
 	}
 	return metadataPrefix + base64.RawStdEncoding.EncodeToString(data)
 }
@@ -91,5 +95,6 @@ func ParseMetadata(offset int64, metadata string) (Checkpoint, bool) {
 	}
 	c.Stamp.Epoch, _ = binary.ReadVarint(packed) // without a stamp, both stay 0
 	c.Stamp.Serial, _ = binary.ReadVarint(packed)
+	_, _ = packed.Read(c.TopicID[:]) // without an id, it stays zero
 	return c, true
 }

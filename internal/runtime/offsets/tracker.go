@@ -3,6 +3,8 @@ package offsets
 import (
 	"cmp"
 	"slices"
+
+	"github.com/google/uuid"
 )
 
 // Tracker follows the records of one partition from fetch to finish. Its memory
@@ -26,6 +28,9 @@ type Checkpoint struct {
 	Offset int64
 	Beyond Set
 	Stamp  Stamp
+	// TopicID is that of the topic whose offsets these are, or zero if it has none. Most brokers take
+	// a commit by the topic's name, so one can reach a topic that has been created again.
+	TopicID uuid.UUID
 }
 
 // Stamp names the journal write that a commit relies on. A journal that lacks
