@@ -3,7 +3,8 @@
 
 -- Parameters: $1 text, $2 text, $3 integer, $4 bigint[], $5 bigint, $6 bigint
 PREPARE inbox_read_singles_1 (text, text, integer, bigint[], bigint, bigint) AS
-SELECT seq, message_id, kafka_offset, queued_at, by_position, lacks_headers, record_key, headers, record_value
+SELECT seq, message_id, kafka_offset, coalesce(record_timestamp, queued_at), by_position, lacks_headers,
+    record_key, headers, record_value
 FROM (
     SELECT *, sum(record_size) OVER (ORDER BY seq) - record_size AS before
     FROM (
