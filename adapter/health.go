@@ -54,6 +54,9 @@ func (running *instance) reasons(stopping bool) (reasons []api.Reason) {
 		publishing.Subject, publishing.Error = "publishing", err.Error()
 		reasons = append(reasons, publishing)
 	}
+	if unread := running.resendsUnread.Load(); unread != nil {
+		reasons = append(reasons, *unread)
+	}
 	if stopping {
 		reasons = slices.DeleteFunc(reasons, func(r api.Reason) bool { return r.Code == api.ReasonJoining })
 		reasons = append(reasons, health.New(api.ReasonStopping, "The replica is stopping."))

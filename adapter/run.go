@@ -42,6 +42,9 @@ type instance struct {
 	publishing   backoff.Outage
 	publishLines rate.Sometimes
 
+	// resendsUnread is set while nobody reads the topic that resends go to.
+	resendsUnread atomic.Pointer[api.Reason]
+
 	// engine is nil until the store has passed its check, and storeFailure may say why.
 	engine       atomic.Pointer[engine.Engine]
 	storeFailure atomic.Pointer[error]
@@ -171,6 +174,9 @@ func (a *Adapter) consume(ctx context.Context, running *instance, plan *delivery
 	defer background.Wait()
 	defer stopBeating()
 	defer cancel()
+	if c.resendsElsewhere() {
+		background.Go(func() { running.watchResendTopic(ctx, c.resendTopic()) })
+	}
 	background.Go(func() { duties.Maintain(ctx, running.replay, e.Leads) })
 	status := func() api.ReplicaStatus { return e.Status(running.health.Reasons()) }
 	background.Go(func() { duties.Heartbeat(beating, running.replay, status) })

@@ -44,10 +44,18 @@ type Integration struct {
 	LastSeen     *time.Time `json:"lastSeen,omitempty" doc:"The latest heartbeat of any replica."`
 	InputTopics  []string   `json:"inputTopics,omitempty" doc:"Absent if inputPattern gives them."`
 	InputPattern string     `json:"inputPattern,omitempty"`
+	TopicLags    []TopicLag `json:"topicLags,omitempty" doc:"The lag of each topic that a live replica reads, the highest first."`
 	ResendTopic  string     `json:"resendTopic" doc:"The topic that the resend pattern names, or else the only input. A message from another input is resent to that."`
 	Encrypted    bool       `json:"encrypted" doc:"It has encryption keys, so only its own replicas take a new or corrected payload."`
 	// OtherAdapter means that the integration cannot be paused, and that a pause from before has no effect.
 	OtherAdapter bool `json:"otherAdapter" doc:"No Waybill replica is running, and another adapter has journalled a message since the last one stopped."`
+}
+
+// TopicLag is one input topic's part of an integration's lag.
+type TopicLag struct {
+	Topic      string `json:"topic"`
+	Partitions int    `json:"partitions"`
+	Lag        int64  `json:"lag"`
 }
 
 // Counts divides an integration's messages by [State].
@@ -102,6 +110,7 @@ type Partition struct {
 type Stall struct {
 	MessageID string     `json:"messageId"`
 	Key       string     `json:"key,omitempty" doc:"Quoted and cut short."`
+	Topic     string     `json:"topic,omitempty" doc:"Absent for a replica of an earlier release."`
 	Partition int32      `json:"partition"`
 	Offset    int64      `json:"offset"`
 	Since     time.Time  `json:"since"`

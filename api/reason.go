@@ -25,6 +25,7 @@ const (
 	ReasonPartitionUnread     ReasonCode = "partition_unread"
 	ReasonNearRetention       ReasonCode = "near_retention"
 	ReasonHandoffOverdue      ReasonCode = "handoff_overdue"
+	ReasonResendsUnread       ReasonCode = "resends_unread"
 	ReasonKeysHeld            ReasonCode = "keys_held"
 	ReasonRecordsLost         ReasonCode = "records_lost"
 	ReasonStoreWentBack       ReasonCode = "store_went_back"

@@ -13,7 +13,7 @@ import (
 )
 
 func explain(s api.Stall) string {
-	text := fmt.Sprintf("Message %q (key %s, partition %d, offset %d) %s.", s.MessageID, cmp.Or(s.Key, "none"), s.Partition, s.Offset, s.State)
+	text := fmt.Sprintf("Message %q (key %s, %s) %s.", s.MessageID, cmp.Or(s.Key, "none"), health.Place(s), s.State)
 	if s.Behind > 0 {
 		text += fmt.Sprintf(" Waiting behind it: %d.", s.Behind)
 	}
@@ -83,7 +83,7 @@ var holdStates = map[model.WaitState]string{
 
 func stallOf(h query.Hold) api.Stall {
 	stall := api.Stall{
-		MessageID: h.MessageID, Partition: h.Partition, Offset: h.Offset, Since: h.Since,
+		MessageID: h.MessageID, Topic: h.Topic, Partition: h.Partition, Offset: h.Offset, Since: h.Since,
 		State: holdStates[h.State], Error: h.Reason, Behind: h.Behind,
 	}
 	if h.Key != nil {

@@ -3,6 +3,8 @@ package replay
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/waybill-go/waybill/api"
@@ -21,10 +23,26 @@ func (d *Directory) Integrations(ctx context.Context, visible Visible) (api.Inte
 	for n, stored := range described {
 		i, p := stored.Integration, d.members.profile(stored.Name, stored.Profile)
 		i.InputTopics, i.InputPattern, i.ResendTopic, i.Encrypted = p.Inputs(), p.InputPattern, p.ResendTopic, p.Encrypted
+		i.TopicLags = topicLags(i.Replicas)
 		health.Assess(&i, d.members.storeTrouble())
 		all[n] = i
 	}
 	return api.Integrations{Integrations: all}, err
+}
+
+// topicLags sums up the replicas' partitions by topic.
+func topicLags(replicas []api.Replica) []api.TopicLag {
+	byTopic := map[string]api.TopicLag{}
+	for _, replica := range replicas {
+		for _, p := range replica.Partitions {
+			if sum := byTopic[p.Topic]; p.Topic != "" {
+				byTopic[p.Topic] = api.TopicLag{Topic: p.Topic, Partitions: sum.Partitions + 1, Lag: sum.Lag + p.Lag}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byTopic), func(a, b api.TopicLag) int {
+		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Topic, b.Topic))
+	})
 }
 
 // Describe is [Directory.Integrations] for the Service's integration.

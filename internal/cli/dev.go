@@ -15,8 +15,9 @@ func newDev() *cobra.Command {
 
 Without DIR, two sample integrations get a little traffic, some of which fails.
 With DIR, the Go program in that folder is built and run in their place, with the
-variables that connect it and an input topic of its own, bip.<name>.in, which takes
-the console's test events. Either way, each outcome is printed as it is journalled.`,
+variables that connect it. Its input topics are created: those in APP_KAFKA_INPUT_TOPIC,
+examples that match WAYBILL_INPUT_PATTERN, or else bip.<name>.in. The first takes the
+console's test events. Either way, each outcome is printed as it is journalled.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 {

@@ -64,7 +64,8 @@ func doctorEnvironment(environ []string) doctor.Environment {
 		Ledger: setting.Fold(c.StepStore) != "noop", PayloadMaxBytes: *cmp.Or(c.PayloadMaxBytes, new(int64(1<<20))),
 	}
 	if c.Name != "" {
-		env.Input, env.DLQ = (&topicSettings{Name: c.Name, Input: c.InputTopic, DLQ: c.DLQTopic}).names()
+		named := topicSettings{Name: c.Name, Input: c.InputTopic, Pattern: c.InputPattern, DLQ: c.DLQTopic}
+		env.Inputs, env.DLQ = named.names(new(setting.Problems)) // Invalid has the problems
 		env.Name = c.Name
 		env.Resend = strings.ReplaceAll(c.ResendTopicPattern, "%s", c.Name)
 		env.Group = cmp.Or(c.Group, c.Name)

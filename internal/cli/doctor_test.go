@@ -20,7 +20,7 @@ func TestDoctorReadsTheEnvironmentAsAnIntegrationDoes(t *testing.T) {
 	base := []string{"APP_NAME= orders ", "KAFKA_BOOTSTRAP_SERVERS=kafka", "POSTGRES_CONNECTION_STRING=Host=db;Username=orders"}
 	env := doctorEnvironment(base)
 	require.NoError(t, env.Invalid, "a team's own program needs no target")
-	assert.Equal(t, []string{"orders", "bip.orders.in", "", "bip.message.dlq", "orders"}, []string{env.Name, env.Input, env.Resend, env.DLQ, env.Group})
+	assert.Equal(t, []string{"orders", "bip.orders.in", "", "bip.message.dlq", "orders"}, []string{env.Name, env.Inputs.Only(), env.Resend, env.DLQ, env.Group})
 	assert.EqualValues(t, 1<<20, env.PayloadMaxBytes)
 	assert.Equal(t, "orders.in", doctorEnvironment(append(base, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=%s.in")).Resend)
 
@@ -101,6 +101,16 @@ func TestTopicsCreate(t *testing.T) {
 	assert.Equal(t, input+": created\n"+dlq+": exists\n  partitions is 1, not 3; left as it is\n", out)
 	_, err = create("--check", "--partitions=2", "--config=retention.ms=604800000")
 	require.NoError(t, err)
-	_, err = k.Admin.DeleteTopic(t.Context(), input)
+
+	theirs := testenv.Name("theirs-")
+	t.Setenv("APP_KAFKA_INPUT_TOPIC", theirs+", "+input)
+	t.Setenv("BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN", input)
+	out, err = create()
+	require.NoError(t, err)
+	assert.Equal(t, theirs+": left to its owner; --all includes it\n"+input+": exists\n"+dlq+": exists\n", out)
+	out, err = create("--all")
+	require.NoError(t, err)
+	assert.Contains(t, out, theirs+": created")
+	_, err = k.Admin.DeleteTopics(t.Context(), input, theirs)
 	require.NoError(t, err)
 }

@@ -100,7 +100,8 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 	}
 	err = send(command.Context(), publisher, input, f.Options, command.OutOrStdout())
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return fmt.Errorf("%w\nThe topic does not exist. Check its name, or create it with `waybill topics create` or `waybill topology apply`", err)
+		return fmt.Errorf("%w\nThe topic does not exist. Create it with `waybill topics create` or `waybill topology apply`, "+
+			"or name another of the integration's inputs with --topic", err)
 	}
 	return err
 }

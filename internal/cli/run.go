@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 )
 
 // runSettings configure an integration that has no Go code.
@@ -27,6 +28,7 @@ type runSettings struct {
 
 const (
 	targetStep           = "deliver"
+	topicHeader          = "x-waybill-topic"
 	defaultTargetTimeout = 30 * time.Second
 	// targetFileAge keeps a busy integration from reading its files for every message.
 	targetFileAge = 100 * time.Millisecond
@@ -43,6 +45,8 @@ func (s *runSettings) Validate() error {
 type target struct {
 	url, authorization *setting.Source
 	timeout            time.Duration
+	// tellsTopic is set if the integration can have more than one input.
+	tellsTopic bool
 }
 
 func (s *runSettings) openTarget(problems *setting.Problems, log *slog.Logger) *target {
@@ -57,7 +61,9 @@ func (s *runSettings) openTarget(problems *setting.Problems, log *slog.Logger) *
 		Name: "WAYBILL_TARGET_AUTHORIZATION", Value: s.Authorization, File: s.AuthorizationFile,
 		Check: setting.CheckHeader, MaxAge: targetFileAge, Log: log,
 	}
-	return &target{url.Open(problems), authorization.Open(problems), cmp.Or(s.Timeout, defaultTargetTimeout)}
+	c := &s.Adapter
+	read := inputs.Parse(new(setting.Problems), c.Name, c.InputTopic, c.InputPattern, c.DLQTopic) // the adapter reports its problems
+	return &target{url.Open(problems), authorization.Open(problems), cmp.Or(s.Timeout, defaultTargetTimeout), read.Only() == ""}
 }
 
 func newRun() *cobra.Command {
@@ -66,6 +72,7 @@ func newRun() *cobra.Command {
 		Short: "Run an integration that POSTs each payload to WAYBILL_TARGET_URL",
 		Long: `Run an integration with no Go code. Each payload is POSTed to WAYBILL_TARGET_URL
 as one step, with its content type, Idempotency-Key and the x-bip-* envelope headers.
+With several inputs, x-waybill-topic names the one that the message came from.
 
 2xx completes the message. Network errors, 3xx, 401, 403, 404, 408, 409, 425, 429
 and 5xx are retried, respecting Retry-After. Other 4xx are dead-lettered at once.
@@ -99,6 +106,9 @@ func (t *target) Handle(ctx context.Context, m *adapter.Message) error {
 	header := http.Header{}
 	if authorization := t.authorization.Current(); authorization != "" {
 		header.Set("Authorization", authorization.Reveal())
+	}
+	if t.tellsTopic {
+		header.Set(topicHeader, m.Position.Topic)
 	}
 	return m.Post(ctx, targetStep, t.url.Current().Reveal(), header, m.Payload)
 }

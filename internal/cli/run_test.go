@@ -57,6 +57,17 @@ func TestRunFollowsTheFileOfItsAuthorization(t *testing.T) {
 	assert.Eventually(t, func() bool { return sent() == "Bearer two" }, time.Minute, targetFileAge)
 }
 
+func TestRunTellsTheTopicOnlyAmongSeveral(t *testing.T) {
+	for variable, want := range map[string]string{
+		"APP_KAFKA_INPUT_TOPIC=test": "", "APP_KAFKA_INPUT_TOPIC=test,other": "test", "WAYBILL_INPUT_PATTERN=te.*": "test",
+	} {
+		got := "no request"
+		h := runAgainst(t, func(_ http.ResponseWriter, r *http.Request) { got = r.Header.Get("X-Waybill-Topic") }, variable)
+		h.Deliver(t.Context(), adaptertest.Message{})
+		assert.Equal(t, want, got, variable)
+	}
+}
+
 func TestRunRetriesATargetThatDoesNotAnswer(t *testing.T) {
 	h := runAgainst(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }, "WAYBILL_TARGET_TIMEOUT=20ms")
 	result := h.Deliver(t.Context(), adaptertest.Message{})

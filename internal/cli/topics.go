@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/kafka/topics"
@@ -22,23 +24,42 @@ import (
 
 // topicSettings are the part of an integration's settings that says where its topics are.
 type topicSettings struct {
-	Kafka kafkaconn.Settings
-	Name  string `env:"APP_NAME"`
-	Input string `env:"APP_KAFKA_INPUT_TOPIC"`
-	DLQ   string `env:"APP_KAFKA_DLQ_TOPIC"`
+	Kafka   kafkaconn.Settings
+	Name    string `env:"APP_NAME"`
+	Input   string `env:"APP_KAFKA_INPUT_TOPIC"`
+	Pattern string `env:"WAYBILL_INPUT_PATTERN"`
+	Resend  string `env:"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"`
+	DLQ     string `env:"APP_KAFKA_DLQ_TOPIC"`
 }
 
 func (s *topicSettings) Validate() error {
 	var problems setting.Problems
 	problems.Merge(s.Kafka.Validate())
-	if s.Name == "" && s.Input == "" {
+	if s.Name == "" && s.Input == "" && s.Pattern == "" {
 		problems.Add("APP_NAME", "or APP_KAFKA_INPUT_TOPIC is required")
+	} else {
+		s.names(&problems)
 	}
 	return problems.Err()
 }
 
-func (s *topicSettings) names() (input, dlq string) {
-	return cmp.Or(s.Input, topicname.Input(s.Name)), cmp.Or(s.DLQ, topicname.DLQ)
+func (s *topicSettings) names(problems *setting.Problems) (_ inputs.Set, dlq string) {
+	dlq = cmp.Or(s.DLQ, topicname.DLQ)
+	return inputs.Parse(problems, s.Name, s.Input, s.Pattern, dlq), dlq
+}
+
+// toCreate divides the input topics into those to create, and those that only their owner may.
+// A topic that is the only input is created whatever its name.
+func (s *topicSettings) toCreate(set inputs.Set) (ours, theirs []string) {
+	if set.Only() != "" {
+		return set.Names(), nil
+	}
+	for _, name := range []string{topicname.Input(s.Name), strings.ReplaceAll(s.Resend, "%s", s.Name)} {
+		if name != "" && set.Has(name) && !slices.Contains(ours, name) {
+			ours = append(ours, name)
+		}
+	}
+	return ours, slices.DeleteFunc(slices.Clone(set.Names()), func(name string) bool { return slices.Contains(ours, name) })
 }
 
 // topicFlags are the flags for one topic.
@@ -76,11 +97,12 @@ func (f *topicFlags) spec(name string) (topics.Spec, error) {
 
 func newTopics() *cobra.Command {
 	var input, dlq topicFlags
-	var check bool
+	var check, all bool
 	create := &cobra.Command{
 		Use:   "create",
-		Short: "Create the integration's input topic and the DLQ, unless they exist",
-		Long: `Create the input topic and the DLQ that the environment names, unless they exist.
+		Short: "Create the integration's input topics and the DLQ, unless they exist",
+		Long: `Create the input topics and the DLQ that the environment names, unless they exist.
+Of several inputs, only the integration's own are created, unless --all is given.
 An existing topic is never changed or deleted; where it differs from the flags, that is printed.`,
 		Example: "  waybill topics create --partitions 12 --config retention.ms=604800000",
 		Args:    cobra.NoArgs,
@@ -89,17 +111,30 @@ An existing topic is never changed or deleted; where it differs from the flags, 
 			if err := setting.Parse(&settings, os.Environ()); err != nil {
 				return err
 			}
-			inputName, dlqName := settings.names()
-			inputSpec, inputErr := input.spec(inputName)
+			set, dlqName := settings.names(new(setting.Problems)) // Parse has validated them
+			ours, theirs := settings.toCreate(set)
+			if all {
+				ours, theirs = slices.Concat(ours, theirs), nil
+			}
+			inputSpec, inputErr := input.spec("")
 			dlqSpec, dlqErr := dlq.spec(dlqName)
 			if err := errors.Join(inputErr, dlqErr); err != nil {
 				return err
 			}
-			return createTopics(command.Context(), command.OutOrStdout(), settings.Kafka, check, inputSpec, dlqSpec)
+			var specs []topics.Spec
+			for _, name := range ours {
+				inputSpec.Name = name
+				specs = append(specs, inputSpec)
+			}
+			for _, name := range theirs {
+				fmt.Fprintf(command.OutOrStdout(), "%s: left to its owner; --all includes it\n", name)
+			}
+			return createTopics(command.Context(), command.OutOrStdout(), settings.Kafka, check, append(specs, dlqSpec)...)
 		},
 	}
 	input.register(create, "", "input topic")
 	dlq.register(create, "dlq-", "DLQ")
+	create.Flags().BoolVar(&all, "all", false, "also create the listed inputs that are not the integration's own")
 	create.Flags().BoolVar(&check, "check", false, "create nothing, and fail if a topic is missing or differs")
 	command := &cobra.Command{Use: "topics", Short: "Create an integration's topics"}
 	command.AddCommand(create)

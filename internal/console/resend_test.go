@@ -95,6 +95,31 @@ func TestAnothersTopicIsNeverWrittenTo(t *testing.T) {
 	assert.EqualValues(t, 1, w.kafka.Count(w.topics["orders"]))
 }
 
+func TestAFailureOnEachOfThreeForeignTopicsIsMended(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	shop, crm, erp := w.kafka.Topic(1), w.kafka.Topic(2), w.kafka.Topic(3)
+	w.integrationOn("unread", "orders", "APP_KAFKA_INPUT_TOPIC="+shop+","+crm+","+erp, "WAYBILL_ON_FAILURE=hold-key")
+	u := w.signedIn(operatorToken)
+	u.await("/", "orders")
+	for _, topic := range []string{shop, crm, erp} {
+		w.kafka.Produce(topic, record("from-"+topic, "customer", order("north")))
+	}
+	u.await("/", "<b>3</b> failed")
+	w.mended.Store(true)
+	u.await("/integrations/orders", "<h2>Topics</h2>").is(http.StatusOK, shop, crm, erp)
+	u.get("/holds").is(http.StatusOK, shop+", partition 0", crm+", partition ", erp+", partition ")
+	assert.NotContains(t, u.get("/messages?topic="+crm).is(http.StatusOK, "from-"+crm).body, "from-"+erp)
+
+	u.post(messageLink("orders", "from-"+shop), "do", "resend").is(http.StatusOK, "queued in the journal")
+	u.await(messageLink("orders", "from-"+shop), "COMPLETED, attempt 2")
+	for _, preview := range []string{"action=resend&count=now&topic=" + crm, "action=resend&count=now"} {
+		start := u.get("/integrations/orders/bulk?"+preview).is(http.StatusOK, "They go through the journal", "Resend 1").find(postsTo)
+		u.await(u.post(start).at.Path, "badge done").is(http.StatusOK, "<b>1</b> completed")
+	}
+	assert.Equal(t, []int64{1, 1, 1}, []int64{w.kafka.Count(shop), w.kafka.Count(crm), w.kafka.Count(erp)})
+}
+
 func TestWhatOnlyKafkaHasIsResentOrNamed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

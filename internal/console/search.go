@@ -21,6 +21,7 @@ func filterOf(form url.Values) (f api.Filter, err error) {
 		Any: form.Get("q"), MessageID: form.Get("id"), CorrelationID: form.Get("correlationId"),
 		Key: form.Get("key"), KeyBase64: form.Get("keyBase64"), State: api.State(form.Get("state")), Status: contract.Status(form.Get("status")),
 		Type: strings.TrimSpace(form.Get("type")), Error: strings.TrimSpace(form.Get("error")), Group: form.Get("group"),
+		Topic: strings.TrimSpace(form.Get("topic")),
 	}
 	f.Since, err = timeOf(form, "since")
 	if err == nil {
@@ -56,7 +57,7 @@ func filterTerms(f api.Filter) []term {
 		{"q", "id or key", f.Any}, {"id", "id", f.MessageID}, {"correlationId", "correlation id", f.CorrelationID},
 		{"key", "key", f.Key}, {"keyBase64", "key in base64", f.KeyBase64}, {"state", "state", string(f.State)},
 		{"status", "status", string(f.Status)}, {"type", "type", f.Type}, {"error", "error has", f.Error}, {"group", "cause", f.Group},
-		{"since", "from", stamp(f.Since)}, {"until", "before", stamp(f.Until)},
+		{"topic", "topic", f.Topic}, {"since", "from", stamp(f.Since)}, {"until", "before", stamp(f.Until)},
 	}, func(t term) bool { return t.Value == "" })
 }
 
@@ -84,7 +85,7 @@ type searchPage struct {
 // Extra is the terms that the form has no field for.
 func (p searchPage) Extra() []term {
 	return slices.DeleteFunc(filterTerms(p.Filter), func(t term) bool {
-		return slices.Contains([]string{"q", "state", "type", "error", "since", "until"}, t.Name)
+		return slices.Contains([]string{"q", "state", "type", "topic", "error", "since", "until"}, t.Name)
 	})
 }
 

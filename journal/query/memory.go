@@ -41,13 +41,13 @@ func InMemory(ctx context.Context, db *journal.DB, integration string, candidate
 	return id, err
 }
 
-const claimColumns = `coalesce(m.original_id, m.message_id), m.message_id, m.integration, m.record_key, coalesce(m.event_type, ''), m.received_at`
+const claimColumns = `coalesce(m.original_id, m.message_id), m.message_id, m.integration, m.record_key, coalesce(m.event_type, ''), m.topic, m.received_at`
 
 // claimRow scans claimColumns.
 type claimRow struct{ messageRow }
 
 func (c *claimRow) fields() []any {
-	return []any{&c.MessageID, &c.JournalID, &c.Integration, &c.key, &c.Type, &c.OccurredAt}
+	return []any{&c.MessageID, &c.JournalID, &c.Integration, &c.key, &c.Type, &c.Topic, &c.OccurredAt}
 }
 
 func (c *claimRow) message() api.Message {
@@ -75,6 +75,7 @@ func SearchMemory(ctx context.Context, db *journal.DB, s Selection, limit int) (
 		return nil, nil
 	}
 	add(s.Type != "", `m.event_type = @type`)
+	add(s.Topic != "", `m.topic = @topic`)
 	add(!s.Since.IsZero(), `m.received_at >= @since`)
 	add(!s.Until.IsZero(), `m.received_at < @until`)
 	args := s.Args()

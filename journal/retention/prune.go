@@ -46,6 +46,9 @@ type Pruning struct {
 	// changed after that time, and any whose record is not before its partition's start.
 	InKafkaSince time.Time
 	LogStarts    []LogStart
+	// InTopicSince stands in for InKafkaSince where the journal knows that only one
+	// topic has had the message.
+	InTopicSince map[string]time.Time
 	DryRun       bool
 }
 
@@ -104,7 +107,7 @@ func decideFates(c *journal.Change, p Pruning, ids []model.ID, fates map[Fate]in
 	args := []any{ids, p.Before, p.InKafkaSince}
 	if !c.Features.ContractOnly() {
 		query = fatesSQL
-		args = append(args, p.logStartsJSON())
+		args = append(args, p.logStartsJSON(), sqlbuild.JSONText(p.InTopicSince))
 	}
 	var id model.ID
 	var fate Fate

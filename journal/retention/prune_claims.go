@@ -24,7 +24,7 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID)
 		var page, ids []model.ID
 		findOrphans := func(b *pgx.Batch, among []model.ID) {
 			sqlbuild.ScanRow(b.Queue(orphanedClaimsSQL,
-				among, p.Integration, p.Before, p.InKafkaSince, p.logStartsJSON()), &ids)
+				among, p.Integration, p.Before, p.InKafkaSince, p.logStartsJSON(), sqlbuild.JSONText(p.InTopicSince)), &ids)
 		}
 		err := c.Batch(func(b *pgx.Batch) {
 			sqlbuild.ScanRow(b.Queue(`SELECT ARRAY(SELECT message_id FROM waybill_message WHERE message_id > $1 ORDER BY 1 LIMIT $2)`,

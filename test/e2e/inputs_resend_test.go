@@ -142,3 +142,14 @@ func TestTheContractsTablesDoNotKnowWhichOfSeveralTopics(t *testing.T) {
 	require.Contains(t, answer, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN")
 	require.Zero(t, w.kafka.Count(w.input))
 }
+
+func TestHealthSaysThatNobodyReadsTheResendTopic(t *testing.T) {
+	w := newWorld(t, layout{})
+	reader := w.neighbour(layout{})
+	w.config.ResendTopicPattern = reader.input
+	r := w.start(succeed)
+	w.eventually("the reason in the integration's health", func() bool {
+		_, answer := r.get("/admin/integrations/" + w.name)
+		return strings.Contains(answer, `"health":"stuck"`) && strings.Contains(answer, "Resends go to "+reader.input)
+	})
+}

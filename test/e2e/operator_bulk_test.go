@@ -120,8 +120,8 @@ func TestNothingSkippedRunsAndItsKeyIsReleased(t *testing.T) {
 		why = ask[api.Diagnosis](&r.observed, "I/stuck", "")
 		return why.Health == api.HealthStuck
 	})
-	require.Regexp(t, `"retry" \(key "a", partition 0, offset 0\) waits for its next try.* Next try: .*the target is down`, why.Reasons)
-	require.Regexp(t, `"blocker" \(key "b", partition 0, offset 2\) has failed.* behind it: 2.*the target refuses it`, why.Reasons)
+	require.Regexp(t, `"retry" \(key "a", \S+, partition 0, offset 0\) waits for its next try.* Next try: .*the target is down`, why.Reasons)
+	require.Regexp(t, `"blocker" \(key "b", \S+, partition 0, offset 2\) has failed.* behind it: 2.*the target refuses it`, why.Reasons)
 	require.Equal(t, []string{"unwanted", "after-blocker"}, ask[api.MessageDetail](&r.observed, "messages/blocker", "").Queue.Behind)
 
 	ask[api.MessageReceipt](&r.observed, "messages/retry/skip", "{}")

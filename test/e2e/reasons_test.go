@@ -165,6 +165,15 @@ var reasonCases = []reasonCase{
 		},
 	},
 	{
+		name: "the resend pattern has a slip", code: api.ReasonResendsUnread, health: api.HealthStuck,
+		text: "which the integration does not read", alert: "WaybillResendsUnread", posted: "a topic that nobody reads",
+		cause: func(s *scene) func() {
+			s.config.ResendTopicPattern = "bip.%s.inn"
+			s.replica = s.start(succeed)
+			return nil
+		},
+	},
+	{
 		name: "the DLQ is missing", code: api.ReasonDLQUnavailable, health: api.HealthTrouble, notReady: true,
 		text: "UNKNOWN_TOPIC", alert: "WaybillDLQFailing", posted: "The dead-letter topic does not take records",
 		cause: func(s *scene) func() {

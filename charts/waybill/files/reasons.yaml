@@ -137,6 +137,14 @@
     summary: "A handoff is past its deadline."
     description: "Complete it or fail it."
 
+- alert: WaybillResendsUnread
+  expr: max(waybill_reason{$PODS, reason="resends_unread"}) == 1
+  for: 10m
+  labels: {severity: warning, reason: resends_unread}
+  annotations:
+    summary: "Resends go to a topic that nobody reads."
+    description: "Correct or remove the resend pattern, or start the topic's consumer."
+
 - alert: WaybillWaitingTooLong
   expr: max(waybill_oldest_waiting_seconds{$PODS}) > $WAITING_SECONDS and max(waybill_reason{$PODS, reason="keys_held"}) == 1
   for: 5m

@@ -33,6 +33,6 @@ func startConsole(ctx context.Context, tasks *errgroup.Group, stack *servers) (l
 		defer logFile.Close()
 		return server.Run(ctx)
 	})
-	at := integration{"the console", stack.ports.console}
+	at := integration{name: "the console", port: stack.ports.console}
 	return at.url() + server.SignInLink(stack.data.Token), at.waitReady(ctx)
 }

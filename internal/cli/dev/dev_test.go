@@ -180,12 +180,12 @@ func TestOwnProgram(t *testing.T) {
 	t.Setenv("MAIL_URL", gateway.URL)
 	t.Setenv("SMS_URL", gateway.URL)
 	t.Setenv("BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL", "SASL_SSL") // meant for some other broker
-	t.Setenv("APP_KAFKA_INPUT_TOPIC", "db.public.users")                // another's topic, which would take no test event
+	t.Setenv("APP_KAFKA_INPUT_TOPIC", "db.public.orders, db.public.users")
 	term := start(t, config)
-	variables, err := os.ReadFile(term.expect(`  \. (\S+)\n  waybill publish --to notify `)[0])
+	variables, err := os.ReadFile(term.expect(`  \. (\S+)\n  waybill publish --to notify --topic db.public.orders `)[0])
 	require.NoError(t, err)
 	assert.Regexp(t, `export WAYBILL_URL=`+term.expect(`(\S+)/readyz`)[0]+`\nexport WAYBILL_TOKEN=\w+\n`, string(variables))
-	testenv.KafkaAt(t, term.expect(`Kafka +(127\S+)`)...).Produce("bip.notify.in", &kgo.Record{
+	testenv.KafkaAt(t, term.expect(`Kafka +(127\S+)`)...).Produce("db.public.users", &kgo.Record{
 		Value: []byte(`{"email": "c7@example.com"}`), Headers: []kgo.RecordHeader{
 			{Key: contract.HeaderMessageID, Value: []byte("it's/\x1b1")}, {Key: contract.HeaderEventType, Value: []byte("user.registered")},
 		},

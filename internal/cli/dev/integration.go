@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/localstack"
 )
@@ -18,16 +19,32 @@ import (
 type integration struct {
 	name string
 	port int
+	// inputs is what it reads, and topics are those of them that exist from the start.
+	inputs inputs.Set
+	topics []string
 }
 
-func (i integration) topic() string { return topicname.Input(i.name) }
-func (i integration) url() string   { return "http://" + localstack.Addr(i.port) }
+// sample returns an integration that reads its default topic.
+func sample(name string, port int) integration {
+	set := inputs.Of(topicname.Input(name))
+	return integration{name, port, set, set.Names()}
+}
+
+// topic is the input that takes test events. On this broker it has no other owner, whatever its name.
+func (i integration) topic() string {
+	if own := topicname.Input(i.name); slices.Contains(i.topics, own) {
+		return own
+	}
+	return i.topics[0]
+}
+
+func (i integration) url() string { return "http://" + localstack.Addr(i.port) }
 
 // meantForOtherServers are the prefixes of the variables that are not passed on
 // from the user's shell.
 var meantForOtherServers = []string{
 	"POSTGRES_CONNECTION_STRING", "POSTGRES_JDBC_URL", "POSTGRES_USERNAME", "POSTGRES_PASSWORD",
-	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_", "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=",
+	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_",
 	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
 }
 
@@ -40,7 +57,8 @@ func (i integration) environ(stack *servers) []string {
 		return slices.ContainsFunc(meantForOtherServers, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	return slices.Concat(defaults, inherited, stack.variables(), []string{
-		"APP_NAME=" + i.name, "APP_KAFKA_INPUT_TOPIC=" + i.topic(), "APP_KAFKA_DLQ_TOPIC=" + dlqTopic,
+		"APP_NAME=" + i.name, "APP_KAFKA_DLQ_TOPIC=" + dlqTopic, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN=" + i.topic(),
+		inputs.ListVariable + "=" + strings.Join(i.inputs.Names(), ","), inputs.PatternVariable + "=" + i.inputs.Pattern(),
 		"WAYBILL_HTTP_ADDR=" + localstack.Addr(i.port),
 	})
 }

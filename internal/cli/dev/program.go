@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/localstack"
 )
 
@@ -38,15 +39,21 @@ func newProgram(dir, name string, out io.Writer) (*program, error) {
 		return nil, errors.New("--name becomes part of a topic's name, so it takes only letters, digits, dots, _ and -")
 	}
 	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
 	name = cmp.Or(name, invalidInTopic.ReplaceAllString(filepath.Base(dir), "-"))
-	return &program{integration: integration{name: name}, dir: dir, out: out}, err
+	set, topics, err := inputsFromEnv(name)
+	return &program{integration: integration{name: name, inputs: set, topics: topics}, dir: dir, out: out}, err
 }
 
 func (p *program) start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error) {
 	p.port = stack.ports.integration
 	logPath := stack.data.path("program.log")
-	if err := stack.ensureTopic(ctx, p.topic()); err != nil {
-		return nil, err
+	for _, topic := range p.topics {
+		if err := stack.ensureTopic(ctx, topic); err != nil {
+			return nil, err
+		}
 	}
 	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
@@ -100,7 +107,11 @@ func (p *program) echo(running context.Context, log *os.File) error {
 
 func (p *program) onReady(_ context.Context, stack *servers, r *report) error {
 	r.printf("\nSend %s a message from another terminal:\n\n  . %s\n", p.name, shellWord(stack.data.path(envFile)))
-	r.printf("  waybill publish --to %s --type order.placed --key key-1 '{\"id\": \"1\"}'\n", p.name)
+	to := p.name
+	if p.topic() != topicname.Input(p.name) {
+		to += " --topic " + p.topic()
+	}
+	r.printf("  waybill publish --to %s --type order.placed --key key-1 '{\"id\": \"1\"}'\n", to)
 	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
 	return nil
 }

@@ -131,7 +131,7 @@ func (r *report) printAddresses() {
 	fmt.Fprintln(table)
 	fmt.Fprintf(table, "  Console\t%s (signs one browser in)\n", r.consoleLink)
 	for _, i := range r.integrations {
-		fmt.Fprintf(table, "  %s\t%s/readyz, /metrics, /admin; topic %s\n", i.name, i.url(), i.topic())
+		fmt.Fprintf(table, "  %s\t%s/readyz, /metrics, /admin; reads %s\n", i.name, i.url(), strings.Join(i.topics, ", "))
 	}
 	fmt.Fprintf(table, "  Kafka\t%s\n", r.stack.broker.Addr())
 	fmt.Fprintf(table, "  Postgres\t%s\n", r.stack.postgres.Addr())

@@ -29,8 +29,8 @@ func (*samples) prepare(context.Context, *folder) error { return nil }
 func (*samples) apiPort(p ports) int { return p.console }
 
 func (s *samples) start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error) {
-	s.orders = integration{"ordersync", stack.ports.integration}
-	s.notices = integration{"notify", stack.ports.secondIntegration}
+	s.orders = sample("ordersync", stack.ports.integration)
+	s.notices = sample("notify", stack.ports.secondIntegration)
 	ordersURL, err := stack.ensureDatabase(ctx, ordersName, stack.data.OrdersPassword, "CONNECT, CREATE")
 	if err != nil {
 		return nil, err

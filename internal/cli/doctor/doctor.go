@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/pgconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 )
 
@@ -41,8 +42,9 @@ type Environment struct {
 	Invalid error
 	Unknown []setting.UnknownVariable
 
-	Kafka                   kafkaconn.Settings
-	Name, Input, DLQ, Group string
+	Kafka            kafkaconn.Settings
+	Name, DLQ, Group string
+	Inputs           inputs.Set
 	// Resend is the topic that the resend pattern names, or empty without a pattern.
 	Resend string
 
@@ -64,15 +66,15 @@ func Examine(ctx context.Context, env Environment, timeout time.Duration) []Find
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var settings, kafka, postgres, resends, service report
-	var route resendRoute
+	var routes []resendRoute
 	var contractOnly bool
 	var running sync.WaitGroup
-	running.Go(func() { route = kafka.kafka(ctx, env) })
+	running.Go(func() { routes = kafka.kafka(ctx, env) })
 	running.Go(func() { contractOnly = postgres.postgres(ctx, env) })
 	running.Go(func() { service.service(ctx, env) })
 	settings.settings(env)
 	running.Wait()
-	resends.resends(route, contractOnly)
+	resends.resends(env, routes, contractOnly)
 	return slices.Concat(settings, kafka, postgres, resends, service)
 }
 

@@ -19,17 +19,17 @@ import (
 
 const kafkaVariable = "BASIS_MESSAGE_STORE_KAFKA_"
 
-func (r *report) kafka(ctx context.Context, env Environment) (route resendRoute) {
+func (r *report) kafka(ctx context.Context, env Environment) []resendRoute {
 	connection, err := env.Kafka.Connection("waybill-doctor", nil)
 	if err != nil || hasInvalidSetting[kafkaconn.Settings](env) {
-		return route // the settings' check has said why
+		return nil // the settings' check has said why
 	}
 	// The first failure says more than the timeout that retries would end in.
 	options := append(connection.Options, kgo.RequestRetries(0))
 	client, err := kgo.NewClient(options...)
 	if err != nil {
 		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
-		return route
+		return nil
 	}
 	defer client.Close()
 	r.certificate(kafkaconn.ClientCertificate(env.Kafka))
@@ -37,16 +37,15 @@ func (r *report) kafka(ctx context.Context, env Environment) (route resendRoute)
 	metadata, err := admin.BrokerMetadata(ctx)
 	if err != nil {
 		r.fail("broker", err, brokerFix(err, env.Kafka))
-		return route
+		return nil
 	}
 	if !r.brokers(ctx, client, metadata.Brokers) || env.Group == "" {
-		return route
+		return nil
 	}
-	route = findResendRoute(ctx, options, env)
-	r.topics(ctx, admin, env, route.topic, len(metadata.Brokers))
+	routes := r.topics(ctx, options, env, len(metadata.Brokers))
 	r.compression(ctx, admin, env.DLQ, connection.Compression)
 	r.group(ctx, admin, env.Group)
-	return route
+	return routes
 }
 
 // brokers reports whether every broker answers at the address that it advertises.

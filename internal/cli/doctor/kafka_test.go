@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/waybill-go/waybill/internal/cli/doctor"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/kafka/topics"
 	"github.com/waybill-go/waybill/internal/localstack/fakekafka"
@@ -21,7 +22,7 @@ import (
 func onKafka(addrs []string, input, dlq string) doctor.Environment {
 	return doctor.Environment{
 		Kafka: kafkaconn.Settings{BootstrapServers: addrs},
-		Name:  "orders", Input: input, DLQ: dlq, Group: testenv.Name("group-"), PayloadMaxBytes: 1 << 20,
+		Name:  "orders", Inputs: inputs.Of(input), DLQ: dlq, Group: testenv.Name("group-"), PayloadMaxBytes: 1 << 20,
 	}
 }
 

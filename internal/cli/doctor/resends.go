@@ -3,16 +3,13 @@ package doctor
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/waybill-go/waybill/internal/kafka/broker"
-	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 )
 
 const resendPattern = "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"
 
-// resendRoute is where resends go. It is zero if Kafka could not tell.
+// resendRoute is where the resends of one input topic go. It is zero if Kafka could not tell.
 type resendRoute struct {
 	// topic is empty if they go through the journal.
 	topic string
@@ -20,30 +17,58 @@ type resendRoute struct {
 	reason, remedy string
 }
 
-func findResendRoute(ctx context.Context, options []kgo.Opt, env Environment) resendRoute {
-	if env.Resend != "" && env.Resend != env.Input {
+func (env Environment) resendsElsewhere() bool {
+	return env.Resend != "" && !env.Inputs.Has(env.Resend)
+}
+
+func findResendRoute(ctx context.Context, client *broker.Client, env Environment, input string) resendRoute {
+	if env.resendsElsewhere() {
 		return resendRoute{topic: env.Resend}
 	}
-	client, err := broker.New(kafkaconn.Connection{Options: options}, nil)
-	if err != nil {
-		return resendRoute{}
-	}
-	defer client.Close()
-	cleanup, err := client.Cleanup(ctx, env.Input)
+	cleanup, err := client.Cleanup(ctx, input)
 	switch {
 	case err != nil:
 		return resendRoute{} // the input topic's check says why
 	case cleanup.Compacted && !cleanup.Unknown:
-		return resendRoute{reason: env.Input + " is compacted", remedy: "consume a topic of the integration's own that is not compacted"}
-	case !topicname.Own(env.Name, env.Input, env.Resend):
-		return resendRoute{reason: env.Input + " is not the integration's own", remedy: "name it in " + resendPattern + " if nothing else reads it"}
+		return resendRoute{reason: input + " is compacted", remedy: "consume a topic of the integration's own that is not compacted"}
+	case !topicname.Own(env.Name, input, env.Resend):
+		return resendRoute{reason: input + " is not the integration's own", remedy: "name it in " + resendPattern + " if nothing else reads it"}
 	case cleanup.Unknown:
-		return resendRoute{reason: "the login cannot see whether " + env.Input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
+		return resendRoute{reason: "the login cannot see whether " + input + " is compacted", remedy: "allow the login DescribeConfigs on it"}
 	}
-	return resendRoute{topic: env.Input}
+	return resendRoute{topic: input}
 }
 
-func (r *report) resends(route resendRoute, contractOnly bool) {
+// readers checks that somebody reads a resend topic which is no input.
+func (r *report) readers(ctx context.Context, client *broker.Client, topic string) {
+	const check = "resend readers"
+	switch read, err := client.IsRead(ctx, topic); {
+	case err != nil:
+		r.add(check, Warning, err.Error(), "Check yourself that something reads "+topic+", which is no input.")
+	case read:
+		r.ok(check, "a consumer group reads %s", topic)
+	default:
+		r.add(check, Warning, "resends go to "+topic+", which the integration does not read, and nor does any consumer group that the login can see",
+			"Correct or remove "+resendPattern+", or start the topic's consumer.")
+	}
+}
+
+func (r *report) resends(env Environment, routes []resendRoute, contractOnly bool) {
+	if contractOnly && env.Inputs.Only() == "" && len(routes) > 0 {
+		// These tables do not say which topic a message came from.
+		if env.Resend == "" {
+			r.add("resends", Warning, "they are refused: there are several inputs, and the store has only the contract's tables",
+				"Run `waybill migrate`, or name a topic for all resends in "+resendPattern+".")
+			return
+		}
+		routes = []resendRoute{{topic: env.Resend}}
+	}
+	for _, route := range routes {
+		r.resend(route, contractOnly)
+	}
+}
+
+func (r *report) resend(route resendRoute, contractOnly bool) {
 	const check = "resends"
 	switch {
 	case route == resendRoute{}:

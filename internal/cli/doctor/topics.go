@@ -4,11 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-go/waybill/internal/kafka/broker"
+	"github.com/waybill-go/waybill/internal/kafka/inputs"
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/kafka/topics"
 )
 
@@ -18,17 +25,62 @@ type topicUse struct {
 	read, write  bool
 }
 
-// topics checks the input topic, the DLQ and the resend topic. resend is "" if resends are not
-// published.
-func (r *report) topics(ctx context.Context, admin *kadm.Client, env Environment, resend string, brokers int) {
-	input := r.topic(ctx, admin, topicUse{"input topic", env.Input, true, resend == env.Input}, brokers)
+// topicsAtOnce is how many input topics are checked side by side.
+const topicsAtOnce = 16
+
+// topics checks each input topic, the DLQ and the resend topic. It returns where resends go.
+func (r *report) topics(ctx context.Context, options []kgo.Opt, env Environment, brokers int) []resendRoute {
+	client, err := broker.New(kafkaconn.Connection{Options: options}, nil)
+	if err != nil {
+		r.fail("broker", err, "Correct KAFKA_BOOTSTRAP_SERVERS.")
+		return nil
+	}
+	defer client.Close()
+	admin, names := client.Admin(), r.inputNames(ctx, client, env.Inputs)
+	reports, routes, limits := make([]report, len(names)), make([]resendRoute, len(names)), make([]int64, len(names))
+	var checking errgroup.Group
+	checking.SetLimit(topicsAtOnce)
+	for i, name := range names {
+		checking.Go(func() error {
+			routes[i] = findResendRoute(ctx, client, env, name)
+			limits[i] = reports[i].topic(ctx, admin, topicUse{"input topic", name, true, routes[i].topic == name}, brokers)
+			return nil
+		})
+	}
+	_ = checking.Wait() // failures are findings
+	*r = append(*r, slices.Concat(reports...)...)
 	dlq := r.topic(ctx, admin, topicUse{"DLQ topic", env.DLQ, false, true}, brokers)
-	if resend != "" && resend != env.Input {
-		r.topic(ctx, admin, topicUse{"resend topic", resend, false, true}, brokers)
+	if env.resendsElsewhere() {
+		r.topic(ctx, admin, topicUse{"resend topic", env.Resend, false, true}, brokers)
+		r.readers(ctx, client, env.Resend)
+		routes = []resendRoute{{topic: env.Resend}}
 	}
-	if input > 0 && dlq > 0 {
-		r.sizes(env, input, dlq)
+	if len(names) > 0 && slices.Max(limits) > 0 && dlq > 0 {
+		largest := slices.Index(limits, slices.Max(limits))
+		r.sizes(env, names[largest], limits[largest], dlq)
 	}
+	return routes
+}
+
+// inputNames returns the listed topics, or those that the pattern matches now.
+func (r *report) inputNames(ctx context.Context, client *broker.Client, set inputs.Set) []string {
+	const check = "input pattern"
+	if set.Pattern() == "" {
+		return set.Names()
+	}
+	matched, err := client.Inputs(ctx, set)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(matched.Found)), maps.Keys(matched.Failed))
+	slices.Sort(names)
+	switch {
+	case err != nil:
+		r.fail(check, err, "Check the brokers' health, and try again.")
+	case len(names) == 0:
+		r.add(check, Problem, set.Pattern()+" matches no topic that the login may see",
+			`It must match a whole name, as orders\..* does. If it is right, allow the login Read on the topics, or have them created.`)
+	default:
+		r.ok(check, "%s matches %s", set.Pattern(), count(len(names), "topic"))
+	}
+	return names
 }
 
 // topic returns the topic's size limit, or 0 if that is unknown.
@@ -92,18 +144,19 @@ func (r *report) replicas(u topicUse, layout topics.Layout, minInSync, brokers i
 // batchOverhead is about what Kafka adds to a payload: its default limit is 1 MiB and 12 bytes.
 const batchOverhead = 1024
 
-func (r *report) sizes(env Environment, input, dlq int64) {
+// sizes compares the other limits with that of the input topic which takes the most.
+func (r *report) sizes(env Environment, topic string, input, dlq int64) {
 	const check = "size limits"
 	before := len(*r)
 	if dlq < input {
-		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes and %s only %d, so a larger dead letter loses its value", env.Input, input, env.DLQ, dlq),
+		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes and %s only %d, so a larger dead letter loses its value", topic, input, env.DLQ, dlq),
 			fmt.Sprintf("Raise max.message.bytes on %s above %d, with room for headers.", env.DLQ, input))
 	}
 	if env.PayloadMaxBytes >= 0 && env.PayloadMaxBytes+batchOverhead < input {
-		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes, but a payload over %d is not stored for resending", env.Input, input, env.PayloadMaxBytes),
+		r.add(check, Warning, fmt.Sprintf("%s takes %d bytes, but a payload over %d is not stored for resending", topic, input, env.PayloadMaxBytes),
 			fmt.Sprintf("If such payloads occur, raise BASIS_MESSAGE_STORE_PAYLOAD_MAX_BYTES to %d.", input))
 	}
 	if len(*r) == before {
-		r.ok(check, "the input topic takes %d bytes, and the DLQ %d", input, dlq)
+		r.ok(check, "%s takes %d bytes, and the DLQ %d", topic, input, dlq)
 	}
 }

@@ -3,6 +3,7 @@ package operate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -88,7 +89,10 @@ func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Previ
 	out.field("Matched", counted(p.Matched, "message")+" in "+s.integration)
 	out.field("To "+string(request.Action), p.Eligible)
 	if p.NotReplayable > 0 {
-		out.field("Left", cell(p.NotReplayable)+" without a usable payload, or queued behind another message")
+		out.field("Left", cell(p.NotReplayable)+" without a usable payload, or queued behind another message"+ofRefusedTopics(p))
+	}
+	for _, o := range p.Origins {
+		out.field("Refused", o.Refusal)
 	}
 	if p.InFlight > 0 {
 		out.field("Left", cell(p.InFlight)+" with a resend that has not been processed")
@@ -104,12 +108,33 @@ func (s *session) printPreview(out *screen, request api.BulkRequest, p api.Previ
 	}
 }
 
+func ofRefusedTopics(p api.Preview) string {
+	if slices.ContainsFunc(p.Origins, func(o api.Origin) bool { return o.Refusal != "" }) {
+		return ", or refused"
+	}
+	return ""
+}
+
+func printWays(out *screen, origins []api.Origin) {
+	for _, o := range origins {
+		switch o.Through {
+		case api.ThroughKafka:
+			out.field("Topic", o.ResendTopic+", published there")
+		case api.ThroughJournal:
+			out.field("Topic", o.ResendTopic+", through the journal")
+		}
+	}
+}
+
 func printPlan(out *screen, request api.BulkRequest, p api.Preview) {
 	out.field("Such as", join(", ", p.Examples[:min(len(p.Examples), 3)]...))
-	if p.Through == api.ThroughJournal {
+	switch {
+	case p.Through == api.ThroughJournal:
 		out.field("Through", "the journal; nothing is written to Kafka")
-	} else {
+	case p.Topic != "":
 		out.field("Topic", p.Topic)
+	default:
+		printWays(out, p.Origins)
 	}
 	if request.Unthrottled {
 		out.field("Rate", "unthrottled")

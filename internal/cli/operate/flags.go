@@ -125,6 +125,7 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 	flags := command.Flags()
 	flags.StringVar(&f.Group, "group", "", "only this failure group, by the `id` that waybill failures shows")
 	flags.StringVar(&f.Type, "type", "", "only this event type")
+	flags.StringVar(&f.Topic, "topic", "", "only messages that came from this topic")
 	flags.StringVar(&f.Error, "error", "", "only errors that contain this `text`")
 	flags.Var(timeFlag{&f.Since}, "since", "only from this time on, or this long ago, such as 2h")
 	flags.Var(timeFlag{&f.Until}, "until", "only before this time")

@@ -25,8 +25,8 @@ func (s *session) search() *cobra.Command {
 				s.out.printf("No message matches.\n")
 				return
 			}
-			table(s.out, "MESSAGE|INTEGRATION|STATE|ATTEMPT|KEY|UPDATED|ERROR", page.Messages, func(m api.Message) []any {
-				return []any{m.JournalID, m.Integration, m.State, m.Attempt, m.Key, m.UpdatedAt, m.Error}
+			table(s.out, "MESSAGE|INTEGRATION|STATE|ATTEMPT|KEY|UPDATED|TOPIC|ERROR", page.Messages, func(m api.Message) []any {
+				return []any{m.JournalID, m.Integration, m.State, m.Attempt, m.Key, m.UpdatedAt, m.Topic, m.Error}
 			})
 			s.printMoreHint(page.NextCursor)
 			s.suggest("Look at the first", "show", "--", page.Messages[0].JournalID)
@@ -102,6 +102,8 @@ func (s *session) printFacts(m api.MessageDetail) {
 	field("Systems", join(" to ", m.SourceSystem, m.TargetSystem))
 	if p := m.Position; p != nil {
 		field("Record", fmt.Sprintf("%s, partition %d, offset %d", p.Topic, p.Partition, p.Offset))
+	} else {
+		field("Topic", m.Topic)
 	}
 	if m.Stall != nil {
 		field("Stalled", join(": ", "it "+m.Stall.State, m.Stall.Error))

@@ -96,7 +96,7 @@ func TestHoldsAndSwitches(t *testing.T) {
 	d.produce("behind", "a", "ok")
 	d.until(`a +a +handoff +1 `, "holds", "--state", "handoff")
 	d.until(`(?s)(handoff.*){3}`, "holds")
-	assert.Regexp(t, `MESSAGE +KEY +PARTITION`, d.run(0, "status", "orders").out)
+	assert.Regexp(t, `MESSAGE +KEY +TOPIC +PARTITION`, d.run(0, "status", "orders").out)
 	assert.Contains(t, d.run(operate.ExitAttention, "switch-back").out, "Open handoffs: 3")
 
 	head := d.run(0, d.pasted(d.run(0, "show", "behind"), "show")...)

@@ -87,10 +87,19 @@ func (s *session) printStatus(all []integrationStatus) {
 }
 
 func (s *session) printDetails(i integrationStatus) {
+	if i.InputPattern != "" {
+		s.out.printf("\nIt reads the topics that match %s.\n", i.InputPattern)
+	} else if len(i.InputTopics) > 1 {
+		s.out.printf("\nIt reads %s.\n", join(", ", i.InputTopics...))
+	}
+	if len(i.TopicLags) > 1 {
+		s.out.printf("\n")
+		table(s.out, "TOPIC|PARTITIONS|LAG", i.TopicLags, func(l api.TopicLag) []any { return []any{l.Topic, l.Partitions, l.Lag} })
+	}
 	if i.Diagnosis != nil && len(i.Diagnosis.Stalls) > 0 {
 		s.out.printf("\n")
-		table(s.out, "MESSAGE|KEY|PARTITION|OFFSET|NEXT TRY|STATE", i.Diagnosis.Stalls, func(st api.Stall) []any {
-			return []any{st.MessageID, st.Key, st.Partition, id(st.Offset), st.NextTry, join(": ", st.State, st.Error)}
+		table(s.out, "MESSAGE|KEY|TOPIC|PARTITION|OFFSET|NEXT TRY|STATE", i.Diagnosis.Stalls, func(st api.Stall) []any {
+			return []any{st.MessageID, st.Key, st.Topic, st.Partition, id(st.Offset), st.NextTry, join(": ", st.State, st.Error)}
 		})
 	}
 	if len(i.Replicas) > 0 {
@@ -141,11 +150,11 @@ func (s *session) holds() *cobra.Command {
 				s.out.printf("No such key is held.\n")
 				return
 			}
-			table(s.out, "KEY|MESSAGE|STATE|BEHIND|SINCE|DUE|REASON", page.Holds, func(h api.Hold) []any {
+			table(s.out, "KEY|MESSAGE|STATE|BEHIND|SINCE|DUE|TOPIC|REASON", page.Holds, func(h api.Hold) []any {
 				if h.Overdue {
 					h.State += ", overdue"
 				}
-				return []any{h.Key, h.MessageID, h.State, h.Behind, h.HeldSince, h.DueAt, h.Reason}
+				return []any{h.Key, h.MessageID, h.State, h.Behind, h.HeldSince, h.DueAt, h.Topic, h.Reason}
 			})
 			s.printMoreHint(page.NextCursor)
 			s.suggest("Look at the first", "show", "-i", s.integration, "--", page.Holds[0].MessageID)

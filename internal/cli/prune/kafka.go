@@ -38,21 +38,37 @@ func (p *Pruner) readKafkaBounds(ctx context.Context, plan *retention.Pruning, f
 	if err != nil {
 		return "", fmt.Errorf("ask Kafka for its topics: %w", err)
 	}
+	var closed []string
 	for name, topic := range topics {
-		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+		switch {
+		case errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
 			delete(topics, name)
-		} else if topic.Err != nil {
+		case errors.Is(topic.Err, kerr.TopicAuthorizationFailed):
+			closed = append(closed, name)
+			delete(topics, name)
+		case topic.Err != nil:
 			return "", fmt.Errorf("topic %s: %w", name, topic.Err)
 		}
+	}
+	slices.Sort(closed)
+	if len(closed) > 0 && len(topics) == 0 {
+		return "", fmt.Errorf("topic %s: %w", closed[0], kerr.TopicAuthorizationFailed)
 	}
 	if trouble := p.clusterMismatch(inputs, topics, f); trouble != "" {
 		return trouble, nil
 	}
-	plan.InKafkaSince = now
+	plan.InKafkaSince, plan.InTopicSince = now, map[string]time.Time{}
+	for _, name := range slices.Concat(inputs, f.ResendTopics) {
+		plan.InTopicSince[name] = now
+	}
+	for _, name := range closed { // it may have anything
+		plan.InKafkaSince, plan.InTopicSince[name] = time.Time{}, time.Time{}
+		trouble = fmt.Sprintf("The login may not describe %s, so the messages from there are kept.", strings.Join(closed, ", "))
+	}
 	if len(topics) == 0 { // asking for no topics is asking for all
 		return "", nil
 	}
-	return "", p.readStarts(ctx, plan, topics.Names())
+	return trouble, p.readStarts(ctx, plan, topics.Names())
 }
 
 // clusterMismatch returns a reason to doubt that these are the topics which the integration reads, or
@@ -97,8 +113,12 @@ func (p *Pruner) readStarts(ctx context.Context, plan *retention.Pruning, topics
 		}
 		// A record without a timestamp reads as 1970, and so keeps everything.
 		first, _ := firsts.Lookup(start.Topic, start.Partition)
-		if since := time.UnixMilli(first.Timestamp).Add(-clockSlack); since.Before(plan.InKafkaSince) {
+		since := time.UnixMilli(first.Timestamp).Add(-clockSlack)
+		if since.Before(plan.InKafkaSince) {
 			plan.InKafkaSince = since
+		}
+		if since.Before(plan.InTopicSince[start.Topic]) {
+			plan.InTopicSince[start.Topic] = since
 		}
 	})
 	return nil

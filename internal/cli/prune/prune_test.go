@@ -173,6 +173,20 @@ func TestAnotherAdaptersHistory(t *testing.T) {
 	assert.Equal(t, []string{"a:1:erp"}, w.Rows(`SELECT idempotency_key FROM bip_step_outcome`))
 }
 
+func TestEachTopicKeepsOnlyItsOwnHistory(t *testing.T) {
+	w := newWorld(t, replaytest.Options{})
+	w.complete("expired", "lasting")
+	lasting, old := w.Kafka.Topic(1), replaytest.Record("lasting", "k")
+	old.Timestamp = time.Now().AddDate(0, 0, -100)
+	w.Kafka.Produce(lasting, old)
+	w.Exec(`UPDATE waybill_message SET topic = $1 WHERE message_id = 'lasting'`, lasting)
+	w.pruner.Topics = []string{lasting}
+	w.age()
+	w.expireTopic()
+	assert.Equal(t, fates{retention.FateRemoved: 1, retention.FateInKafka: 1}, w.prune().Messages)
+	assert.Equal(t, []string{"lasting"}, w.Rows(`SELECT message_id FROM bip_message_log`))
+}
+
 func TestARetiredIntegration(t *testing.T) {
 	w := newWorld(t, replaytest.Options{})
 	w.complete("m")

@@ -23,11 +23,12 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestLagIsMeasuredWhileNoReplicaRuns(t *testing.T) {
 	for name, c := range map[string]struct {
-		commit, deleteBefore int64
-		otherAdapter         bool
-		want                 int64
+		commit, deleteBefore  int64
+		otherAdapter, pattern bool
+		want                  int64
 	}{
 		"after a commit":                 {commit: 20, want: 500},
+		"of all that a pattern matches":  {commit: 20, pattern: true, want: 501},
 		"before any commit":              {want: 520},
 		"after retention has passed it":  {commit: 20, deleteBefore: 120, want: 400},
 		"of another adapter's own group": {commit: 20, otherAdapter: true, want: 500},
@@ -54,10 +55,15 @@ func TestLagIsMeasuredWhileNoReplicaRuns(t *testing.T) {
 				_, err := w.Kafka.Admin.DeleteRecords(ctx, at(c.deleteBefore))
 				require.NoError(t, err)
 			}
+			profile := query.Profile{Group: integration, InputTopic: topic, ResendTopic: topic}
+			if c.pattern {
+				second := w.Kafka.Topic(1)
+				w.Kafka.Produce(second, &kgo.Record{})
+				profile = query.Profile{Group: integration, InputPattern: topic + "|" + second}
+			}
 			if !c.otherAdapter {
 				require.NoError(t, query.WriteHeartbeat(ctx, db, query.Heartbeat{
-					ReplicaID: uuid.New(), Integration: integration, Stopped: true,
-					Profile: query.Profile{Group: integration, InputTopic: topic, ResendTopic: topic},
+					ReplicaID: uuid.New(), Integration: integration, Stopped: true, Profile: profile,
 				}))
 			}
 			_, err := counts.Advance(ctx, db, integration) // so that the first measurement has a row to go to

@@ -94,7 +94,7 @@ func (e *Engine) explain(m *message) api.Stall {
 	defer m.replacingEntry.Unlock()
 	stall := api.Stall{
 		MessageID: contract.StorableText(m.Envelope.MessageID, contract.MaxErrorBytes),
-		Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived,
+		Topic:     m.Record.Topic, Partition: m.Record.Partition, Offset: m.Record.Offset, Since: m.arrived,
 	}
 	if m.Record.Key != nil {
 		stall.Key = fmt.Sprintf("%."+strconv.Itoa(maxKeyRunes)+"q", m.Record.Key)

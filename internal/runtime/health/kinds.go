@@ -156,6 +156,12 @@ var Kinds = []Kind{
 		Rule: Rule{Alert: "WaybillHandoffOverdue", For: 5 * time.Minute},
 	},
 	{
+		Code: api.ReasonResendsUnread, Health: api.HealthStuck,
+		Summary: "Resends go to a topic that nobody reads.",
+		Advice:  "Correct or remove the resend pattern, or start the topic's consumer.", Command: "status",
+		Delay: 2 * time.Minute, Rule: Rule{Alert: "WaybillResendsUnread", For: 10 * time.Minute},
+	},
+	{
 		Code: api.ReasonKeysHeld, Health: api.HealthStuck, Stored: true,
 		Summary: "Messages wait behind a held key.",
 		Advice:  "List the held keys, then resend or skip what holds them.", Command: "holds",

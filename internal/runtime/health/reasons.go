@@ -42,9 +42,18 @@ func Braked(target string, since time.Time, messageID, failure string) api.Reaso
 
 // Stuck is the reason for a message that does not finish.
 func Stuck(code api.ReasonCode, s api.Stall) api.Reason {
-	reason := New(code, "Message %q (partition %d, offset %d) %s.", s.MessageID, s.Partition, s.Offset, s.State)
+	reason := New(code, "Message %q (%s) %s.", s.MessageID, Place(s), s.State)
 	reason.Subject, reason.Since, reason.MessageID, reason.Error = s.MessageID, s.Since, s.MessageID, s.Error
 	return reason
+}
+
+// Place says where a stalled record is.
+func Place(s api.Stall) string {
+	place := fmt.Sprintf("partition %d, offset %d", s.Partition, s.Offset)
+	if s.Topic != "" {
+		place = s.Topic + ", " + place
+	}
+	return place
 }
 
 // Has reports whether one of the reasons has the code.

@@ -5,6 +5,7 @@
 -- $2  the time after which a message must not have changed
 -- $3  the time after which Kafka may still have a message
 -- $4  each partition's first offset, as a JSON array of {topic, kafka_partition, kafka_offset}
+-- $5  the same as $3 for each topic, as a JSON object
 
 WITH starts AS (
     SELECT *
@@ -40,7 +41,14 @@ SELECT message_id,
                 OFFSET 0
             )
             THEN 'recently-changed'
-        WHEN changed_at >= $3
+        -- A claim names only the latest record, and a resend may have come through another topic than the first.
+        WHEN changed_at >= coalesce(
+                (
+                    SELECT ($5::jsonb ->> topic)::timestamptz FROM waybill_message
+                    WHERE message_id = l.message_id AND resends.at IS NULL
+                ),
+                $3
+            )
             OR EXISTS (
                 SELECT FROM waybill_message m
                 JOIN starts s USING (topic, kafka_partition)

@@ -6,13 +6,14 @@
 -- $3  the time after which a message must not have changed
 -- $4  the time after which Kafka may still have a message
 -- $5  each partition's first offset, as a JSON array of {topic, kafka_partition, kafka_offset}
+-- $6  the same as $4 for each topic, as a JSON object
 
 SELECT array_agg(message_id)
 FROM waybill_message m
 WHERE message_id = ANY($1)
     AND m.integration = $2
     AND m.erased_at IS NULL
-    AND m.received_at < least($3::timestamptz, $4::timestamptz)
+    AND m.received_at < least($3::timestamptz, coalesce(($6::jsonb ->> m.topic)::timestamptz, $4::timestamptz))
     AND NOT EXISTS (SELECT FROM bip_message_log l WHERE l.message_id = m.message_id OFFSET 0)
     AND NOT EXISTS (SELECT FROM waybill_message other WHERE other.original_id = m.message_id OFFSET 0)
     AND NOT EXISTS (
