@@ -2,6 +2,7 @@
 # example where it has none. files/variables.yaml gives each value's environment variable.
 #
 # Credentials are references to existing Secrets:  {secret: NAME, key: KEY}
+# or files that a sidecar or a volume provides:    {path: /vault/secrets/db}
 # Values marked "or a Secret" take text or such a reference.
 # CA files are references too:                     {secret: NAME, key: KEY} or {configMap: NAME, key: KEY}
 
@@ -26,6 +27,10 @@ image: {}
 
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
+
+# Credentials are mounted as files, so a changed Secret needs no restart. With false they are variables,
+# for a program that reads them itself or whose Waybill has no _FILE variables.
+mountSecrets: true
 
 # Where the stock image POSTs each payload.
 target: {}
@@ -180,13 +185,37 @@ topics:
 # For the pods of the hooks and the test.
 hooks:
   deadlineSeconds: 600
+  serviceAccount:                # of the migration and topics hooks; default: the namespace's
+    # name: store-owner          # with annotations it is created, by default as <release>-hooks
+    annotations: {}
+    automountToken: false
   podAnnotations: {}
   podLabels: {}
   resources:
     requests: {cpu: 50m}
     limits: {memory: 128Mi}
 
-replicas: 2                      # null leaves the number to an autoscaler
+replicas: 2                      # unused with autoscaling; null leaves it to an autoscaler of your own
+
+autoscaling:
+  kind: none                     # keda scales on lag, hpa on CPU
+  minReplicas: 2                 # at least 1: waiting messages, resends and /admin need a replica
+  maxReplicas: 6                 # replicas beyond the number of partitions are idle
+  behavior: {}                   # as in an HPA; default: shrink by one at a time, after 5 calm minutes
+  hpa:
+    cpuPercent: 75               # of resources.requests.cpu
+    metrics: []                  # in place of CPU
+  keda:
+    lagRecords: 1000             # the lag that one replica is to carry
+    # authenticationRef: {name: kafka}   # default: the integration's own login
+    metadata: {}                 # further settings of the Kafka trigger, as text
+    extraTriggers: []
+
+# Containers as Kubernetes takes them, with `securityContext` below as their default. Each may also
+# have `pods`, a list of integration (the default), console, migrate, topics and test.
+initContainers: []
+# They start after those and before Waybill, and stop after it has drained. They need Kubernetes 1.29.
+sidecars: []
 
 resources:
   requests: {cpu: 100m}
@@ -236,7 +265,8 @@ dashboard:
 serviceAccount:
   create: true
   # name: orders
-  annotations: {}
+  annotations: {}                # such as a cloud's role; the console and the test use this account too
+  automountToken: false          # true for a sidecar that logs in with it, such as a Vault agent
 
 podSecurityContext:
   runAsNonRoot: true

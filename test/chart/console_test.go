@@ -29,7 +29,7 @@ func TestAReleaseWithOnlyTheConsole(t *testing.T) {
 		m.get(t, kind, "orders-console")
 	}
 	assert.Contains(t, m.container(t, "Job", "orders-session").Args, "orders-session")
-	env := m.container(t, "Deployment", "orders-console").values()
+	env := m.pod(t, "Deployment", "orders-console").settings()
 	assert.Equal(t, "orders-session/token", env["WAYBILL_CONSOLE_SESSION_KEY"])
 	env["WAYBILL_CONSOLE_SESSION_KEY"] = strings.Repeat("k", 52)
 	var environ []string
@@ -51,10 +51,10 @@ func TestAReleaseWithOnlyTheConsole(t *testing.T) {
 
 func TestAConsoleBesideAnIntegrationGetsOnlyItsOwnVariables(t *testing.T) {
 	m := render(t, full, "{console: {enabled: true, sessionKey: {secret: a, key: b}}, admin: {auth: none}, ingress: {enabled: false}}")
-	env := m.container(t, "Deployment", "orders-console").values()
+	env := m.pod(t, "Deployment", "orders-console").settings()
 	assert.Subset(t, append(setting.Names[console.Settings](), "GOMEMLIMIT"), slices.Collect(maps.Keys(env)))
 	assert.NotContains(t, env, "WAYBILL_ADMIN_AUTH")
 	assert.NotContains(t, env, "BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN")
 	assert.Equal(t, "a/b", env["WAYBILL_CONSOLE_SESSION_KEY"])
-	assert.NotContains(t, m.container(t, "Deployment", "orders").values(), "WAYBILL_CONSOLE_SESSION_KEY")
+	assert.NotContains(t, m.pod(t, "Deployment", "orders").settings(), "WAYBILL_CONSOLE_SESSION_KEY")
 }

@@ -83,7 +83,7 @@ func render(t *testing.T, file, overrides string, flags ...string) manifest {
 		require.NoError(t, err)
 		asJSON, err := json.Marshal(document)
 		require.NoError(t, err)
-		var o object
+		o := object{Raw: asJSON}
 		require.NoError(t, json.Unmarshal(asJSON, &o), "%s", asJSON)
 		objects = append(objects, o)
 	}
@@ -96,8 +96,14 @@ func (m manifest) get(t *testing.T, kind, name string) object {
 	return m[at]
 }
 
+// pod returns the pod of a Deployment or a Job.
+func (m manifest) pod(t *testing.T, kind, name string) podSpec {
+	t.Helper()
+	return m.get(t, kind, name).Spec.Template.Spec
+}
+
 // container returns the one container of a Deployment or a Job.
 func (m manifest) container(t *testing.T, kind, name string) container {
 	t.Helper()
-	return m.get(t, kind, name).Spec.Template.Spec.Containers[0]
+	return m.pod(t, kind, name).Containers[0]
 }

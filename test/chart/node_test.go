@@ -199,8 +199,7 @@ func expand(text string, env map[string]string) string {
 func (n *node) mount(pod object) (*strings.Replacer, error) {
 	var paths []string
 	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
-		at := slices.IndexFunc(pod.Spec.Volumes, func(v volume) bool { return v.Name == mount.Name })
-		files, err := n.files(pod, pod.Spec.Volumes[at])
+		files, err := n.files(pod, pod.Spec.volume(mount.Name))
 		dir := filepath.Join(n.dir, pod.Metadata.UID, mount.Name)
 		for name, content := range files {
 			err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
@@ -214,16 +213,30 @@ func (n *node) mount(pod object) (*strings.Replacer, error) {
 }
 
 func (n *node) files(pod object, v volume) (map[string]string, error) {
-	switch {
-	case v.Projected != nil:
-		var issued object
-		err := n.call("POST", n.path+"/serviceaccounts/"+pod.Spec.ServiceAccountName+"/token", "{}", &issued)
-		return map[string]string{"token": issued.Status.Token, "namespace": n.name, "ca.crt": string(n.ca)}, err
-	case v.Secret != nil:
-		data, err := n.secret(v.Secret.SecretName)
-		return map[string]string{v.Secret.Items[0].Path: data[v.Secret.Items[0].Key]}, err
+	files := map[string]string{}
+	for _, source := range v.Projected.Sources {
+		if source.ServiceAccountToken != nil {
+			var issued object
+			err := n.call("POST", n.path+"/serviceaccounts/"+pod.Spec.ServiceAccountName+"/token", "{}", &issued)
+			return map[string]string{"token": issued.Status.Token, "namespace": n.name, "ca.crt": string(n.ca)}, err
+		}
+		data, err := n.secret(source.Secret.Name)
+		if err != nil {
+			return nil, err
+		}
+		files[source.Secret.Items[0].Path] = data[source.Secret.Items[0].Key]
 	}
-	return nil, nil
+	return files, nil
+}
+
+// remount brings the replicas' files up to date with their Secrets, as a kubelet does every minute.
+func (n *node) remount() {
+	pods, err := n.pods(replicas)
+	require.NoError(n.t, err)
+	for _, pod := range pods {
+		_, err := n.mount(pod)
+		require.NoError(n.t, err)
+	}
 }
 
 var serviceURL = regexp.MustCompile(`http://([a-z-]+):\d+$`)

@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -53,7 +54,7 @@ func newRelease(t *testing.T, in namespace) *release {
 
 	in.createSecret("db", map[string]string{"runtime": runtime.URLVia(r.link.Addr()), "owner": r.store.URL})
 	in.createSecret("operators", map[string]string{"tokens": "ann " + operatorToken + " operator:*"})
-	in.createSecret("leftovers", map[string]string{"BASIS_MESSAGE_STORE_STEP_OUTCOME_STORE": "noop", "BASIS_MESSAGE_STORE_SINK": "log"})
+	in.createSecret("leftovers", map[string]string{"BASIS_MESSAGE_STORE_STEP_OUTCOME_STORE": "noop", "BASIS_MESSAGE_STORE_SINK": "log", "WAYBILL_ADMIN_TOKEN": "stale"})
 	r.values = write(t, t.TempDir(), "values.yaml", fmt.Sprintf(`
 integration: {name: %s, routeId: %q}
 target: {url: %q}
@@ -169,6 +170,9 @@ func TestARelease(t *testing.T) {
 	t.Log("lose Postgres")
 	r.requireOutageRestartsNothing(pod, token)
 
+	t.Log("rotate the admin token")
+	token = r.requireRotationRestartsNothing(pod, token)
+
 	t.Log("uninstall")
 	r.must("uninstall", "orders")
 	assert.Equal(t, token, r.adminToken())
@@ -181,6 +185,19 @@ func (r *release) scrape(pods []string) (metrics string) {
 		metrics += body
 	}
 	return metrics
+}
+
+func (r *release) requireRotationRestartsNothing(pod, old string) (token string) {
+	token = rand.Text()
+	require.NoError(r.t, r.call("PATCH", r.path+"/secrets/orders-admin", fmt.Sprintf(`{"stringData": {"token": %q}}`, token), nil))
+	r.remount()
+	testenv.Eventually(r.t, "the new token to work", func() bool {
+		status, _ := r.request(pod, "GET", "/admin/whoami", token)
+		return status == http.StatusOK
+	})
+	status, _ := r.request(pod, "GET", "/admin/whoami", old)
+	assert.Equal(r.t, http.StatusUnauthorized, status)
+	return token
 }
 
 func (r *release) requireOutageRestartsNothing(pod, token string) {

@@ -42,9 +42,17 @@ func TestEveryVariableCanBeSetFromValues(t *testing.T) {
 	// These two are Camel's way to say kafka.ca.
 	want = slices.DeleteFunc(want, func(name string) bool { return strings.Contains(name, "_SSL_TRUSTSTORE_") })
 
+	// A secret has one value for both its forms.
+	plain := func(names []string) []string {
+		for i := range names {
+			names[i] = strings.TrimSuffix(names[i], "_FILE")
+		}
+		return slices.Compact(slices.Sorted(slices.Values(names)))
+	}
+
 	set := integrationEnv(t, full, "")
 	maps.Copy(set, integrationEnv(t, ownImage, "extraEnv: []"))
-	assert.ElementsMatch(t, want, slices.Collect(maps.Keys(set)),
+	assert.ElementsMatch(t, plain(want), plain(slices.Collect(maps.Keys(set))),
 		"a variable needs a line in the chart's files/variables.yaml, values.yaml, values.schema.json and ci/full-values.yaml")
 }
 
@@ -52,16 +60,16 @@ func TestTheProgramAcceptsEachExample(t *testing.T) {
 	bundle, err := certs.New()
 	require.NoError(t, err)
 	const tokens = "ann 0123456789abcdef0123456789abcdef operator:orders"
-	ca, tokensFile := write(t, t.TempDir(), "ca", string(bundle.CAPEM)), write(t, t.TempDir(), "tokens", tokens)
+	ca := write(t, t.TempDir(), "ca", string(bundle.CAPEM))
 	mounted := map[string]string{
-		"/etc/waybill/kafka/ca": ca, "/etc/waybill/postgres/ca": ca, "/etc/waybill/admin/tokensFile": tokensFile,
+		"kafka-ca/ca.crt": ca, "db-ca/ca.crt": ca,
 		"operators/tokens": tokens, "orders-db/uri": "postgres://orders@db/store", "chat/webhook": "https://chat.example/hook",
 		"orders-keys/keys":              "one:AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=",
 		"orders-kafka/sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username="a" password="b";`,
 	}
 	for _, file := range examples(t) {
 		var environ []string
-		for name, value := range integrationEnv(t, file, "") {
+		for name, value := range render(t, file, "").pod(t, "Deployment", "orders").settings() {
 			environ = append(environ, name+"="+cmp.Or(mounted[value], value))
 		}
 		assert.NoError(t, setting.Parse(&adapter.Config{}, environ), file)
@@ -178,8 +186,8 @@ func TestHooksUseTheStockImageAndKeepTheirLogins(t *testing.T) {
 	for _, hook := range []string{"orders-migrate", "orders-topics", "orders-token"} {
 		assert.Equal(t, "mirror/waybill:v1", m.container(t, "Job", hook).Image)
 	}
-	assert.Equal(t, "store-owner/password", m.container(t, "Job", "orders-migrate").values()["POSTGRES_PASSWORD"])
-	assert.Equal(t, "orders-db/password", integration.values()["POSTGRES_PASSWORD"])
-	assert.Equal(t, "topic-admin/password", m.container(t, "Job", "orders-topics").values()["BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD"])
-	assert.Equal(t, "orders-kafka/password", integration.values()["BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD"])
+	assert.Equal(t, "store-owner/password", m.pod(t, "Job", "orders-migrate").settings()["POSTGRES_PASSWORD"])
+	assert.Equal(t, "orders-db/password", m.pod(t, "Deployment", "orders").settings()["POSTGRES_PASSWORD"])
+	assert.Equal(t, "topic-admin/password", m.pod(t, "Job", "orders-topics").settings()["BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD"])
+	assert.Equal(t, "orders-kafka/password", m.pod(t, "Deployment", "orders").settings()["BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD"])
 }

@@ -1,19 +1,20 @@
-# Each environment variable, and the value that sets it.
+# Each environment variable, and the value that sets it. A Secret is mounted for a name that ends in
+# _FILE or _LOCATION. Where such a value is text, it sets the variable without _FILE.
 APP_NAME: integration.name
 APP_ENVIRONMENT: integration.environment
 APP_TENANT: integration.tenant
 BASIS_MESSAGE_STORE_ROUTE_ID: integration.routeId
 
-WAYBILL_TARGET_URL: target.url
-WAYBILL_TARGET_AUTHORIZATION: target.authorization
+WAYBILL_TARGET_URL_FILE: target.url
+WAYBILL_TARGET_AUTHORIZATION_FILE: target.authorization
 WAYBILL_TARGET_TIMEOUT: target.timeout
 
 KAFKA_BOOTSTRAP_SERVERS: kafka.bootstrapServers
 BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL: kafka.securityProtocol
 BASIS_MESSAGE_STORE_KAFKA_SASL_MECHANISM: kafka.saslMechanism
-BASIS_MESSAGE_STORE_KAFKA_SASL_USERNAME: kafka.username
-BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD: kafka.password
-BASIS_MESSAGE_STORE_KAFKA_SASL_JAAS_CONFIG: kafka.jaasConfig
+BASIS_MESSAGE_STORE_KAFKA_SASL_USERNAME_FILE: kafka.username
+BASIS_MESSAGE_STORE_KAFKA_SASL_PASSWORD_FILE: kafka.password
+BASIS_MESSAGE_STORE_KAFKA_SASL_JAAS_CONFIG_FILE: kafka.jaasConfig
 BASIS_MESSAGE_STORE_KAFKA_SSL_CA_LOCATION: kafka.ca
 APP_KAFKA_INPUT_TOPIC: kafka.inputTopic
 WAYBILL_INPUT_PATTERN: kafka.inputPattern
@@ -25,10 +26,10 @@ BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN: kafka.resendTopicPattern
 WAYBILL_GROUP_ID: kafka.group
 WAYBILL_SESSION_TIMEOUT: kafka.sessionTimeout
 
-POSTGRES_CONNECTION_STRING: postgres.connectionString
-POSTGRES_JDBC_URL: postgres.jdbcUrl
-POSTGRES_USERNAME: postgres.username
-POSTGRES_PASSWORD: postgres.password
+POSTGRES_CONNECTION_STRING_FILE: postgres.connectionString
+POSTGRES_JDBC_URL_FILE: postgres.jdbcUrl
+POSTGRES_USERNAME_FILE: postgres.username
+POSTGRES_PASSWORD_FILE: postgres.password
 BASIS_MESSAGE_STORE_POSTGRES_SSL_MODE: postgres.sslMode
 BASIS_MESSAGE_STORE_POSTGRES_ROOT_CERTIFICATE: postgres.ca
 BASIS_MESSAGE_STORE_POSTGRES_MAX_POOL_SIZE: postgres.maxPoolSize
@@ -67,7 +68,7 @@ WAYBILL_LOG_LEVEL: log.level
 BASIS_TRAFFIC_SIGNALS: traffic.signals
 BASIS_TRAFFIC_INPUT_TOPICS: traffic.inputTopics
 
-WAYBILL_ADMIN_TOKEN: admin.token
+WAYBILL_ADMIN_TOKEN_FILE: admin.token
 WAYBILL_ADMIN_AUTH: admin.auth
 WAYBILL_ADMIN_TOKENS: admin.tokens
 WAYBILL_ADMIN_TOKENS_FILE: admin.tokensFile
@@ -75,16 +76,16 @@ WAYBILL_OIDC_ISSUER: oidc.issuer
 WAYBILL_OIDC_AUDIENCE: oidc.audience
 WAYBILL_OIDC_ROLES: oidc.roles
 
-WAYBILL_ALERT_URL: alerts.url
+WAYBILL_ALERT_URL_FILE: alerts.url
 WAYBILL_ALERT_INTERVAL: alerts.interval
 WAYBILL_ALERT_ERROR_TEXT: alerts.errorText
 
-WAYBILL_ENCRYPTION_KEYS: encryption.keys
+WAYBILL_ENCRYPTION_KEYS_FILE: encryption.keys
 WAYBILL_ENCRYPTION_PLAINTEXT: encryption.plaintext
 WAYBILL_CATALOG: catalog.file
 
 WAYBILL_CONSOLE_URL: console.url
-WAYBILL_CONSOLE_SESSION_KEY: console.sessionKey
+WAYBILL_CONSOLE_SESSION_KEY_FILE: console.sessionKey
 WAYBILL_CONSOLE_OIDC_CLIENT_ID: console.oidcClientId
-WAYBILL_CONSOLE_OIDC_CLIENT_SECRET: console.oidcClientSecret
+WAYBILL_CONSOLE_OIDC_CLIENT_SECRET_FILE: console.oidcClientSecret
 WAYBILL_CONSOLE_OIDC_SCOPES: console.oidcScopes

@@ -49,6 +49,13 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- .Values.serviceAccount.name | default (ternary (include "waybill.fullname" .) "default" .Values.serviceAccount.create) -}}
 {{- end -}}
 
+{{/* The account of the migration and topics hooks, or nothing for the namespace's default. */}}
+{{- define "waybill.hookAccount" -}}
+{{- with .Values.hooks.serviceAccount -}}
+{{- .name | default (ternary (print (include "waybill.fullname" $) "-hooks") "" (not (empty .annotations))) -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The reference to the admin token, as YAML. */}}
 {{- define "waybill.adminToken" -}}
 {{- .Values.admin.token | default (dict "secret" (print (include "waybill.fullname" .) "-admin") "key" "token") | toYaml -}}

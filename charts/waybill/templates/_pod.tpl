@@ -1,4 +1,4 @@
-{{/* What every pod's spec has. Takes (list $ files), where files maps a section to the key of its file. */}}
+{{/* What every pod's spec has. Takes (list $ component sections), with the sections of its variables. */}}
 {{- define "waybill.pod" -}}
 {{- $values := (first .).Values -}}
 enableServiceLinks: false
@@ -8,28 +8,44 @@ securityContext: {{- toYaml $values.podSecurityContext | nindent 2 }}
 {{ $key }}: {{ toJson . }}
 {{- end }}
 {{- end }}
+{{- with include "waybill.initContainers" . }}
+initContainers: {{- . | nindent 2 }}
+{{- end }}
 volumes:
   - name: tmp
     emptyDir: {}
-  {{- range $section, $key := last . }}
-  {{- with get (get $values $section) $key }}
-  - name: {{ $section }}-{{ lower $key }}
-    {{- if .secret }}
-    secret:
-      secretName: {{ .secret | quote }}
-    {{- else }}
-    configMap:
-      name: {{ .configMap | quote }}
-    {{- end }}
-      items: [{key: {{ .key | quote }}, path: {{ $key }}}]
-  {{- end }}
+  {{- range $section, $sources := include "waybill.files" . | fromJson }}
+  - name: waybill-{{ lower $section }}
+    projected: {sources: {{ toJson $sources }}}
   {{- end }}
   {{- range $values.extraVolumes }}
   - {{ toJson . }}
   {{- end }}
 {{- end -}}
 
-{{/* What every container has. Takes the same as waybill.pod. */}}
+{{/*
+The user's init containers, then the sidecars. A sidecar is an init container that keeps running:
+Kubernetes stops it only after the main container has drained, and it lets a Job end.
+Takes the same as waybill.pod.
+*/}}
+{{- define "waybill.initContainers" -}}
+{{- $values := (first .).Values -}}
+{{- $component := index . 1 -}}
+{{- $containers := list -}}
+{{- range $key := list "initContainers" "sidecars" -}}
+  {{- range get $values $key -}}
+    {{- if has $component (.pods | default (list "integration")) -}}
+      {{- $container := omit . "pods" -}}
+      {{- if not (hasKey . "securityContext") }}{{ $_ := set $container "securityContext" $values.securityContext }}{{ end -}}
+      {{- if eq $key "sidecars" }}{{ $_ := set $container "restartPolicy" "Always" }}{{ end -}}
+      {{- $containers = append $containers (print "- " (toJson $container)) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- join "\n" $containers -}}
+{{- end -}}
+
+{{/* What every container has. Whole volumes are mounted, since a subPath is never updated. Takes the same as waybill.pod. */}}
 {{- define "waybill.container" -}}
 {{- $values := (first .).Values -}}
 imagePullPolicy: {{ $values.imagePullPolicy }}
@@ -37,10 +53,8 @@ terminationMessagePolicy: FallbackToLogsOnError
 securityContext: {{- toYaml $values.securityContext | nindent 2 }}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}
-  {{- range $section, $key := last . }}
-  {{- if get (get $values $section) $key }}
-  - {name: {{ $section }}-{{ lower $key }}, mountPath: /etc/waybill/{{ $section }}, readOnly: true}
-  {{- end }}
+  {{- range $section, $_ := include "waybill.files" . | fromJson }}
+  - {name: waybill-{{ lower $section }}, mountPath: /etc/waybill/{{ $section }}, readOnly: true}
   {{- end }}
   {{- range $values.extraVolumeMounts }}
   - {{ toJson . }}
@@ -67,12 +81,13 @@ readinessProbe:
 
 {{/*
 The spec of a pod that runs one command of the stock image. Takes a dict of root, component, args,
-files, and optionally env (YAML), envFrom and serviceAccount.
+sections, serviceAccount and token (whether it gets that account's), and optionally envFrom and env,
+which is YAML in place of the sections' variables.
 */}}
 {{- define "waybill.task" -}}
-{{- $shared := list .root .files -}}
+{{- $shared := list .root .component .sections -}}
 restartPolicy: Never
-automountServiceAccountToken: {{ not (empty .serviceAccount) }}
+automountServiceAccountToken: {{ .token }}
 {{- with .serviceAccount }}
 serviceAccountName: {{ . | quote }}
 {{- end }}
@@ -87,7 +102,7 @@ containers:
       {{- range .args }}
       - {{ include "waybill.literal" . }}
       {{- end }}
-    {{- with .env }}
+    {{- with .env | default (include "waybill.variables" $shared) }}
     env: {{- trim . | nindent 6 }}
     {{- end }}
     {{- with .envFrom }}

@@ -55,3 +55,26 @@
 {{- if and $v.console.oidcClientId (not (and $v.oidc.issuer (include "waybill.consoleURL" .))) -}}
   {{- fail "console.oidcClientId needs oidc.issuer, and console.url or console.ingress" -}}
 {{- end -}}
+
+{{- if and $v.sidecars (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) -}}
+  {{- fail "sidecars need Kubernetes 1.29 or newer, which keeps them running until the drain is over" -}}
+{{- end -}}
+{{- $names := list "integration" "console" "migrate" "topics" "test" -}}
+{{- range concat $v.initContainers $v.sidecars -}}
+  {{- if has .name $names -}}
+    {{- fail (printf "the container name %s is taken: give each of initContainers and sidecars its own" .name) -}}
+  {{- end -}}
+  {{- $names = append $names .name -}}
+{{- end -}}
+
+{{- with $v.autoscaling -}}
+  {{- if and (ne .kind "none") $v.console.only -}}
+    {{- fail "autoscaling is for an integration, and console.only deploys none" -}}
+  {{- end -}}
+  {{- if gt (int .minReplicas) (int .maxReplicas) -}}
+    {{- fail "autoscaling.minReplicas may not exceed autoscaling.maxReplicas" -}}
+  {{- end -}}
+  {{- if and (eq .kind "hpa") (not (or .hpa.metrics (dig "requests" "cpu" "" $v.resources) $v.resources.limits.cpu)) -}}
+    {{- fail "autoscaling.hpa.cpuPercent is a share of resources.requests.cpu, which is not set" -}}
+  {{- end -}}
+{{- end -}}

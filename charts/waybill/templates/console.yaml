@@ -1,13 +1,13 @@
 {{- if .Values.console.enabled }}
 {{- $v := .Values }}
 {{- $selector := include "waybill.selector" (list . "console") | fromYaml }}
-{{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile") }}
 {{- $metadata := include "waybill.metadata" (dict "root" . "suffix" "-console" "component" "console") }}
 {{- /* Beside an integration, a resend pattern describes that one alone, and other adapters' resends must not follow it. */}}
 {{- $kafka := omit $v.kafka "inputTopic" "inputPattern" "startFrom" "group" "sessionTimeout" (ternary "" "resendTopicPattern" $v.console.only) }}
 {{- $sections := dict "kafka" $kafka "postgres" $v.postgres "oidc" $v.oidc "log" $v.log
       "admin" (merge (dict "token" (include "waybill.adminToken" . | fromYaml)) (omit $v.admin "auth" "token"))
       "console" (merge (dict "url" (include "waybill.consoleURL" .) "sessionKey" (include "waybill.sessionKey" . | fromYaml)) (omit $v.console "sessionKey")) }}
+{{- $shared := list . "console" $sections }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- $metadata | nindent 2 }}
@@ -21,7 +21,7 @@ spec:
       annotations: {{ toJson $v.podAnnotations }}
     spec:
       serviceAccountName: {{ include "waybill.serviceAccount" . | quote }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ $v.serviceAccount.automountToken }}
       {{- include "waybill.pod" $shared | nindent 6 }}
       {{- with $v.affinity.nodeAffinity }}
       affinity: {nodeAffinity: {{ toJson . }}}
@@ -38,7 +38,7 @@ spec:
           ports:
             - {name: http, containerPort: {{ int $v.service.port }}}
           env:
-            {{- include "waybill.variables" (list . $sections) | trim | nindent 12 }}
+            {{- include "waybill.variables" $shared | trim | nindent 12 }}
             {{- include "waybill.variable" (list "WAYBILL_HTTP_ADDR" (printf ":%d" (int $v.service.port))) | trim | nindent 12 }}
             {{- include "waybill.variable" (list "GOMEMLIMIT" (include "waybill.goMemoryLimit" $v.console.resources)) | trim | nindent 12 }}
           resources: {{ toJson $v.console.resources }}

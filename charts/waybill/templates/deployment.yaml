@@ -1,12 +1,12 @@
 {{- if not .Values.console.only }}
 {{- $selector := include "waybill.selector" (list . "integration") | fromYaml -}}
-{{- $shared := list . (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile" "catalog" "file") -}}
+{{- $shared := list . "integration" (include "waybill.sections" . | fromJson) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "waybill.metadata" (dict "root" .) | nindent 2 }}
 spec:
-  {{- if not (kindIs "invalid" .Values.replicas) }}
+  {{- if and (eq .Values.autoscaling.kind "none") (not (kindIs "invalid" .Values.replicas)) }}
   replicas: {{ int .Values.replicas }}
   {{- end }}
   # A replica leaves only after its successor has joined the group.
@@ -21,7 +21,7 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ include "waybill.serviceAccount" . | quote }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ .Values.serviceAccount.automountToken }}
       terminationGracePeriodSeconds: {{ include "waybill.gracePeriod" . }}
       {{- include "waybill.pod" $shared | nindent 6 }}
       {{- with .Values.affinity }}

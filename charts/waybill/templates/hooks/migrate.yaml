@@ -21,7 +21,7 @@
   {{- $roles = list $runtime.username }}
 {{- end }}
 {{- range $roles }}{{ $args = append $args (print "--grant=" .) }}{{ end }}
-{{ include "waybill.job" (dict "root" $ "component" "migrate" "args" $args "files" (dict "postgres" "ca")
-      "env" (include "waybill.variables" (list $ (dict "postgres" $postgres)))) }}
+{{ include "waybill.job" (dict "root" $ "component" "migrate" "args" $args "sections" (dict "postgres" $postgres)
+      "serviceAccount" (include "waybill.hookAccount" $) "token" $.Values.hooks.serviceAccount.automountToken) }}
 {{- end }}
 {{- end }}

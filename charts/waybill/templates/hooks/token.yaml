@@ -30,7 +30,7 @@ subjects:
 {{- if $sessionKey }}{{ $_ := set $secrets "session" (include "waybill.sessionKey" . | fromYaml).secret }}{{ end }}
 {{- range $component, $secret := $secrets }}
 ---
-{{ include "waybill.job" (dict "root" $ "component" $component "serviceAccount" $name "files" dict
+{{ include "waybill.job" (dict "root" $ "component" $component "serviceAccount" $name "token" true "sections" dict
       "args" (list "create-token-secret" "--service-account=/var/run/secrets/kubernetes.io/serviceaccount" $secret)) }}
 {{- end }}
 {{- end }}

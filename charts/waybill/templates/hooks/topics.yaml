@@ -13,7 +13,7 @@
   {{- end }}
 {{- end }}
 {{- $sections := dict "kafka" $kafka "integration" (dict "name" (include "waybill.integration" $)) }}
-{{ include "waybill.job" (dict "root" $ "component" "topics" "args" $args "files" (dict "kafka" "ca")
-      "env" (include "waybill.variables" (list $ $sections))) }}
+{{ include "waybill.job" (dict "root" $ "component" "topics" "args" $args "sections" $sections
+      "serviceAccount" (include "waybill.hookAccount" $) "token" $.Values.hooks.serviceAccount.automountToken) }}
 {{- end }}
 {{- end }}

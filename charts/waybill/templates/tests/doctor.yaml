@@ -7,6 +7,7 @@ metadata:
   {{- include "waybill.metadata" (dict "root" . "suffix" "-test" "component" "test" "labels" .Values.hooks.podLabels "annotations" $annotations) | nindent 2 }}
 spec:
   {{- include "waybill.task" (dict "root" . "component" "test" "args" (list "doctor" $url)
-        "files" (dict "kafka" "ca" "postgres" "ca" "admin" "tokensFile" "catalog" "file")
+        "serviceAccount" (include "waybill.serviceAccount" .) "token" .Values.serviceAccount.automountToken
+        "sections" (include "waybill.sections" . | fromJson)
         "env" (include "waybill.env" .) "envFrom" .Values.extraEnvFrom) | nindent 2 }}
 {{- end }}
