@@ -176,18 +176,34 @@ func (s *session) readyPartition(p *partition, records *fetch.Queue) *partition 
 	return nil
 }
 
+var errLogWentBack = errors.New("a partition's log went back while earlier records were unfinished")
+
 // restartAt is for a partition whose broker has lost the end of the log, and is using its
-// offsets anew. What we know of those is wrong, so it returns a new partition, or nil if
-// the partition is no longer ours.
+// offsets anew. What we know of those is wrong, so it returns a new partition. It returns nil
+// if the partition is no longer ours, or has to be read from an unfinished record before that offset.
 func (s *session) restartAt(p *partition, offset int64) *partition {
+	restarted, from := s.replace(p, offset)
+	if restarted == nil || from == offset {
+		return restarted
+	}
+	<-restarted.ready
+	restarted.moveGroupOffset(errLogWentBack)
+	return nil
+}
+
+// replace gives the partition up, and takes it on again at the offset or its first unfinished record.
+func (s *session) replace(p *partition, offset int64) (_ *partition, from int64) {
 	s.revoking.Lock()
 	defer s.revoking.Unlock()
 	if s.partition(p.name) != p {
-		return nil
+		return nil, offset
 	}
 	s.revokeLocked([]*partition{p}, time.Now(), withoutCommit)
+	p.mu.Lock()
+	from = min(offset, p.tracker.Watermark())
+	p.mu.Unlock()
 	const ownCommit = false // as after an offset reset
-	return s.assign(p.name, offsets.Checkpoint{Offset: offset}, ownCommit)
+	return s.assign(p.name, offsets.Checkpoint{Offset: from}, ownCommit), from
 }
 
 // track notes the records' offsets as unfinished, and makes messages of them. It passes
