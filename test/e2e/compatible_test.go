@@ -1,9 +1,12 @@
 package e2e_test
 
 import (
+	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,6 +17,7 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/localstack/fakekafka"
+	"github.com/waybill-go/waybill/internal/testkit/oidctest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/publish"
 )
@@ -123,5 +127,30 @@ func TestKeysArePlacedAsOtherProducersPlaceThem(t *testing.T) {
 				require.Equal(t, want[i], placed[key], key)
 			}
 		})
+	}
+}
+
+func TestAPublisherThatRunsOutOfTimeNamesItsFailedLogin(t *testing.T) {
+	t.Parallel()
+	broker, err := fakekafka.Start(fakekafka.Config{Options: []kfake.Opt{kfake.EnableSASL()}})
+	require.NoError(t, err)
+	defer broker.Close()
+	broker.ControlKey(int16(kmsg.SASLHandshake), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		return request.ResponseKind(), nil, true
+	})
+	grant := oidctest.Start(t).StartClientGrant("hush-right", time.Hour)
+	publisher, err := publish.New(publish.Config{Kafka: publish.KafkaConfig{
+		BootstrapServers: []string{broker.Addr()}, SecurityProtocol: "SASL_PLAINTEXT", SASLMechanism: "OAUTHBEARER",
+		OAuth: publish.KafkaOAuthConfig{TokenEndpointURL: grant.URL, ClientID: "orders", ClientSecret: "hush-wrong"},
+	}})
+	require.NoError(t, err)
+	defer publisher.Close()
+	for _, count := range []int{1, 5000} {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		_, err = publisher.Publish(ctx, slices.Repeat([]publish.Event{{To: "orders", Payload: []byte("{}")}}, count)...)
+		cancel()
+		require.ErrorContains(t, err, "invalid_client")
+		require.NotContains(t, err.Error(), "hush")
 	}
 }

@@ -51,10 +51,10 @@ type Client struct {
 	// idleBulk is the pool of PublishAll's clients, one for each shard.
 	idleBulk chan *bulkClient
 	// rereads has an element for each Reread that is under way.
-	rereads     chan struct{}
-	open        func(...kgo.Opt) (*kgo.Client, error)
-	published   func(topic string)
-	partitioner kafkaconn.Partitioner
+	rereads    chan struct{}
+	open       func(...kgo.Opt) (*kgo.Client, error)
+	published  func(topic string)
+	connection kafkaconn.Connection
 }
 
 // New makes a client. It does not connect. published,
@@ -84,7 +84,7 @@ func New(connection kafkaconn.Connection, published func(topic string)) (*Client
 	}
 	c := &Client{
 		batched: batched, single: single, singleLock: make(chan struct{}, 1), idleBulk: make(chan *bulkClient, shards),
-		rereads: make(chan struct{}, maxRereads), open: open, published: published, partitioner: connection.Partitioner,
+		rereads: make(chan struct{}, maxRereads), open: open, published: published, connection: connection,
 	}
 	for range shards {
 		c.idleBulk <- &bulkClient{}
@@ -149,10 +149,21 @@ func (c *Client) publish(ctx context.Context, r kgo.Record) error {
 // c.published, and adds the topic to an error.
 func (c *Client) result(topic string, err error) error {
 	if err != nil {
-		return fmt.Errorf("publish to %s: %w", topic, err)
+		return fmt.Errorf("publish to %s: %w", topic, c.withLoginFailure(err))
 	}
 	c.published(topic)
 	return nil
+}
+
+// withLoginFailure adds the cause to a timeout, if that is a failed login.
+func (c *Client) withLoginFailure(err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, errStalled) {
+		return err
+	}
+	if refusal := c.connection.LoginFailure(); refusal != nil {
+		return fmt.Errorf("%w; the login failed: %w", err, refusal)
+	}
+	return err
 }
 
 // Refused reports whether a publish failed because the broker will not take that

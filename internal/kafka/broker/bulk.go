@@ -163,7 +163,7 @@ func (c *Client) retryOversized(ctx context.Context, records []kgo.Record, resul
 		case errors.Is(err, ErrTooLarge):
 			results[i] = c.publish(ctx, freshCopy(&records[i], records[i].Partition))
 		default:
-			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, err)
+			results[i] = fmt.Errorf("publish to %s: %w", records[i].Topic, c.withLoginFailure(err))
 		}
 		ok = ok && results[i] == nil
 	}

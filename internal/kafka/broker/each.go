@@ -32,9 +32,9 @@ func (c *Client) PublishEach(ctx context.Context, count int, record func(i int) 
 		case results[i] = <-answer:
 			continue
 		case <-ctx.Done():
-			results[i] = unacknowledged(ctx)
+			results[i] = c.withLoginFailure(unacknowledged(ctx))
 		case <-sending.Done():
-			results[i] = unacknowledged(sending)
+			results[i] = c.withLoginFailure(unacknowledged(sending))
 		}
 		// Prefer a result that arrived at the same moment as the cancellation.
 		if len(answer) > 0 {

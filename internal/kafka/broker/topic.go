@@ -40,7 +40,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 }
 
 func (c *Client) topicOf(metadata kmsg.MetadataResponseTopic, clusterID string) Topic {
-	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, c.partitioner}
+	return Topic{metadata.TopicID, len(metadata.Partitions), clusterID, c.connection.Partitioner}
 }
 
 // Recreated reports whether two ids of one topic name are those of different
