@@ -1,6 +1,6 @@
 //go:build kafka
 
-package kafkaconn
+package kafkaconn_test
 
 import (
 	"testing"
@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/testkit/apachekafka"
 )
 
 func TestLoginOnApacheKafka(t *testing.T) {
-	broker, err := apachekafka.Start(t.Context(), apachekafka.Config{Users: []apachekafka.User{{Name: "ann", Password: password}}})
+	broker, err := apachekafka.Start(t.Context(), apachekafka.Config{Users: []apachekafka.User{{Name: "ann", Password: kafkaconn.Password}}})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, broker.Close()) })
-	testLogins(t, broker.SecureAddr(), broker.CAFile(), "SASL_AUTHENTICATION_FAILED")
+	kafkaconn.TryLogins(t, broker.SecureAddr(), broker.CAFile(), "SASL_AUTHENTICATION_FAILED")
 }
