@@ -8,8 +8,9 @@ import (
 // IsRead reports whether a member of some consumer group has been assigned a partition of
 // the topic. It knows only the groups that the login may describe.
 func (c *Client) IsRead(ctx context.Context, topic string) (bool, error) {
-	groups, err := c.Admin().DescribeGroups(ctx)
-	if len(groups.AssignedPartitions()[topic]) > 0 {
+	classic, err := c.Admin().DescribeGroups(ctx)
+	newer, _ := c.Admin().DescribeConsumerGroups(ctx) // a broker before Kafka 4 has none, and refuses the request
+	if len(classic.AssignedPartitions()[topic])+len(newer.AssignedPartitions()[topic]) > 0 {
 		return true, nil
 	}
 	if err != nil {
