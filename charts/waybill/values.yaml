@@ -41,11 +41,26 @@ target: {}
 kafka:
   bootstrapServers: []           # required: host:port, as a list or with commas; or a Secret
   # securityProtocol: PLAINTEXT  # SSL, SASL_SSL, SASL_PLAINTEXT
-  # saslMechanism: SCRAM-SHA-512 # SCRAM-SHA-256, PLAIN
+  # saslMechanism: SCRAM-SHA-512 # SCRAM-SHA-256, PLAIN, OAUTHBEARER, AWS_MSK_IAM (with a role in serviceAccount)
   # username: orders             # or a Secret
   # password: {secret: orders-kafka, key: password}
   # jaasConfig: {secret: orders-kafka, key: sasl.jaas.config}
   # ca: {secret: kafka-ca, key: ca.crt}
+  # certificate: {secret: orders, key: user.crt}    # a client certificate in PEM
+  # key: {secret: orders, key: user.key}
+  # keyPassword: {secret: orders, key: key.password}
+  # keystore: {secret: orders, key: user.p12}       # or in PKCS #12
+  # keystorePassword: {secret: orders, key: user.password}
+  # oauthTokenUrl: https://sso.example/token        # for OAUTHBEARER, with client credentials
+  # oauthClientId: orders                           # or a Secret
+  # oauthClientSecret: {secret: orders-sso, key: secret}
+  # oauthScope: kafka
+  # oauthAudience: kafka
+  # oauthCa: {secret: sso-ca, key: ca.crt}
+  # oauthToken: {path: /var/run/kafka/token}        # or with a token that something else renews
+  # oauthExtensions: logicalCluster=lkc-1,identityPoolId=pool-1
+  # compression: snappy          # none, gzip, lz4, zstd
+  # partitioner: murmur2         # crc32 as librdkafka, fnv1a as Sarama
   # inputTopic: bip.<name>.in    # or a list
   # inputPattern: orders\..*     # in place of inputTopic
   # startFrom: earliest          # or latest, or "2026-03-01T00:00:00Z"; only for a group that has never run
@@ -173,6 +188,8 @@ topics:
   create: false
   # username: topic-admin        # a login that may create topics; default: the integration's
   # password: {secret: topic-admin, key: password}
+  # certificate: {secret: topic-admin, key: user.crt}
+  # key: {secret: topic-admin, key: user.key}
   input:
     partitions: 6
     # replicationFactor: 3       # default: the broker's

@@ -52,6 +52,10 @@ func TestEveryVariableCanBeSetFromValues(t *testing.T) {
 
 	set := integrationEnv(t, full, "")
 	maps.Copy(set, integrationEnv(t, ownImage, "extraEnv: []"))
+	maps.Copy(set, integrationEnv(t, minimal, "kafka: {inputPattern: shop.*}"))
+	for _, login := range kafkaLogins {
+		maps.Copy(set, integrationEnv(t, minimal, login))
+	}
 	assert.ElementsMatch(t, plain(want), plain(slices.Collect(maps.Keys(set))),
 		"a variable needs a line in the chart's files/variables.yaml, values.yaml, values.schema.json and ci/full-values.yaml")
 }

@@ -4,13 +4,32 @@
 {{- if not $v.kafka.bootstrapServers -}}
   {{- fail "kafka.bootstrapServers is required" -}}
 {{- end -}}
-{{- $login := or $v.kafka.password $v.kafka.jaasConfig -}}
 {{- $protocol := $v.kafka.securityProtocol | default "PLAINTEXT" -}}
-{{- if ne (hasPrefix "SASL" $protocol) (not (empty $login)) -}}
-  {{- fail "kafka.password or kafka.jaasConfig goes with kafka.securityProtocol SASL_SSL or SASL_PLAINTEXT: set both or neither" -}}
+{{- $mechanism := $v.kafka.saslMechanism | default "SCRAM-SHA-512" -}}
+{{- $ownLogin := has $mechanism (list "OAUTHBEARER" "AWS_MSK_IAM") -}}
+{{- $password := or $v.kafka.password $v.kafka.jaasConfig -}}
+{{- if and $ownLogin (or $password $v.topics.password) -}}
+  {{- fail (printf "kafka.saslMechanism %s takes no kafka.password, kafka.jaasConfig or topics.password" $mechanism) -}}
+{{- else if and (eq $mechanism "AWS_MSK_IAM") (ne $protocol "SASL_SSL") -}}
+  {{- fail "kafka.saslMechanism AWS_MSK_IAM needs kafka.securityProtocol SASL_SSL" -}}
+{{- else if ne (hasPrefix "SASL" $protocol) (or $ownLogin (not (empty $password))) -}}
+  {{- fail "kafka.password, kafka.jaasConfig or OAUTHBEARER goes with kafka.securityProtocol SASL_SSL or SASL_PLAINTEXT: set both or neither" -}}
 {{- end -}}
-{{- if and $v.kafka.ca (not (hasSuffix "SSL" $protocol)) -}}
-  {{- fail "kafka.ca needs kafka.securityProtocol SSL or SASL_SSL" -}}
+{{- if eq $mechanism "OAUTHBEARER" -}}
+  {{- if eq (empty $v.kafka.oauthTokenUrl) (empty $v.kafka.oauthToken) -}}
+    {{- fail "set one of kafka.oauthTokenUrl and kafka.oauthToken" -}}
+  {{- end -}}
+{{- else if or $v.kafka.oauthTokenUrl $v.kafka.oauthToken $v.kafka.oauthExtensions -}}
+  {{- fail "the kafka.oauth values need kafka.saslMechanism OAUTHBEARER" -}}
+{{- end -}}
+{{- range $path, $file := dict "kafka.ca" $v.kafka.ca "kafka.certificate" $v.kafka.certificate "kafka.keystore" $v.kafka.keystore
+      "topics.certificate" $v.topics.certificate -}}
+  {{- if and $file (not (hasSuffix "SSL" $protocol)) -}}
+    {{- fail (printf "%s needs kafka.securityProtocol SSL or SASL_SSL" $path) -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $v.kafka.certificate $v.kafka.keystore -}}
+  {{- fail "set only one of kafka.certificate and kafka.keystore" -}}
 {{- end -}}
 
 {{- if eq (empty $v.postgres.connectionString) (empty $v.postgres.jdbcUrl) -}}
@@ -20,7 +39,8 @@
   {{- fail "postgres.connectionString is used alone: put the username, password and pool size into it, or use postgres.jdbcUrl" -}}
 {{- end -}}
 
-{{- range $path, $url := dict "target.url" $v.target.url "postgres.jdbcUrl" $v.postgres.jdbcUrl "migration.jdbcUrl" $v.migration.jdbcUrl -}}
+{{- range $path, $url := dict "target.url" $v.target.url "kafka.oauthTokenUrl" $v.kafka.oauthTokenUrl
+      "postgres.jdbcUrl" $v.postgres.jdbcUrl "migration.jdbcUrl" $v.migration.jdbcUrl -}}
   {{- if and (kindIs "string" $url) (regexMatch "(?i)//[^/?]*:[^/?]*@|[?&;][^=&]*(password|pwd|secret|token|api[-_]?key)=|[?&](sig|code|key)=" (toString $url)) -}}
     {{- fail (printf "%s holds a credential: keep it in a Secret, and give {secret: NAME, key: KEY}" $path) -}}
   {{- end -}}

@@ -4,6 +4,9 @@
 {{- if or .username .password }}
   {{- $kafka = merge (pick . "username" "password") (omit $kafka "username" "password" "jaasConfig") }}
 {{- end }}
+{{- if .certificate }}
+  {{- $kafka = merge (pick . "certificate" "key") (omit $kafka "certificate" "key" "keyPassword" "keystore" "keystorePassword") }}
+{{- end }}
 {{- $args := list "topics" "create" }}
 {{- range $prefix, $topic := dict "--" .input "--dlq-" .dlq }}
   {{- with $topic.partitions }}{{ $args = append $args (printf "%spartitions=%d" $prefix (int .)) }}{{ end }}
