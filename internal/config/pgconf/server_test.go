@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -50,6 +51,7 @@ func TestAgainstPostgres(t *testing.T) {
 	other, wrongCA := authority(t)
 	install(t, dir, map[string][]byte{"server.crt": right.CertPEM, "server.key": right.KeyPEM})
 	require.NoError(t, server.Restart(t.Context()))
+	markedCA := file(t, "\uFEFF"+strings.ReplaceAll(string(right.CAPEM), "\n", "\r\n"))
 
 	const encrypted, untrusted = "tls Journal", "unknown authority"
 	for _, c := range []struct{ host, mode, ca, want string }{
@@ -65,6 +67,7 @@ func TestAgainstPostgres(t *testing.T) {
 		{"other.test", "verify-full", rightCA, "not other.test"},
 		{"localhost", "", wrongCA, untrusted},
 		{"other.test", "require", rightCA, encrypted},
+		{"localhost", "verify-full", markedCA, encrypted},
 	} {
 		assert.Contains(t, connect(t, login(c.host, c.mode, c.ca)), c.want, c)
 	}
