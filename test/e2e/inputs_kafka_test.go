@@ -4,11 +4,14 @@ package e2e_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
 )
 
@@ -38,4 +41,36 @@ func TestTwoHundredTopicsOfTwelvePartitions(t *testing.T) {
 	var released int
 	require.NoError(t, w.db.Pool.QueryRow(t.Context(), `SELECT count(*) FROM waybill_partition WHERE released`).Scan(&released))
 	require.Equal(t, topics*partitions, released)
+}
+
+func TestThreeForeignTopicsUnderReadRightsAlone(t *testing.T) {
+	t.Parallel()
+	w := buildACLWorld(t, startAuthorizer(t))
+	from := time.Now().Add(-time.Hour).Truncate(time.Second)
+	var topics, want []string
+	for _, name := range []string{"orders", "returns", "customers"} {
+		w.consume(w.theirTopic(name), []kadm.ACLOperation{kadm.OpRead})
+		w.requireWriteRefused()
+		old, failing := theirs("k", `{"id":"old-`+name+`"}`), theirs("k", `{"id":"`+name+`"}`)
+		old.Timestamp = from.Add(-time.Second)
+		w.produce(old, failing)
+		topics = append(topics, w.input)
+		want = append(want, name+":erp "+string(failing.Value))
+	}
+	w.config.InputTopic, w.config.StartFrom, w.config.MessageID = strings.Join(topics, ","), from.Format(time.RFC3339), "payload.id"
+	w.setRefusing(true)
+	r := w.start(w.post)
+	w.waitCount(contract.StatusDLQ, len(topics))
+	w.setRefusing(false)
+
+	console := w.openConsole()
+	for _, id := range []string{"orders", "returns", "customers"} {
+		require.Equal(t, api.ThroughJournal, ask[api.ResendReceipt](console, "messages/"+id+"/resend", "{}").Through)
+		w.waitStatus(id, 2, contract.StatusCompleted)
+	}
+	require.Equal(t, want, w.taken())
+	for _, topic := range topics {
+		require.EqualValues(t, 2, w.kafka.Count(topic), "nothing was written to %s", topic)
+	}
+	require.NotContains(t, r.log(), "AUTHORIZATION_FAILED")
 }
