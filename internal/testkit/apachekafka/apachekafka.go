@@ -1,4 +1,4 @@
-// Package apachekafka runs one Apache Kafka node in KRaft mode on loopback.
+// Package apachekafka runs one Apache Kafka node, or three, in KRaft mode on loopback.
 //
 // It needs Java 17 or newer on the PATH, and Maven the first time, to fetch the
 // jars. The broker creates no topics by itself, starts a rebalance at once,
@@ -94,6 +94,9 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 
 // Addr returns the plaintext bootstrap address.
 func (b *Broker) Addr() string { return localstack.Addr(b.cfg.Port) }
+
+// DirectAddr returns a plaintext bootstrap address whose clients are not sent to AdvertisedAddr.
+func (b *Broker) DirectAddr() string { return localstack.Addr(b.internalPort) }
 
 // SecureAddr returns the SASL_SSL bootstrap address of a broker with Users.
 func (b *Broker) SecureAddr() string { return localstack.Addr(b.securePort) }
@@ -223,7 +226,7 @@ func (b *Broker) probe(ctx context.Context) error {
 		return err
 	}
 	_ = conn.Close()
-	client, err := kgo.NewClient(kgo.SeedBrokers(localstack.Addr(b.internalPort)), kgo.RequestRetries(0))
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.DirectAddr()), kgo.RequestRetries(0))
 	if err != nil {
 		return err
 	}

@@ -23,17 +23,19 @@ type Config struct {
 
 // Proxy forwards connections to one target. It is safe for concurrent use.
 type Proxy struct {
-	cfg      Config
+	delay    time.Duration
 	listener *net.TCPListener
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
+	target   string
 	refusing bool
 	open     map[*net.TCPConn]*link // by the client's connection
 }
 
 // link is one connection through the proxy.
 type link struct {
+	target string
 	cancel context.CancelFunc
 	silent atomic.Bool
 }
@@ -44,7 +46,7 @@ func Start(cfg Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{cfg: cfg, listener: listener, open: map[*net.TCPConn]*link{}}
+	p := &Proxy{delay: cfg.Delay, target: cfg.Target, listener: listener, open: map[*net.TCPConn]*link{}}
 	p.running.Go(p.accept)
 	return p, nil
 }
@@ -83,6 +85,13 @@ func (p *Proxy) Refuse() {
 	p.Cut()
 }
 
+// Redirect sends new connections to another target.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
 // Resume ends an outage.
 func (p *Proxy) Resume() { p.setRefusing(false) }
 
@@ -118,7 +127,7 @@ func (p *Proxy) admit(client *net.TCPConn) {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &link{cancel: cancel}
+	l := &link{target: p.target, cancel: cancel}
 	p.open[client] = l
 	p.running.Go(func() {
 		defer cancel()
@@ -130,7 +139,7 @@ func (p *Proxy) admit(client *net.TCPConn) {
 }
 
 func (p *Proxy) serve(ctx context.Context, client *net.TCPConn, l *link) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.cfg.Target)
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", l.target)
 	if err != nil {
 		reset(client)
 		return
@@ -142,7 +151,7 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn, l *link) {
 	var directions sync.WaitGroup
 	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
 		directions.Go(func() {
-			err := forward(ctx, lossy{ends[0], &l.silent}, ends[1], p.cfg.Delay)
+			err := forward(ctx, lossy{ends[0], &l.silent}, ends[1], p.delay)
 			switch {
 			case l.silent.Load():
 				<-ctx.Done()
