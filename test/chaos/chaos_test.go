@@ -21,6 +21,10 @@ type profile struct {
 	// foreign makes the input a compacted topic that is not the integration's own.
 	foreign bool
 	fates   []share
+	// keyless leaves the key off some records. transactions has the producer use them, and abort some.
+	keyless, transactions bool
+	// These set up what the faults of those kinds need.
+	threeBrokers, failovers, silences bool
 
 	// rate is messages a second, and messages the least number to produce.
 	rate, messages int
@@ -39,6 +43,10 @@ var (
 	contractGraceful = profile{name: "contract-graceful", contractOnly: true, fates: everydayFates}
 	foreign          = profile{name: "foreign", foreign: true, fates: slices.Concat(everydayFates, resentFates)}
 	foreignHoldKey   = profile{name: "foreign-hold-key", foreign: true, holdKey: true, fates: slices.Concat(waitingFates, resentFates)}
+	cluster          = profile{name: "cluster", threeBrokers: true, failovers: true, transactions: true, keyless: true, holdKey: true, fates: waitingFates}
+	// Nobody operates this one, since a lagging standby loses what operators did.
+	lagging = profile{name: "lagging", failovers: true, transactions: true, keyless: true, fates: parkingFates}
+	silent  = profile{name: "silent", silences: true, keyless: true, fates: everydayFates}
 
 	gracefulDeck = []fault{restart, add, remove}
 	mixedDeck    = []fault{kill, kill, shortFreeze, longFreeze, postgresCrash, postgresCut, kafkaCut, restart, add, remove}
@@ -61,6 +69,9 @@ func TestShort(t *testing.T) {
 		contractOnly.under(rate, messages, 1, []fault{kill, longFreeze, kafkaOutage}),
 		foreign.under(rate, messages, 1, []fault{kill, longFreeze, postgresCut, restart}),
 		foreignHoldKey.under(rate, messages, 1, []fault{kill, longFreeze, postgresCrash, kafkaCut}),
+		cluster.under(rate, messages, 1, []fault{kill}, leaderKill, coordinatorKill, syncFailover),
+		lagging.under(rate, messages, 1, []fault{kill}, laggingFailover),
+		silent.under(rate, messages, 1, []fault{targetSilence}, bothSilent),
 	)
 }
 
@@ -69,20 +80,24 @@ func TestFull(t *testing.T) {
 	runProfiles(t,
 		graceful.under(3000, 70_000, 6, gracefulDeck),
 		contractGraceful.under(4000, 80_000, 4, gracefulDeck),
-		defaults.under(4000, 500_000, 3, mixedDeck, brokerKill, brokerRestart, kafkaOutage, postgresCutInRebalance, targetOutage),
+		defaults.under(4000, 300_000, 3, mixedDeck, brokerKill, brokerRestart, kafkaOutage, postgresCutInRebalance, targetOutage),
 		holdKey.under(2000, 100_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
 		byPosition.under(2000, 100_000, 2, mixedDeck, brokerRestart, targetOutage),
 		contractOnly.under(4000, 150_000, 1, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
 		foreign.under(2000, 60_000, 2, mixedDeck, brokerKill, postgresCutInRebalance, targetOutage),
 		foreignHoldKey.under(2000, 60_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
+		cluster.under(1500, 30_000, 1, []fault{kill, longFreeze, restart}, leaderKill, leaderKill, coordinatorKill, syncFailover, syncFailover),
+		lagging.under(2000, 30_000, 2, []fault{kill, restart}, laggingFailover, laggingFailover),
+		silent.under(2000, 30_000, 2, []fault{targetSilence, kill}, postgresSilence, kafkaSilence),
 	)
 }
 
 func runProfiles(t *testing.T, profiles ...profile) {
-	s := startServers(t)
+	shared := &sharedServers{owner: t}
 	var columns []column
 	for _, p := range profiles {
 		t.Run(p.name, func(t *testing.T) {
+			s := shared.serversFor(t, p)
 			began := time.Now()
 			r := newRun(t, s, p)
 			r.play()
@@ -91,7 +106,7 @@ func runProfiles(t *testing.T, profiles ...profile) {
 			found := Check(h)
 			columns = append(columns, r.summarize(h, found, time.Since(began)))
 			reportViolations(t, h, found)
-			r.checkCoverage(h)
+			r.checkCoverage(h, found)
 		})
 	}
 	printSummary(os.Stdout, columns)
@@ -108,12 +123,30 @@ func reportViolations(t *testing.T, h *History, found Findings) {
 }
 
 // checkCoverage fails a run that did not use what its profile is for.
-func (r *run) checkCoverage(h *History) {
+func (r *run) checkCoverage(h *History, found Findings) {
 	for way, count := range r.operator.ways {
 		assert.Equal(r.t, r.way(), way, "the way of %d resends", count)
 	}
 	if h.TargetOutages > 0 {
 		assert.Positive(r.t, h.count((*Message).wasRefused), "messages that met the target's outage")
+	}
+	if r.keyless {
+		assert.Positive(r.t, h.count(func(m *Message) bool { return m.Keyless }), "records without a key")
+	}
+	if r.transactions {
+		assert.Positive(r.t, r.load.aborted.Load(), "aborted records")
+	}
+	if r.dealt(laggingFailover) > 0 {
+		assert.Positive(r.t, found.CallsAfterLoss, "calls whose record the standby lacked")
+	}
+	if r.dealt(targetSilence) > 0 {
+		timedOut := make([]int, len(r.target.links))
+		for n := range h.Messages {
+			if h.Messages[n].timedOut() {
+				timedOut[n%len(timedOut)]++
+			}
+		}
+		assert.NotContains(r.t, timedOut, 0, "messages that timed out, over HTTP/1.1 and HTTP/2")
 	}
 	if r.holdKey {
 		for _, route := range []string{"resend", "skip", "handoff/complete", "handoff/fail"} {

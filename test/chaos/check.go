@@ -23,10 +23,11 @@ const (
 	SkippedRan      Rule = "skipped, yet run"
 	FalseRecord     Rule = "completed with another payload"
 	ForeignWrite    Rule = "written to a foreign topic"
+	AbortedRan      Rule = "aborted, yet run"
 )
 
 // Rules lists them all.
-var Rules = []Rule{Lost, StrayDeadLetter, SpentTry, RepeatedStep, OutOfOrder, RepeatedHandler, SkippedRan, FalseRecord, ForeignWrite}
+var Rules = []Rule{Lost, StrayDeadLetter, SpentTry, RepeatedStep, OutOfOrder, RepeatedHandler, SkippedRan, FalseRecord, ForeignWrite, AbortedRan}
 
 // Violation is one breach of a rule.
 type Violation struct {
@@ -42,6 +43,8 @@ type Findings struct {
 	// RacedCalls are repeated calls that raced a fault. LateCalls are those of them
 	// that arrived after a newer call of their key.
 	RacedCalls, LateCalls int
+	// CallsAfterLoss are calls that were made again because the store had lost their record.
+	CallsAfterLoss int
 	// These count the times that a finished handler ran again.
 	RerunsAfterKill, RerunsAfterOther int
 }
@@ -81,7 +84,9 @@ func Check(h *History) Findings {
 		c.checkRuns(n)
 		c.checkResends(n)
 		c.checkPayloads(n)
+		c.checkAborted(n)
 	}
+	c.checkSilence()
 	for _, messages := range keys {
 		c.checkCallOrder(messages)
 		c.checkLastWord(messages)
@@ -116,6 +121,17 @@ func (c *checker) checkOutcome(n int) {
 				c.violate(Lost, n, "step %d never reached the target", step)
 			}
 		}
+	}
+}
+
+// checkAborted wants no trace of an aborted record at the target or in the journal.
+func (c *checker) checkAborted(n int) {
+	m := &c.Messages[n]
+	if slices.ContainsFunc(m.Calls, func(call Call) bool { return call.Revision == Aborted }) {
+		c.violate(AbortedRan, n, "its aborted twin reached the target")
+	}
+	if slices.ContainsFunc(m.Attempts, func(row Row) bool { return row.Stored != nil && row.Stored.Revision == Aborted }) {
+		c.violate(AbortedRan, n, "its aborted twin is in the journal")
 	}
 }
 

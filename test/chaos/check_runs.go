@@ -21,6 +21,11 @@ func (c *checker) checkTries(n int) {
 	if m.Fate.retried() {
 		spent--
 	}
+	for _, e := range m.Events {
+		if e.Kind == Unanswered { // checkSilence judges those
+			spent--
+		}
+	}
 	if spent <= 0 {
 		return
 	}
@@ -77,7 +82,7 @@ func (c *checker) checkLastWord(messages []int) {
 	for _, n := range messages {
 		var last Instant
 		for _, e := range c.Messages[n].Events {
-			if e.Kind == Finished && e.Attempt == 1 {
+			if e.Kind == Finished && e.Attempt == 1 && !c.Messages[n].leavesOrder() {
 				last = max(last, e.Began)
 			}
 		}
@@ -101,7 +106,7 @@ func (c *checker) checkOneAtATime(messages []int) {
 	var runs []span
 	for _, n := range messages {
 		for _, e := range c.Messages[n].Events {
-			if e.Kind == Finished {
+			if e.Kind == Finished && !c.Messages[n].leavesOrder() {
 				runs = append(runs, span{e, n})
 			}
 		}

@@ -112,6 +112,36 @@ func (h *History) strike(harm Harm, victim Process, start, end float64) {
 	h.Faults = append(h.Faults, Fault{Harm: harm, Victim: victim, Start: second(start), End: second(end)})
 }
 
+// failOver has the store lose what was written in a span.
+func (h *History) failOver(start, end float64) {
+	h.strike(Disruptive, Everyone, start, end+1)
+	h.Faults[len(h.Faults)-1].LostUntil = second(end)
+}
+
+func (h *History) silenceTarget(at float64) {
+	h.Faults = append(h.Faults, Fault{Start: second(at), End: second(at), SilencesTarget: true})
+}
+
+// timeOut puts a try before the message's run, whose call process 1 gave up after 3 s.
+func (m *Message) timeOut(asked float64) {
+	m.Events[0].Try++
+	m.note(Unanswered, 1, asked, asked+3)
+}
+
+// loseAnswer is timeOut for a call that arrived.
+func (m *Message) loseAnswer(asked float64) {
+	m.timeOut(asked)
+	m.Calls = append([]Call{{Process: 1, Asked: second(asked), Arrived: second(asked + 1)}}, m.Calls...)
+}
+
+// retryLate has the first message wait after its first step, until the second is running.
+func (m *Message) retryLate(fate Fate, keyless bool) {
+	m.Fate, m.Keyless, m.Delivered = fate, keyless, 2
+	m.Events = m.Events[:2]
+	m.resend(1, Original, 250)
+	m.note(Finished, 1, 250, 253)
+}
+
 type plant func(h *History, first *Message)
 
 func check(p plant) Findings {
@@ -241,6 +271,56 @@ func TestPlantedViolationsAreFound(t *testing.T) {
 			m.lateDraft()
 		}},
 
+		"an aborted record was called": {AbortedRan, func(_ *History, m *Message) {
+			m.Calls = append(m.Calls, Call{Revision: Aborted, Void: true})
+		}},
+		"an aborted record was journalled": {AbortedRan, func(_ *History, m *Message) {
+			m.Attempts = []Row{{1, contract.StatusDLQ, &Payload{Revision: Aborted}}}
+		}},
+
+		"recorded before the standby fell behind": {RepeatedStep, func(h *History, _ *Message) {
+			h.failOver(305, 310)
+			h.Messages[2].deliver(2, 320)
+		}},
+		"recorded after the failover": {RepeatedStep, func(h *History, _ *Message) {
+			h.failOver(250, 260)
+			h.Messages[2].call(2, 320, 321)
+		}},
+		"lost by a synchronous standby": {RepeatedStep, func(h *History, _ *Message) {
+			h.strike(Disruptive, Everyone, 305, 310)
+			h.Messages[2].deliver(2, 320)
+		}},
+		"lost once, and repeated twice": {RepeatedStep, func(h *History, _ *Message) {
+			h.failOver(290, 310)
+			h.Messages[2].deliver(2, 320)
+			h.Messages[2].call(2, 330, 331)
+		}},
+		"lost, and repeated under another key": {RepeatedStep, func(h *History, _ *Message) {
+			h.failOver(290, 310)
+			h.Messages[2].deliver(2, 320)
+			h.Messages[2].Calls[1].KeyAttempt = 1
+		}},
+		"lost, and repeated out of order": {OutOfOrder, func(h *History, _ *Message) {
+			h.failOver(190, 310)
+			h.Messages[2].call(2, 320, 321)
+			h.Messages[1].call(2, 330, 331)
+		}},
+		"lost, and an older record has the last word": {OutOfOrder, func(h *History, _ *Message) {
+			h.failOver(190, 310)
+			h.Messages[1].deliver(2, 320)
+		}},
+
+		"a timeout with no silence": {SpentTry, func(_ *History, m *Message) { m.timeOut(90) }},
+		"a silent connection was used again": {SpentTry, func(h *History, m *Message) {
+			h.silenceTarget(80)
+			m.timeOut(90)
+			h.Messages[1].timeOut(190)
+		}},
+		"a repeat of a call that was answered before a silence": {RepeatedStep, func(h *History, m *Message) {
+			h.silenceTarget(101)
+			m.cutOff(100)
+		}},
+
 		"resent to a foreign topic": {ForeignWrite, func(h *History, m *Message) {
 			h.Foreign, m.Records = true, 2
 			m.mend(110)
@@ -252,6 +332,16 @@ func TestPlantedViolationsAreFound(t *testing.T) {
 			assert.Equal(t, 1, found.Count(c.want), "%v", found.Violations)
 		})
 	}
+}
+
+func TestOnlyAParkedRecordWithoutAKeyMayBeOvertaken(t *testing.T) {
+	assert.Empty(t, check(func(_ *History, m *Message) { m.retryLate(Parked, true) }).Violations)
+	assert.Equal(t, 2, check(func(_ *History, m *Message) { m.retryLate(Parked, false) }).Count(OutOfOrder))
+	assert.Equal(t, 2, check(func(_ *History, m *Message) { m.retryLate(Flaky, true) }).Count(OutOfOrder))
+	assert.Equal(t, 1, check(func(_ *History, m *Message) {
+		m.retryLate(Parked, true)
+		m.Calls[0].Arrived = second(240)
+	}).Count(OutOfOrder), "its first try has a place")
 }
 
 func TestWhatTheGuaranteesAllowIsCountedApart(t *testing.T) {
@@ -293,6 +383,27 @@ func TestWhatTheGuaranteesAllowIsCountedApart(t *testing.T) {
 		"frozen before the call": {Findings{RacedCalls: 1, LateCalls: 1}, func(h *History, m *Message) {
 			h.strike(Disruptive, 2, 91, 249)
 			m.call(2, 90, 250)
+		}},
+		"lost in a failover, and repeated in order": {Findings{CallsAfterLoss: 2, RerunsAfterOther: 2}, func(h *History, _ *Message) {
+			h.failOver(190, 310)
+			h.Messages[1].deliver(2, 320)
+			h.Messages[2].deliver(2, 330)
+		}},
+		"lost in two failovers": {Findings{CallsAfterLoss: 2, RerunsAfterOther: 2}, func(h *History, _ *Message) {
+			h.failOver(290, 310)
+			h.Messages[2].deliver(2, 320)
+			h.failOver(315, 325)
+			h.Messages[2].deliver(2, 330)
+		}},
+		"an answer lost in a silence": {Findings{}, func(h *History, m *Message) {
+			h.silenceTarget(91)
+			m.loseAnswer(90)
+		}},
+		"a timeout for each silence": {Findings{}, func(h *History, m *Message) {
+			h.silenceTarget(80)
+			m.timeOut(90)
+			h.silenceTarget(180)
+			h.Messages[1].timeOut(190)
 		}},
 		"killed before the journal row": {Findings{RerunsAfterKill: 1}, func(h *History, m *Message) {
 			h.strike(Fatal, 1, 104, 104)

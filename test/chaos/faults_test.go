@@ -7,7 +7,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/waybill-go/waybill/internal/testkit/proxy"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
@@ -18,33 +20,35 @@ type fault struct {
 	name string
 	harm Harm
 	// shared faults hit all replicas, and not only the victim.
-	shared  bool
+	shared bool
+	// prepare, if set, comes before the fault's start, and so excuses nothing.
+	prepare func(r *run)
 	inflict func(r *run, victim *replica)
 }
 
 var (
-	restart = fault{"graceful restart", Harmless, false, func(r *run, victim *replica) {
+	restart = fault{name: "graceful restart", harm: Harmless, inflict: func(r *run, victim *replica) {
 		r.fleet.stop(victim, syscall.SIGTERM)
 		r.fleet.start()
 	}}
-	add = fault{"replica added", Harmless, true, func(r *run, _ *replica) { r.fleet.start() }}
+	add = fault{name: "replica added", harm: Harmless, shared: true, inflict: func(r *run, _ *replica) { r.fleet.start() }}
 	// A deck that has remove has add as often, so the fleet keeps its size.
-	remove = fault{"replica removed", Harmless, false, func(r *run, victim *replica) { r.fleet.stop(victim, syscall.SIGTERM) }}
+	remove = fault{name: "replica removed", harm: Harmless, inflict: func(r *run, victim *replica) { r.fleet.stop(victim, syscall.SIGTERM) }}
 
-	kill = fault{"kill -9", Fatal, false, func(r *run, victim *replica) {
+	kill = fault{name: "kill -9", harm: Fatal, inflict: func(r *run, victim *replica) {
 		r.fleet.stop(victim, syscall.SIGKILL)
 		r.fleet.start()
 	}}
-	shortFreeze = fault{"short freeze", Disruptive, false, func(r *run, victim *replica) { r.freeze(victim, r.brief()) }}
-	longFreeze  = fault{"long freeze", Disruptive, false, func(r *run, victim *replica) { r.freeze(victim, r.pastSession()) }}
+	shortFreeze = fault{name: "short freeze", harm: Disruptive, inflict: func(r *run, victim *replica) { r.freeze(victim, r.brief()) }}
+	longFreeze  = fault{name: "long freeze", harm: Disruptive, inflict: func(r *run, victim *replica) { r.freeze(victim, r.pastSession()) }}
 
-	postgresCrash = fault{"Postgres crash", Disruptive, true, func(r *run, _ *replica) {
+	postgresCrash = fault{name: "Postgres crash", harm: Disruptive, shared: true, inflict: func(r *run, _ *replica) {
 		require.NoError(r.t, r.postgres.Crash())
 		require.NoError(r.t, r.postgres.Restart(r.t.Context()))
 	}}
-	postgresCut = fault{"Postgres link cut", Disruptive, false, func(r *run, victim *replica) { sever(victim.link, r.brief()) }}
+	postgresCut = fault{name: "Postgres link cut", harm: Disruptive, inflict: func(r *run, victim *replica) { sever(victim.link, r.brief()) }}
 	// The victim cannot record its steps, and is asked for a partition meanwhile.
-	postgresCutInRebalance = fault{"Postgres link cut in a rebalance", Disruptive, false, func(r *run, victim *replica) {
+	postgresCutInRebalance = fault{name: "Postgres link cut in a rebalance", harm: Disruptive, inflict: func(r *run, victim *replica) {
 		victim.link.Refuse()
 		defer victim.link.Resume()
 		r.fleet.start()
@@ -52,19 +56,19 @@ var (
 		r.fleet.stop(slices.MaxFunc(r.fleet.replicas(), func(a, b *replica) int { return int(a.id - b.id) }), syscall.SIGTERM)
 	}}
 
-	kafkaCut      = fault{"Kafka links cut", Disruptive, true, func(r *run, _ *replica) { sever(r.kafkaLink, r.brief()) }}
-	kafkaOutage   = fault{"Kafka unreachable", Disruptive, true, func(r *run, _ *replica) { sever(r.kafkaLink, r.pastSession()) }}
-	brokerRestart = fault{"broker restart", Disruptive, true, func(r *run, _ *replica) {
+	kafkaCut      = fault{name: "Kafka links cut", harm: Disruptive, shared: true, inflict: func(r *run, _ *replica) { sever(r.kafkaLink, r.brief()) }}
+	kafkaOutage   = fault{name: "Kafka unreachable", harm: Disruptive, shared: true, inflict: func(r *run, _ *replica) { sever(r.kafkaLink, r.pastSession()) }}
+	brokerRestart = fault{name: "broker restart", harm: Disruptive, shared: true, inflict: func(r *run, _ *replica) {
 		require.NoError(r.t, r.broker.Restart(r.t.Context()))
 	}}
-	brokerKill = fault{"broker kill -9", Disruptive, true, func(r *run, _ *replica) {
+	brokerKill = fault{name: "broker kill -9", harm: Disruptive, shared: true, inflict: func(r *run, _ *replica) {
 		require.NoError(r.t, r.broker.Kill())
 		require.NoError(r.t, r.broker.Restart(r.t.Context()))
 	}}
 
 	// The outage is longer than the waits between all of a message's tries. To
 	// engage, the brake needs a flow of new messages in each replica.
-	targetOutage = fault{"target outage", Harmless, true, func(r *run, _ *replica) {
+	targetOutage = fault{name: "target outage", harm: Harmless, shared: true, inflict: func(r *run, _ *replica) {
 		r.awaitFullFlow()
 		r.target.down.Store(true)
 		time.Sleep((maxTries + 1) * retryDelay)
@@ -111,6 +115,9 @@ func (r *run) strike(f fault) {
 	if len(r.fleet.replicas()) == 1 {
 		r.fleet.start()
 	}
+	if f.prepare != nil {
+		f.prepare(r)
+	}
 	time.Sleep(r.between(200*time.Millisecond, time.Second))
 	pick, since := r.dice.Int(), Now()
 	var busy []*replica
@@ -119,13 +126,14 @@ func (r *run) strike(f fault) {
 		return len(busy) > 0
 	})
 	victim := busy[pick%len(busy)]
-	dealt := Fault{Name: f.name, Harm: f.harm, Victim: victim.id, Start: Now()}
+	dealt := &Fault{Name: f.name, Harm: f.harm, Victim: victim.id, Start: Now()}
+	r.current = dealt
 	if f.shared {
 		dealt.Victim = Everyone
 	}
 	f.inflict(r, victim)
 	dealt.End = Now()
-	r.faults = append(r.faults, dealt)
+	r.faults = append(r.faults, *dealt)
 	r.t.Logf("%s to %s  %s (process %d), %d produced", dealt.Start, dealt.End, f.name, dealt.Victim, r.load.count())
 }
 
@@ -147,4 +155,30 @@ func (r *run) awaitFullFlow() {
 	})
 	since := Now()
 	testenv.Eventually(r.t, "all replicas to call the target", func() bool { return len(r.busySince(since)) == size })
+}
+
+// longestStall is how long a lost node or a silent connection may hold up a partition or a replica.
+const longestStall = time.Minute
+
+// awaitRecovery waits until the group has committed what is produced in the next
+// second, and all replicas are at work.
+func (r *run) awaitRecovery() {
+	began := time.Now()
+	time.Sleep(time.Second)
+	var ends kadm.ListedOffsets
+	testenv.Eventually(r.t, "the leaders to give their end offsets", func() bool {
+		var err error
+		ends, err = r.kafka.Admin.ListEndOffsets(r.t.Context(), r.topic())
+		return err == nil && ends.Error() == nil
+	})
+	testenv.Eventually(r.t, "all partitions to move on", func() bool {
+		committed, err := r.kafka.Admin.FetchOffsets(r.t.Context(), r.name)
+		movedOn := err == nil
+		for partition, end := range ends[r.topic()] {
+			movedOn = movedOn && committed[r.topic()][partition].At >= end.Offset
+		}
+		return movedOn
+	})
+	r.awaitFullFlow()
+	assert.Less(r.t, time.Since(began), longestStall, "the stall after %s", r.current.Name)
 }

@@ -60,9 +60,7 @@ func (f *fleet) start() {
 	require.NoError(f.t, err)
 	f.started++
 	r := &replica{id: f.started, addr: localstack.Addr(port), cmd: exec.Command(self)}
-	r.link, err = proxy.Start(proxy.Config{Target: f.postgres.Host})
-	require.NoError(f.t, err)
-	f.t.Cleanup(func() { _ = r.link.Close() })
+	r.link = startLink(f.t, f.postgres.Host)
 	viaLink := f.postgres
 	viaLink.Host = r.link.Addr()
 	r.cmd.Env = append(slices.Clone(f.env), "WAYBILL_HTTP_ADDR="+r.addr, "POSTGRES_CONNECTION_STRING="+viaLink.String(),
@@ -80,6 +78,14 @@ func (f *fleet) start() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.live = append(f.live, r)
+}
+
+// redirect moves the address of Postgres to another server.
+func (f *fleet) redirect(addr string) {
+	f.postgres.Host = addr
+	for _, r := range f.replicas() {
+		r.link.Redirect(addr)
+	}
 }
 
 // stop ends a replica, and fails the test if it had died or does not end as told.

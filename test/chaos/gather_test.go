@@ -3,16 +3,20 @@
 package chaos
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/testkit/testenv"
 )
 
 // gather collects every account of a run whose replicas have stopped.
@@ -22,9 +26,12 @@ func (r *run) gather() *History {
 	for n := range h.Messages {
 		m := &h.Messages[n]
 		m.Key, m.Fate = n%keys, r.load.fate(n)
+		if partition, keyless := r.load.keylessIn(n); keyless {
+			m.Key, m.Keyless = keys+partition, true
+		}
 		m.Skipped, m.SkipAsked = r.operator.skips[n]
 	}
-	r.target.Close() // which waits for its handlers
+	r.target.close() // which waits for its handlers
 	for _, got := range r.target.requests {
 		m := &h.Messages[got.Message]
 		m.Calls = append(m.Calls, got.Call)
@@ -32,11 +39,11 @@ func (r *run) gather() *History {
 	for p := Process(1); p <= r.fleet.started; p++ {
 		r.readTrace(h, p)
 	}
-	for _, record := range r.kafka.Read(r.topic(), int(r.kafka.Count(r.topic()))) {
+	for _, record := range r.readAll(r.topic()) {
 		h.Messages[r.script(record.Value).Message].Records++
 	}
 	ids := messageIDs{r.t, h, map[string]int32{}}
-	for _, letter := range r.kafka.Read(r.dlq(), int(r.kafka.Count(r.dlq()))) {
+	for _, letter := range r.readAll(r.dlq()) {
 		id := string(letter.Key)
 		if id != producersID(id) {
 			ids.conflicts[id] = r.script(letter.Value).Message
@@ -45,6 +52,28 @@ func (r *run) gather() *History {
 	}
 	r.readStore(ids)
 	return h
+}
+
+// readAll returns a topic's committed records.
+func (r *run) readAll(topic string) (records []*kgo.Record) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), testenv.Patience)
+	defer cancel()
+	unread := r.kafka.EndOffsets(topic)
+	maps.DeleteFunc(unread, func(_ int32, end int64) bool { return end == 0 })
+	client := r.kafka.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	for len(unread) > 0 {
+		fetches := client.PollFetches(ctx)
+		require.NoError(r.t, fetches.Err(), "read %s", topic)
+		for _, record := range fetches.Records() {
+			if record.Offset+1 == unread[record.Partition] {
+				delete(unread, record.Partition)
+			}
+			if !record.Attrs.IsControl() {
+				records = append(records, record)
+			}
+		}
+	}
+	return records
 }
 
 func (r *run) script(value []byte) script {
@@ -144,6 +173,10 @@ func (h *History) count(matches func(*Message) bool) (count int) {
 
 func (m *Message) wasRefused() bool {
 	return slices.ContainsFunc(m.Calls, func(c Call) bool { return c.Refused })
+}
+
+func (m *Message) timedOut() bool {
+	return slices.ContainsFunc(m.Events, func(e Event) bool { return e.Kind == Unanswered })
 }
 
 // completed counts the messages of the given fates that have completed.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 	processVariable = "CHAOS_PROCESS"
 	traceVariable   = "CHAOS_TRACE"
 	targetVariable  = "CHAOS_TARGET"
+	linksVariable   = "CHAOS_TARGET_LINKS"
 )
 
 const (
@@ -30,6 +32,8 @@ const (
 	parkedWait = parkAfter + 100*time.Millisecond
 	// draftWait keeps a draft's handler running after its steps, to be superseded then.
 	draftWait = 400 * time.Millisecond
+	// linkTimeout bounds a call through a link that may go silent.
+	linkTimeout = 3 * time.Second
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +45,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	adapter.Main(&handler{Process(process), trace, os.Getenv(targetVariable)})
+	adapter.Main(&handler{Process(process), trace, os.Getenv(targetVariable), strings.Fields(os.Getenv(linksVariable))})
 }
 
 // script is the start of a record's value.
@@ -91,6 +95,8 @@ type handler struct {
 	process Process
 	trace   *os.File
 	target  string
+	// links, if there are any, are the URLs that messages take turns to reach the target by.
+	links []string
 }
 
 var (
@@ -146,11 +152,21 @@ func (h *handler) step(ctx context.Context, m *adapter.Message, played script, r
 		invalid := step == 1 && played.Fate.corrected() && played.Revision == Original
 		call := Call{Process: h.process, Step: step, Attempt: run.Attempt, Revision: played.Revision, Asked: run.Began}
 		body := encode(request{run.Message, invalid, call})
-		post, err := http.NewRequestWithContext(ctx, http.MethodPost, h.target, bytes.NewReader(body))
+		url := h.target
+		if len(h.links) > 0 {
+			url = h.links[int(run.Message)%len(h.links)]
+			limited, cancel := context.WithTimeout(ctx, linkTimeout)
+			defer cancel()
+			ctx = limited
+		}
+		post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
 		response, err := s.Do(post)
+		if errors.Is(err, context.DeadlineExceeded) {
+			h.write(run, Unanswered)
+		}
 		if err != nil {
 			return err
 		}

@@ -104,6 +104,8 @@ const (
 	// Draft is a corrected payload that the operator goes on to supersede.
 	Draft
 	Correction
+	// Aborted was sent under the message's id in a transaction that was aborted.
+	Aborted
 )
 
 // Payload identifies the value of a record.
@@ -121,7 +123,8 @@ func (p Payload) String() string {
 type History struct {
 	// Messages are in the order in which the broker acknowledged them.
 	Messages []Message
-	Faults   []Fault
+	// Faults are in the order in which they struck.
+	Faults []Fault
 	// Concurrency is how many calls a process can have open at once.
 	Concurrency int
 	// TargetOutages counts the times that the target was down.
@@ -134,8 +137,11 @@ type History struct {
 
 // Message is one produced record, and what became of it.
 type Message struct {
-	Key  int
-	Fate Fate
+	// Key is shared by the messages that must run in order. Those that are Keyless have
+	// one for each partition.
+	Key     int
+	Keyless bool
+	Fate    Fate
 
 	// Calls is the target's account, in order of arrival.
 	Calls []Call
@@ -160,6 +166,10 @@ type Message struct {
 	SkipAsked bool
 	Skipped   Instant
 }
+
+// leavesOrder reports whether the message gives up its place after its first try: a parked
+// record without a key holds nothing.
+func (m *Message) leavesOrder() bool { return m.Keyless && m.Fate == Parked }
 
 // Row is what the journal says of a message or of one attempt.
 type Row struct {
@@ -197,6 +207,8 @@ const (
 	Recorded
 	// Finished means that the handler is returning a verdict that needs no other try.
 	Finished
+	// Unanswered means that a call has timed out.
+	Unanswered
 )
 
 // Event is one note that a handler wrote. It has a fixed size.
@@ -204,8 +216,8 @@ type Event struct {
 	Kind               EventKind
 	Step, Attempt, Try uint8
 	Process            Process
-	// Began is when the step was asked for if Kind is Recorded, and otherwise when
-	// the handler started.
+	// Began is when the step was asked for if Kind is Recorded or Unanswered, and
+	// otherwise when the handler started.
 	Began, At Instant
 }
 
@@ -215,6 +227,10 @@ type Fault struct {
 	Harm       Harm
 	Victim     Process
 	Start, End Instant
+	// LostUntil, unless zero, means that the store may have lost what was written from Start until then.
+	LostUntil Instant
+	// SilencesTarget means that the open connections to the target went silent.
+	SilencesTarget bool
 }
 
 // Harm is what a fault may cost.
@@ -222,7 +238,7 @@ type Harm uint8
 
 // The kinds of harm.
 const (
-	// Harmless faults excuse no repeat: graceful stops, rebalances, target outages.
+	// Harmless faults excuse no repeat: graceful stops, rebalances, trouble at the target.
 	Harmless Harm = iota
 	// Disruptive faults can cut off a call or a journal write.
 	Disruptive

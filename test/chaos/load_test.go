@@ -11,20 +11,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
 )
 
 const (
-	keys         = 1000
+	keys = 1000
+	// Where there are records without a key, the first keylessKeys keys are left out.
+	keylessKeys  = 2 * partitions
 	payloadBytes = 256
-	burstGap     = 50 * time.Millisecond
-	// backlogSeconds of load may be outstanding, so a slow machine gets less of it.
-	backlogSeconds = 8
-	idPrefix       = "m-"
-	conflictMark   = "~conflict-"
+	idPrefix     = "m-"
+	conflictMark = "~conflict-"
 )
 
 func messageID(n int) string { return idPrefix + strconv.Itoa(n) }
@@ -45,6 +43,7 @@ type share struct {
 
 var (
 	everydayFates = []share{{Flaky, 200}, {Poison, 10}}
+	parkingFates  = []share{{Flaky, 200}, {Parked, 50}, {Poison, 10}}
 	waitingFates  = []share{{Flaky, 200}, {Parked, 50}, {Poison, 15}, {Mended, 15}, {HandedOff, 15}, {HandoffFails, 15}}
 	resentFates   = []share{{Mended, 15}, {MendedInBulk, 30}, {Corrected, 15}, {Superseded, 25}, {SupersededLate, 25}, {Reused, 25}}
 )
@@ -61,6 +60,10 @@ func drawFate(dice *rand.Rand, shares []share) Fate {
 
 // load is the scripts of the messages produced so far. Message n has key n % keys.
 type load struct {
+	keyless bool
+	// aborted counts the records of aborted transactions.
+	aborted atomic.Int64
+
 	mu      sync.Mutex
 	scripts []script
 	// toResend counts those whose fate needs a resend.
@@ -79,13 +82,19 @@ func (l *load) fate(n int) Fate {
 	return l.scripts[n].Fate
 }
 
-func (l *load) add(fate Fate) *kgo.Record {
+// keylessIn returns the partition of message n, if it has no key.
+func (l *load) keylessIn(n int) (partition int, keyless bool) {
+	return n % keys % partitions, l.keyless && n%keys < keylessKeys
+}
+
+func (l *load) add(fate Fate) script {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := len(l.scripts)
 	s := script{Payload: Payload{Message: int32(n)}, Fate: fate, Named: int32(n)}
+	_, keyless := l.keylessIn(n)
 	switch {
-	case fate == Reused && n < keys:
+	case keyless && !fate.retried() && fate != Poison, fate == Reused && n < keys:
 		s.Fate = Plain
 	case fate == Reused: // within one key, there is no doubt which of the two is first
 		s.Named = l.scripts[n-keys].Named
@@ -94,29 +103,17 @@ func (l *load) add(fate Fate) *kgo.Record {
 		l.toResend.Add(1)
 	}
 	l.scripts = append(l.scripts, s)
-	return &kgo.Record{
-		Key: []byte("key-" + strconv.Itoa(n%keys)), Value: s.value(),
-		Headers: []kgo.RecordHeader{{Key: contract.HeaderMessageID, Value: []byte(messageID(int(s.Named)))}},
-	}
+	return s
 }
 
-// produce sends bursts until ctx ends, and then waits for the broker. The client
-// is idempotent, so it keeps its order through the faults and repeats nothing.
-func (r *run) produce(ctx context.Context, client *kgo.Client) {
-	dice := rand.New(rand.NewPCG(*seed, 1))
-	for every(ctx, burstGap) {
-		if r.load.count()-r.target.messagesReached() > backlogSeconds*r.rate {
-			continue
-		}
-		for range r.rate / int(time.Second/burstGap) {
-			client.Produce(r.t.Context(), r.load.add(drawFate(dice, r.fates)), func(_ *kgo.Record, err error) {
-				if r.t.Context().Err() == nil {
-					assert.NoError(r.t, err, "produce")
-				}
-			})
-		}
+func (l *load) record(s script) *kgo.Record {
+	record := &kgo.Record{Value: s.value(), Headers: []kgo.RecordHeader{{Key: contract.HeaderMessageID, Value: []byte(messageID(int(s.Named)))}}}
+	if partition, keyless := l.keylessIn(int(s.Message)); keyless {
+		record.Partition = int32(partition)
+	} else {
+		record.Key = []byte("key-" + strconv.Itoa(int(s.Message)%keys))
 	}
-	_ = client.Flush(r.t.Context()) // it fails only once the test has
+	return record
 }
 
 // every waits for the next multiple of gap, and reports whether ctx still lasts.

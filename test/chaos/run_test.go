@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,10 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/api"
-	"github.com/waybill-go/waybill/internal/localstack"
-	"github.com/waybill-go/waybill/internal/localstack/pgserver"
 	"github.com/waybill-go/waybill/internal/testkit/apachekafka"
-	"github.com/waybill-go/waybill/internal/testkit/proxy"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
 )
@@ -40,29 +38,6 @@ const (
 	shortDrain   = 2 * time.Second
 )
 
-// servers are shared by the runs. All clients reach the broker through kafkaLink.
-type servers struct {
-	postgres  *pgserver.Server
-	broker    *apachekafka.Broker
-	kafkaLink *proxy.Proxy
-}
-
-func startServers(t *testing.T) (s servers) {
-	port, err := localstack.FreePort()
-	require.NoError(t, err)
-	s.kafkaLink, err = proxy.Start(proxy.Config{Target: localstack.Addr(port)})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, s.kafkaLink.Close()) })
-	s.broker, err = apachekafka.Start(t.Context(), apachekafka.Config{Port: port, AdvertisedAddr: s.kafkaLink.Addr()})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, s.broker.Close()) })
-	// A short log keeps recovery from a crash to seconds.
-	s.postgres, err = pgserver.Start(t.Context(), pgserver.Config{Settings: map[string]string{"shared_buffers": "512MB", "max_wal_size": "512MB"}})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, s.postgres.Close()) })
-	return s
-}
-
 // run is one profile under way. Its name is also its integration, group and database.
 type run struct {
 	profile
@@ -75,12 +50,22 @@ type run struct {
 	operator *operator
 	load     load
 	faults   []Fault
+	// current is the fault that is being inflicted.
+	current *Fault
+	standby standby
+	// deadNode is the node of the cluster that was last killed.
+	deadNode *apachekafka.Broker
 }
 
 func newRun(t *testing.T, s servers, p profile) *run {
 	r := &run{profile: p, servers: s, t: t, dice: rand.New(rand.NewPCG(*seed, 0)), target: startTarget(t)}
 	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}, ways: map[api.Way]int{}}
-	r.kafka = testenv.KafkaAt(t, s.kafkaLink.Addr())
+	r.load.keyless = p.keyless
+	if p.silences { // the producer and the test itself go on
+		r.kafka = testenv.KafkaAt(t, s.broker.DirectAddr())
+	} else {
+		r.kafka = testenv.KafkaAt(t, s.bootstrap()...)
+	}
 	if r.foreign {
 		// Kafka may compact records that nobody has read, which the checker would count as lost.
 		r.kafka.CreateTopic(r.topic(), partitions, "cleanup.policy=compact", fmt.Sprint("min.compaction.lag.ms=", (24*time.Hour).Milliseconds()))
@@ -133,15 +118,21 @@ func (r *run) dlq() string { return r.name + ".dlq" }
 func (r *run) environment() []string {
 	env := []string{
 		"APP_NAME=" + r.name, "APP_KAFKA_INPUT_TOPIC=" + r.topic(), "APP_KAFKA_DLQ_TOPIC=" + r.dlq(),
-		"KAFKA_BOOTSTRAP_SERVERS=" + r.kafka.Bootstrap(), "WAYBILL_ADMIN_TOKEN=" + adminToken, targetVariable + "=" + r.target.URL,
+		"KAFKA_BOOTSTRAP_SERVERS=" + strings.Join(r.bootstrap(), ","), "WAYBILL_ADMIN_TOKEN=" + adminToken, targetVariable + "=" + r.target.URL,
 		fmt.Sprint("WAYBILL_CONCURRENCY=", concurrency), fmt.Sprint("BASIS_MESSAGE_STORE_MAX_HANDLER_ATTEMPTS=", maxTries),
 		fmt.Sprint("BASIS_MESSAGE_STORE_HANDLER_RETRY_DELAY_MS=", retryDelay.Milliseconds()),
 	}
-	if slices.ContainsFunc(r.deck, func(f fault) bool { return f.harm != Harmless }) {
+	if slices.ContainsFunc(slices.Concat(r.deck, r.once), func(f fault) bool { return f.harm != Harmless }) {
 		env = append(env, "WAYBILL_SESSION_TIMEOUT="+shortSession.String(), "WAYBILL_DRAIN_TIMEOUT="+shortDrain.String())
 	}
 	if r.holdKey {
-		env = append(env, "WAYBILL_ON_FAILURE=hold-key", "WAYBILL_PARK_AFTER="+parkAfter.String())
+		env = append(env, "WAYBILL_ON_FAILURE=hold-key")
+	}
+	if slices.ContainsFunc(r.fates, func(s share) bool { return s.fate == Parked }) {
+		env = append(env, "WAYBILL_PARK_AFTER="+parkAfter.String())
+	}
+	if r.silences {
+		env = append(env, r.target.startLinks()...)
 	}
 	if r.captureOff {
 		env = append(env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
@@ -159,9 +150,7 @@ func (r *run) play() {
 	}
 	dlq := r.kafka.Client(kgo.ConsumeTopics(r.dlq()))
 	defer r.background(func(ctx context.Context) { r.operator.resendDeadLetters(ctx, dlq) })()
-	producer := r.kafka.Client(kgo.DefaultProduceTopic(r.topic()), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
-		kgo.MaxBufferedRecords(2*backlogSeconds*r.rate), kgo.UnknownTopicRetries(-1))
-	stopLoad := r.background(func(ctx context.Context) { r.produce(ctx, producer) })
+	stopLoad := r.background(r.newProducer().produce)
 	r.inflictFaults()
 	stopLoad()
 	r.awaitQuiet()

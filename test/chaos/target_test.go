@@ -4,9 +4,13 @@ package chaos
 
 import (
 	"encoding/binary"
+	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,8 +18,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/testkit/proxy"
 )
 
 // targetLatency keeps calls open, so that faults find some.
@@ -27,6 +33,9 @@ type target struct {
 	*httptest.Server
 	t    *testing.T
 	down atomic.Bool
+	// In a run with silences, calls come through links: to Server, and to secure with HTTP/2.
+	links  []*proxy.Proxy
+	secure *httptest.Server
 
 	mu       sync.Mutex
 	requests []request
@@ -46,6 +55,34 @@ func startTarget(t *testing.T) *target {
 	g.Server = httptest.NewServer(g)
 	t.Cleanup(g.Close)
 	return g
+}
+
+// startLinks returns the variables that send a replica's calls through the links.
+func (g *target) startLinks() []string {
+	g.secure = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(g.t, 2, r.ProtoMajor)
+		g.ServeHTTP(w, r)
+	}))
+	g.secure.EnableHTTP2 = true
+	g.secure.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError) // of handshakes that a fault broke off
+	g.secure.StartTLS()
+	g.t.Cleanup(g.secure.Close)
+	authority := filepath.Join(g.t.TempDir(), "ca.pem")
+	require.NoError(g.t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.secure.Certificate().Raw}), 0o600))
+	plain, secure := startLink(g.t, g.Listener.Addr().String()), startLink(g.t, g.secure.Listener.Addr().String())
+	g.links = []*proxy.Proxy{plain, secure}
+	return []string{"SSL_CERT_FILE=" + authority, linksVariable + "=http://" + plain.Addr() + " https://" + secure.Addr()}
+}
+
+// close waits for the calls that are being answered.
+func (g *target) close() {
+	for _, link := range g.links {
+		link.Refuse()
+	}
+	if g.secure != nil {
+		g.secure.Close()
+	}
+	g.Close()
 }
 
 func (g *target) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -105,6 +142,13 @@ func (g *target) messagesReached() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return len(g.reached)
+}
+
+func (g *target) wasReachedBy(message int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, reached := g.reached[int32(message)]
+	return reached
 }
 
 func (g *target) calledSince(p Process, since Instant) bool {
