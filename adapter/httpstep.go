@@ -35,7 +35,7 @@ func (m *Message) Post(ctx context.Context, id, url string, header http.Header, 
 		if request.Header.Get("Content-Type") == "" {
 			request.Header.Set("Content-Type", headerValue(m.ContentType))
 		}
-		response, err := s.Do(request)
+		response, err := s.Do(request) //nolint:bodyclose // finish closes it
 		if err == nil {
 			finish(response, 0)
 		}

@@ -94,7 +94,7 @@ func eachTransport(t *testing.T, test func(*testing.T, *site, *http.Client)) {
 		},
 		"given, with HTTP/2 from x/net": func(s *site) http.RoundTripper {
 			given := &http.Transport{MaxIdleConnsPerHost: poolSize, TLSClientConfig: &tls.Config{RootCAs: s.roots}}
-			require.NoError(t, http2.ConfigureTransport(given))
+			require.NoError(t, http2.ConfigureTransport(given)) //nolint:staticcheck // applications still do
 			return Adopt(given)
 		},
 	} {
