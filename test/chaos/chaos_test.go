@@ -28,7 +28,8 @@ type profile struct {
 
 	// rate is messages a second, and messages the least number to produce.
 	rate, messages int
-	// The deck is dealt rounds times at least, and the faults in once are mixed in.
+	// The deck is dealt rounds times at least, and the faults in once are mixed in. A deck
+	// that is mostly kills would keep the replicas running one handler at a time, to find the cause.
 	deck, once []fault
 	rounds     int
 }
@@ -69,9 +70,9 @@ func TestShort(t *testing.T) {
 		contractOnly.under(rate, messages, 1, []fault{kill, longFreeze, kafkaOutage}),
 		foreign.under(rate, messages, 1, []fault{kill, longFreeze, postgresCut, restart}),
 		foreignHoldKey.under(rate, messages, 1, []fault{kill, longFreeze, postgresCrash, kafkaCut}),
-		cluster.under(rate, messages, 1, []fault{kill}, leaderKill, coordinatorKill, syncFailover),
-		lagging.under(rate, messages, 1, []fault{kill}, laggingFailover),
-		silent.under(rate, messages, 1, []fault{targetSilence}, bothSilent),
+		cluster.under(rate, messages, 1, []fault{restart}, kill, leaderKill, coordinatorKill, syncFailover),
+		lagging.under(rate, messages, 1, []fault{restart}, kill, laggingFailover),
+		silent.under(rate, messages, 1, []fault{restart}, targetSilence, bothSilent),
 	)
 }
 
@@ -86,9 +87,9 @@ func TestFull(t *testing.T) {
 		contractOnly.under(4000, 150_000, 1, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
 		foreign.under(2000, 60_000, 2, mixedDeck, brokerKill, postgresCutInRebalance, targetOutage),
 		foreignHoldKey.under(2000, 60_000, 2, mixedDeck, kafkaOutage, postgresCutInRebalance, targetOutage),
-		cluster.under(1500, 30_000, 1, []fault{kill, longFreeze, restart}, leaderKill, leaderKill, coordinatorKill, syncFailover, syncFailover),
-		lagging.under(2000, 30_000, 2, []fault{kill, restart}, laggingFailover, laggingFailover),
-		silent.under(2000, 30_000, 2, []fault{targetSilence, kill}, postgresSilence, kafkaSilence),
+		cluster.under(1500, 30_000, 1, gracefulDeck, kill, longFreeze, leaderKill, leaderKill, coordinatorKill, syncFailover, syncFailover),
+		lagging.under(2000, 30_000, 1, gracefulDeck, kill, longFreeze, laggingFailover, laggingFailover),
+		silent.under(2000, 30_000, 1, gracefulDeck, kill, targetSilence, targetSilence, postgresSilence, kafkaSilence),
 	)
 }
 

@@ -2,6 +2,8 @@
 
 package chaos
 
+import "time"
+
 // These need a profile that has silences. Open connections stay silent for good, and new ones work.
 var (
 	postgresSilence = fault{name: "Postgres link silent", harm: Disruptive, inflict: func(r *run, victim *replica) {
@@ -25,5 +27,6 @@ var (
 		for _, link := range r.target.links {
 			link.Silence()
 		}
+		time.Sleep(2 * linkTimeout) // for the calls that begin just before the first timeout
 	}}
 )
