@@ -55,6 +55,14 @@ func TestKEDAWatchesTheGroupWithTheIntegrationsLogin(t *testing.T) {
 	assert.Contains(t, triggers(m), `"authenticationRef":{"name":"mine"}`)
 }
 
+func TestKEDAAndClientCertificates(t *testing.T) {
+	m := render(t, minimal, "{autoscaling: {kind: keda}, kafka: {securityProtocol: SSL, certificate: {secret: user, key: crt}, key: {secret: user, key: pem}}}")
+	assert.JSONEq(t, `{"secretTargetRef": [{"parameter": "cert", "name": "user", "key": "crt"}, {"parameter": "key", "name": "user", "key": "pem"}]}`,
+		specOf(t, m.get(t, "TriggerAuthentication", "orders")))
+	_, err := template(t, minimal, "{autoscaling: {kind: keda}, kafka: {securityProtocol: SSL, keystore: {secret: user, key: p12}}}")
+	assert.ErrorContains(t, err, "KEDA cannot log in with kafka.keystore")
+}
+
 func TestBadAutoscalingIsRefusedByName(t *testing.T) {
 	for overrides, cause := range map[string]string{
 		"autoscaling: {kind: keda}":                                      "set autoscaling.keda.authenticationRef",

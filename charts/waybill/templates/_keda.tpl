@@ -41,7 +41,8 @@ offsets for. Lag that does not move is left out: more replicas would not end a p
   {{- if and (hasPrefix "SASL" ($kafka.securityProtocol | default "")) (not $kafka.password) -}}
     {{- fail (printf $refusal "this kind of SASL login") -}}
   {{- end -}}
-  {{- $parameters := dict "username" "username" "password" "password" "ca" "ca" -}}
+  {{- if and $kafka.certificate (not $kafka.key) }}{{ fail (printf $refusal "a certificate and its key in one file") }}{{ end -}}
+  {{- $parameters := dict "username" "username" "password" "password" "ca" "ca" "certificate" "cert" "key" "key" "keyPassword" "keyPassword" -}}
   {{- range $key, $value := omit $kafka "bootstrapServers" -}}
     {{- if kindIs "map" $value -}}
       {{- if or (hasKey $value "path") (not (hasKey $parameters $key)) }}{{ fail (printf $refusal (print "kafka." $key)) }}{{ end -}}

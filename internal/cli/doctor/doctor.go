@@ -126,6 +126,9 @@ func passwordHint(password string) string {
 	if strings.HasSuffix(password, "\n") {
 		return " The password ends in a line break, as a Secret made with echo does."
 	}
+	if strings.TrimSpace(password) != password {
+		return " The password starts or ends with white space, which counts as part of it."
+	}
 	if _, quoted := setting.Unquote(password); quoted {
 		return " The password has quotes around it, as an env file may keep them."
 	}

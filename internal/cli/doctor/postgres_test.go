@@ -61,6 +61,7 @@ func TestADatabaseThatRefuses(t *testing.T) {
 	for fix, spoil := range map[string]func(*url.URL){
 		"ends in a line break": func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), "hush\n") },
 		"quotes around it":     func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), `"hush"`) },
+		"white space":          func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), "hush ") },
 		"Create the database":  func(u *url.URL) { u.Path = "/missing" },
 		"TLS mode":             func(u *url.URL) { u.RawQuery = "sslmode=verify-full" },
 	} {

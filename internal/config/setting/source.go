@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,9 @@ import (
 
 // FileSuffix turns the name of a secret's variable into that of the variable that names its file.
 const FileSuffix = "_FILE"
+
+// trailingLines are the line end after a text, and any blank lines.
+var trailingLines = regexp.MustCompile(`[\r\n]\s*$`)
 
 // ErrEmptyFile is the error for a file with nothing but white space.
 var ErrEmptyFile = errors.New("names an empty file")
@@ -107,7 +111,7 @@ func (v SecretVariable) readFile() (Secret, error) {
 	case strings.Contains(text, "\x00"):
 		return "", errors.New("names a file that is not text: save it as UTF-8")
 	case v.Verbatim:
-		return Secret(strings.TrimRight(text, "\r\n")), nil
+		return Secret(trailingLines.ReplaceAllString(text, "")), nil
 	case quoted:
 		return "", errors.New("names a file with quotes around its text, which would be part of the value: remove them")
 	}

@@ -44,7 +44,7 @@ func oneWord(secret setting.Secret) error {
 }
 
 func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
-	for _, text := range []string{"hüsh", "hüsh\n", "hüsh\r\n", "hüsh\n\n", "\uFEFFhüsh\r\n", "\xff\xfeh\x00\xfc\x00s\x00h\x00\r\x00\n\x00"} {
+	for _, text := range []string{"hüsh", "hüsh\n", "hüsh\r\n", "hüsh\n\n", "hüsh\n  \n", "\uFEFFhüsh\r\n", "\xff\xfeh\x00\xfc\x00s\x00h\x00\r\x00\n\x00"} {
 		for _, verbatim := range []bool{false, true} {
 			source := open(t, setting.SecretVariable{Name: "KEY", File: newFile(t, text), Verbatim: verbatim})
 			assert.Equal(t, "hüsh", source.Current().Reveal(), "%q", text)
