@@ -183,6 +183,7 @@ linters:
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/internal/httpconn$
             - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/internal/glob$
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
         internal-kafka:

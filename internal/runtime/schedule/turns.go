@@ -92,36 +92,36 @@ func (q *turns[K, V]) update(t *tenant[K, V]) {
 	}
 }
 
-func (t *tenant[K, V]) before(other *tenant[K, V]) bool {
+func (t *tenant[K, V]) Before(other *tenant[K, V]) bool {
 	if t.workers != other.workers {
 		return t.workers < other.workers
 	}
 	return t.lastStart < other.lastStart
 }
 
-func (t *tenant[K, V]) setIndex(i int) { t.index = i }
+func (t *tenant[K, V]) SetIndex(i int) { t.index = i }
 
-func (l *lane[K, V]) before(other *lane[K, V]) bool { return l.head.Rank < other.head.Rank }
+func (l *lane[K, V]) Before(other *lane[K, V]) bool { return l.head.Rank < other.head.Rank }
 
-func (l *lane[K, V]) setIndex(i int) { l.index = i }
+func (l *lane[K, V]) SetIndex(i int) { l.index = i }
 
 // indexedHeap is a container/heap whose elements know their place, which is -1 outside it.
 type indexedHeap[E interface {
-	before(E) bool
-	setIndex(int)
+	Before(E) bool
+	SetIndex(int)
 }] []E
 
 func (h indexedHeap[E]) Len() int           { return len(h) }
-func (h indexedHeap[E]) Less(i, j int) bool { return h[i].before(h[j]) }
+func (h indexedHeap[E]) Less(i, j int) bool { return h[i].Before(h[j]) }
 
 func (h indexedHeap[E]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].setIndex(i)
-	h[j].setIndex(j)
+	h[i].SetIndex(i)
+	h[j].SetIndex(j)
 }
 
 func (h *indexedHeap[E]) Push(x any) {
-	x.(E).setIndex(len(*h))
+	x.(E).SetIndex(len(*h))
 	*h = append(*h, x.(E))
 }
 
@@ -130,6 +130,6 @@ func (h *indexedHeap[E]) Pop() any {
 	e := (*h)[last]
 	clear((*h)[last:])
 	*h = (*h)[:last]
-	e.setIndex(-1)
+	e.SetIndex(-1)
 	return e
 }
