@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -102,7 +103,7 @@ func openTokens(s Settings, log *slog.Logger, problems *setting.Problems) *token
 		return variable.Open(problems)
 	}
 	k := &tokenStore{
-		admin: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKEN", Value: s.Token, File: s.TokenFile, Check: setting.CheckHeader}),
+		admin: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKEN", Value: s.Token, File: s.TokenFile, Check: adminTokenCheck()}),
 		// The file adds to the list in the variable, so both may be set.
 		file: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKENS", File: s.TokensFile, Verbatim: true, MayBeEmpty: true}),
 		list: s.Tokens,
@@ -110,6 +111,19 @@ func openTokens(s Settings, log *slog.Logger, problems *setting.Problems) *token
 	}
 	problems.Merge(k.load())
 	return k
+}
+
+// adminTokenCheck takes a first token of any length, which somebody chose. A short one that follows
+// it is more likely what a failed rotation left in the file, such as "null", and anybody could guess that.
+func adminTokenCheck() func(setting.Secret) error {
+	var first setting.Secret
+	return func(token setting.Secret) error {
+		first = cmp.Or(first, token)
+		if token != first && len(token) < minTokenLength {
+			return fmt.Errorf("must give a new token of %d or more characters", minTokenLength)
+		}
+		return setting.CheckHeader(token)
+	}
 }
 
 // load keeps every good token, and returns what is wrong with the rest if anything has changed.

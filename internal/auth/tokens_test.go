@@ -130,7 +130,7 @@ func TestTokenFilesThroughASwap(t *testing.T) {
 		a := authenticator(t, auth.Settings{TokenFile: token, TokensFile: list})
 		accepted := func(wait time.Duration) (tokens []string) {
 			time.Sleep(wait)
-			for _, candidate := range []string{"", "root-1", "root-2", one} {
+			for _, candidate := range []string{"", "root-1", two, one} {
 				if _, err := a.Authenticate(t.Context(), candidate); err == nil {
 					tokens = append(tokens, candidate)
 				}
@@ -139,13 +139,31 @@ func TestTokenFilesThroughASwap(t *testing.T) {
 		}
 		assert.Equal(t, []string{"root-1"}, accepted(0))
 
-		save(t, token, "root-2\n")
+		save(t, token, two+"\n")
 		save(t, list, "ci "+one+" reader:*")
-		assert.Equal(t, []string{"root-2", one}, accepted(time.Second))
+		assert.Equal(t, []string{two, one}, accepted(time.Second))
 
 		require.NoError(t, os.Remove(token))
 		save(t, list, "")
-		assert.Equal(t, []string{"root-2", one}, accepted(2*time.Second), "it may be a swap")
+		assert.Equal(t, []string{two, one}, accepted(2*time.Second), "it may be a swap")
 		assert.Empty(t, accepted(2*time.Second), "it was a revocation")
+	})
+}
+
+func TestAFailedRotationGivesNoGuessableAdminToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "token")
+		save(t, path, one)
+		a := authenticator(t, auth.Settings{TokenFile: path})
+		// These are what jq, a template and an interrupted write leave behind.
+		for _, text := range []string{"null", "<no value>", two[:1]} {
+			save(t, path, text)
+			time.Sleep(2 * time.Second)
+			assert.Equal(t, "the token is not known", holder(t, a, text))
+		}
+		assert.Equal(t, "the token is not known", holder(t, a, one))
+		save(t, path, two)
+		time.Sleep(time.Second)
+		assert.Equal(t, "admin-token [owner:* payloads:*]", holder(t, a, two))
 	})
 }
