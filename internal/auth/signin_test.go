@@ -60,6 +60,7 @@ func TestClaimsBeyondTheIDToken(t *testing.T) {
 			grants: "[payloads:* reader:*]",
 		},
 		"a scope that the user asked for": {access: claims{"azp": "console", "scope": "openid admin"}, info: claims{"sub": "u1", "scope": "admin"}},
+		"that scope in the ID token":      {id: claims{"scope": "openid admin", "scp": []string{"admin"}}},
 		"another client's token":          {access: claims{"azp": "shop", "realm_access": ops}},
 		"another subject's token":         {access: claims{"azp": "console", "sub": "u2", "realm_access": ops}},
 		"an expired token":                {access: claims{"azp": "console", "exp": 86400, "realm_access": ops}},

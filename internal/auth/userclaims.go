@@ -19,6 +19,9 @@ var aboutTheRequest = strings.Fields("iss sub aud azp cid client_id appid scope 
 func (s *SignIn) complete(ctx context.Context, h *holder, token *oauth2.Token) {
 	known := s.provider.known.Load()
 	h.sources[0].name = "ID token"
+	// A provider may repeat the scopes that were asked for in the ID token too.
+	delete(h.sources[0].claims, "scope")
+	delete(h.sources[0].claims, "scp")
 	add := func(name string, c claims) {
 		maps.DeleteFunc(c, func(claim string, _ json.RawMessage) bool { return slices.Contains(aboutTheRequest, claim) })
 		h.sources = append(h.sources, source{name, c})
