@@ -111,6 +111,10 @@ func (l *login) read() (*pgx.ConnConfig, error) {
 	if !slices.Equal(t.hosts, l.first.hosts) || !slices.Equal(t.ports, l.first.ports) || t.database != l.first.database {
 		return nil, fmt.Errorf("%s now names another server or database, which takes a restart", t.variable)
 	}
+	// A file that is cut short, or written from another template, most often lacks its parameters.
+	if was, now := l.first.effectiveMode(), t.effectiveMode(); !now.atLeast(was) {
+		return nil, fmt.Errorf("%s now has the SSL mode %s in place of %s, which takes a restart", t.variable, now, was)
+	}
 	config, err := t.poolConfig()
 	if err != nil {
 		return nil, err

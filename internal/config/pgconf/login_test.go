@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/testkit/certs"
 )
 
 func save(t *testing.T, path, text string) string {
@@ -95,6 +96,24 @@ func TestOnlyTheLoginOfAConnectionStringChanges(t *testing.T) {
 	}
 	assert.Contains(t, log.String(), "another server or database, which takes a restart")
 	assert.NotContains(t, log.String(), "hush")
+}
+
+func TestARewrittenConnectionStringCannotWeakenTLS(t *testing.T) {
+	bundle, err := certs.New()
+	require.NoError(t, err)
+	ca := "&sslrootcert=" + file(t, string(bundle.CAPEM))
+	for _, c := range []struct{ first, then, want string }{
+		{"?sslmode=verify-full", "", "old"},
+		{"?sslmode=verify-full" + ca, "?sslmode=verify-ca" + ca, "old"},
+		{"?sslmode=require" + ca, "?sslmode=require", "old"},
+		{"?sslmode=verify-ca" + ca, "?sslmode=require" + ca, "new"},
+		{"", "?sslmode=verify-full", "new"},
+	} {
+		path := file(t, "postgres://u:old@h/d"+c.first)
+		next := nextLogin(t, WithLog(Settings{ConnectionStringFile: path}, slog.New(slog.DiscardHandler)))
+		save(t, path, "postgres://u:new@h/d"+c.then)
+		assert.Equal(t, "u:"+c.want+"@h/d", next(), c)
+	}
 }
 
 func TestCredentialsCallback(t *testing.T) {

@@ -52,16 +52,22 @@ func (t *target) resolveTLS(problems *setting.Problems, variable string) {
 	}
 }
 
-// tlsKeywords leaves the file of roots out, since pgx passes over a certificate that follows a byte
-// order mark. [target.trustRoots] supplies them. With roots, require means verify-ca, as in libpq.
-func (t *target) tlsKeywords() string {
-	switch {
-	case t.roots == nil:
-		return keyword("sslmode", string(t.sslMode)) + keyword("sslrootcert", t.rootCert)
-	case t.sslMode == sslRequire:
-		return keyword("sslmode", string(sslVerifyCA)) + keyword("sslrootcert", "")
+// effectiveMode is the mode that applies. With roots, require means verify-ca, as in libpq.
+func (t *target) effectiveMode() sslMode {
+	if t.roots != nil && t.sslMode == sslRequire {
+		return sslVerifyCA
 	}
-	return keyword("sslmode", string(t.sslMode)) + keyword("sslrootcert", "")
+	return t.sslMode
+}
+
+// tlsKeywords leaves the file of roots out, since pgx passes over a certificate that follows a byte
+// order mark. [target.trustRoots] supplies them.
+func (t *target) tlsKeywords() string {
+	mode := keyword("sslmode", string(t.effectiveMode()))
+	if t.roots == nil {
+		return mode + keyword("sslrootcert", t.rootCert)
+	}
+	return mode + keyword("sslrootcert", "")
 }
 
 // trustRoots must be given the configuration that pgx parsed, and not a copy: the check of
