@@ -76,6 +76,13 @@ func (g *Gate) Admit(w http.ResponseWriter, r *http.Request, maxBody int64) (don
 	}, nil
 }
 
+// Pass is [Gate.Admit] for a caller without credentials, who must not hold up those with them.
+// The request takes no turn and no room, so its body must be small.
+func (g *Gate) Pass(w http.ResponseWriter, r *http.Request) error {
+	_, err := g.readBody(w, r, SmallBody)
+	return err
+}
+
 // readBody returns the bytes that it has reserved, with an error too.
 func (g *Gate) readBody(w http.ResponseWriter, r *http.Request, maxBody int64) (reserved int64, err error) {
 	if r.ContentLength > maxBody {

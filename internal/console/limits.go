@@ -23,13 +23,17 @@ var (
 	}
 )
 
-// admit waits for the request's turn. It reads a large body only from someone who has a session.
+// admit waits for the request's turn. Only someone who has a session takes one, or may send a large
+// body: a sign-in can wait long for the provider, and anybody can begin one.
 func (pr *pageRequest) admit() (done func(), err error) {
 	maxBody := int64(limit.SmallBody)
 	if _, ok := sessionCookie.get(pr); ok {
 		maxBody = maxFormBytes
+		done, err = pr.gate.Admit(pr.w, pr.r, maxBody)
+	} else {
+		done = func() {}
+		err = pr.gate.Pass(pr.w, pr.r)
 	}
-	done, err = pr.gate.Admit(pr.w, pr.r, maxBody)
 	switch {
 	case errors.Is(err, limit.ErrBusy):
 		return nil, &refusal{status: http.StatusServiceUnavailable, Text: "Nothing was done: too many requests are under way. Try again."}

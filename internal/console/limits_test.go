@@ -2,11 +2,14 @@ package console
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/admin/limit"
 )
 
 func TestAPayloadsPageIsBounded(t *testing.T) {
@@ -52,4 +55,19 @@ func TestALongTimelineIsShortenedAndNoPageIsUnbounded(t *testing.T) {
 	page = u.get(messageLink("orders", "m"))
 	require.Less(t, len(page.body), maxPageBytes)
 	page.is(http.StatusInternalServerError, "too large to show")
+}
+
+func TestCallersWithoutASessionTakeNoTurn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for method, turns := range map[string]int{http.MethodGet: limit.Reads, http.MethodPost: limit.Changes} {
+		for range turns {
+			done, err := w.server.site.gate.Admit(httptest.NewRecorder(), httptest.NewRequest(method, "/", nil), 0)
+			require.NoError(t, err)
+			defer done()
+		}
+	}
+	w.stranger().get("/sign-in/oidc").is(http.StatusUnauthorized, "access_denied")
+	w.stranger().post("/sign-in", "token", "a.b.c").is(http.StatusUnauthorized, "not known")
+	w.stranger().post("/sign-in", "token", strings.Repeat("a", limit.SmallBody)).is(http.StatusRequestEntityTooLarge)
 }
