@@ -41,8 +41,10 @@ func asksForProtection(given setting.Environment) string {
 			return prefix + "SECURITY_PROTOCOL"
 		}
 		for _, name := range protectionNames {
-			if given.Value(prefix+name) != "" {
-				return prefix + name
+			for _, variable := range []string{prefix + name, prefix + name + setting.FileSuffix} {
+				if given.Value(variable) != "" {
+					return variable
+				}
 			}
 		}
 	}
