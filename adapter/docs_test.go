@@ -35,7 +35,7 @@ func documented(t *testing.T, pages ...string) (names []string) {
 func TestEveryVariableIsDocumented(t *testing.T) {
 	variables := setting.Names[adapter.Config]()
 	require.Contains(t, variables, "KAFKA_BOOTSTRAP_SERVERS")
-	rows := documented(t, "configuration.md", "connections.md")
+	rows := documented(t, "configuration.md", "connections.md", "kafka-logins.md")
 	for _, name := range variables {
 		assert.True(t, slices.Contains(rows, name), "%s has no row in docs/configuration.md", name)
 	}
