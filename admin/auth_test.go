@@ -85,5 +85,5 @@ func TestSettings(t *testing.T) {
 
 	err := setting.Parse(&s, []string{"WAYBILL_ADMIN_TOKEN=a\nb", "WAYBILL_ADMIN_AUTH=off"})
 	require.ErrorContains(t, err, "WAYBILL_ADMIN_AUTH must be one of required, none")
-	require.ErrorContains(t, err, "WAYBILL_ADMIN_TOKEN has a line break")
+	require.ErrorContains(t, err, "WAYBILL_ADMIN_TOKEN must be one line")
 }

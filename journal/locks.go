@@ -33,7 +33,7 @@ const (
 func (db *DB) RunUnlessLocked(ctx context.Context, s *sqlbuild.Statement, query string) ([]string, error) {
 	defer s.Release()
 	sql := s.SQL(query)
-	result, err := db.run(ctx, s, sql, []byte(millis(db.rowLockWait())))
+	result, err := db.run(ctx, s, sql, db.rowLockTimeout(s.NewRows))
 	if ServerError(err).Code != lockNotAvailable {
 		return result, err
 	}
@@ -44,15 +44,21 @@ func (db *DB) RunUnlessLocked(ctx context.Context, s *sqlbuild.Statement, query 
 	return nil, fmt.Errorf("%w: %w", ErrRowLocked, err)
 }
 
-func (db *DB) rowLockWait() time.Duration {
+// rowLockTimeout returns nil for the configured timeout. New rows keep that (DB-5), since
+// nobody can have locked them for long.
+func (db *DB) rowLockTimeout(newRows bool) []byte {
 	wait := firstLockWait
-	if last := db.lastRowLock.Load(); last != nil && time.Since(*last) < lockMemory {
+	last := db.lastRowLock.Load()
+	switch {
+	case last != nil && time.Since(*last) < lockMemory:
 		wait = briefLockWait
+	case newRows && db.options.LockTimeout > 0:
+		return nil
 	}
 	if db.options.LockTimeout > 0 {
-		return min(wait, db.options.LockTimeout)
+		wait = min(wait, db.options.LockTimeout)
 	}
-	return wait
+	return []byte(millis(wait))
 }
 
 // waitedForRow reports whether a lock timeout was about a message's row. The error's

@@ -39,7 +39,8 @@ func (s *Service) interrupt(ctx context.Context, messageID string, actor Actor) 
 	err = s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) {
 		return []recovery.Action{actor.storable().entry(recovery.ActionInterrupt, id, 0)}, nil
 	})
-	for deadline := time.Now().Add(model.InterruptLasts); err == nil && id != ""; {
+	// The margin lets the request lapse on the replicas, so that nothing happens after a refusal.
+	for deadline := time.Now().Add(model.InterruptLasts + time.Second); err == nil && id != ""; {
 		if time.Now().After(deadline) {
 			return refuse(CodeRunning, "Message is in a replica's memory, and has not been let go yet. "+
 				"If it waits behind another of its key, skip that one first. Otherwise try again.")

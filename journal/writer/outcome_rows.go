@@ -28,6 +28,7 @@ func (w *Writer) writeBatch(batch []*submission, insertOnly bool) error {
 	s.KeepPlan = !slices.ContainsFunc(batch, func(o *submission) bool {
 		return o.Disposition == model.DispositionGone || o.Withdraw != "" || releasesElsewhere(o)
 	})
+	s.NewRows = !slices.ContainsFunc(batch, func(o *submission) bool { return o.Known != nil || o.QueuePosition != nil })
 	// after is a condition that makes a part run after the fence: see journal/doc.go.
 	after := "true"
 	if !w.db.Features().ContractOnly() {

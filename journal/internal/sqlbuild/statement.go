@@ -30,6 +30,8 @@ type Statement struct {
 	// KeepPlan allows one plan for all runs. It is for the statements that every
 	// message passes through, whose plan does not depend on a table's size.
 	KeepPlan bool
+	// NewRows means that it is expected to meet no row that exists, and so none that is locked.
+	NewRows bool
 }
 
 var statements = sync.Pool{New: func() any { return new(Statement) }}
