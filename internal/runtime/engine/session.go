@@ -68,6 +68,8 @@ const (
 	allFetchBytes       = 8 << 20
 	maxFetchBytes       = 4 << 20
 	fetchPartitionBytes = 1 << 20
+	// With a filter, a fetch has few messages, and each fetch costs a round trip to the journal.
+	filteredFetchFactor = 3
 	// fetchWait is also how long a resumed partition can wait for its first fetch.
 	fetchWait = 250 * time.Millisecond
 	// leaveTimeout bounds each of the last commit, releasing the leases and leaving the group.
@@ -155,7 +157,11 @@ func (s *session) clientOptions(ctx context.Context) []kgo.Opt {
 // fetchBytes is the limit on a fetch from one broker.
 func (s *session) fetchBytes() int32 {
 	leaders := max(1, s.inputs.Load().leaders)
-	return int32(min(max(allFetchBytes/leaders, fetchPartitionBytes), maxFetchBytes))
+	bytes := min(max(allFetchBytes/leaders, fetchPartitionBytes), maxFetchBytes)
+	if s.engine.config.Plan.Filter != nil {
+		bytes *= filteredFetchFactor
+	}
+	return int32(bytes)
 }
 
 // partition returns nil for one that we do not own.
