@@ -48,9 +48,13 @@ func (w *world) requireHealthyKeysPassARefusingDLQ(failing int, meanwhile func(r
 	w.limitDLQ(1 << 20)
 	w.waitCount(contract.StatusDLQ, failing)
 	w.waitStatus("behind a failure", 1, contract.StatusCompleted)
-	for _, letter := range w.deadLetters(failing) {
+	// A send that timed out may have arrived all the same, so some can be there twice.
+	lettered := map[string]bool{}
+	for _, letter := range w.kafka.Read(w.dlq, int(w.kafka.Count(w.dlq))) {
 		require.Equal(t, errRefused.Error(), headersOf(letter).Text(contract.HeaderError))
+		lettered[headersOf(letter).Text(contract.HeaderMessageID)] = true
 	}
+	require.Len(t, lettered, failing)
 	require.Len(t, c.all(), failing+2, "no handler runs again")
 	r.waitReady()
 }

@@ -95,11 +95,11 @@ func (w *world) migrate(options migrations.Options) {
 	require.NoError(w.t, migrations.Up(w.t.Context(), config, options))
 }
 
-// onBothStores runs a test with Waybill's tables, and with the contract's alone.
+// onBothStores runs a test with Waybill's tables and, under `make test-kafka`, with the contract's alone.
 func onBothStores(t *testing.T, l layout, test func(t *testing.T, w *world)) {
 	t.Helper()
 	t.Parallel()
-	for name, contractOnly := range map[string]bool{"own tables": false, "contract only": true} {
+	for name, contractOnly := range stores {
 		t.Run(name, func(t *testing.T) {
 			l := l
 			l.contractOnly = contractOnly
