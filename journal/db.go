@@ -44,6 +44,7 @@ type DB struct {
 const (
 	// clientGrace is how much longer than the server we wait for a statement.
 	clientGrace = 10 * time.Second
+	openedKey   = "waybill.opened"
 	warnedKey   = "waybill.warned"
 )
 
@@ -53,6 +54,7 @@ func Open(config *pgxpool.Config, options Options) (*DB, error) {
 	boundSilence(config)
 	maps.Copy(config.ConnConfig.RuntimeParams, startupSettings)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		conn.PgConn().CustomData()[openedKey] = time.Now()
 		// pgx has no prepared statement to tell it a parameter's type.
 		conn.TypeMap().RegisterDefaultPgType(model.ID(""), "text")
 		conn.TypeMap().RegisterDefaultPgType([]model.ID(nil), "_text")
@@ -114,7 +116,7 @@ func (db *DB) withConnFor(ctx context.Context, timeout time.Duration, transact f
 		notes := conn.Conn().PgConn().CustomData()
 		delete(notes, warnedKey)
 		if err := transact(ctx, conn.Conn()); err != nil {
-			if needsNewConnection(err) {
+			if needsNewConnection(err, time.Since(notes[openedKey].(time.Time))) {
 				_ = conn.Conn().Close(ctx)
 			}
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {

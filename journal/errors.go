@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -42,11 +43,15 @@ func Classify(err error) (Class, string) {
 
 // needsNewConnection reports whether the failure may be the connection's own. After a failover, only
 // a new connection reaches the new primary. And a session outlives its role, as when Vault revokes
-// one: it then lacks rights, or finds no table because it may not see the schema.
-func needsNewConnection(err error) bool {
+// one: it then lacks rights, or finds no table because it may not see the schema. A connection
+// that is only seconds old has the current login, so replacing it would not help.
+func needsNewConnection(err error, age time.Duration) bool {
+	const freshLogin = 2 * time.Second
 	switch ServerError(err).Code {
-	case "25006", "42501", "42P01", "42704":
+	case "25006":
 		return true
+	case "42501", "42P01", "42704":
+		return age > freshLogin
 	}
 	return false
 }

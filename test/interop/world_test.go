@@ -25,6 +25,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/localstack"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/migrations"
@@ -66,7 +67,8 @@ func onBothStores(t *testing.T, test func(*testing.T, *world)) {
 	for name, contractOnly := range map[string]bool{"all tables": false, "contract tables": true} {
 		t.Run(name, func(t *testing.T) {
 			w := &world{t: t, name: testenv.Name("swap-"), db: testenv.Database(t), kafka: testenv.Kafka(t), refused: map[string]bool{}}
-			w.topic, w.dlq = w.kafka.Topic(partitions), w.kafka.Topic(1)
+			w.topic, w.dlq = topicname.Input(w.name), w.kafka.Topic(1)
+			w.kafka.CreateTopic(w.topic, partitions)
 			config, err := pgx.ParseConfig(w.db.URL)
 			require.NoError(t, err)
 			require.NoError(t, migrations.Up(t.Context(), config, migrations.Options{ContractOnly: contractOnly}))
