@@ -18,7 +18,17 @@ UNIT_PACKAGES = $(shell go list -tags unit -test -f '{{.ImportPath}} {{join .Dep
 	awk '$$1 ~ /\.test$$/ && !index($$0, "/localstack/pgserver") { sub(/\.test$$/, "", $$1); print $$1 }')
 
 # These start first, so that no long package is left to run alone at the end.
-SLOW_PACKAGES := ./test/e2e ./replay ./admin ./contract/certify ./internal/cli/dev
+SLOW_PACKAGES := ./test/e2e ./replay ./admin ./internal/console ./internal/cli/dev
+
+# `make test` leaves these to `make test-kafka`, unless TESTFLAGS has -run. Each takes seconds of processor time.
+COSTLY_TESTS := TestWaybillPasses TestWaitingFollowsItsModel TestOnlyWhatIsBoundForAFailingTargetWaits \
+	TestGoodRecordsPassARunOfBadOnes TestAnOutageOnFewKeysCostsFewMessages TestAnOutageUnderLoadLeavesNoDeadLetters \
+	TestAJobRunsInOrderThroughASmallBuffer TestAJobLeavesWhatIsOvertakenByItsTurn TestARecordThatIsProducedAfterAResendRunsAfterIt \
+	TestRebalancesUnderLoadRepeatNothing TestThirtyIntegrationsFitInPostgresDefaultConnections TestRecordDoesNotGrowWithResends \
+	TestAMessageThatKillsTheProcessIsSingledOut TestHeldKeyDrainsInOrderAfterARestartAndAResend TestTheRateLimitHoldsAsReplicasComeAndGo \
+	TestAlertsReachASlowWebhookWithoutPayloads TestAPublishingStepWaitsOutKafkaAndUsesUpNoTry \
+	TestAPatternPicksUpTopicsAndOneCanBeRecreatedAlone TestStoreOutageCostsNoTryAndRepeatsNoCall
+SKIP_COSTLY = $(if $(findstring -run,$(TESTFLAGS)),,-skip "^($$(echo $(COSTLY_TESTS) | tr ' ' '|'))$$")
 
 # Tests mostly wait, so twice as many packages run at once as there are cores.
 OVERLAP = -p $$((2 * $$(getconf _NPROCESSORS_ONLN)))
@@ -40,7 +50,7 @@ dev: build ## Run a broker, Postgres and a sample integration on loopback
 	exec bin/waybill dev $(ARGS)
 
 test: ## Run the tests with the race detector, on Postgres and the embedded broker
-	$(WITHSTACK) $(RACE_TEST) $(TESTFLAGS) $(SLOW_PACKAGES) ./...
+	$(WITHSTACK) $(RACE_TEST) $(SKIP_COSTLY) $(TESTFLAGS) $(SLOW_PACKAGES) ./...
 
 # The variables make a test fail if it reaches for Postgres in some other way.
 test-unit: ## Run the tests that need no server, without the race detector
