@@ -10,7 +10,7 @@ TESTFLAGS ?=
 
 # The packages whose tests reach a broker through testenv or have the kafka tag.
 KAFKA_PACKAGES = $(sort $(dir $(wildcard ./test/e2e/*_test.go ./test/e2e/*/*_test.go) \
-	$(shell grep -rlE --include='*.go' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
+	$(shell grep -rlE --include='*.go' --exclude-dir='.?*' 'testenv\.Kafka\b|^//go:build.*\bkafka\b' .)))
 
 # A unit package is one whose test binary, built with the tag unit, has no code that starts
 # Postgres. A package with both kinds of test marks those that need a server "//go:build !unit".
