@@ -20,21 +20,31 @@ const skipWait = 2 * time.Second
 // dead-lettered message stays DLQ and any other becomes FAILED; either can still
 // be resent. A repeat succeeds and changes nothing.
 func (s *Service) Skip(ctx context.Context, messageID string, actor Actor) error {
-	if err := s.interrupt(ctx, messageID, actor); err != nil {
+	interrupted, err := s.interrupt(ctx, messageID, actor)
+	if err != nil {
 		return err
 	}
-	return s.settleOne(ctx, skipRule(actor), messageID)
+	// A replica stops reporting an interrupted resend a moment before it has parked it.
+	for deadline := time.Now().Add(model.InterruptLasts); ; {
+		err := s.settleOne(ctx, skipRule(actor), messageID)
+		if !interrupted || CodeOf(err) != CodeResendInFlight || time.Now().After(deadline) {
+			return err
+		}
+		if err := backoff.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
 }
 
 // interrupt has a message that is in a replica's memory parked, and returns once it has left
 // the memory. Only then does a change to the journal take effect.
-func (s *Service) interrupt(ctx context.Context, messageID string, actor Actor) error {
+func (s *Service) interrupt(ctx context.Context, messageID string, actor Actor) (interrupted bool, _ error) {
 	if err := needOperations(s.db); err != nil {
-		return err
+		return false, err
 	}
 	id, err := query.InMemory(ctx, s.db, s.config.Integration, s.candidateIDs(messageID))
 	if err != nil || id == "" {
-		return err
+		return false, err
 	}
 	err = s.commitAndLog(ctx, func(*journal.Change) ([]recovery.Action, error) {
 		return []recovery.Action{actor.storable().entry(recovery.ActionInterrupt, id, 0)}, nil
@@ -42,15 +52,15 @@ func (s *Service) interrupt(ctx context.Context, messageID string, actor Actor) 
 	// The margin lets the request lapse on the replicas, so that nothing happens after a refusal.
 	for deadline := time.Now().Add(model.InterruptLasts + time.Second); err == nil && id != ""; {
 		if time.Now().After(deadline) {
-			return refuse(CodeRunning, "Message is in a replica's memory, and has not been let go yet. "+
+			return false, refuse(CodeRunning, "Message is in a replica's memory, and has not been let go yet. "+
 				"If it waits behind another of its key, skip that one first. Otherwise try again.")
 		}
 		if err := backoff.Sleep(ctx, pollInterval); err != nil {
-			return err
+			return false, err
 		}
 		id, err = query.InMemory(ctx, s.db, s.config.Integration, []model.ID{id})
 	}
-	return err
+	return true, err
 }
 
 // SkipItems is Skip for a bulk job's messages, with one transaction for all. It returns
