@@ -104,6 +104,7 @@ func (o *operator) settle(ctx context.Context, via *replica, h hold) bool {
 		return o.act(ctx, via, n, "handoff/fail")
 	case fate.resent():
 		return true
+	case n+keys >= o.load.count(): // what waits behind it, if anything, is not its successor
 	case h.Behind > 0 && !o.load.fate(n+keys).resent() && !o.act(ctx, via, n+keys, "skip"): // its successor, which has never run
 		return false
 	}
