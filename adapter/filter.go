@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 
@@ -41,14 +40,11 @@ func (a *Adapter) newFilter(conditions fields.Filter) func(*contract.Record) boo
 	readsPayload, readsType := conditions.Reads()
 	readsPayload = readsPayload || a.filter != nil || readsType && a.router != nil && a.router.TypeOf != nil
 	own := topicname.Input(a.config.Name)
-	var named string
-	if a.config.ResendTopicPattern != "" {
-		named = a.config.resendTopic()
-	}
+	named := a.config.resendTopic()
 	typeOf := a.typeOf
 	return func(r *contract.Record) bool {
 		// A correction need not meet the conditions. In a shared topic, the header marks somebody else's resend.
-		if (r.Topic == own || r.Topic == named) && bytes.EqualFold(bytes.TrimSpace(r.Headers.Get(contract.HeaderReplay)), []byte("true")) {
+		if (r.Topic == own || r.Topic == named) && r.Headers.IsReplay() {
 			return true
 		}
 		if readsPayload && r.Headers.IsReference() {

@@ -61,7 +61,7 @@ func ReadEnvelope(integration string, r *Record) (Envelope, error) {
 		MessageID:     read.text(HeaderMessageID),
 		Attempt:       max(1, number(r.Headers.Get(HeaderAttempt))),
 		SchemaVersion: number(r.Headers.Get(HeaderSchemaVersion)),
-		Replay:        bytes.EqualFold(bytes.TrimSpace(r.Headers.Get(HeaderReplay)), []byte("true")),
+		Replay:        r.Headers.IsReplay(),
 		RedoSteps:     redoSteps(r.Headers.Get(HeaderRedoSteps)),
 	}
 	switch {
@@ -84,6 +84,11 @@ func ReadEnvelope(integration string, r *Record) (Envelope, error) {
 		return e, &RefusedError{Position: r.Position, Problems: read.problems}
 	}
 	return e, nil
+}
+
+// IsReplay reports whether the headers claim that their record is a resend.
+func (h Headers) IsReplay() bool {
+	return bytes.EqualFold(bytes.TrimSpace(h.Get(HeaderReplay)), []byte("true"))
 }
 
 // Headers returns the headers that state the envelope, without its claims to

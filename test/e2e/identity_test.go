@@ -34,9 +34,7 @@ func TestDerivedIDSurvivesARestartButNotANewTopic(t *testing.T) {
 		require.Equal(t, []string{id, id}, handled.ids())
 		require.Equal(t, []string{id}, steps.ids())
 
-		_, err := w.kafka.Admin.DeleteTopic(t.Context(), w.input)
-		require.NoError(t, err)
-		w.kafka.CreateTopic(w.input, 1)
+		w.recreate(w.input)
 		// It is the same in every byte, its offset and its timestamp.
 		w.produce(&kgo.Record{Key: original.Key, Value: original.Value, Timestamp: original.Timestamp})
 		w.waitCount(contract.StatusCompleted, 2)

@@ -132,9 +132,7 @@ func TestAMissingOffsetIsNotAlwaysAnExpiredOne(t *testing.T) {
 		},
 		"the topic is another one": func(w *world) {
 			w.expireOffsets()
-			_, err := w.kafka.Admin.DeleteTopic(w.t.Context(), w.input)
-			require.NoError(w.t, err)
-			w.kafka.CreateTopic(w.input, 1)
+			w.recreate(w.input)
 			w.produce(series(6, 1)...)
 		},
 	} {

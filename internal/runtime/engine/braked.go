@@ -41,7 +41,8 @@ func (e *Engine) isInTheWay(m *message, hold *brake.Hold) bool {
 	return hold != nil && hold.Bypassed && m.queue == m.scheduled.Lane.lane && e.isCrowded()
 }
 
-// isCrowded reports whether braked messages should be parked. Polling slows down at half of the buffer.
+// isCrowded reports whether messages that wait for the brake or the DLQ should be parked. Polling slows
+// down at half of the buffer.
 func (e *Engine) isCrowded() bool { return e.canPark() && e.buffer.Used() > e.buffer.Budget()/4 }
 
 // Sleep and Wake make a message a brake.Sleeper.

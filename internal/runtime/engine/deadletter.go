@@ -57,7 +57,7 @@ func (e *Engine) deadLetter(m *message, v delivery.Verdict) {
 // rule it waits in memory, and holds back the offset (DLQ-5). But it must not keep other keys
 // from being polled, other queues from being drained, or an operator from skipping it.
 func (e *Engine) mustParkDeadLetter(m *message) bool {
-	return e.canPark() && m.UnreadBytes == 0 && (m.position != nil || m.isInterrupted() || e.buffer.Used() > e.buffer.Budget()/4)
+	return e.canPark() && m.UnreadBytes == 0 && (m.position != nil || m.isInterrupted() || e.isCrowded())
 }
 
 // parkDeadLetter has the message dead-lettered later, without another run. One that was sent

@@ -76,7 +76,7 @@ func kafkaCode(err error) api.ReasonCode {
 	switch {
 	case kafkaconn.LoginFailed(err), is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return api.ReasonKafkaDenied
-	case is(kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
+	case isTopicGone(err):
 		return api.ReasonTopicMissing
 	}
 	return api.ReasonKafkaUnavailable
