@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
@@ -110,6 +111,11 @@ func (s *Service) newResend(m *recovery.Message, actor Actor, request Request, r
 		r.Correction = request.Payload
 	}
 	last, since := m.Envelope.Attempt, m.ReadAt
+	if m.Origin != nil {
+		// A step that was delivered after the last outcome belongs to a run that has not ended,
+		// such as a parked message's retry. That run may yet complete with the payload to be replaced.
+		since = m.UpdatedAt.Add(time.Microsecond)
+	}
 	for _, earlier := range m.Resends {
 		// An earlier resend with another payload may be running now, or have run and not be
 		// journalled yet. So the payload counts as changed since that one was requested.

@@ -97,7 +97,10 @@ func (o *orders) settleHolds(t *testing.T) {
 	for _, id := range []string{"done", "broken", "forgotten"} {
 		o.send(id, "job", api.StateWaiting)
 	}
-	assert.Len(t, call(o.Holds(ctx, "orders", client.HoldFilter{State: "handoff"}, api.Page{})).ok(t).Holds, 3)
+	// A message counts as waiting while it is still in memory, before its handoff is journalled.
+	testenv.Eventually(t, "the three handoffs", func() bool {
+		return len(call(o.Holds(ctx, "orders", client.HoldFilter{State: "handoff"}, api.Page{})).ok(t).Holds) == 3
+	})
 	assert.Empty(t, call(o.Holds(ctx, "orders", client.HoldFilter{Overdue: true}, api.Page{})).ok(t).Holds)
 	assert.EqualValues(t, 3, call(o.Diagnose(ctx, "orders")).ok(t).HeldKeys)
 	assert.False(t, call(o.SwitchBack(ctx, "orders")).ok(t).Safe)
@@ -114,7 +117,7 @@ func (o *orders) look(t *testing.T) {
 	ctx := t.Context()
 	assert.Contains(t, call(o.WhoAmI(ctx)).ok(t).Grants, client.Grant{Role: "owner", Integration: "*"})
 	assert.Len(t, call(o.Integrations(ctx)).ok(t), 1)
-	assert.NotEmpty(t, call(o.Series(ctx, "orders", time.Hour)).ok(t).Points)
+	testenv.Eventually(t, "a sample", func() bool { return len(call(o.Series(ctx, "orders", time.Hour)).ok(t).Points) > 0 })
 
 	all := call(o.Search(ctx, "orders", api.Filter{}, api.Page{Limit: client.All})).ok(t).Messages
 	require.Len(t, all, 8)

@@ -124,7 +124,8 @@ func (a Arrival) Before(b Arrival) bool {
 
 // Correction is a resend that changed the payload.
 type Correction struct {
-	// Asked is when an operator asked for it, and Started when it had its first turn.
+	// Asked is the time from which the earlier payload counts as replaced, and Started
+	// when the correction had its first turn.
 	Asked, Started time.Time
 	// Redo has the step ids or ledger keys that were to send it again.
 	Redo []string

@@ -32,8 +32,8 @@ type Message struct {
 	WithheldHeaders []string
 	// Correction is the PayloadSHA256 of the latest journalled attempt that an operator gave a payload, or "".
 	Correction string
-	// ReadAt is the store's time when the message was locked.
-	ReadAt time.Time
+	// UpdatedAt is the store's time of the last outcome, and ReadAt its time when the message was locked.
+	UpdatedAt, ReadAt time.Time
 	// NullValue means that the consumed record's value was null.
 	NullValue bool
 	// Waiting has more than one element when the id was produced more than once.
@@ -139,7 +139,7 @@ func (all Messages) lockLogs(b *pgx.Batch, ids []model.ID, integration string, p
 			all[m.ID] = new(m)
 		},
 		&m.ID, &m.Integration, &m.Status, &e.Attempt, &e.SchemaVersion, &e.CorrelationID, &e.ContentType, &e.SourceSystem,
-		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.ReadAt)
+		&e.TargetSystem, &p.Bytes, &p.Deleted, &p.Expired, &p.Replayable, &p.DisabledReason, &p.Size, &m.UpdatedAt, &m.ReadAt)
 }
 
 func (all Messages) readOrigins(b *pgx.Batch, ids []model.ID, integration string) {

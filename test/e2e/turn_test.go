@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -99,6 +101,29 @@ func TestAReplacementThatComesTooLateDoesNotComplete(t *testing.T) {
 		r.resend("m", `{"redoSteps": ["post"]}`)
 		w.waitStatus("m", 5, contract.StatusCompleted)
 		require.Equal(t, []string{"1000", "11"}, g.got())
+	})
+}
+
+func TestACorrectionOfAParkedMessageThatHasJustDeliveredDoesNotComplete(t *testing.T) {
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
+		var snoozed atomic.Bool
+		g, running := w.newTarget(), w.newGate()
+		r := w.start(func(ctx context.Context, m *adapter.Message) error {
+			if !snoozed.Swap(true) {
+				return adapter.Snooze(time.Millisecond)
+			}
+			return inTurn(g.post, running.holding("m"))(ctx, m)
+		})
+		w.produce(valued("k", "m", "1000"))
+		w.waitStatus("m", 1, contract.StatusReceived)
+		w.eventually("the first payload to be delivered", func() bool { return w.ledger("m", "post") == contract.StepDelivered })
+		r.resend("m", correction(w, "10"))
+		running.open()
+		require.Contains(t, w.waitStatus("m", 2, contract.StatusDLQ).Error, "step post was delivered with the payload that this one was to replace")
+
+		r.resend("m", `{"redoSteps": ["post"]}`)
+		w.waitStatus("m", 3, contract.StatusCompleted)
+		require.Equal(t, []string{"1000", "10"}, g.got())
 	})
 }
 

@@ -14,7 +14,7 @@ SELECT message_id, integration, status, last_attempt, schema_version, coalesce(c
     coalesce(content_type, ''), coalesce(source_system, ''), coalesce(target_system, ''),
     CASE WHEN $3 AND integration = $2 AND payload_storage = 'postgres_inline' THEN payload_bytes END,
     payload_deleted_at IS NOT NULL, coalesce(payload_expires_at <= now(), false), replayable,
-    coalesce(replay_disabled_reason, ''), coalesce(payload_size_bytes, 0), clock_timestamp()
+    coalesce(replay_disabled_reason, ''), coalesce(payload_size_bytes, 0), updated_at, clock_timestamp()
 FROM (TABLE own UNION ALL SELECT * FROM bip_message_log WHERE integration || '' <> $2
     AND message_id = ANY(ARRAY(SELECT unnest($1::text[]) EXCEPT SELECT message_id FROM own))) l;
 
