@@ -41,7 +41,7 @@ linters:
       rules:
         contract:
           list-mode: lax
-          files: ["${base-path}/api/**", "${base-path}/contract/**", "!${base-path}/api/client/**", "!${base-path}/contract/certify/**", "!$test"]
+          files: ["${base-path}/api/**", "${base-path}/contract/**", "${base-path}/format/**", "!${base-path}/api/client/**", "!${base-path}/contract/certify/**", "!$test"]
           allow:
             - github.com/waybill-go/waybill/contract$
           deny:
@@ -77,6 +77,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/catalog
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
@@ -101,6 +102,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal
             - github.com/waybill-go/waybill/journal
           deny:
@@ -149,6 +151,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/replay
@@ -169,6 +172,7 @@ linters:
             - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/admin
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/replay
@@ -181,6 +185,7 @@ linters:
           files: ["${base-path}/internal/backoff/**", "${base-path}/internal/glob/**", "${base-path}/internal/httpconn/**", "${base-path}/internal/payloadcrypt/**", "${base-path}/internal/safetext/**", "${base-path}/internal/version/**", "${base-path}/internal/config/**", "${base-path}/internal/auth/**", "!$test"]
           allow:
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal/httpconn$
             - github.com/waybill-go/waybill/internal/config
             - github.com/waybill-go/waybill/internal/glob$
@@ -192,6 +197,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/catalog
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/internal/config
             - github.com/waybill-go/waybill/internal/kafka
             - github.com/waybill-go/waybill/internal/backoff
@@ -205,6 +211,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/api$
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/internal/backoff
             - github.com/waybill-go/waybill/internal/config
@@ -220,6 +227,7 @@ linters:
           allow:
             - github.com/waybill-go/waybill/api$
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/replay
             - github.com/waybill-go/waybill/internal/backoff
@@ -235,6 +243,7 @@ linters:
             - github.com/waybill-go/waybill/admin
             - github.com/waybill-go/waybill/api
             - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
             - github.com/waybill-go/waybill/journal
             - github.com/waybill-go/waybill/replay
             - github.com/waybill-go/waybill/internal/auth

@@ -72,6 +72,7 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	var err error
 	a.composer, err = outbound.NewComposer(a.config.Name, a.config.EncryptionKeys, a.config.EncryptionKeysFile, a.config.Catalog)
 	problems.Merge(err)
+	a.openRegistry(&problems)
 	if router, ok := handler.(*Router); ok {
 		a.useRouter(router, &problems)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/registryconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
 	"github.com/waybill-go/waybill/internal/runtime/alert"
@@ -22,6 +23,8 @@ type (
 	PostgresConfig = pgconf.Settings
 	// AlertConfig says where alerts go.
 	AlertConfig = alert.Settings
+	// SchemaRegistryConfig says how to reach a schema registry.
+	SchemaRegistryConfig = registryconf.Settings
 	// Secret is a string that never prints.
 	Secret = setting.Secret
 )
@@ -40,6 +43,8 @@ type Config struct {
 	Postgres PostgresConfig
 	Admin    admin.Settings
 	Alerts   AlertConfig
+	// SchemaRegistry needs the program to import package registry.
+	SchemaRegistry SchemaRegistryConfig
 
 	// InputTopic is a topic, or several with commas between them. It defaults to bip.<Name>.in.
 	// InputPattern is a regular expression in its place, which must match a topic's whole name.

@@ -1,35 +1,191 @@
 package adapter
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/waybill-go/waybill/format"
+	"github.com/waybill-go/waybill/internal/config/registryconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
-func (route *Route) decode(payload []byte, event any) error {
-	if route.Unmarshal != nil {
-		return route.Unmarshal(payload, event)
+// openRegistry installs the registry that the settings name, unless the program has given a format.
+func (a *Adapter) openRegistry(problems *setting.Problems) {
+	if a.format != nil || !a.config.SchemaRegistry.IsSet() {
+		return
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), payload)
-	switch trimmed := bytes.TrimSpace(text); {
-	case err != nil || !utf8.Valid(text):
-		// The decoder would put U+FFFD into names and addresses without a word.
-		return errors.New("it is not UTF-8 text")
-	case len(trimmed) == 0 || string(trimmed) == "null":
-		return errors.New("it is empty")
+	if registryconf.Open == nil {
+		problems.Add("WAYBILL_SCHEMA_REGISTRY_URL", `is set, but this program cannot use a registry: add import _ "github.com/waybill-go/waybill/registry"`)
+		return
 	}
-	return decodeJSON(text, event)
+	opened, err := registryconf.Open(a.config.SchemaRegistry)
+	problems.Merge(err)
+	a.format = opened
+}
+
+// IsTombstone reports whether the record's value is null, which says that its key is deleted.
+// A CloudEvent without data is not a tombstone.
+func (m *Message) IsTombstone() bool { return m.Payload == nil && m.CloudEvent == nil }
+
+// Decode fills target, a pointer, from the payload or a CloudEvent's data. The format is the
+// route's, or else the integration's, or else JSON. An event without data leaves target as it is.
+//
+// Return its error as it is: bad data is permanent, and an outage of a registry uses up no try.
+func (m *Message) Decode(ctx context.Context, target any) error {
+	err := m.decode(ctx, target)
+	if err != nil {
+		return unreadable(ctx, "the payload cannot be read as "+typeName(target), err)
+	}
+	return nil
+}
+
+func (m *Message) decode(ctx context.Context, target any) error {
+	if m.envelopeErr != nil {
+		return m.envelopeErr
+	}
+	value, f := m.value()
+	if decoder, ok := target.(format.RecordDecoder); ok {
+		key, keyFormat := m.key()
+		return decoder.DecodeRecord(ctx, format.Record{Key: key, Value: value, KeyFormat: keyFormat, ValueFormat: f})
+	}
+	if m.CloudEvent != nil && len(value.Bytes) == 0 && f == format.JSON {
+		return nil
+	}
+	return f.Decode(ctx, value, target)
+}
+
+// DecodeKey is [Message.Decode] for the key, with the integration's format. A *string
+// takes a key that is plain text.
+func (m *Message) DecodeKey(ctx context.Context, target any) error {
+	key, f := m.key()
+	if text, ok := target.(*string); ok && isPlainText(key, f) {
+		*text = string(key.Bytes)
+		return nil
+	}
+	if err := f.Decode(ctx, key, target); err != nil {
+		return unreadable(ctx, "the key cannot be read as "+typeName(target), err)
+	}
+	return nil
+}
+
+// JSON returns what [Message.Decode] reads as a JSON document, whatever its format.
+// That of a tombstone, or of an event without data, is null.
+func (m *Message) JSON(ctx context.Context) (json.RawMessage, error) {
+	value, f := m.value()
+	document, err := []byte(nil), m.envelopeErr
+	if err == nil {
+		document, err = format.ToJSON(ctx, f, value)
+	}
+	if err != nil {
+		return nil, unreadable(ctx, "the payload cannot be read", err)
+	}
+	return document, nil
+}
+
+// KeyJSON is [Message.JSON] for the key. One that is plain text, and no JSON object, is a string.
+func (m *Message) KeyJSON(ctx context.Context) (json.RawMessage, error) {
+	key, f := m.key()
+	if isObject := len(key.Bytes) > 0 && key.Bytes[0] == '{' && json.Valid(key.Bytes); isPlainText(key, f) && !isObject {
+		return json.Marshal(string(key.Bytes))
+	}
+	document, err := format.ToJSON(ctx, f, key)
+	if err != nil {
+		return nil, unreadable(ctx, "the key cannot be read", err)
+	}
+	return document, nil
+}
+
+func isPlainText(key format.Data, f format.Format) bool {
+	_, described := f.(format.SelfDescribing)
+	return key.Bytes != nil && (f == format.JSON || !described) && !format.IsFramed(key) && utf8.Valid(key.Bytes)
+}
+
+func (m *Message) key() (format.Data, format.Format) {
+	data := format.Data{Topic: m.Position.Topic, IsKey: true, Bytes: m.Key, Headers: m.Headers}
+	return data, format.Of(m.installedFormat(), data)
+}
+
+func (m *Message) value() (format.Data, format.Format) {
+	data := format.Data{Topic: m.Position.Topic, Bytes: m.Payload, Headers: m.Headers}
+	if m.CloudEvent != nil && m.CloudEvent.Structured {
+		data.Bytes = m.CloudEvent.Data
+	}
+	f := m.installedFormat()
+	switch route := m.route; {
+	case route == nil:
+	case route.Format != nil:
+		f = route.Format
+	case route.Unmarshal != nil:
+		f = unmarshalFormat{route}
+	}
+	return data, format.Of(f, data)
+}
+
+// installedFormat is nil also for a Message that a test has made itself.
+func (m *Message) installedFormat() format.Format {
+	if m.adapter == nil {
+		return nil
+	}
+	return m.adapter.format
+}
+
+// unmarshalFormat is a route's Unmarshal.
+type unmarshalFormat struct{ route *Route }
+
+func (f unmarshalFormat) Decode(_ context.Context, data format.Data, target any) error {
+	return f.route.Unmarshal(data.Bytes, target)
+}
+
+// unreadable gives a format's error its outcome. One that the end of ctx has caused says nothing of the data.
+func unreadable(ctx context.Context, what string, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		err = format.Unavailable(err)
+	}
+	if format.IsUnavailable(err) {
+		return fmt.Errorf("%s yet: %w", what, err)
+	}
+	return Permanent(fmt.Errorf("%s: %w", what, err))
+}
+
+// typeName names what a pointer points to.
+func typeName(target any) string {
+	t := reflect.TypeOf(target)
+	if t != nil && t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return fmt.Sprint(t)
+}
+
+// decodeEvent decodes and validates the event of a typed route.
+func decodeEvent[T any](ctx context.Context, m *Message) (T, error) {
+	var event T
+	var target any = &event
+	if t := reflect.TypeFor[T](); t.Kind() == reflect.Pointer && (m.CloudEvent != nil || t.Implements(recordDecoder)) {
+		// Such an event must not be nil, even if there is nothing to decode.
+		reflect.ValueOf(target).Elem().Set(reflect.New(t.Elem()))
+		if t.Implements(recordDecoder) {
+			target = event
+		}
+	}
+	if err := m.Decode(ctx, target); err != nil {
+		return event, err
+	}
+	if err := validate(&event); err != nil {
+		return event, Permanent(fmt.Errorf("the payload is not a valid %T: %w", event, err))
+	}
+	return event, nil
+}
+
+var recordDecoder = reflect.TypeFor[format.RecordDecoder]()
+
+// takesTombstones reports whether a typed route makes an event of a null value.
+func takesTombstones[T any](r *Router, route *Route) bool {
+	t := reflect.TypeFor[T]()
+	return t.Implements(recordDecoder) || reflect.PointerTo(t).Implements(recordDecoder) || route.Unmarshal != nil && r.Tombstone == nil
 }
 
 func validate[T any](event *T) error {
@@ -41,81 +197,4 @@ func validate[T any](event *T) error {
 		return v.Validate()
 	}
 	return nil
-}
-
-// decodeJSON names the field at fault. Unlike the decoder's own errors, it never
-// quotes a value.
-func decodeJSON(data []byte, target any) error {
-	err := unmarshal(data, target)
-	if err == nil {
-		return checkMembers(data, reflect.ValueOf(target))
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && !json.Valid(data) {
-		return fmt.Errorf("it is not valid JSON at byte %d", syntax.Offset)
-	}
-	search := faultSearch{reflect.TypeOf(target).Elem(), err.Error()}
-	subject := "it"
-	if path := search.within(data, "", "", maxFieldDepth); path != "" {
-		subject = fmt.Sprintf("the field %.200q", strings.TrimPrefix(path, "."))
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		given, digits, _ := strings.Cut(mismatch.Value, " ")
-		if _, err := strconv.ParseFloat(digits, 64); err == nil && strings.Contains(digits, ".") {
-			given = "number with a decimal point"
-		}
-		return fmt.Errorf("%s has a JSON %s that does not fit %s", subject, given, mismatch.Type)
-	}
-	if _, ok := errors.AsType[*time.ParseError](err); ok {
-		return fmt.Errorf("%s is not a time in the expected form (for a time.Time, 2006-01-02T15:04:05+07:00)", subject)
-	}
-	return fmt.Errorf("%s has a value in the wrong format", subject)
-}
-
-const maxFieldDepth = 12
-
-// faultSearch finds the path to the value that failed a decoding, such as
-// .lines[2].due. The decoder gives no path for a bad time and never an index, so
-// each member is decoded on its own until one fails in the same way.
-type faultSearch struct {
-	target  reflect.Type
-	failure string
-}
-
-// within searches a value, which before and after complete to a document.
-func (s faultSearch) within(value []byte, before, after string, depth int) string {
-	var members map[string]json.RawMessage
-	var elements []json.RawMessage
-	switch {
-	case depth == 0:
-	case s.decode(before, []byte("{}"), after) == s.failure, s.decode(before, []byte("[]"), after) == s.failure:
-		// The fault is in the value's kind, not in what it holds.
-	case json.Unmarshal(value, &members) == nil:
-		for _, name := range slices.Sorted(maps.Keys(members)) {
-			quoted, _ := json.Marshal(name) // a string always encodes
-			member, opening, closing := members[name], before+"{"+string(quoted)+":", "}"+after
-			if s.decode(opening, member, closing) != s.failure {
-				continue
-			}
-			// A struct ignores a name that it does not know. A map does not, and its keys are data.
-			if s.decode(before+`{"":`, member, closing) != "" {
-				name = "*"
-			}
-			return "." + name + s.within(member, opening, closing, depth-1)
-		}
-	case json.Unmarshal(value, &elements) == nil:
-		for i, element := range elements {
-			if s.decode(before+"[", element, "]"+after) == s.failure {
-				return fmt.Sprintf("[%d]%s", i, s.within(element, before+"[", "]"+after, depth-1))
-			}
-		}
-	}
-	return ""
-}
-
-// decode returns the text of the failure, or "".
-func (s faultSearch) decode(before string, value []byte, after string) string {
-	if err := unmarshal(slices.Concat([]byte(before), value, []byte(after)), reflect.New(s.target).Interface()); err != nil {
-		return err.Error()
-	}
-	return ""
 }

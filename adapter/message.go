@@ -48,6 +48,9 @@ type Message struct {
 	// Attempt starts at 1 and rises with each resend. Try counts the calls within it.
 	Attempt, Try int
 
+	// CloudEvent is nil unless the record is one.
+	CloudEvent *contract.CloudEvent
+
 	// Key and Payload are nil where the record's are null. An encrypted payload has been opened.
 	Key, Payload []byte
 	Headers      contract.Headers
@@ -58,8 +61,11 @@ type Message struct {
 	Environment, Tenant string
 
 	adapter  *Adapter
+	route    *Route // nil until a Router has found one
 	delivery *delivery.Delivery
 	try      *delivery.Try // nil outside a handler
+	// envelopeErr is why a payload that claims to be a CloudEvent is none.
+	envelopeErr error
 }
 
 // Logger returns a logger whose lines carry the message id, attempt and position.
@@ -82,5 +88,6 @@ func (a *Adapter) newMessage(d *delivery.Delivery, try *delivery.Try) (*Message,
 	own := d.Record.Clone()
 	payload, err := a.open(e.MessageID, own.Value, d.Resend() != nil || d.Conflict != nil)
 	m.Key, m.Payload, m.Headers = own.Key, payload, own.Headers
+	m.CloudEvent, m.envelopeErr = contract.ReadCloudEvent(m.Headers, m.Payload)
 	return m, err
 }

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 )
 
 // Option sets something that only Go code can give.
@@ -26,6 +27,7 @@ type options struct {
 	filter       func(*contract.Record) bool
 	idOf         func(*contract.Record) string
 	tenantOf     func(*contract.Record) string
+	format       format.Format
 }
 
 // WithLogger replaces the logger that WAYBILL_LOG_FORMAT and WAYBILL_LOG_LEVEL describe.
@@ -45,6 +47,10 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 // WithHTTPClient gives HTTP steps a client of the application's, for its
 // certificates or sign-in. Redirects are not followed, whatever it says.
 func WithHTTPClient(client *http.Client) Option { return func(o *options) { o.client = client } }
+
+// WithFormat decodes the integration's keys and payloads, in place of JSON and of the
+// registry that WAYBILL_SCHEMA_REGISTRY_URL names. A [Route] can have its own.
+func WithFormat(f format.Format) Option { return func(o *options) { o.format = f } }
 
 // WithMiddleware wraps the handler. The first one given is the outermost.
 func WithMiddleware(middleware ...Middleware) Option {

@@ -46,6 +46,9 @@ func Discard(reason string) error {
 	return &delivery.Signal{Kind: delivery.Discarded, Err: errors.New(reason)}
 }
 
+// DiscardTombstone is the [Discard] that a tombstone gets where nothing handles it.
+func DiscardTombstone() error { return Discard("a tombstone, which has no payload to handle") }
+
 // Job describes outside work that a message is handed off to.
 type Job struct {
 	// Reason tells operators what the message waits for.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/glob"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -24,10 +25,15 @@ import (
 // dead-lettered, holds no key, and can be resent once its handler is deployed.
 type Router struct {
 	// TypeOf gives a record's event type, and must not change the record. Nil
-	// reads the x-waybill-event-type header, or else CloudEvents' ce_type. The
+	// reads the x-waybill-event-type header, or else a CloudEvent's type, or else
+	// the name that the integration's format gives the value. The
 	// type is metadata: it is journalled also with payload capture off, and in
-	// the clear. An encrypted payload is opened for TypeOf.
+	// the clear. An encrypted payload is opened for TypeOf, and a key or value in a
+	// [format.SelfDescribing] format is given to it as JSON.
 	TypeOf func(*contract.Record) string
+	// Tombstone handles the records with a null value that no route takes. Most have no
+	// event type. Without it they are discarded, and journalled as that.
+	Tombstone HandlerFunc
 
 	exact    map[string]*Route
 	patterns []*Route // most specific first
@@ -41,9 +47,13 @@ type Route struct {
 	// replica. Those that wait take no slot from other routes.
 	Concurrency int
 	Retry       RetryPolicy
-	// Unmarshal decodes the payload for a typed handler, in place of JSON. Its
-	// error is journalled as it is.
+	// Format decodes the route's payloads.
+	Format format.Format
+	// Unmarshal is a Format that needs only the bytes, such as xml.Unmarshal. Unless there
+	// is a handler for them, it is given tombstones too.
 	Unmarshal func(payload []byte, event any) error
+	// Tombstone handles the route's records that have a null value.
+	Tombstone HandlerFunc
 
 	pattern string
 	types   glob.Pattern
@@ -54,23 +64,23 @@ type Route struct {
 // run of characters. An exact type wins, and then the pattern with the most
 // other characters.
 //
-// The payload is decoded as JSON. If T has a method Validate() error, that is
+// The payload is decoded by [Message.Decode]. If T has a method Validate() error, that is
 // called next. A failure of either is permanent, and so is an object that has
 // members, none of which T has. A number in an any is a float64, or a
 // [encoding/json.Number] where a float64 would lose digits.
+//
+// A tombstone has no event: see the Tombstone fields of [Route] and [Router].
 func On[T any](r *Router, pattern string, handle func(ctx context.Context, m *Message, event T) error) *Route {
-	var route *Route
-	route = r.Add(pattern, HandlerFunc(func(ctx context.Context, m *Message) error {
-		var event T
-		if err := route.decode(m.Payload, &event); err != nil {
-			return Permanent(fmt.Errorf("the payload cannot be read as %T: %w", event, err))
+	return r.Add(pattern, HandlerFunc(func(ctx context.Context, m *Message) error {
+		if m.IsTombstone() && !takesTombstones[T](r, m.route) {
+			return r.tombstone(ctx, m)
 		}
-		if err := validate(&event); err != nil {
-			return Permanent(fmt.Errorf("the payload is not a valid %T: %w", event, err))
+		event, err := decodeEvent[T](ctx, m)
+		if err != nil {
+			return err
 		}
 		return handle(ctx, m, event)
 	}))
-	return route
 }
 
 // Add is [On] for a handler that takes the payload as it is. Both panic if the
@@ -103,13 +113,26 @@ func (r *Router) Handle(ctx context.Context, m *Message) error {
 		(r.TypeOf != nil || route != nil && (route.Timeout != 0 || route.Concurrency != 0 || route.Retry != RetryPolicy{})) {
 		return Permanent(errWrappedRouter)
 	}
-	switch {
+	m.route = route
+	switch tombstone := m.IsTombstone(); {
+	case tombstone && route != nil && route.Tombstone != nil:
+		return route.Tombstone(ctx, m)
 	case route != nil:
 		return route.handler.Handle(ctx, m)
+	case tombstone && (m.Type == "" || r.Tombstone != nil):
+		return r.tombstone(ctx, m)
 	case m.Type == "":
 		return unsupported(errors.New("the message has no event type"))
 	}
 	return unsupported(fmt.Errorf("no handler for the event type %.200q", m.Type))
+}
+
+// tombstone is for one that no route takes.
+func (r *Router) tombstone(ctx context.Context, m *Message) error {
+	if r.Tombstone == nil {
+		return DiscardTombstone()
+	}
+	return r.Tombstone(ctx, m)
 }
 
 func unsupported(reason error) error {
@@ -148,6 +171,9 @@ func (a *Adapter) useRouter(r *Router, problems *setting.Problems) {
 		route.Retry.check(problems, "the retry policy of "+name)
 		if route.Timeout < 0 || route.Concurrency < 0 {
 			problems.Add(name, "must have no negative timeout or concurrency")
+		}
+		if route.Format != nil && route.Unmarshal != nil {
+			problems.Add(name, "has both a Format and an Unmarshal: keep one of them")
 		}
 		if route.Concurrency > 0 {
 			a.gates[route] = &schedule.Gate{Limit: route.Concurrency}

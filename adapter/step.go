@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
@@ -73,7 +74,7 @@ func StepResult[T any](ctx context.Context, m *Message, id, endpoint string, do 
 	case unencodable != nil:
 		return value, Permanent(fmt.Errorf("step %s was delivered, but its result cannot be stored: %w", id, unencodable))
 	}
-	if err := decodeJSON(call.Result, &value); err != nil {
+	if err := format.UnmarshalJSON(call.Result, &value); err != nil {
 		return value, Permanent(fmt.Errorf("the recorded result of step %s does not fit %T: %w", id, value, err))
 	}
 	return value, nil

@@ -20,7 +20,8 @@ type Result struct {
 	Verdict
 	// Evidence is what it has shown of the targets.
 	Evidence brake.Try
-	// Delayed means that the try ran out of time while it waited for the store or for Kafka.
+	// Delayed means that the try ran out of time while it waited for the store or for Kafka,
+	// or that it has failed for another trouble of our own.
 	Delayed bool
 }
 
@@ -177,7 +178,7 @@ func (t *Try) result(failure error, text string, timedOut bool) Result {
 		Kind: signal.Kind, Err: failure, Text: contract.ErrorText(text),
 		Wait: signal.Wait, JobID: contract.StorableText(signal.JobID, contract.MaxEnvelopeValueBytes),
 	}
-	r.Delayed = (timedOut || errors.Is(failure, context.DeadlineExceeded)) &&
+	r.Delayed = signal.Delayed || (timedOut || errors.Is(failure, context.DeadlineExceeded)) &&
 		t.longestWait > min(noticeableWait, t.Route.Timeout/2)
 	return r
 }

@@ -67,6 +67,8 @@ type Signal struct {
 	Err   error
 	Wait  time.Duration
 	JobID string
+	// Delayed marks a Retry for trouble that is ours and not the message's. It uses up no try.
+	Delayed bool
 }
 
 func (s *Signal) Error() string { return s.Err.Error() }

@@ -1,4 +1,4 @@
-package adapter
+package format
 
 import (
 	"bytes"

@@ -1,0 +1,154 @@
+package contract
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// CloudEvent is a record in either mode of the CloudEvents Kafka binding.
+type CloudEvent struct {
+	ID, Source, Type string
+	// Attributes has all that are set, the three above and extensions included, by their
+	// lower-case names and in their text form.
+	Attributes map[string]string
+	// Data is nil if the event has none.
+	Data []byte
+	// Structured means that the record's value is the whole event. Otherwise it is only the data.
+	Structured bool
+}
+
+const (
+	cloudEventsPrefix     = "ce_"
+	headerCloudEventsSpec = "ce_specversion"
+	structuredContentType = "application/cloudevents+json"
+)
+
+// IsCloudEvent reports whether the headers say that their record is a CloudEvent.
+func (h Headers) IsCloudEvent() bool {
+	return h.IsStructuredCloudEvent() || len(h.Get(headerCloudEventsSpec)) > 0
+}
+
+// IsStructuredCloudEvent reports whether the headers say that their record's value is a whole CloudEvent in JSON.
+func (h Headers) IsStructuredCloudEvent() bool {
+	return isStructured(h.Get(headerPlainContentType)) || isStructured(h.Get(HeaderContentType))
+}
+
+func isStructured(contentType []byte) bool {
+	if len(contentType) < len(structuredContentType) {
+		return false
+	}
+	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
+	return bytes.EqualFold(bytes.TrimSpace(mediaType), []byte(structuredContentType))
+}
+
+// ReadCloudEvent returns nil for a record that is no CloudEvent. It fails for a value that
+// the content type calls one, and that cannot be read as one. The error quotes no value.
+func ReadCloudEvent(headers Headers, value []byte) (*CloudEvent, error) {
+	e := CloudEvent{Data: value}
+	switch {
+	case value != nil && headers.IsStructuredCloudEvent():
+		if err := e.readStructured(value); err != nil {
+			return nil, fmt.Errorf("its content type is that of a CloudEvent, but %w", err)
+		}
+	case len(headers.Get(headerCloudEventsSpec)) > 0:
+		e.readBinary(headers)
+	default:
+		return nil, nil
+	}
+	e.ID, e.Source, e.Type = e.Attributes["id"], e.Attributes["source"], e.Attributes["type"]
+	return new(e), nil
+}
+
+func (e *CloudEvent) readBinary(headers Headers) {
+	e.Attributes = map[string]string{}
+	for _, h := range headers {
+		name, found := strings.CutPrefix(strings.ToLower(h.Key), cloudEventsPrefix)
+		if found && name != "" && len(h.Value) > 0 {
+			e.Attributes[name] = decodeText(h.Value)
+		}
+	}
+	if contentType := headers.Text(headerPlainContentType); contentType != "" {
+		e.Attributes["datacontenttype"] = contentType
+	}
+}
+
+// maxAttributes keeps a value that is all members from taking many times its size in memory.
+const maxAttributes = 1000
+
+func (e *CloudEvent) readStructured(value []byte) error {
+	value = bytes.TrimPrefix(value, []byte("\uFEFF"))
+	if !utf8.Valid(value) || !json.Valid(value) || bytes.TrimSpace(value)[0] != '{' {
+		return errors.New("it is not a JSON object in UTF-8, or is nested too deeply")
+	}
+	*e = CloudEvent{Structured: true, Attributes: map[string]string{}}
+	var data, encoded []byte
+	count := 0
+	for name, member := range members(value) {
+		count++
+		switch {
+		case count > maxAttributes:
+			return fmt.Errorf("it has more than %d attributes", maxAttributes)
+		case string(member) == "null":
+		case name == "data":
+			data = member
+		case name == "data_base64":
+			encoded = member
+		default:
+			e.Attributes[strings.ToLower(name)] = jsonText(member)
+		}
+	}
+	required := []string{"specversion", "id", "source", "type"}
+	if i := slices.IndexFunc(required, func(name string) bool { return e.Attributes[name] == "" }); i >= 0 {
+		return fmt.Errorf("it lacks the attribute %q", required[i])
+	}
+	switch {
+	case encoded != nil && data != nil:
+		return errors.New(`it has both "data" and "data_base64"`)
+	case encoded != nil:
+		if encoded[0] != '"' || json.Unmarshal(encoded, &e.Data) != nil {
+			return errors.New(`its "data_base64" is not Base64`)
+		}
+	case data != nil && !isJSONType(e.Attributes["datacontenttype"]):
+		e.Data = []byte(jsonText(data))
+	default:
+		e.Data = data
+	}
+	return nil
+}
+
+// members goes through a valid JSON object.
+func members(object []byte) func(yield func(string, []byte) bool) {
+	return func(yield func(string, []byte) bool) {
+		decoder := json.NewDecoder(bytes.NewReader(object))
+		_, _ = decoder.Token() // the opening brace
+		for decoder.More() {
+			token, _ := decoder.Token()
+			name, _ := token.(string)
+			var member json.RawMessage
+			if decoder.Decode(&member) != nil || !yield(name, member) {
+				return
+			}
+		}
+	}
+}
+
+// jsonText returns the text of a JSON string, and any other value as it is written.
+func jsonText(value []byte) string {
+	var text string
+	if value[0] != '"' || json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
+}
+
+// isJSONType is true for no content type too, as the JSON event format says.
+func isJSONType(contentType string) bool {
+	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
+	mediaType = strings.TrimSpace(mediaType)
+	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
