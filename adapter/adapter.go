@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
+	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/replay"
@@ -33,6 +34,7 @@ func Main(handler Handler, opts ...Option) {
 		a, err = New(config, handler, opts...)
 	}
 	if err == nil {
+		buffer.LendToCollector(ctx, a.config.BufferBytes)
 		err = a.Run(ctx)
 	}
 	if err != nil {
