@@ -17,6 +17,8 @@ type Data struct {
 	Topic string
 	IsKey bool
 	Bytes []byte
+	// Subject, for an [Encoder] with a registry, names the schema to use in place of the topic's.
+	Subject string
 	// Headers are the record's. From an [Encoder], they are those to add to the record.
 	Headers contract.Headers
 	// ContentType is set by an [Encoder], such as application/avro.
