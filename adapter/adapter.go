@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/marker"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -52,6 +53,7 @@ type Adapter struct {
 	composer *outbound.Composer
 	router   *Router // nil unless the handler is one
 	gates    map[*Route]*schedule.Gate
+	targets  marker.Targets
 
 	started atomic.Bool
 	live    atomic.Pointer[instance]

@@ -74,8 +74,12 @@ func StepResult[T any](ctx context.Context, m *Message, id, endpoint string, do 
 	case unencodable != nil:
 		return value, Permanent(fmt.Errorf("step %s was delivered, but its result cannot be stored: %w", id, unencodable))
 	}
+	return resultOf[T](call)
+}
+
+func resultOf[T any](call *delivery.Call) (value T, _ error) {
 	if err := format.UnmarshalJSON(call.Result, &value); err != nil {
-		return value, Permanent(fmt.Errorf("the recorded result of step %s does not fit %T: %w", id, value, err))
+		return value, Permanent(fmt.Errorf("the recorded result of step %s does not fit %T: %w", call.ID, value, err))
 	}
 	return value, nil
 }

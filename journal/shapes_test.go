@@ -126,6 +126,10 @@ var optionalParts = []outcomeKind{
 		asResend(o)
 		o.Withdraw = model.NotRun
 	}},
+	{"ledger", "a message whose transactional step has no row yet", func(o *model.Outcome) {
+		o.Steps = []contract.StepEntry{{Step: "save", IdempotencyKey: contract.StepKey(string(o.ID), "save"), Status: contract.StepDelivered}}
+		o.Ledger = []model.StepOutcome{{Entry: o.Entry, StepEntry: o.Steps[0], Result: []byte("{}")}}
+	}},
 	{"gone", "a waiting message whose record has left Kafka", func(o *model.Outcome) { o.Disposition = model.DispositionGone }},
 }
 

@@ -11,13 +11,16 @@ import (
 
 // The queries for what an adapter's role, and prune's, still lack.
 var (
-	missingRights      = missingRightsWith("SELECT,INSERT,UPDATE")
-	missingPruneRights = missingRightsWith("SELECT,UPDATE,DELETE")
+	missingRights      = missingRightsOn(storeTables, "SELECT,INSERT,UPDATE")
+	missingPruneRights = missingRightsOn(storeTables, "SELECT,UPDATE,DELETE")
 )
 
-// missingRightsWith lists the GRANT statements that role $1 still needs, quoted by the server.
-// Sequences are those that belong to a waybill_* table.
-func missingRightsWith(onContractTables string) string {
+const storeTables = `starts_with(relname, 'waybill_') OR relname IN
+    ('bip_message_log', 'bip_message_attempt', 'bip_message_replay_audit', 'bip_step_outcome', 'bip_contract')`
+
+// missingRightsOn lists the GRANT statements that role $1 still needs on the tables that meet
+// a condition, quoted by the server. Sequences are those that belong to a waybill_* table.
+func missingRightsOn(tables, onContractTables string) string {
 	return `
 WITH tables AS (
     SELECT oid, relnamespace, CASE
@@ -25,8 +28,7 @@ WITH tables AS (
         WHEN starts_with(relname, 'bip_') THEN '{` + onContractTables + `}'
         ELSE '{SELECT,INSERT,UPDATE,DELETE}' END::text[] AS rights
     FROM pg_class
-    WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid) AND (starts_with(relname, 'waybill_') OR relname IN
-        ('bip_message_log', 'bip_message_attempt', 'bip_message_replay_audit', 'bip_step_outcome', 'bip_contract'))
+    WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid) AND (` + tables + `)
 )
 SELECT coalesce(string_agg(format('GRANT %s TO %I', missing, $1::text), '; '), ''), (SELECT count(*) FROM tables)
 FROM (

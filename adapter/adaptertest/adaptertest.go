@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -50,11 +51,17 @@ const (
 	Duplicate    = Outcome(delivery.Duplicate)
 	// Snoozed ends a delivery too, with the wait as the last of its Waits. Deliver the id again to wake it.
 	Snoozed = Outcome(delivery.Snoozed)
+	// Stalled means that the message would go on waiting, for trouble that uses up no try,
+	// such as a missing marker table. Reason names it.
+	Stalled = Outcome(delivery.Retry)
 	// Filtered means that the integration's filter passed over the record.
 	Filtered Outcome = "filtered"
 	// Interrupted means that the context ended, as it does in a stop. No try is used up.
 	Interrupted = Outcome(delivery.Abandoned)
 )
+
+// maxDelays is how many tries that are not used up make a delivery [Stalled].
+const maxDelays = 10
 
 // Result is what the journal would show of a delivery.
 type Result struct {
@@ -108,6 +115,8 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 		panic("adaptertest: " + err.Error())
 	}
 	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
+	// A name of its own keeps it from the markers that other tests have left in a database.
+	h.ledger.tenure = delivery.NewTenure("adaptertest-"+uuid.NewString(), "", 0)
 	h.plan.Intercept = h.ledger.nextFault
 	h.outbox.keys, _ = payloadcrypt.Load(config.EncryptionKeys, config.EncryptionKeysFile) // adapter.New has checked them
 	h.plan.Publish = h.outbox.publish
@@ -171,6 +180,7 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 	unidentified := h.plan.Identify(&record)
 	d.Init(h.plan, record.Clone())
 	d.Route.Err = cmp.Or(unidentified, d.Route.Err)
+	d.Digest.Sum = sha256.Sum256(h.plaintext(string(d.ID), record.Value))
 	past := cmp.Or(h.messages[string(d.ID)], &history{})
 	d.Shared = &past.shared
 	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(string(d.ID), past.record.Value), h.plaintext(string(d.ID), record.Value)) {
@@ -185,13 +195,16 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 
 	result := Result{ID: string(d.ID), Attempt: int(d.Envelope.Attempt)}
 	verdict, settled := d.Precheck()
-	for !settled {
+	for delays := 0; !settled; {
 		var tried delivery.Result
 		var try sync.WaitGroup
 		try.Go(func() { d.Run(ctx, &tried) }) // a handler may end its goroutine
 		try.Wait()
 		verdict = d.Decide(tried)
-		settled = verdict.Kind != delivery.Retry
+		if tried.Delayed {
+			delays++
+		}
+		settled = verdict.Kind != delivery.Retry || delays == maxDelays
 		if !settled || verdict.Kind == delivery.Snoozed {
 			result.Waits = append(result.Waits, verdict.Wait)
 		}

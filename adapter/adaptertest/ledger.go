@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
@@ -12,11 +13,14 @@ import (
 type ledger struct {
 	mu     sync.Mutex
 	faults map[string][]error
+	tenure *delivery.Tenure
 }
 
 func (*ledger) Confirm(ctx context.Context) error  { return ctx.Err() }
 func (*ledger) RecordStep(model.StepOutcome) error { return nil }
 func (*ledger) Features() model.Features           { return model.AllFeatures() }
+
+func (l *ledger) Tenure() *delivery.Tenure { return l.tenure }
 
 func (*ledger) LookUpStep(context.Context, string) (model.DeliveredStep, bool, error) {
 	return model.DeliveredStep{}, false, nil

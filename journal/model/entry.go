@@ -124,6 +124,7 @@ func (a Arrival) Before(b Arrival) bool {
 
 // Correction is a resend that changed the payload.
 type Correction struct {
+	Attempt int32
 	// Asked is the time from which the earlier payload counts as replaced, and Started
 	// when the correction had its first turn.
 	Asked, Started time.Time
@@ -137,6 +138,20 @@ func (k *Known) Owed(stepID, key string) bool {
 	return delivered && slices.ContainsFunc(k.Corrections, func(c Correction) bool {
 		return step.At.Before(c.Started) && (slices.Contains(c.Redo, stepID) || slices.Contains(c.Redo, key))
 	})
+}
+
+// CorrectionToRedo returns the attempt of the latest correction that was to redo the step,
+// or 0. It works on a nil Known too.
+func (k *Known) CorrectionToRedo(stepID, key string) (attempt int32) {
+	if k == nil {
+		return 0
+	}
+	for _, c := range k.Corrections {
+		if slices.Contains(c.Redo, stepID) || slices.Contains(c.Redo, key) {
+			attempt = max(attempt, c.Attempt)
+		}
+	}
+	return attempt
 }
 
 // SentOtherPayload reports whether the step was delivered with a payload that an

@@ -40,6 +40,8 @@ type Outcome struct {
 	// Retries were made, of MaxRetries allowed (JRN-13, JRN-14).
 	Retries, MaxRetries int
 	Steps               []contract.StepEntry
+	// Ledger has delivered steps whose rows are written with the outcome.
+	Ledger []StepOutcome
 	// Reduced leaves out the envelope's text values and the steps (BAD-5).
 	Reduced bool
 

@@ -118,7 +118,7 @@ func applyResend(k *model.Known, r resendRecord) {
 		k.NewRequests = append(k.NewRequests, model.NewRequest{Attempt: r.attempt, Steps: r.redo})
 	}
 	if r.payloadSince != nil && r.startedAt != nil {
-		k.Corrections = append(k.Corrections, model.Correction{Asked: *r.payloadSince, Started: *r.startedAt, Redo: r.redo})
+		k.Corrections = append(k.Corrections, model.Correction{Attempt: r.attempt, Asked: *r.payloadSince, Started: *r.startedAt, Redo: r.redo})
 	}
 }
 

@@ -41,6 +41,7 @@ func (w *Writer) writeBatch(batch []*submission, insertOnly bool) error {
 		addGone(s, batch, after)
 		w.addChanged(s, batch)
 	}
+	w.addLedger(s, batch, after, insertOnly)
 	if rows := w.contractRows(batch); len(rows) > 0 {
 		w.addContractRows(s, rows, after, insertOnly)
 	}

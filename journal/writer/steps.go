@@ -99,6 +99,36 @@ var stepColumns = []sqlbuild.Column[*stepWrite]{
 }
 
 func (w *Writer) upsertSteps(batch []*stepWrite) error {
+	s := sqlbuild.New()
+	s.KeepPlan = true
+	_, err := w.db.RunUnlessLocked(w.ctx, s, w.addSteps(s, batch, "true")+replaceStep)
+	return err
+}
+
+// addLedger adds the ledger's rows that go with outcomes.
+func (w *Writer) addLedger(s *sqlbuild.Statement, batch []*submission, after string, insertOnly bool) {
+	var rows []*stepWrite
+	for _, o := range batch {
+		if o.Reduced || len(o.Ledger) == 0 {
+			continue
+		}
+		insertOnly = insertOnly && len(o.Steps) == len(o.Ledger) // an earlier try may have left a row
+		for _, step := range o.Ledger {
+			if step.Entry.ID != o.ID { // degrade has given the outcome another id
+				step.Entry = o.Entry
+				step.IdempotencyKey = contract.StepKey(string(o.ID), step.Step)
+				insertOnly = false
+			}
+			rows = append(rows, &stepWrite{StepOutcome: step})
+		}
+	}
+	if len(rows) > 0 {
+		s.With("ledger", "%s", w.addSteps(s, rows, after)+sqlbuild.Unless(insertOnly, replaceStep))
+	}
+}
+
+// addSteps adds what the ledger's rows need, and returns the statement that inserts them.
+func (w *Writer) addSteps(s *sqlbuild.Statement, batch []*stepWrite, after string) string {
 	// Sorted for one lock order. Of two outcomes of one key, DELIVERED sorts first and stays.
 	rows := slices.Clone(batch)
 	slices.SortFunc(rows, func(a, b *stepWrite) int {
@@ -106,28 +136,28 @@ func (w *Writer) upsertSteps(batch []*stepWrite) error {
 	})
 	rows = slices.CompactFunc(rows, func(a, b *stepWrite) bool { return a.IdempotencyKey == b.IdempotencyKey })
 
-	s := sqlbuild.New()
-	s.KeepPlan = true
-	s.With("step", `SELECT *, %s AS erased FROM %s`, erasedTest(w, s, rows, stepColumns[1]), sqlbuild.Table(s, rows, stepColumns))
+	s.With("step", `SELECT *, %s AS erased FROM %s WHERE %s`,
+		erasedTest(w, s, rows, stepColumns[1]), sqlbuild.Table(s, rows, stepColumns), after)
 	if slices.ContainsFunc(rows, func(s *stepWrite) bool { return s.Result != nil }) {
 		s.With("results", `
 			INSERT INTO waybill_step_result (idempotency_key, message_id, result)
 			SELECT idempotency_key, message_id, result FROM step WHERE result IS NOT NULL AND NOT erased
 			ON CONFLICT (idempotency_key) DO UPDATE SET result = EXCLUDED.result`)
 	}
-	_, err := w.db.RunUnlessLocked(w.ctx, s, `
+	return `
 		INSERT INTO bip_step_outcome AS o
 			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)
 		SELECT idempotency_key, message_id, step_id, status, CASE WHEN NOT erased THEN endpoint_uri END,
 			CASE WHEN NOT erased THEN nullif(target_ref, '') END, CASE WHEN NOT erased THEN nullif(error, '') END,
 			now(), now()
-		FROM step
-		ON CONFLICT (idempotency_key) DO UPDATE
-		SET (status, endpoint_uri, target_ref, error, occurred_at, updated_at) =
-			(EXCLUDED.status, EXCLUDED.endpoint_uri, EXCLUDED.target_ref, EXCLUDED.error, now(), now())
-		WHERE o.status <> 'DELIVERED' OR EXCLUDED.status = 'DELIVERED'`)
-	return err
+		FROM step`
 }
+
+const replaceStep = `
+	ON CONFLICT (idempotency_key) DO UPDATE
+	SET (status, endpoint_uri, target_ref, error, occurred_at, updated_at) =
+		(EXCLUDED.status, EXCLUDED.endpoint_uri, EXCLUDED.target_ref, EXCLUDED.error, now(), now())
+	WHERE o.status <> 'DELIVERED' OR EXCLUDED.status = 'DELIVERED'`
 
 // erasedTest returns a condition on r.message_id that holds for erased
 // messages. It is part of each write, since erasure can fall between a

@@ -24,6 +24,8 @@ type Store interface {
 	RecordStep(model.StepOutcome) error
 	// Features says whether step results and handoffs can be stored.
 	Features() model.Features
+	// Tenure names this period of owning the message's partition.
+	Tenure() *Tenure
 }
 
 // Shared is the live state of a message id, common to all of its deliveries in
@@ -51,6 +53,9 @@ type Delivery struct {
 	Steps     []contract.StepEntry
 	// FromQueue means that it was taken from a queue, and so has its rows already.
 	FromQueue bool
+
+	// unrecorded are the ledger's rows that go with the outcome. See [Try.recordsWithOutcome].
+	unrecorded []model.StepOutcome
 
 	plan     *Plan
 	try      atomic.Pointer[Try] // the one that is running
@@ -111,7 +116,7 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
 	o := &model.Outcome{
-		Entry: &d.Entry, Steps: d.Steps, Reduced: v.Reduced, FromQueue: d.FromQueue,
+		Entry: &d.Entry, Steps: d.Steps, Ledger: d.unrecorded, Reduced: v.Reduced, FromQueue: d.FromQueue,
 		Retries: max(d.TriesUsed-1, 0), MaxRetries: d.maxTries - 1,
 	}
 	switch v.Kind {

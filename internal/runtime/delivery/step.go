@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -23,20 +24,28 @@ const (
 
 // Call is one step of a try.
 type Call struct {
+	Try          *Try
 	ID, Endpoint string
-	// WantsResult says that Do sets Result, and that a skip must restore it.
+	// WantsResult says that the call sets Result, and that a skip must restore it.
 	WantsResult bool
-	Do          func(context.Context, *Call) error
+	// Transactional says that the call commits a [Marker] with its effect.
+	Transactional bool
+	// Do makes the call for [Try.Step].
+	Do func(context.Context, *Call) error
 
-	// These are set before Do runs. Key is the ledger's. RequestAttempt is the attempt
-	// that last made the request a new one, or 0.
+	// These are set before the call is made. Key is the ledger's. RequestAttempt is the
+	// attempt that last made the request a new one, or 0.
 	Key            string
 	RequestAttempt int32
 	Redo           bool
 
-	// Do may set these.
+	// The call may set these. Err fails this step alone. Afterwards it is the step's outcome.
 	TargetRef string
 	Result    []byte
+	Err       error
+
+	// deliveredEarlier means that the target has the marker of an earlier attempt.
+	deliveredEarlier bool
 }
 
 var (
@@ -47,42 +56,117 @@ var (
 
 // Step makes the call unless the ledger has it as delivered, and returns once
 // its outcome is durable. It is safe for concurrent use.
-func (t *Try) Step(ctx context.Context, c *Call) (err error) {
-	if err := t.begin(c); err != nil {
-		return err
+func (t *Try) Step(ctx context.Context, c *Call) error {
+	c.Try = t
+	return Steps(ctx, []*Call{c}, func(ctx context.Context, _ []*Call) error { return c.Do(ctx, c) })
+}
+
+// Steps makes one call for the same step of several tries. do gets those that the ledger
+// does not skip, in order, and is not called without any. If one of them may not start,
+// none does. Steps sets the Err of each, and returns the first.
+func Steps(ctx context.Context, calls []*Call, do func(ctx context.Context, pending []*Call) error) (err error) {
+	begun := 0
+	defer func() {
+		for _, c := range calls[:begun] {
+			c.Try.inFlight.Done()
+		}
+	}()
+	pending := make([]*Call, 0, len(calls))
+	for i, c := range calls {
+		if err := c.Try.begin(c); err != nil {
+			return refuse(err, pending, calls[i:])
+		}
+		begun++
+		skipped, err := c.Try.prepare(ctx, c)
+		if err != nil {
+			return refuse(err, pending, calls[i:])
+		}
+		if !skipped {
+			pending = append(pending, c)
+		}
 	}
-	defer t.inFlight.Done()
-	c.Key = contract.StepKey(string(t.ID), c.ID)
-	c.RequestAttempt = t.Known.RequestAttempt(c.ID, c.Key)
-	c.Redo = t.namedForRedo(c)
-	earlier, skip, err := t.shouldSkip(c)
-	switch {
-	case err != nil:
-		return err
-	case skip:
-		return t.skip(c, earlier)
-	case ctx.Err() != nil:
-		return fmt.Errorf("step %s was not started: %w", c.ID, ctx.Err())
-	case t.isBraked(c):
-		return fmt.Errorf("step %s was not started: %w", c.ID, errBraked)
+	if len(pending) == 0 {
+		return nil
 	}
-	ctx, span := t.startStepSpan(ctx, c)
-	failure := errStepAborted // unless Do neither panics nor ends its goroutine
+	ctx, span := pending[0].Try.startStepSpan(ctx, pending[0])
+	failure := errStepAborted // unless do neither panics nor ends its goroutine
 	defer func() {
 		var text string
 		if failure != nil {
 			text = contract.ErrorText(failure.Error())
 		}
 		endSpan(span, failure, text)
-		if failure == nil || signalIn(failure).Kind != Snoozed { // a step that snoozes has no outcome yet
-			err = t.record(c, failure, text)
-		}
-		if err == nil && failure != nil {
-			err = fmt.Errorf("step %s: %w", c.ID, failure)
-		}
+		err = finish(pending, failure)
 	}()
-	failure = t.call(ctx, c)
+	failure = call(ctx, pending, do)
 	return nil
+}
+
+// refuse gives err to the calls that will not be made. A hold of the brake is for all of them.
+func refuse(err error, before, rest []*Call) error {
+	first := rest[0].Try
+	first.mu.Lock()
+	hold, held := first.hold, first.held
+	first.mu.Unlock()
+	for _, c := range slices.Concat(before, rest) {
+		c.Err = err
+		c.Try.mu.Lock()
+		if c.Try.hold == nil {
+			c.Try.hold, c.Try.held = hold, held
+		}
+		c.Try.mu.Unlock()
+	}
+	return err
+}
+
+// prepare skips the step, or else returns why it may not start.
+func (t *Try) prepare(ctx context.Context, c *Call) (skipped bool, _ error) {
+	c.Key = contract.StepKey(string(t.ID), c.ID)
+	c.RequestAttempt = t.Known.RequestAttempt(c.ID, c.Key)
+	c.Redo = t.namedForRedo(c)
+	earlier, skip, err := t.shouldSkip(c)
+	switch {
+	case err != nil:
+		return false, err
+	case skip:
+		return true, t.skip(c, earlier)
+	case ctx.Err() != nil:
+		return false, fmt.Errorf("step %s was not started: %w", c.ID, ctx.Err())
+	case t.isBraked(c):
+		return false, fmt.Errorf("step %s was not started: %w", c.ID, errBraked)
+	}
+	return false, nil
+}
+
+// finish records what came of a call. The steps wait for the store side by side, so that they share a commit.
+func finish(calls []*Call, failure error) error {
+	var recording sync.WaitGroup
+	for _, c := range calls {
+		c.Err = cmp.Or(c.Err, failure)
+		if len(calls) == 1 || c.Try.recordsWithOutcome(c) {
+			c.Try.finish(c)
+			continue
+		}
+		recording.Go(func() { c.Try.finish(c) })
+	}
+	recording.Wait()
+	for _, c := range calls {
+		if c.Err != nil {
+			return c.Err
+		}
+	}
+	return nil
+}
+
+func (t *Try) finish(c *Call) {
+	var err error
+	if c.Err == nil || signalIn(c.Err).Kind != Snoozed { // a step that snoozes has no outcome yet
+		err = t.record(c)
+	}
+	if err == nil && c.Err != nil {
+		err = fmt.Errorf("step %s: %w", c.ID, c.Err)
+	}
+	c.Err = err
 }
 
 // isBraked asks the brake. Once that has held one step, it holds the rest of the try.
@@ -100,13 +184,13 @@ func (t *Try) isBraked(c *Call) bool {
 
 func (c *Call) brakeCall() brake.Call { return brake.Call{Step: c.ID, Endpoint: c.Endpoint} }
 
-func (t *Try) call(ctx context.Context, c *Call) error {
-	if t.plan.Intercept != nil {
-		if err := t.plan.Intercept(c.ID); err != nil {
+func call(ctx context.Context, calls []*Call, do func(context.Context, []*Call) error) error {
+	if intercept := calls[0].Try.plan.Intercept; intercept != nil {
+		if err := intercept(calls[0].ID); err != nil {
 			return err
 		}
 	}
-	return c.Do(ctx, c)
+	return do(ctx, calls)
 }
 
 // begin checks the call and counts it as in flight.
@@ -141,7 +225,7 @@ func (t *Try) begin(c *Call) error {
 
 // shouldSkip decides whether the step is skipped (STP-3, STP-8).
 func (t *Try) shouldSkip(c *Call) (earlier model.DeliveredStep, skip bool, err error) {
-	if err := t.await(func() error { return t.Store.Confirm(t.ctx) }); err != nil || !t.plan.Ledger {
+	if err := t.Confirm(); err != nil || !t.plan.Ledger {
 		return earlier, false, err
 	}
 	t.mu.Lock()
@@ -203,14 +287,17 @@ func (t *Try) skip(c *Call, earlier model.DeliveredStep) error {
 	return nil
 }
 
-// record makes the call's outcome durable. text is the storable form of its failure.
-func (t *Try) record(c *Call, failure error, text string) error {
+// record makes the call's outcome durable.
+func (t *Try) record(c *Call) error {
+	failure := c.Err
+	var text string
 	outcome := model.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
 	var tooLarge error
 	switch {
 	case failure != nil && t.ctx.Err() != nil:
 		return context.Cause(t.ctx) // we cut the call short
 	case failure != nil:
+		text = contract.ErrorText(failure.Error())
 		outcome.Status, outcome.Error = contract.StepFailed, &text
 	case len(c.Result) > MaxStepResultBytes:
 		tooLarge = fmt.Errorf("step %s was delivered, but its result is %d bytes, over the %d-byte limit",
@@ -219,11 +306,15 @@ func (t *Try) record(c *Call, failure error, text string) error {
 		outcome.Result = c.Result
 	}
 	var err error
-	if t.plan.Ledger {
+	kept := t.keepForOutcome(c, outcome)
+	if t.plan.Ledger && !kept {
 		err = t.await(func() error { return t.Store.RecordStep(outcome) })
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if failure == nil && c.deliveredEarlier {
+		outcome.Status = contract.StepSkipped
+	}
 	t.steps = append(t.steps, outcome.StepEntry)
 	t.fatal = cmp.Or(t.fatal, tooLarge)
 	if failure == nil {

@@ -99,7 +99,7 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 		}
 		r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
 		r.Evidence.Succeeded = r.Kind == Completed || r.Kind == HandedOff
-		if r.Kind == Retry && !r.Delayed {
+		if r.Kind == Retry && (!r.Delayed || signalIn(failure).AtTarget) {
 			evidence.Text = r.Text
 			r.Evidence.Failure = new(evidence)
 		}

@@ -69,6 +69,8 @@ type Signal struct {
 	JobID string
 	// Delayed marks a Retry for trouble that is ours and not the message's. It uses up no try.
 	Delayed bool
+	// AtTarget says that this trouble lies with a step's target, so that the brake is to hear of it.
+	AtTarget bool
 }
 
 func (s *Signal) Error() string { return s.Err.Error() }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
 	"github.com/waybill-go/waybill/internal/runtime/offsets"
 	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/journal/model"
@@ -33,6 +34,7 @@ type partition struct {
 	lease *writer.Lease
 	keys  *parking.Keys
 
+	tenure     *delivery.Tenure
 	tasks      taskList
 	inbox      inbox
 	crashes    crashWatch
@@ -53,6 +55,7 @@ type partition struct {
 func (s *session) newPartition(t *topic, name topicPartition, from offsets.Checkpoint, ownCommit bool) *partition {
 	p := &partition{
 		engine: s.engine, session: s, topic: t, name: name,
+		tenure:     delivery.NewTenure(s.engine.config.Plan.Integration, name.topic, name.number),
 		ready:      make(chan struct{}),
 		inbox:      inbox{inMemory: map[int64]struct{}{}},
 		clearances: clearances{byKey: map[string]clearance{}},
@@ -162,3 +165,5 @@ func (p *partition) LookUpStep(ctx context.Context, key string) (model.Delivered
 func (p *partition) RecordStep(outcome model.StepOutcome) error { return p.lease.RecordStep(outcome) }
 
 func (p *partition) Features() model.Features { return p.engine.config.DB.Features() }
+
+func (p *partition) Tenure() *delivery.Tenure { return p.tenure }

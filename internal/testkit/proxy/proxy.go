@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,9 @@ type Proxy struct {
 	delay    time.Duration
 	listener *net.TCPListener
 	running  sync.WaitGroup
+
+	cutAt      atomic.Pointer[[]byte]
+	answersCut atomic.Int64
 
 	mu       sync.Mutex
 	target   string
@@ -151,7 +155,11 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn, l *link) {
 	var directions sync.WaitGroup
 	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
 		directions.Go(func() {
-			err := forward(ctx, lossy{ends[0], &l.silent}, ends[1], p.delay)
+			var to io.Writer = lossy{ends[0], &l.silent}
+			if ends[0] == client {
+				to = answerCutter{to, p}
+			}
+			err := forward(ctx, to, ends[1], p.delay)
 			switch {
 			case l.silent.Load():
 				<-ctx.Done()

@@ -15,6 +15,7 @@ WITH step AS (
             unnest($5) AS status, unnest($6) AS endpoint_uri, unnest($7) AS target_ref, unnest($8) AS error,
             unnest($9) AS result
     ) r
+    WHERE true
 )
 INSERT INTO bip_step_outcome AS o (idempotency_key, message_id, step_id, status, endpoint_uri, target_ref,
     error, occurred_at, updated_at)

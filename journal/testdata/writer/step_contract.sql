@@ -10,6 +10,7 @@ WITH step AS (
             unnest($4) AS status, unnest($5) AS endpoint_uri, unnest($6) AS target_ref, unnest($7) AS error,
             unnest($8) AS result
     ) r
+    WHERE true
 )
 INSERT INTO bip_step_outcome AS o (idempotency_key, message_id, step_id, status, endpoint_uri, target_ref,
     error, occurred_at, updated_at)

@@ -15,6 +15,7 @@ WITH step AS (
             unnest($5) AS status, unnest($6) AS endpoint_uri, unnest($7) AS target_ref, unnest($8) AS error,
             unnest($9) AS result
     ) r
+    WHERE true
 ),
 results AS (
     INSERT INTO waybill_step_result (idempotency_key, message_id, result)

@@ -1,0 +1,64 @@
+package adapter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill-go/waybill/internal/runtime/delivery"
+)
+
+var errNoPool = Permanent(errors.New("a transactional step was given a nil pool"))
+
+// Tx is a step that takes effect exactly once in your own Postgres. It runs do in a
+// transaction, and commits the step's marker with it if do returns nil. The database needs
+// the table that `waybill migrate --markers` creates.
+//
+// After a deadlock, a serialization failure or a lost connection, do is called again in a new
+// transaction, so it must act through tx alone. It must not commit or roll back, and must not
+// leave the transaction idle for 10 seconds. The isolation level is the connection's default.
+func Tx(ctx context.Context, m *Message, id string, pool *pgxpool.Pool, do func(context.Context, pgx.Tx) error) error {
+	return m.transact(ctx, &delivery.Call{ID: id}, pool, do)
+}
+
+// TxResult is [Tx] for a step that returns a value. A skipped step returns the value that
+// was committed. As with [StepResult], that is JSON of at most 4 KiB, and needs Waybill's own tables.
+func TxResult[T any](ctx context.Context, m *Message, id string, pool *pgxpool.Pool, do func(context.Context, pgx.Tx) (T, error)) (T, error) {
+	call := &delivery.Call{ID: id, WantsResult: true}
+	err := m.transact(ctx, call, pool, func(ctx context.Context, tx pgx.Tx) error {
+		result, err := do(ctx, tx)
+		if err != nil {
+			return err
+		}
+		call.Result, err = json.Marshal(result)
+		if len(call.Result) > delivery.MaxStepResultBytes {
+			err = fmt.Errorf("it is %d bytes, over the %d-byte limit", len(call.Result), delivery.MaxStepResultBytes)
+		}
+		if err != nil {
+			return Permanent(fmt.Errorf("its result cannot be stored, so it was rolled back: %w", err))
+		}
+		return nil
+	})
+	if err != nil {
+		return *new(T), err
+	}
+	return resultOf[T](call)
+}
+
+func (m *Message) transact(ctx context.Context, call *delivery.Call, pool *pgxpool.Pool, do func(context.Context, pgx.Tx) error) error {
+	if m.try == nil {
+		return errNoTry
+	}
+	if pool == nil {
+		return errNoPool
+	}
+	target := m.adapter.targets.Of(pool)
+	call.Try, call.Endpoint, call.Transactional = m.try, target.Endpoint, true
+	return delivery.Steps(ctx, []*delivery.Call{call}, func(ctx context.Context, pending []*delivery.Call) error {
+		return target.Commit(ctx, pending, func(ctx context.Context, tx pgx.Tx, _ []*delivery.Call) error { return do(ctx, tx) })
+	})
+}
