@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -19,8 +20,8 @@ import (
 )
 
 // Post is a step that POSTs body to the URL, as [Step.Do] describes, and ignores
-// the answer's body. header may be nil; the content type is the message's own
-// unless header sets one.
+// the answer's body. header may be nil; the content type is that of
+// [Message.ContentTypeFor] unless header sets one.
 func (m *Message) Post(ctx context.Context, id, url string, header http.Header, body []byte) error {
 	return m.Step(ctx, id, url, func(ctx context.Context, s Step) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
@@ -29,11 +30,11 @@ func (m *Message) Post(ctx context.Context, id, url string, header http.Header, 
 		}
 		for name, values := range header {
 			for _, value := range values {
-				request.Header.Add(name, headerValue(value))
+				request.Header.Add(name, percentEncode(value, isUnsendable))
 			}
 		}
 		if request.Header.Get("Content-Type") == "" {
-			request.Header.Set("Content-Type", headerValue(m.ContentType))
+			request.Header.Set("Content-Type", m.ContentTypeFor(body))
 		}
 		response, err := s.Do(request) //nolint:bodyclose // finish closes it
 		if err == nil {
@@ -49,7 +50,7 @@ func (m *Message) PostJSON(ctx context.Context, id, url string, value any) error
 	if err != nil {
 		return Permanent(fmt.Errorf("the body of step %s cannot be written as JSON: %w", id, err))
 	}
-	return m.Post(ctx, id, url, http.Header{"Content-Type": {"application/json"}}, body)
+	return m.Post(ctx, id, url, http.Header{"Content-Type": {jsonContentType}}, body)
 }
 
 // StatusError is an answer other than 2xx to [Step.Do]. Its text leaves out the
@@ -69,11 +70,14 @@ func (e *StatusError) Error() string {
 const (
 	maxErrorBody  = 4 << 10
 	maxRetryAfter = 24 * time.Hour
+	// maxExaminedBody is the largest request that is read to find its content type.
+	maxExaminedBody = 16 << 20
 )
 
 // Do sends an HTTP request for the step. It adds the idempotency key, the x-bip-*
-// envelope and the trace context as headers. Make the request with the step's
-// context.
+// envelope and the trace context as headers, and unless the request has them, the event
+// type, the record's key and its CloudEvents attributes: see [HeaderValue]. A JSON body
+// without a content type goes as application/json. Make the request with the step's context.
 //
 // A 2xx answer is returned, and the caller closes its body. Redirects are never
 // followed. Network errors, 3xx, 401 to 404, 407 to 409, 421, 423 to 426, 429 and
@@ -83,11 +87,10 @@ const (
 // A request whose connection turns out to be stale is repeated at once, but only once.
 func (s Step) Do(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	for _, h := range s.message.delivery.Envelope.Headers() {
-		request.Header.Set(h.Key, headerValue(string(h.Value)))
+	s.addHeaders(request.Header)
+	if request.Header["Content-Type"] == nil && hasJSONBody(request) {
+		request.Header.Set("Content-Type", jsonContentType)
 	}
-	request.Header.Set("Idempotency-Key", headerValue(s.IdempotencyKey))
-	request.Header.Set(contract.HeaderIdempotencyKey, headerValue(s.call.Key))
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
 
 	response, err := send(s.message.adapter.client, request)
@@ -111,6 +114,20 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	return nil, RetryAfter(wait, &brake.BlamedError{Err: failure, Blame: blame, RetryAfter: wait})
 }
 
+// hasJSONBody is false for a body that can be read only once.
+func hasJSONBody(request *http.Request) bool {
+	if request.GetBody == nil {
+		return false
+	}
+	body, err := request.GetBody()
+	if err != nil {
+		return false
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, maxExaminedBody))
+	return err == nil && isJSONDocument(data)
+}
+
 // withoutURL drops the URL that net/http quotes with its credentials.
 func withoutURL(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
@@ -128,18 +145,4 @@ func retryAfter(value string) time.Duration {
 		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
 	}
 	return 0
-}
-
-// headerValue percent-encodes what a header cannot carry: control characters,
-// and spaces at either end, whose loss would give two messages one key.
-func headerValue(text string) string {
-	escaped := make([]byte, 0, len(text))
-	for i, c := range []byte(text) {
-		if c < ' ' || c == 0x7f || c == ' ' && (i == 0 || i == len(text)-1) {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		} else {
-			escaped = append(escaped, c)
-		}
-	}
-	return string(escaped)
 }

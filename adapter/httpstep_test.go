@@ -109,7 +109,7 @@ func TestAwkwardIDsGiveValidAndDistinctKeys(t *testing.T) {
 	})))
 	for id, want := range map[string]string{
 		"a": "a:erp", " a": "%20a:erp", "a b": "a b:erp", "\ta": "%09a:erp", "a\x7f": "a%7F:erp",
-		"a\r\nX-Other: 1": "a%0D%0AX-Other: 1:erp", "größe/1?": "größe/1?:erp", "50%": "50%:erp",
+		"a\r\nX-Other: 1": "a%0D%0AX-Other: 1:erp", "größe/1?": "gr%C3%B6%C3%9Fe/1?:erp", "50%": "50%25:erp",
 	} {
 		require.NoError(t, h.Deliver(t.Context(), adaptertest.Message{ID: id}).Err, id)
 		assert.Equal(t, want, key)
