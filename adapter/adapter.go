@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/internal/runtime/buffer"
@@ -55,6 +57,12 @@ type Adapter struct {
 	gates    map[*Route]*schedule.Gate
 	targets  marker.Targets
 
+	// described is the format, if that describes its data. The filter then needs a view, and is lateFilter.
+	described          format.SelfDescribing
+	lateFilter         func(*contract.Record, view) bool
+	filterReadsPayload bool
+	lookups            lookups
+
 	started atomic.Bool
 	live    atomic.Pointer[instance]
 }
@@ -76,14 +84,14 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	var err error
 	a.composer, err = outbound.NewComposer(a.config.Name, a.config.EncryptionKeys, a.config.EncryptionKeysFile, a.config.Catalog)
 	problems.Merge(err)
-	a.openRegistry(&problems)
+	a.installFormat(&problems)
 	if router, ok := handler.(*Router); ok {
 		a.useRouter(router, &problems)
 	}
 	for _, rule := range a.retryRules {
 		rule.policy.check(&problems, "the policy of a retry rule")
 	}
-	intake := a.newIntake(&problems)
+	filter := a.useIntakeRules(&problems)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -96,24 +104,24 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 		a.registry = prometheus.NewRegistry()
 		a.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
-	a.carrier = delivery.Carry(a.newPlan(handler, intake))
+	a.carrier = delivery.Carry(a.newPlan(handler, filter))
 	return a, nil
 }
 
-func (a *Adapter) newPlan(handler Handler, intake delivery.Intake) *delivery.Plan {
+func (a *Adapter) newPlan(handler Handler, filter func(*contract.Record) bool) *delivery.Plan {
 	for _, wrap := range slices.Backward(a.middleware) {
 		handler = wrap(handler)
 	}
 	plan := &delivery.Plan{
 		Integration: a.config.Name, Route: a.route, Retry: a.retry, Publish: a.publishStep, Logger: a.logger,
-		Intake: intake, Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
+		Filter: filter, Ledger: a.config.StepStore != noopStore, Redo: *a.config.ReplayEnabled,
 		Group: a.config.Group, FilterDuplicates: a.config.Duplicates == skipDuplicates, HoldKey: a.config.OnFailure == holdKey,
 		Handle: func(ctx context.Context, try *delivery.Try) error {
 			m, err := a.newMessage(try.Delivery, try)
 			if err != nil {
 				return Permanent(err)
 			}
-			return handler.Handle(ctx, m)
+			return a.waitIfUnavailable(m, handler.Handle(ctx, m))
 		},
 	}
 	plan.Trace(a.tracing)

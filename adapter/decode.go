@@ -3,28 +3,23 @@ package adapter
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"unicode/utf8"
 
 	"github.com/waybill-go/waybill/format"
-	"github.com/waybill-go/waybill/internal/config/registryconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
-// openRegistry installs the registry that the settings name, unless the program has given a format.
-func (a *Adapter) openRegistry(problems *setting.Problems) {
-	if a.format != nil || !a.config.SchemaRegistry.IsSet() {
-		return
+// installFormat takes the registry that the settings name, unless the program has given a format.
+func (a *Adapter) installFormat(problems *setting.Problems) {
+	if a.format == nil {
+		registry, err := a.config.SchemaRegistry.Format()
+		problems.Merge(err)
+		a.format = registry
 	}
-	if registryconf.Open == nil {
-		problems.Add("WAYBILL_SCHEMA_REGISTRY_URL", `is set, but this program cannot use a registry: add import _ "github.com/waybill-go/waybill/registry"`)
-		return
-	}
-	opened, err := registryconf.Open(a.config.SchemaRegistry)
-	problems.Merge(err)
-	a.format = opened
+	a.described, _ = a.format.(format.SelfDescribing)
+	a.composer.Format = a.format
 }
 
 // IsTombstone reports whether the record's value is null, which says that its key is deleted.
@@ -38,7 +33,7 @@ func (m *Message) IsTombstone() bool { return m.Payload == nil && m.CloudEvent =
 func (m *Message) Decode(ctx context.Context, target any) error {
 	err := m.decode(ctx, target)
 	if err != nil {
-		return unreadable(ctx, "the payload cannot be read as "+typeName(target), err)
+		return formatFailure(ctx, "the payload cannot be read as "+typeName(target), err)
 	}
 	return nil
 }
@@ -67,7 +62,7 @@ func (m *Message) DecodeKey(ctx context.Context, target any) error {
 		return nil
 	}
 	if err := f.Decode(ctx, key, target); err != nil {
-		return unreadable(ctx, "the key cannot be read as "+typeName(target), err)
+		return formatFailure(ctx, "the key cannot be read as "+typeName(target), err)
 	}
 	return nil
 }
@@ -81,7 +76,7 @@ func (m *Message) JSON(ctx context.Context) (json.RawMessage, error) {
 		document, err = format.ToJSON(ctx, f, value)
 	}
 	if err != nil {
-		return nil, unreadable(ctx, "the payload cannot be read", err)
+		return nil, formatFailure(ctx, "the payload cannot be read", err)
 	}
 	return document, nil
 }
@@ -94,7 +89,7 @@ func (m *Message) KeyJSON(ctx context.Context) (json.RawMessage, error) {
 	}
 	document, err := format.ToJSON(ctx, f, key)
 	if err != nil {
-		return nil, unreadable(ctx, "the key cannot be read", err)
+		return nil, formatFailure(ctx, "the key cannot be read", err)
 	}
 	return document, nil
 }
@@ -125,6 +120,11 @@ func (m *Message) value() (format.Data, format.Format) {
 	return data, format.Of(f, data)
 }
 
+func (m *Message) lacksRegistry() bool {
+	value, f := m.value()
+	return f == format.JSON && format.IsFramed(value)
+}
+
 // installedFormat is nil also for a Message that a test has made itself.
 func (m *Message) installedFormat() format.Format {
 	if m.adapter == nil {
@@ -140,13 +140,10 @@ func (f unmarshalFormat) Decode(_ context.Context, data format.Data, target any)
 	return f.route.Unmarshal(data.Bytes, target)
 }
 
-// unreadable gives a format's error its outcome. One that the end of ctx has caused says nothing of the data.
-func unreadable(ctx context.Context, what string, err error) error {
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		err = format.Unavailable(err)
-	}
-	if format.IsUnavailable(err) {
-		return fmt.Errorf("%s yet: %w", what, err)
+// formatFailure gives a format's error its outcome.
+func formatFailure(ctx context.Context, what string, err error) error {
+	if isUnavailable(ctx, err) {
+		return format.Unavailable(fmt.Errorf("%s yet: %w", what, err))
 	}
 	return Permanent(fmt.Errorf("%s: %w", what, err))
 }

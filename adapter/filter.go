@@ -1,24 +1,30 @@
 package adapter
 
 import (
+	"cmp"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/fields"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
-	"github.com/waybill-go/waybill/internal/runtime/delivery"
 )
 
-// newIntake puts together the filter and the rule for ids, from the settings and the options.
-func (a *Adapter) newIntake(problems *setting.Problems) (intake delivery.Intake) {
+// useIntakeRules puts together the filter and the rule for ids, from the settings and the options.
+// It returns the filter if that can run as records are fetched.
+func (a *Adapter) useIntakeRules(problems *setting.Problems) (filter func(*contract.Record) bool) {
 	conditions, err := fields.ParseFilter(a.config.Filter)
 	if err != nil {
 		problems.Add("WAYBILL_FILTER", "is not valid: "+err.Error())
 	}
-	if conditions != nil || a.filter != nil {
-		intake.Filter = a.newFilter(conditions)
+	switch {
+	case conditions == nil && a.filter == nil:
+	case a.described == nil:
+		filter = a.newFilter(conditions)
+	default:
+		a.useLateFilter(conditions)
 	}
 	id, err := fields.ParseID(a.config.MessageID)
 	switch {
@@ -29,28 +35,31 @@ func (a *Adapter) newIntake(problems *setting.Problems) (intake delivery.Intake)
 	case id != nil:
 		a.idOf = func(r *contract.Record) string { return id.Of(r, a.typeOf) }
 	}
-	if a.idOf != nil {
-		intake.MessageID = a.messageID
-	}
-	return intake
+	return filter
+}
+
+// isResend reports one of our own, which the filter keeps: a correction need not meet the
+// conditions. In a shared topic, the header marks somebody else's resend.
+func (a *Adapter) isResend(r *contract.Record) bool {
+	return r.Headers.IsReplay() && (r.Topic == topicname.Input(a.config.Name) || r.Topic == a.config.resendTopic())
 }
 
 // newFilter returns a function that keeps a record whenever it cannot tell.
 func (a *Adapter) newFilter(conditions fields.Filter) func(*contract.Record) bool {
 	readsPayload, readsType := conditions.Reads()
-	readsPayload = readsPayload || a.filter != nil || readsType && a.router != nil && a.router.TypeOf != nil
+	readsPayload = readsPayload || a.filter != nil || readsType && a.hasTypeOf()
 	own := topicname.Input(a.config.Name)
 	named := a.config.resendTopic()
 	typeOf := a.typeOf
 	return func(r *contract.Record) bool {
-		// A correction need not meet the conditions. In a shared topic, the header marks somebody else's resend.
-		if (r.Topic == own || r.Topic == named) && r.Headers.IsReplay() {
+		if (r.Topic == own || r.Topic == named) && a.isResend(r) {
 			return true
 		}
-		if readsPayload && r.Headers.IsReference() {
+		needsPayload := readsPayload || readsType && r.Headers.IsStructuredCloudEvent()
+		if needsPayload && r.Headers.IsReference() {
 			return true
 		}
-		if readsPayload && contract.IsSealed(r.Value) {
+		if needsPayload && contract.IsSealed(r.Value) {
 			r = a.openedForRouting(r)
 		}
 		keep := true
@@ -61,15 +70,34 @@ func (a *Adapter) newFilter(conditions fields.Filter) func(*contract.Record) boo
 	}
 }
 
+// useLateFilter has the filter see what the format makes of a record.
+func (a *Adapter) useLateFilter(conditions fields.Filter) {
+	keeps := a.newFilter(conditions)
+	readsPayload, readsType := conditions.Reads()
+	a.filterReadsPayload = readsPayload || a.filter != nil
+	var oneAtATime sync.Mutex
+	a.lateFilter = func(record *contract.Record, v view) bool {
+		if v.record == nil && (a.filterReadsPayload || readsType) {
+			return true
+		}
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		return keeps(cmp.Or(v.record, record))
+	}
+}
+
 var errIDRulePanicked = errors.New("the function given to WithMessageID panicked")
 
-// messageID is asked only about records without an id, and an encrypted one always has its id.
-func (a *Adapter) messageID(r *contract.Record) (id string, err error) {
+// messageID returns the id for a record that has none, or "". An encrypted one always has its id.
+func (a *Adapter) messageID(record *contract.Record, v view) (id string, err error) {
+	if a.idOf == nil && v.eventID == "" || !record.LacksID() {
+		return "", nil
+	}
 	if a.config.sealedOnly() { // the id would store a part of a plaintext that is refused
 		return "", nil
 	}
-	if !a.guard("the rule for message ids", func() { id = strings.TrimSpace(a.idOf(r)) }) {
+	if a.idOf != nil && v.record != nil && !a.guard("the rule for message ids", func() { id = strings.TrimSpace(a.idOf(v.record)) }) {
 		return "", errIDRulePanicked
 	}
-	return id, nil
+	return cmp.Or(id, v.eventID), nil
 }

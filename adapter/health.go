@@ -24,7 +24,7 @@ func (a *Adapter) watchHealth(ctx context.Context, running *instance) (stop func
 		}
 		onEvent = notifier.Note
 	}
-	running.health = health.NewMonitor(func() []api.Reason { return running.reasons(ctx.Err() != nil) }, onEvent)
+	running.health = health.NewMonitor(func() []api.Reason { return append(running.reasons(ctx.Err() != nil), a.lookups.reasons()...) }, onEvent)
 	if err := a.registry.Register(running.health); err != nil {
 		return nil, fmt.Errorf("register metrics: %w", err)
 	}

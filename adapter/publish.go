@@ -22,8 +22,8 @@ import (
 // a retry sends only the copies that are missing.
 //
 // An outage of Kafka is waited out, beyond the handler's timeout, and uses up no
-// try. A missing topic or right is a failure to retry. An invalid or too large
-// event is a permanent one.
+// try; nor does one of the schema registry. A missing topic or right is a failure to retry.
+// An invalid or too large event is a permanent one.
 func (m *Message) Publish(ctx context.Context, id string, event publish.Event) error {
 	if m.try == nil {
 		return errNoTry
@@ -41,6 +41,13 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 	if err != nil {
 		return Permanent(fmt.Errorf("step %s cannot publish: %w", id, err))
 	}
+	encoded := make([]*outbound.Event, len(copies))
+	for i, c := range copies {
+		encoded[i], err = m.adapter.composer.Encode(ctx, e, c.Topic)
+		if err != nil {
+			return formatFailure(ctx, "step "+id+" cannot publish", err)
+		}
+	}
 	var failures []error
 	for i, c := range copies {
 		step := id
@@ -57,7 +64,7 @@ func (m *Message) Publish(ctx context.Context, id string, event publish.Event) e
 			}
 			c := copies[i]
 			s.SetTargetRef(c.ID)
-			record := m.adapter.composer.Record(e, c, outbound.Trace(ctx))
+			record := m.adapter.composer.Record(encoded[i], c, outbound.Trace(ctx))
 			return m.try.Publish(record.Clone()) // a record that timed out can outlive the call
 		}))
 	}

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strings"
 
@@ -17,35 +18,51 @@ var (
 )
 
 // route works out what has to be known of a record before its handler runs.
-func (a *Adapter) route(record *contract.Record) delivery.Route {
+func (a *Adapter) route(ctx context.Context, record *contract.Record, polled bool) delivery.Route {
 	chosen := delivery.Route{Timeout: a.config.HandlerTimeout}
-	hasTypeOf := a.router != nil && a.router.TypeOf != nil
-	var opened *contract.Record
-	if hasTypeOf || a.tenantOf != nil {
-		opened = a.openedForRouting(record)
+	v := a.viewOf(ctx, record, polled)
+	if v.unavailable != nil {
+		chosen.Pending = v.unavailable
+		chosen.Admissible = !polled || a.isResend(record) || a.lateFilter == nil && record.Headers.IsReplay()
+		return chosen
 	}
-	if opened == nil || !hasTypeOf {
-		chosen.EventType = record.Headers.EventType()
-	} else if !a.guard("the Router's TypeOf", func() { chosen.EventType = a.typeOf(opened) }) {
+	if polled && a.lateFilter != nil && !a.lateFilter(record, v) {
+		chosen.Filtered = true
+		return chosen
+	}
+	if polled {
+		chosen.MessageID, chosen.Err = a.messageID(record, v)
+	}
+	switch {
+	case v.record == nil || !a.hasTypeOf():
+		chosen.EventType = v.eventType
+	case !a.guard("the Router's TypeOf", func() { chosen.EventType = a.typeOf(v.record) }):
 		chosen.Err = errTypeOfPanicked
 	}
-	if opened != nil && a.tenantOf != nil {
-		name := func() { chosen.Tenant = contract.StorableText(strings.TrimSpace(a.tenantOf(opened)), maxTenantBytes) }
+	if v.record != nil && a.tenantOf != nil {
+		name := func() { chosen.Tenant = contract.StorableText(strings.TrimSpace(a.tenantOf(v.record)), maxTenantBytes) }
 		if !a.guard("the function given to WithTenants", name) {
 			chosen.Err = errTenantOfPanicked
 		}
 	}
-	if route := a.router.find(chosen.EventType); route != nil {
+	route := a.router.find(chosen.EventType)
+	if route != nil {
 		chosen.Timeout = cmp.Or(route.Timeout, chosen.Timeout)
 		chosen.Gate = a.gates[route]
+	}
+	// Bad data must not pass for a message of no type, or take another route than TypeOf would choose.
+	if v.bad != nil && a.router != nil && (route == nil && chosen.EventType == "" || v.record == nil && a.hasTypeOf()) {
+		chosen.Err = v.bad
 	}
 	return chosen
 }
 
+func (a *Adapter) hasTypeOf() bool { return a.router != nil && a.router.TypeOf != nil }
+
 // typeOf can panic, since it may call the application's code.
 func (a *Adapter) typeOf(opened *contract.Record) string {
-	if a.router == nil || a.router.TypeOf == nil {
-		return opened.Headers.EventType()
+	if !a.hasTypeOf() {
+		return opened.EventType()
 	}
 	return strings.TrimSpace(a.router.TypeOf(opened))
 }

@@ -121,6 +121,8 @@ func (r *Router) Handle(ctx context.Context, m *Message) error {
 		return route.handler.Handle(ctx, m)
 	case tombstone && (m.Type == "" || r.Tombstone != nil):
 		return r.tombstone(ctx, m)
+	case m.Type == "" && m.lacksRegistry():
+		return formatFailure(ctx, "the payload cannot be read", format.ErrNoRegistry)
 	case m.Type == "":
 		return unsupported(errors.New("the message has no event type"))
 	}

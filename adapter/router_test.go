@@ -41,7 +41,7 @@ func TestWhereTheTypeComesFrom(t *testing.T) {
 	h := adaptertest.New(adapter.Config{}, router)
 	assert.Equal(t, "cloud", h.Deliver(t.Context(), adaptertest.Message{Headers: cloudEvent}).Reason)
 	assert.Equal(t, "ours", h.Deliver(t.Context(), adaptertest.Message{Type: "ours", Headers: cloudEvent}).Reason)
-	untyped := h.Deliver(t.Context(), adaptertest.Message{})
+	untyped := h.Deliver(t.Context(), adaptertest.Message{Payload: []byte("{}")})
 	assert.Equal(t, adaptertest.Unsupported, untyped.Outcome)
 	assert.Equal(t, "the message has no event type", untyped.Reason)
 
@@ -101,7 +101,7 @@ func BenchmarkRouting(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				var d delivery.Delivery
-				d.Init(plan, record)
+				d.Init(plan, record, plan.Route(ctx, &record, true))
 				d.Run(ctx, &result)
 			}
 			require.Equal(b, delivery.Completed, result.Kind)

@@ -49,7 +49,10 @@ func isStructured(contentType []byte) bool {
 // ReadCloudEvent returns nil for a record that is no CloudEvent. It fails for a value that
 // the content type calls one, and that cannot be read as one. The error quotes no value.
 func ReadCloudEvent(headers Headers, value []byte) (*CloudEvent, error) {
-	e := CloudEvent{Data: value}
+	if !headers.IsCloudEvent() {
+		return nil, nil
+	}
+	e := &CloudEvent{Data: value}
 	switch {
 	case value != nil && headers.IsStructuredCloudEvent():
 		if err := e.readStructured(value); err != nil {
@@ -61,7 +64,7 @@ func ReadCloudEvent(headers Headers, value []byte) (*CloudEvent, error) {
 		return nil, nil
 	}
 	e.ID, e.Source, e.Type = e.Attributes["id"], e.Attributes["source"], e.Attributes["type"]
-	return new(e), nil
+	return e, nil
 }
 
 func (e *CloudEvent) readBinary(headers Headers) {
@@ -151,4 +154,54 @@ func isJSONType(contentType string) bool {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
 	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+// EventType is [Headers.EventType], or else the type of a structured CloudEvent.
+func (r *Record) EventType() string {
+	named := r.Headers.EventType()
+	if named != "" || !r.Headers.IsStructuredCloudEvent() {
+		return named
+	}
+	event, _ := ReadCloudEvent(r.Headers, r.Value) // one that cannot be read has no type
+	if event == nil {
+		return ""
+	}
+	return strings.TrimSpace(event.Type)
+}
+
+const cloudEventIDPrefix = "ce~"
+
+// idParts keeps source and id apart. It spares the id a colon too, which would cost the journal more reads (STP-15).
+var idParts = strings.NewReplacer("%", "%25", "~", "%7E", ":", "%3A", "\x00", "%00")
+
+// MessageID returns ce~SOURCE~ID, or a digest of that if it is too long. It is "" if the event lacks either.
+func (e *CloudEvent) MessageID() string {
+	if e.Source == "" || e.ID == "" {
+		return ""
+	}
+	id := cloudEventIDPrefix + idParts.Replace(e.Source) + "~" + idParts.Replace(e.ID)
+	if len(id) > MaxEnvelopeValueBytes {
+		return cloudEventIDPrefix + nameID("cloud-event", id)
+	}
+	return id
+}
+
+// IsCloudEventID reports whether a message id comes from [CloudEvent.MessageID].
+func IsCloudEventID(id string) bool { return strings.HasPrefix(id, cloudEventIDPrefix) }
+
+// Substance returns what two payloads under one id must share to be the same message. For a
+// CloudEvent that is its data, in whichever mode and with whatever white space in its JSON.
+func Substance(messageID string, payload []byte) []byte {
+	if !IsCloudEventID(messageID) {
+		return payload
+	}
+	var event CloudEvent
+	if bytes.Contains(payload, []byte("specversion")) && event.readStructured(payload) == nil {
+		payload = event.Data
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, payload) != nil {
+		return payload
+	}
+	return compact.Bytes()
 }

@@ -13,7 +13,7 @@ var conflictForm = regexp.MustCompile(`(?s)^(.*)` + conflictMarker + `[0-9a-f]{1
 // ConflictID is the id of a record that came under a known id with another
 // payload. It is the same on every read of that record.
 func ConflictID(integration, reusedID string, r *Record) string {
-	suffix := conflictMarker + strings.ReplaceAll(derivedID(integration, r), "-", "")[16:]
+	suffix := conflictMarker + strings.ReplaceAll(DerivedID(integration, r), "-", "")[16:]
 	return StorableText(reusedID, MaxEnvelopeValueBytes-len(suffix)) + suffix
 }
 

@@ -68,7 +68,7 @@ func ReadEnvelope(integration string, r *Record) (Envelope, error) {
 	case len(read.problems) > 0:
 		e.MessageID = PositionID(integration, r.Position)
 	case e.MessageID == "":
-		e.MessageID = derivedID(integration, r)
+		e.MessageID = DerivedID(integration, r)
 	}
 	e.CorrelationID = read.text(HeaderCorrelationID)
 	if e.CorrelationID == "" {

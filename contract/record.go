@@ -89,9 +89,9 @@ func CopyID(consumer, eventID string) string {
 	return nameID("message-copy", consumer, eventID)
 }
 
-// derivedID is the id of a record that brings none. It is the same on every
+// DerivedID is the id of a record that brings none. It is the same on every
 // read, so a restart repeats no step, and differs once the topic is recreated.
-func derivedID(integration string, r *Record) string {
+func DerivedID(integration string, r *Record) string {
 	return nameID("derived-message", integration, r.Topic, r.TopicID.String(),
 		strconv.Itoa(int(r.Partition)), strconv.FormatInt(r.Offset, 10),
 		strconv.FormatInt(r.Timestamp.UnixMilli(), 10))

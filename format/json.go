@@ -18,8 +18,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// JSON is the built-in format: UTF-8, or UTF-16 with a byte-order mark. It is also an [Encoder].
-var JSON SelfDescribing = jsonFormat{}
+// JSON is the built-in format: UTF-8, or UTF-16 with a byte-order mark.
+var JSON interface {
+	SelfDescribing
+	Encoder
+} = jsonFormat{}
 
 type jsonFormat struct{}
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 )
 
@@ -20,12 +21,16 @@ type Event struct {
 	Key string
 	// Payload must not be changed while it is being published.
 	Payload []byte
+	// Value and KeyValue are encoded for each topic, and take the place of Payload and Key. Encoder
+	// defaults to the integration's format or the schema registry, and else to JSON.
+	Value, KeyValue any
+	Encoder         format.Encoder
 	// ID defaults to a new UUID. Give your own, so that an event that is published
 	// twice repeats no step. A copy's id is derived from ID and its consumer.
 	ID string
 	// CorrelationID defaults to Key, and then to ID.
 	CorrelationID string
-	// ContentType defaults to application/json.
+	// ContentType defaults to the encoder's, or to application/json for a Payload.
 	ContentType string
 	// SchemaVersion is the producer's number for the payload's shape. Default: 1.
 	SchemaVersion int32

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/internal/config/registryconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
@@ -26,6 +27,8 @@ type (
 	KafkaConfig = kafkaconn.Settings
 	// KafkaOAuthConfig is the OAuth field of a KafkaConfig.
 	KafkaOAuthConfig = kafkaconn.OAuthSettings
+	// SchemaRegistryConfig says how to reach a schema registry.
+	SchemaRegistryConfig = registryconf.Settings
 	// Secret is a string that never prints.
 	Secret = setting.Secret
 )
@@ -33,6 +36,8 @@ type (
 // Config is a producer's settings. Only Kafka is required.
 type Config struct {
 	Kafka KafkaConfig
+	// SchemaRegistry encodes the events that have a Value. It needs the program to import package registry.
+	SchemaRegistry SchemaRegistryConfig
 	// Source is the messages' source system.
 	Source string `env:"APP_NAME"`
 	// EncryptionKeys has LABEL:KEY entries from `waybill keygen`. The first one
@@ -65,6 +70,8 @@ func New(config Config) (*Publisher, error) {
 	problems.Merge(err)
 	composer, err := outbound.NewComposer(config.Source, config.EncryptionKeys, config.EncryptionKeysFile, config.Catalog)
 	problems.Merge(err)
+	composer.Format, err = config.SchemaRegistry.Format()
+	problems.Merge(err)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
@@ -79,7 +86,7 @@ func New(config Config) (*Publisher, error) {
 func (p *Publisher) Close() { p.broker.Close() }
 
 // Check returns the error for which Publish would refuse the event without
-// sending anything, or nil.
+// sending anything, or nil. It does not encode.
 func (p *Publisher) Check(event Event) error {
 	_, err := p.composer.Plan(nil, (*outbound.Event)(&event))
 	return err
@@ -89,7 +96,7 @@ func (p *Publisher) Check(event Event) error {
 // nil only if the broker has acknowledged them all. It gives up when ctx ends, or
 // after 15 seconds without an acknowledgement. The trace in ctx is carried on.
 //
-// If any event fails [Publisher.Check], nothing is sent and there are no receipts.
+// If any event fails [Publisher.Check] or cannot be encoded, nothing is sent and there are no receipts.
 //
 // The copies of a single event succeed or fail each on its own, and concurrent
 // calls share batches. Several events in one call are the quickest way to send
@@ -98,6 +105,7 @@ func (p *Publisher) Check(event Event) error {
 func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, error) {
 	copies := make([]outbound.Copy, 0, len(events))
 	receipts := make([]Receipt, 0, len(events))
+	encoded := make([]*outbound.Event, 0, len(events))
 	newID := uuid.NewString
 	send := p.broker.PublishEach
 	if len(events) > 1 {
@@ -107,6 +115,11 @@ func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, er
 	for i := range events {
 		var err error
 		copies, err = p.composer.PlanWith(newID, copies, (*outbound.Event)(&events[i]))
+		for err == nil && len(encoded) < len(copies) {
+			var e *outbound.Event
+			e, err = p.composer.Encode(ctx, (*outbound.Event)(&events[i]), copies[len(encoded)].Topic)
+			encoded = append(encoded, e)
+		}
 		if err != nil {
 			if len(events) > 1 {
 				err = fmt.Errorf("events[%d]: %w", i, err)
@@ -119,7 +132,7 @@ func (p *Publisher) Publish(ctx context.Context, events ...Event) ([]Receipt, er
 	}
 	trace := outbound.Trace(ctx)
 	record := func(i int) contract.Record {
-		return p.composer.Record((*outbound.Event)(&events[receipts[i].Event]), copies[i], trace)
+		return p.composer.Record(encoded[i], copies[i], trace)
 	}
 	for i, err := range send(ctx, len(copies), record) {
 		receipts[i].Err = err

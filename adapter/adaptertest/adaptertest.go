@@ -33,7 +33,7 @@ type Message struct {
 	Key  string
 	// Topic defaults to "test".
 	Topic string
-	// Payload is encrypted on its way, as by a producer, if the Config has keys.
+	// Payload is nil in a tombstone. It is encrypted on its way, as by a producer, if the Config has keys.
 	Payload []byte
 	Headers contract.Headers
 }
@@ -52,7 +52,7 @@ const (
 	// Snoozed ends a delivery too, with the wait as the last of its Waits. Deliver the id again to wake it.
 	Snoozed = Outcome(delivery.Snoozed)
 	// Stalled means that the message would go on waiting, for trouble that uses up no try,
-	// such as a missing marker table. Reason names it.
+	// such as a missing marker table or a registry that is down. Reason names it.
 	Stalled = Outcome(delivery.Retry)
 	// Filtered means that the integration's filter passed over the record.
 	Filtered Outcome = "filtered"
@@ -166,24 +166,31 @@ func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result 
 	return h.handle(ctx, record, &model.Known{Resend: &model.AuditedResend{Redo: true}})
 }
 
-func (h *Harness) plaintext(id string, value []byte) []byte {
+// substance is what the journal compares of two payloads.
+func (h *Harness) substance(id string, value []byte) []byte {
 	if payload, err := h.outbox.keys.OpenResent(id, value); err == nil {
-		return payload
+		value = payload
 	}
-	return value
+	return contract.Substance(id, value)
 }
 
 func (h *Harness) handle(ctx context.Context, record contract.Record, known *model.Known) Result {
 	record.Position, record.Timestamp = contract.Position{Topic: record.Topic, Offset: h.offset}, time.Now()
 	h.offset++
 	var d delivery.Delivery
-	unidentified := h.plan.Identify(&record)
-	d.Init(h.plan, record.Clone())
-	d.Route.Err = cmp.Or(unidentified, d.Route.Err)
-	d.Digest.Sum = sha256.Sum256(h.plaintext(string(d.ID), record.Value))
+	route := h.plan.Route(ctx, &record, known == nil)
+	switch {
+	case route.Pending != nil:
+		return Result{Outcome: Stalled, Err: route.Pending, Reason: contract.ErrorText(route.Pending.Error())}
+	case route.Filtered:
+		return Result{Outcome: Filtered}
+	}
+	route.Identify(&record)
+	d.Init(h.plan, record.Clone(), route)
+	d.Digest.Sum = sha256.Sum256(h.substance(string(d.ID), record.Value))
 	past := cmp.Or(h.messages[string(d.ID)], &history{})
 	d.Shared = &past.shared
-	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.plaintext(string(d.ID), past.record.Value), h.plaintext(string(d.ID), record.Value)) {
+	if known == nil && past.envelope.Attempt > 0 && !bytes.Equal(h.substance(string(d.ID), past.record.Value), h.substance(string(d.ID), record.Value)) {
 		d.Resume(h.plan.Integration, model.ID(contract.ConflictID(h.plan.Integration, string(d.ID), &d.Record)), d.Envelope.Attempt)
 		past = &history{}
 	}

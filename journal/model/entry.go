@@ -25,6 +25,9 @@ type Incoming struct {
 	Refusal error
 	// UnreadBytes is the size of a record that was too large for memory, and has no value here. Otherwise it is 0.
 	UnreadBytes int
+	// ReceivedAt is the store's time at its first claim, unless it is set before. A claim under
+	// another id keeps it, and with it the entry's place among the messages of its key.
+	ReceivedAt string
 }
 
 // Entry is one delivery of a message, as admitted.
@@ -43,10 +46,6 @@ type Entry struct {
 	// Locked is set if another session has locked the id's claim. The entry is then not
 	// admitted yet, and must go through [writer.Writer.AdmitLocked] before it runs.
 	Locked error
-
-	// ReceivedAt is the store's time at its first claim. A claim under another id keeps
-	// it, and with it the entry's place among the messages of its key.
-	ReceivedAt string
 }
 
 // Resume gives an entry that was read from a queue the id and attempt that it parked under.

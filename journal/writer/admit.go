@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/journal/internal/sqlbuild"
 	"github.com/waybill-go/waybill/journal/model"
 )
 
@@ -63,6 +66,36 @@ func (w *Writer) AdmitLocked(ctx context.Context, e model.Entry) (model.Entry, e
 		e = admission.Entries[0]
 	}
 	return e, nil
+}
+
+// Now returns the store's time, as a ReceivedAt. It fails only when ctx ends.
+func (w *Writer) Now(ctx context.Context) (now string, err error) {
+	err = w.persist(ctx, StageAdmit, func(error) bool { return false }, func() error {
+		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+			sqlbuild.ScanRows(b.Queue(`SELECT to_json(now()) #>> '{}'`), func() {}, &now)
+		})
+	})
+	return now, err
+}
+
+// Knows returns those of the ids that have a claim, a row or a delivered step. It fails only when ctx ends.
+func (w *Writer) Knows(ctx context.Context, ids []model.ID) (map[model.ID]bool, error) {
+	entries := make([]model.Entry, len(ids))
+	for i, id := range ids {
+		entries[i].ID = id
+	}
+	wanted := pointersTo(entries)
+	known := map[model.ID]bool{}
+	err := w.persist(ctx, StageAdmit, func(error) bool { return false }, func() error {
+		all, err := w.loadHistory(ctx, wanted, wanted)
+		for id, h := range all {
+			if h.Claimed || h.logged || len(h.Steps) > 0 {
+				known[id] = true
+			}
+		}
+		return err
+	})
+	return known, err
 }
 
 func pointersTo(entries []model.Entry) []*model.Entry {

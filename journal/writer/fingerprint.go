@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -17,13 +18,13 @@ import (
 // DigestOf returns the digest of a message's payload.
 func (w *Writer) DigestOf(messageID string, value []byte) model.Digest {
 	if !contract.IsSealed(value) {
-		return model.Digest{Sum: sha256.Sum256(value), Readable: !w.config.Payloads.RefusesPlaintext(value)}
+		return model.Digest{Sum: sha256.Sum256(contract.Substance(messageID, value)), Readable: !w.config.Payloads.RefusesPlaintext(value)}
 	}
 	plaintext, err := w.config.Keys.OpenResent(messageID, value)
 	if err != nil {
 		return model.Digest{Sum: sha256.Sum256(value)}
 	}
-	return model.Digest{Sum: sha256.Sum256(plaintext), Readable: true}
+	return model.Digest{Sum: sha256.Sum256(contract.Substance(messageID, plaintext)), Readable: true}
 }
 
 // fingerprintKey is a secret that the store does not hold, so that whoever reads
@@ -92,16 +93,22 @@ func (w *Writer) findConflicts(ctx context.Context, entries []*model.Entry, all 
 			}
 		}
 	}
-	if len(unsettled) == 0 {
-		return conflicts, nil
-	}
-	return conflicts, w.compareWithStored(ctx, unsettled, conflicts)
+	// The store cannot compute the digest of ciphertext, nor that of a CloudEvent.
+	isEvent := func(e *model.Entry) bool { return contract.IsCloudEventID(e.Envelope.MessageID) }
+	events := filter(unsettled, isEvent)
+	return conflicts, errors.Join(
+		w.compareWithStored(ctx, slices.DeleteFunc(unsettled, isEvent), contract.SealedPrefix, conflicts),
+		w.compareWithStored(ctx, events, "", conflicts),
+	)
 }
 
 // compareWithStored sets conflicts for those entries that have a stored payload
 // to compare with: that of their own attempt or, unless they are audited resends,
-// of the first. Only ciphertext has to travel.
-func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, conflicts map[*model.Entry]bool) error {
+// of the first. Only payloads with the prefix have to travel.
+func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, prefix string, conflicts map[*model.Entry]bool) error {
+	if len(entries) == 0 {
+		return nil
+	}
 	ids := make([]model.ID, len(entries))
 	attempts := make([]int32, len(entries))
 	audited := make([]bool, len(entries))
@@ -111,21 +118,21 @@ func (w *Writer) compareWithStored(ctx context.Context, entries []*model.Entry, 
 		audited[i] = e.Known.Resend != nil
 	}
 	var n int
-	var sum, sealed []byte
+	var sum, whole []byte
 	compare := func() {
 		e := entries[n-1]
 		switch {
-		case sealed == nil:
+		case whole == nil:
 			conflicts[e] = !bytes.Equal(sum, e.Digest.Sum[:])
-		case bytes.Equal(sealed, e.Record.Value):
+		case bytes.Equal(whole, e.Record.Value):
 			conflicts[e] = false
 		default:
-			stored := w.DigestOf(e.Envelope.MessageID, sealed)
+			stored := w.DigestOf(e.Envelope.MessageID, whole)
 			conflicts[e] = stored.Sum != e.Digest.Sum && (stored.Readable || !e.Digest.Readable)
 		}
 	}
 	return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		sqlbuild.ScanRows(b.Queue(storedPayloadsSQL, ids, attempts, audited, w.config.Integration, []byte(contract.SealedPrefix)),
-			compare, &n, &sum, &sealed)
+		sqlbuild.ScanRows(b.Queue(storedPayloadsSQL, ids, attempts, audited, w.config.Integration, []byte(prefix)),
+			compare, &n, &sum, &whole)
 	})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/waybill-go/waybill/internal/localstack/fakekafka"
 	"github.com/waybill-go/waybill/internal/runtime/health"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
+	"github.com/waybill-go/waybill/internal/testkit/testformat"
 )
 
 // reasonCase causes one reason, and says how it must show. `make test-reasons` runs the cases.
@@ -181,6 +182,17 @@ var reasonCases = []reasonCase{
 			s.replica = s.start(refusing("order"))
 			s.produce(record("k", "order"))
 			return func() { s.kafka.CreateTopic(s.config.DLQTopic, 1) }
+		},
+	},
+	{
+		name: "the schema registry is down", code: api.ReasonDependencyUnavailable, health: api.HealthTrouble,
+		text: "answered 503", alert: "WaybillDependencyFailing", posted: "such as the schema registry",
+		cause: func(s *scene) func() {
+			var registry testformat.Format
+			registry.Down.Store(true)
+			s.replica = s.start(succeed, adapter.WithFormat(&registry))
+			s.produce(valued("k", "order", "@shop.Order {}"))
+			return func() { registry.Down.Store(false) }
 		},
 	},
 	{

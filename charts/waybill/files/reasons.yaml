@@ -65,6 +65,14 @@
     summary: "The integration is paused."
     description: "Records wait in Kafka until it is resumed, or until their retention ends."
 
+- alert: WaybillDependencyFailing
+  expr: max(waybill_reason{$PODS, reason="dependency_unavailable"}) == 1
+  for: 5m
+  labels: {severity: critical, reason: dependency_unavailable}
+  annotations:
+    summary: "A service that messages need, such as the schema registry, cannot be used."
+    description: "Those messages wait, and use up no try. Check the service, its address and the login."
+
 - alert: WaybillBrakeEngaged
   expr: max(waybill_reason{$PODS, reason="braked"}) == 1
   for: 2m

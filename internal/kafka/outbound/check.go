@@ -24,6 +24,9 @@ func (c *Composer) check(e *Event) error {
 	); err != nil {
 		return err
 	}
+	if e.Value != nil && e.Payload != nil || e.KeyValue != nil && e.Key != "" {
+		return errors.New("the event has its payload or its key twice: give Payload or Value, and Key or KeyValue")
+	}
 	for _, h := range e.Headers {
 		switch name := strings.ToLower(strings.TrimSpace(h.Key)); {
 		case name == "" || !utf8.ValidString(h.Key):

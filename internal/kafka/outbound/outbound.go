@@ -1,6 +1,7 @@
 // Package outbound turns an event into the records that carry it: it finds the
 // consumers, gives each copy its id, fills in the envelope and encrypts the payload.
-// The publisher, a handler's step and the HTTP route all use it. It does no I/O.
+// The publisher, a handler's step and the HTTP route all use it. It does no I/O,
+// though an encoder may.
 package outbound
 
 import (
@@ -17,6 +18,7 @@ import (
 
 	"github.com/waybill-go/waybill/catalog"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
@@ -27,16 +29,18 @@ import (
 // publish imports this package, and an alias there would hide the fields from its documentation.
 // publish converts one pointer type to the other, so a difference between them does not compile.
 type Event struct {
-	To, Topic     string
-	Type          string
-	Key           string
-	Payload       []byte
-	ID            string
-	CorrelationID string
-	ContentType   string
-	SchemaVersion int32
-	Headers       contract.Headers
-	Plaintext     bool
+	To, Topic       string
+	Type            string
+	Key             string
+	Payload         []byte
+	Value, KeyValue any
+	Encoder         format.Encoder
+	ID              string
+	CorrelationID   string
+	ContentType     string
+	SchemaVersion   int32
+	Headers         contract.Headers
+	Plaintext       bool
 }
 
 // Copy is an event as one consumer gets it.
@@ -49,7 +53,8 @@ type Copy struct {
 // Composer is one producer. It is safe for concurrent use.
 type Composer struct {
 	Source string
-	// Keys and Catalog may be nil.
+	// Keys, Catalog and Format may be nil.
+	Format  format.Format
 	Keys    *payloadcrypt.Ring
 	Catalog *catalog.Catalog
 }

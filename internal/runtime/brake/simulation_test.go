@@ -82,7 +82,6 @@ func simulate(t *testing.T, run func(*testing.T, *world)) {
 		w.plan = &delivery.Plan{
 			Logger: log, Handle: w.handle, Ledger: true,
 			Retry: func(string, error, int) (int, time.Duration) { return maxTries, retryDelay },
-			Route: func(*contract.Record) delivery.Route { return delivery.Route{Timeout: handlerTimeout} },
 		}
 		var running sync.WaitGroup
 		defer running.Wait()
@@ -102,7 +101,7 @@ func (w *world) send(m *message) *message {
 	w.mu.Unlock()
 	m.Init(w.plan, contract.Record{
 		Position: contract.Position{Offset: int64(n)}, Headers: contract.Headers{}.With(contract.HeaderMessageID, strconv.Itoa(n)),
-	})
+	}, delivery.Route{Timeout: handlerTimeout})
 	m.world = w
 	m.arrived = time.Now()
 	m.Shared = &delivery.Shared{}

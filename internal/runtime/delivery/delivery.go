@@ -63,12 +63,17 @@ type Delivery struct {
 	maxTries int                 // under the policy that last applied
 }
 
-// Init reads and routes a record. The caller sets Shared and Store.
-func (d *Delivery) Init(plan *Plan, record contract.Record) {
+// Init reads a record's envelope. The caller sets Shared and Store.
+func (d *Delivery) Init(plan *Plan, record contract.Record, route Route) {
 	d.plan, d.Record = plan, record
 	d.Envelope, d.Refusal = contract.ReadEnvelope(plan.Integration, &d.Record)
-	d.Route = plan.Route(&d.Record)
-	d.ID, d.EventType = model.ID(d.Envelope.MessageID), contract.StorableText(d.Route.EventType, contract.MaxEventTypeBytes)
+	d.ID = model.ID(d.Envelope.MessageID)
+	d.SetRoute(route)
+}
+
+// SetRoute replaces a route that was pending.
+func (d *Delivery) SetRoute(route Route) {
+	d.Route, d.EventType = route, contract.StorableText(route.EventType, contract.MaxEventTypeBytes)
 }
 
 // Reject returns the verdict that dead-letters the message without a try.

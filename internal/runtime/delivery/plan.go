@@ -15,7 +15,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/runtime/schedule"
 )
 
 // Plan is how an integration handles its messages.
@@ -23,9 +22,11 @@ type Plan struct {
 	Integration string
 	// Group is the consumer group, for spans.
 	Group string
-	Intake
-	// Route must not panic.
-	Route  func(*contract.Record) Route
+	// Filter reports whether a record is for this integration. It may be nil, and must not panic.
+	Filter func(*contract.Record) bool
+	// Route must not panic, and waits for a look-up only while ctx lasts. polled means that the
+	// record comes from the topic, and not from the journal.
+	Route  func(ctx context.Context, r *contract.Record, polled bool) Route
 	Handle func(context.Context, *Try) error
 	// Retry gives the tries allowed, and the wait after a failure that followed
 	// spent tries. The failure is nil when only the first is wanted.
@@ -54,18 +55,6 @@ func (p *Plan) Trace(provider trace.TracerProvider) {
 	if provider != nil {
 		p.tracer = provider.Tracer("github.com/waybill-go/waybill")
 	}
-}
-
-// Route is what a record decides before its handler runs.
-type Route struct {
-	EventType string
-	// Tenant is empty unless the integration names tenants.
-	Tenant  string
-	Timeout time.Duration
-	// Gate limits the concurrency of the type, or is nil.
-	Gate *schedule.Gate
-	// Err dead-letters the record: its type could not be found out.
-	Err error
 }
 
 // EventKind is a point in a message's life that observers are told of.

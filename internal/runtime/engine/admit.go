@@ -20,37 +20,67 @@ type batch struct {
 // admit has the journal claim the messages' ids, in one round trip, and schedules them.
 func (s *session) admit(ctx context.Context, batches []batch) {
 	e := s.engine
-	var incoming []model.Incoming
-	for _, b := range batches {
-		incoming = slices.Grow(incoming, len(b.messages))
-		for _, m := range b.messages {
-			incoming = append(incoming, m.Incoming)
-		}
-	}
-	if len(incoming) == 0 {
+	count := s.dateIfAnyWaits(ctx, batches)
+	if count == 0 {
 		return
+	}
+	incoming := make([]model.Incoming, 0, count)
+	for _, b := range batches {
+		for _, m := range b.messages {
+			if !m.awaitsAdmission() {
+				incoming = append(incoming, m.Incoming)
+			}
+		}
 	}
 	admission, err := e.writer.Admit(ctx, incoming)
 	entries := admission.Entries
 	for _, b := range batches {
 		if err != nil {
 			b.partition.halt() // ctx has ended, and enqueue frees the messages
-		} else {
-			for i, m := range b.messages {
-				m.Entry = entries[i]
-			}
-			entries = entries[len(b.messages):]
 		}
-		if admission.ResendWaits && len(b.messages) > 0 && b.messages[0].source == fromTopic {
+		anyWaits := false
+		for _, m := range b.messages {
+			if m.awaitsAdmission() {
+				anyWaits = true
+			} else if err == nil {
+				m.Entry, entries = entries[0], entries[1:]
+			}
+		}
+		if (admission.ResendWaits || anyWaits && b.partition.Features().Parking) && len(b.messages) > 0 && b.messages[0].source == fromTopic {
 			s.takeSingleResends(b.partition)
 		}
 		for _, m := range b.messages {
 			e.chooseLane(m)
-			m.Notify(delivery.EventReceived, "")
+			if !m.awaitsAdmission() {
+				m.Notify(delivery.EventReceived, "")
+			}
 		}
 		enqueue(b.partition, b.messages, e.scheduler.Push)
 	}
-	e.config.Admitted(len(incoming))
+	e.config.Admitted(count)
+}
+
+// dateIfAnyWaits counts the messages. If one is to be admitted only at its turn, it gives them all
+// the store's time, since the journal tells by that which of a key's messages is the newer.
+func (s *session) dateIfAnyWaits(ctx context.Context, batches []batch) (count int) {
+	anyWaits := false
+	for _, b := range batches {
+		count += len(b.messages)
+		anyWaits = anyWaits || slices.ContainsFunc(b.messages, (*message).awaitsAdmission)
+	}
+	if !anyWaits {
+		return count
+	}
+	now, err := s.engine.writer.Now(ctx)
+	for _, b := range batches {
+		if err != nil {
+			b.partition.halt()
+		}
+		for _, m := range b.messages {
+			m.ReceivedAt = now
+		}
+	}
+	return count
 }
 
 // admitLocked finishes the admission of a message whose claim another session had locked.

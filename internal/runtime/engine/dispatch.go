@@ -18,6 +18,10 @@ func (e *Engine) dispatch(t task) *message {
 		e.detach(t, func() { e.fetchPage(t) })
 	case *message:
 		t.waitsFor.Store(nil)
+		if t.awaitsAdmission() {
+			e.detach(t, func() { e.lookUp(t) })
+			return nil
+		}
 		if t.Locked != nil {
 			e.detach(t, func() { e.admitLocked(t) })
 			return nil
@@ -65,7 +69,12 @@ func (e *Engine) isToRun(m *message) bool {
 		e.settle(m, delivery.Interruption())
 		return false
 	}
-	// 7. An interrupted handler may still be running with its id, or its target may be down.
+	// 7. Its route may need a look-up.
+	if m.Route.Pending != nil {
+		e.detach(m, func() { e.lookUp(m) })
+		return false
+	}
+	// 8. An interrupted handler may still be running with its id, or its target may be down.
 	return !e.waitsForEarlierHandler(m) && !e.isBraked(m)
 }
 

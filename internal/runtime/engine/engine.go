@@ -67,6 +67,8 @@ type Config struct {
 
 // Engine runs one integration.
 type Engine struct {
+	lateAdmissions chan struct{} // see admitLate
+
 	config  Config
 	log     *slog.Logger
 	metrics *metrics
@@ -99,6 +101,8 @@ const rejoinPause = 250 * time.Millisecond
 // New makes an Engine and registers its metrics. Run must follow.
 func New(config Config, registry prometheus.Registerer) (*Engine, error) {
 	e := &Engine{
+		lateAdmissions: make(chan struct{}, maxLateAdmissions),
+
 		config:    config,
 		log:       config.Plan.Logger,
 		scheduler: schedule.New[laneKey, task](),

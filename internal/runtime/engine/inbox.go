@@ -91,7 +91,7 @@ func (e *Engine) messagesFromInbox(p *partition, resends []writer.InboxResend) (
 	}
 	messages := make([]*message, len(resends))
 	for i, r := range resends {
-		m := e.newMessage(p, fromInbox, r.Record)
+		m := e.newMessage(p, fromInbox, r.Record, e.config.Plan.Route(noWait, &r.Record, false))
 		m.Inbox = &model.InboxRow{Seq: r.Seq, ByPosition: r.ByPosition}
 		if records[i].gone {
 			m.preset = delivery.Verdict{Kind: delivery.Gone, Text: fmt.Sprintf(

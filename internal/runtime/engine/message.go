@@ -64,7 +64,7 @@ type message struct {
 	// These are for reports on stalls, which any goroutine may make.
 	handlerStarted atomic.Int64 // Unix nanoseconds, or 0 while the handler is not running
 	waitsFor       atomic.Pointer[wait]
-	replacingEntry sync.Mutex // a report holds it to read the Entry: see admitLocked
+	replacingEntry sync.Mutex // a report holds it to read the Entry: see admitLocked and lookUp
 }
 
 // wait is what a message is waiting for, when that is not its turn or its handler.
@@ -78,21 +78,32 @@ type wait struct {
 
 var (
 	waitsForJournal = &wait{what: "waits for its journal row"}
+	waitsForSchema  = &wait{what: "waits for its schema"}
 	waitsForCommit  = &wait{what: "waits for its offset to be committed"}
 )
 
-// newMessage wraps a record. The message shares its id's live state from here on. That
-// must begin before the journal is read, or it could miss a step that is recorded in between.
-func (e *Engine) newMessage(p *partition, from source, record contract.Record) *message {
+func (e *Engine) newMessage(p *partition, from source, record contract.Record, route delivery.Route) *message {
 	m := &message{taskState: taskState{partition: p, cost: e.buffer.Cost(record.Size())}, source: from}
-	m.Init(e.config.Plan, record)
+	m.Init(e.config.Plan, record, route)
+	m.Store = p
+	e.join(m)
+	m.setGates()
+	return m
+}
+
+// join has the message share its id's live state from here on. That must begin before
+// the journal is read, or it could miss a step that is recorded in between.
+func (e *Engine) join(m *message) {
 	m.Digest = e.writer.DigestOf(m.Envelope.MessageID, m.Record.Value)
+	m.Digest.Readable = m.Digest.Readable && m.UnreadBytes == 0
 	m.identity, m.FirstInMemory = e.identities.join(&m.Entry)
 	m.Shared = &m.identity.Shared
-	m.Store = p
+}
+
+// setGates tells the scheduler of the id and the route. The message must neither wait in its lane nor have a worker.
+func (m *message) setGates() {
 	m.scheduled.Tenant = m.Route.Tenant
 	m.scheduled.Gates = [2]*schedule.Gate{&m.identity.gate, m.Route.Gate}
-	return m
 }
 
 func (m *message) setLane(lane uuid.UUID) {
@@ -105,3 +116,10 @@ func (m *message) mustQueue() bool { return m.position == nil && m.partition.key
 
 // holdsKey reports whether later records wait for the message once it is parked.
 func (m *message) holdsKey() bool { return !parking.IsSolo(m.queue) }
+
+// hasID is for any goroutine.
+func (m *message) hasID(id model.ID) bool {
+	m.replacingEntry.Lock()
+	defer m.replacingEntry.Unlock()
+	return m.ID == id
+}

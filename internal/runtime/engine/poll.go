@@ -229,15 +229,25 @@ func (p *partition) track(fetched []fetch.Record) []*message {
 		}
 	}
 	p.mu.Unlock()
-	messages := make([]*message, len(records))
-	for i, record := range records {
-		err := p.engine.config.Plan.Identify(&record.Record)
-		messages[i] = p.engine.newMessage(p, fromTopic, record.Record)
-		if err != nil {
-			messages[i].Route.Err = err
+	kept := make([]routed, 0, len(records))
+	for _, r := range records {
+		route := p.engine.config.Plan.Route(noWait, &r.Record, true)
+		if route.Filtered && r.UnreadBytes == 0 {
+			filtered++
+			p.finish(r.Offset)
+			continue
 		}
-		if record.UnreadBytes > 0 {
-			messages[i].rejectUnread(record.UnreadBytes)
+		kept = append(kept, routed{&r.Record, route, r.UnreadBytes})
+	}
+	p.identify(kept)
+	if p.halted() {
+		return nil
+	}
+	messages := make([]*message, len(kept))
+	for i, r := range kept {
+		messages[i] = p.engine.newMessage(p, fromTopic, *r.record, r.route)
+		if r.unreadBytes > 0 {
+			messages[i].rejectUnread(r.unreadBytes)
 		}
 	}
 	p.engine.metrics.filtered.Add(float64(filtered))

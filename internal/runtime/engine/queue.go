@@ -95,7 +95,7 @@ func (e *Engine) unpark(f *queueFetch, parked []writer.Parked) ([]task, error) {
 }
 
 func (e *Engine) messageFromQueue(f *queueFetch, parked *writer.Parked, gone bool) *message {
-	m := e.newMessage(f.partition, fromQueue, parked.Record)
+	m := e.newMessage(f.partition, fromQueue, parked.Record, e.config.Plan.Route(noWait, &parked.Record, false))
 	m.setLane(parked.QueuePosition.Lane)
 	m.scheduled.Urgent = true
 	m.drain = f.drain

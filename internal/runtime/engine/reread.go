@@ -66,6 +66,7 @@ func (e *Engine) complete(r *storedRecord) bool {
 		return false
 	}
 	plan, identified := e.config.Plan, *r.inKafka
-	_ = plan.Identify(&identified) // without an id, it is the second try
+	route := plan.Route(noWait, &identified, true)
+	route.Identify(&identified) // without an id, it is the second try
 	return r.Complete(plan.Integration, r.id, &identified) || r.Complete(plan.Integration, r.id, r.inKafka)
 }

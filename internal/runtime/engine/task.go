@@ -214,7 +214,7 @@ func (l *taskList) firstWithID(id model.ID) *message {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for t := l.oldest; t != nil; t = t.newer {
-		if m, ok := t.scheduled.Value.(*message); ok && m.ID == id {
+		if m, ok := t.scheduled.Value.(*message); ok && m.hasID(id) {
 			return m
 		}
 	}

@@ -98,6 +98,12 @@ var Kinds = []Kind{
 		Rule: Rule{Alert: "WaybillPaused", For: time.Hour},
 	},
 	{
+		Code: api.ReasonDependencyUnavailable, Health: api.HealthTrouble,
+		Summary: "A service that messages need, such as the schema registry, cannot be used.",
+		Advice:  "Those messages wait, and use up no try. Check the service, its address and the login.", Command: "status",
+		Delay: outageDelay, Rule: Rule{Alert: "WaybillDependencyFailing", Critical: true, For: 5 * time.Minute},
+	},
+	{
 		Code: api.ReasonBraked, Health: api.HealthBraked,
 		Summary: "The brake is engaged.",
 		Advice:  "Look at the target. The brake releases by itself when calls succeed again.", Command: "status",

@@ -1,12 +1,12 @@
 -- Returns the SHA-256 of the stored payload that each record is to be compared with, by the record's place
 -- in $1. That is the payload of its own attempt or, unless it is an audited resend, of the first attempt.
--- An encrypted payload is returned whole too, since only the caller can decrypt it.
+-- A payload with the prefix is returned whole too, for the caller to decrypt or to take apart.
 --
 -- $1  journal ids
 -- $2  their attempts
 -- $3  whether each is an audited resend
 -- $4  integration
--- $5  the prefix of an encrypted payload
+-- $5  the prefix of an encrypted payload, or none for every payload
 
 SELECT n, sha256(payload_bytes),
     CASE WHEN substr(payload_bytes, 1, length($5::bytea)) = $5 THEN payload_bytes END
