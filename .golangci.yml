@@ -232,6 +232,7 @@ linters:
             - github.com/waybill-go/waybill/replay
             - github.com/waybill-go/waybill/internal/backoff
             - github.com/waybill-go/waybill/internal/kafka
+            - github.com/waybill-go/waybill/internal/runtime/marker
             - github.com/waybill-go/waybill/internal/version
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }

@@ -40,6 +40,25 @@ func TestMigrateAddsOurTablesToTheContractsAndGrantsThem(t *testing.T) {
 	assert.ErrorContains(t, err, "the role does not exist")
 }
 
+func TestMigrateMakesTheMarkerTableAlone(t *testing.T) {
+	db := testenv.Database(t)
+	runtime := db.Restricted(t).Pool
+	for range 2 {
+		out, err := executeMigrate(t, db.URL, "--markers", "--grant", runtime.Config().ConnConfig.User)
+		require.NoError(t, err)
+		assert.Equal(t, "The marker table in "+db.Name+" is up to date.\n", out)
+	}
+	_, err := runtime.Exec(t.Context(), "DELETE FROM waybill_marker")
+	require.NoError(t, err)
+	_, err = db.Pool.Exec(t.Context(), "SELECT FROM bip_message_log")
+	require.ErrorContains(t, err, "does not exist")
+
+	sql, err := executeMigrate(t, "", "--markers", "--sql")
+	require.NoError(t, err)
+	_, err = testenv.Database(t).Pool.Exec(t.Context(), sql+"SELECT FROM waybill_marker")
+	assert.NoError(t, err)
+}
+
 func TestMigrateNamesTheMissingSetting(t *testing.T) {
 	_, err := executeMigrate(t, "")
 	assert.ErrorContains(t, err, "POSTGRES_CONNECTION_STRING")

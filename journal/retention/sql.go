@@ -28,4 +28,6 @@ var (
 	orphanedClaimsSQL string
 	//go:embed sql/remove_steps.sql
 	removeStepsSQL string
+	//go:embed sql/spent_markers.sql
+	spentMarkersSQL string
 )

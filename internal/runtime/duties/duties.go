@@ -1,5 +1,5 @@
 // Package duties does the background work of a replica and of a console: heartbeats,
-// bulk jobs, counts, lag, interrupted resends and payload expiry.
+// bulk jobs, counts, lag, interrupted resends, payload expiry and old markers.
 //
 // Each duty is a function that does one round of work. [repeat] runs it until the context
 // ends, and a round that fails is logged and tried again.
