@@ -82,6 +82,16 @@ linters:
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
             - { pkg: github.com/jackc/pgx, desc: a producer does not link Postgres }
+        registry:
+          list-mode: lax
+          files: ["${base-path}/registry/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
+            - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/registry
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
         migrations:
           list-mode: lax
           files: ["${base-path}/migrations/**", "!$test"]
@@ -274,6 +284,7 @@ linters:
           deny:
             - pkg: github.com/fergusstrange/embedded-postgres
             - pkg: github.com/spf13/cobra
+            - pkg: github.com/waybill-go/waybill/registry
             - pkg: github.com/twmb/franz-go/pkg/kfake
             - pkg: github.com/waybill-go/waybill/contract/certify
             - pkg: github.com/waybill-go/waybill/internal/cli

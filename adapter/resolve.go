@@ -39,6 +39,7 @@ func (c *Config) resolve(problems *setting.Problems) {
 	problems.Merge(c.Postgres.Validate())
 	problems.Merge(c.Admin.Validate())
 	problems.Merge(c.Alerts.Validate())
+	problems.Merge(c.SchemaRegistry.Validate())
 	c.resolveHandling(problems)
 	c.resolveJournal(problems)
 	c.resolveEncryption(problems)

@@ -7,6 +7,7 @@ package httpconn
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -24,9 +25,13 @@ const (
 )
 
 // New returns a transport that keeps up to idlePerHost connections to each host.
-func New(idlePerHost int) http.RoundTripper {
+func New(idlePerHost int) http.RoundTripper { return NewTLS(idlePerHost, nil) }
+
+// NewTLS is [New] with authorities or a client certificate of its own.
+func NewTLS(idlePerHost int, config *tls.Config) http.RoundTripper {
 	return Adopt(&http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: idlePerHost,
+		TLSClientConfig: config,
+		Proxy:           http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: idlePerHost,
 		IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: handshakeTimeout,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 	})

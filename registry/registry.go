@@ -1,0 +1,150 @@
+// Package registry reads and writes keys and values whose schemas are in a Confluent-compatible
+// schema registry, in Avro, Protobuf and JSON Schema. An integration needs only to import it, and to
+// set WAYBILL_SCHEMA_REGISTRY_URL:
+//
+//	import _ "github.com/waybill-go/waybill/registry"
+//
+// See docs/registry.md.
+package registry
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+
+	"github.com/waybill-go/waybill/format"
+	"github.com/waybill-go/waybill/internal/config/registryconf"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/registry/internal/codec"
+)
+
+func init() {
+	registryconf.Open = func(settings Settings) (format.Format, error) {
+		r, err := New(settings)
+		if err != nil {
+			return nil, err
+		}
+		return r, nil
+	}
+}
+
+// Settings say how to reach the registry. They are the variables that start with WAYBILL_SCHEMA_REGISTRY_.
+type Settings = registryconf.Settings
+
+// Registry is a [format.Format] with all the optional methods. It is safe for concurrent use, and
+// needs no closing.
+//
+// Its errors are [format.Unavailable] if the registry cannot be reached, fails, or refuses the login.
+// An id that the registry does not know is bad data.
+type Registry struct {
+	client *client
+	// schemas never change. Which one is a subject's latest does.
+	schemas *cache[schemaID, *schema]
+	latest  *cache[string, version]
+}
+
+var (
+	_ format.SelfDescribing = (*Registry)(nil)
+	_ format.SchemaSource   = (*Registry)(nil)
+	_ format.Encoder        = (*Registry)(nil)
+	_ format.Reencoder      = (*Registry)(nil)
+)
+
+// New checks the settings, and connects to nothing. Without a URL, whatever needs a schema fails
+// with an error that names the variable.
+func New(settings Settings) (*Registry, error) {
+	c, err := newClient(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &Registry{client: c, schemas: newCache(c.schema, 0), latest: newCache(c.latest, latestMaxAge)}, nil
+}
+
+// FromEnv is [New] with the settings in the environment.
+func FromEnv() (*Registry, error) {
+	var settings Settings
+	if err := setting.Parse(&settings, os.Environ()); err != nil {
+		return nil, err
+	}
+	return New(settings)
+}
+
+// Recognizes reports whether the data names a schema, in its first bytes or in a header.
+func (r *Registry) Recognizes(data format.Data) bool { return format.IsFramed(data) }
+
+// Decode reads the data into a struct or a generated Protobuf message. A target of the type
+// *json.RawMessage, *any or *map[string]any gets what [Registry.JSON] returns.
+func (r *Registry) Decode(ctx context.Context, data format.Data, target any) error {
+	if v := reflect.ValueOf(target); v.Kind() != reflect.Pointer || v.IsNil() {
+		return fmt.Errorf("the target is a %T, and must be a pointer to a value", target)
+	}
+	t, body, err := r.open(ctx, data)
+	if err != nil {
+		return err
+	}
+	return t.Decode(body, target)
+}
+
+// JSON returns the data as plain JSON, which [Registry.Reencode] takes back.
+func (r *Registry) JSON(ctx context.Context, data format.Data) ([]byte, error) {
+	t, body, err := r.open(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	return t.JSON(body)
+}
+
+// TypeName returns the full name of the Avro record or the Protobuf message, or the JSON Schema's title.
+func (r *Registry) TypeName(ctx context.Context, data format.Data) (string, error) {
+	t, body, err := r.open(ctx, data)
+	if err != nil {
+		return "", err
+	}
+	return t.Name(body), nil
+}
+
+// Schema returns the text of the data's schema, as the registry has it.
+func (r *Registry) Schema(ctx context.Context, data format.Data) (string, error) {
+	f, err := readFrame(data)
+	if err != nil {
+		return "", err
+	}
+	s, err := r.schemas.get(ctx, f.id)
+	if err != nil {
+		return "", err
+	}
+	return s.text, nil
+}
+
+// Reencode checks a JSON document against the schema of like, and encodes it with that schema and
+// the same framing. A member that the schema does not have is an error.
+func (r *Registry) Reencode(ctx context.Context, like format.Data, document []byte) ([]byte, error) {
+	t, original, err := r.open(ctx, like)
+	if err != nil {
+		return nil, err
+	}
+	body, err := t.FromJSON(document, original)
+	if err != nil {
+		return nil, err
+	}
+	prefix := like.Bytes[:len(like.Bytes)-len(original)]
+	return append(append([]byte{}, prefix...), body...), nil
+}
+
+// open returns the data's type, and its bytes without the framing.
+func (r *Registry) open(ctx context.Context, data format.Data) (codec.Type, []byte, error) {
+	f, err := readFrame(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := r.schemas.get(ctx, f.id)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, body, err := s.compiled.Select(f.rest)
+	if f.inHeader {
+		body = data.Bytes
+	}
+	return t, body, err
+}
