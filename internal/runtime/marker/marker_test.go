@@ -80,7 +80,6 @@ type message struct {
 func (o *owner) run(ctx context.Context, m message) (result delivery.Result, steps []contract.StepEntry) {
 	plan := &delivery.Plan{
 		Ledger: true, Redo: true, Logger: slog.New(slog.DiscardHandler),
-		Route: func(*contract.Record) delivery.Route { return delivery.Route{Timeout: testenv.Patience} },
 		Handle: func(ctx context.Context, try *delivery.Try) error {
 			call := &delivery.Call{Try: try, ID: "save", Endpoint: o.target.Endpoint, Transactional: true}
 			return delivery.Steps(ctx, []*delivery.Call{call}, func(ctx context.Context, pending []*delivery.Call) error {
@@ -94,7 +93,7 @@ func (o *owner) run(ctx context.Context, m message) (result delivery.Result, ste
 		},
 	}
 	d := &delivery.Delivery{Shared: &delivery.Shared{}, Store: o}
-	d.Init(plan, contract.Record{Headers: contract.Headers{}.With(contract.HeaderMessageID, m.id)})
+	d.Init(plan, contract.Record{Headers: contract.Headers{}.With(contract.HeaderMessageID, m.id)}, delivery.Route{Timeout: testenv.Patience})
 	d.Digest.Sum = sha256.Sum256([]byte(m.payload))
 	d.Envelope.Attempt = max(m.attempt, 1)
 	d.Known = &model.Known{Resend: &model.AuditedResend{Redo: m.redo}}
