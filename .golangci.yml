@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, certify, kafka, chart, install, acceptance, chaos, interop, upgrade, bench, memory]
+  build-tags: [browser, certify, kafka, chart, install, acceptance, chaos, interop, upgrade, bench, memory, debezium]
   allow-parallel-runners: true
 
 issues:
@@ -71,6 +71,13 @@ linters:
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
             - { pkg: github.com/twmb/franz-go, desc: catalog does not know Kafka }
+        debezium:
+          list-mode: strict
+          files: ["${base-path}/debezium/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/format$
         publish:
           list-mode: lax
           files: ["${base-path}/publish/**", "!$test"]
