@@ -55,6 +55,7 @@ type Adapter struct {
 	composer *outbound.Composer
 	router   *Router // nil unless the handler is one
 	gates    map[*Route]*schedule.Gate
+	groups   map[*Route]*schedule.Group
 	targets  marker.Targets
 
 	// described is the format, if that describes its data. The filter then needs a view, and is lateFilter.
@@ -124,6 +125,7 @@ func (a *Adapter) newPlan(handler Handler, filter func(*contract.Record) bool) *
 			return a.waitIfUnavailable(m, handler.Handle(ctx, m))
 		},
 	}
+	plan.LargestBatch = a.largestGroup()
 	plan.Trace(a.tracing)
 	if len(a.observers) > 0 {
 		plan.Notify = a.notify

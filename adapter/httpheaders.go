@@ -32,11 +32,14 @@ func (s Step) addHeaders(header http.Header) {
 			values[i] = percentEncode(value, isNotASCII)
 		}
 	}
+	header.Set("Idempotency-Key", HeaderValue(s.IdempotencyKey))
+	if s.call.Batched { // the rest describes one message
+		return
+	}
 	d := s.message.delivery
 	for _, h := range d.Envelope.Headers() {
 		header.Set(h.Key, HeaderValue(string(h.Value)))
 	}
-	header.Set("Idempotency-Key", HeaderValue(s.IdempotencyKey))
 	header.Set(contract.HeaderIdempotencyKey, HeaderValue(s.call.Key))
 	if d.Route.EventType != "" {
 		setUnlessGiven(header, contract.HeaderEventType, HeaderValue(d.Route.EventType))

@@ -49,6 +49,7 @@ func (a *Adapter) route(ctx context.Context, record *contract.Record, polled boo
 	if route != nil {
 		chosen.Timeout = cmp.Or(route.Timeout, chosen.Timeout)
 		chosen.Gate = a.gates[route]
+		chosen.Batch = a.groupOf(route, record)
 	}
 	// Bad data must not pass for a message of no type, or take another route than TypeOf would choose.
 	if v.bad != nil && a.router != nil && (route == nil && chosen.EventType == "" || v.record == nil && a.hasTypeOf()) {

@@ -44,7 +44,7 @@ type Router struct {
 type Route struct {
 	Timeout time.Duration
 	// Concurrency limits the handlers of this route that run at once, in each
-	// replica. Those that wait take no slot from other routes.
+	// replica. Those that wait take no slot from other routes. A batch counts as one.
 	Concurrency int
 	Retry       RetryPolicy
 	// Format decodes the route's payloads.
@@ -54,10 +54,15 @@ type Route struct {
 	Unmarshal func(payload []byte, event any) error
 	// Tombstone handles the route's records that have a null value.
 	Tombstone HandlerFunc
+	// Batch is for the routes of [OnBatch].
+	Batch BatchLimits
 
 	pattern string
 	types   glob.Pattern
 	handler Handler
+	batched bool
+	// passesTombstones reports whether a batch route leaves them to the Router's handler.
+	passesTombstones func() bool
 }
 
 // On routes an event type to a typed handler. In the pattern, * stands for any
@@ -168,6 +173,7 @@ func (r *Router) find(eventType string) *Route {
 // useRouter checks the routes, and makes the gates that limit their concurrency.
 func (a *Adapter) useRouter(r *Router, problems *setting.Problems) {
 	a.router, a.gates = r, map[*Route]*schedule.Gate{}
+	a.groups = map[*Route]*schedule.Group{}
 	for _, route := range r.routes() {
 		name := fmt.Sprintf("the route for %q", route.pattern)
 		route.Retry.check(problems, "the retry policy of "+name)
@@ -177,6 +183,7 @@ func (a *Adapter) useRouter(r *Router, problems *setting.Problems) {
 		if route.Format != nil && route.Unmarshal != nil {
 			problems.Add(name, "has both a Format and an Unmarshal: keep one of them")
 		}
+		a.groups[route] = route.newGroup(problems, name)
 		if route.Concurrency > 0 {
 			a.gates[route] = &schedule.Gate{Limit: route.Concurrency}
 		}

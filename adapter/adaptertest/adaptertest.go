@@ -1,7 +1,7 @@
 // Package adaptertest runs a handler in memory, through the same routing, retry
 // and step logic as a running adapter, with no broker, no database and no waits.
 //
-// It handles one message at a time. What happens between messages, such as held
+// It makes one call of a handler at a time. What happens between messages, such as held
 // keys and the brake, is not part of it.
 package adaptertest
 
@@ -12,7 +12,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -130,7 +129,24 @@ func (h *Harness) FailStep(id string, failures ...error) {
 }
 
 // Deliver handles a message through all of its tries.
-func (h *Harness) Deliver(ctx context.Context, m Message) Result {
+func (h *Harness) Deliver(ctx context.Context, m Message) Result { return h.DeliverAll(ctx, m)[0] }
+
+// DeliverAll handles messages that arrive together, and returns their results in the same order.
+// A batch handler gets as many at once as its limits allow.
+func (h *Harness) DeliverAll(ctx context.Context, messages ...Message) []Result {
+	all := make([]*pending, len(messages))
+	for i, m := range messages {
+		all[i] = h.receive(ctx, m)
+	}
+	h.run(ctx, all)
+	results := make([]Result, len(all))
+	for i, p := range all {
+		results[i] = p.result
+	}
+	return results
+}
+
+func (h *Harness) receive(ctx context.Context, m Message) *pending {
 	record := contract.Record{Value: m.Payload, Headers: m.Headers.Without()}
 	if m.Key != "" {
 		record.Key = []byte(m.Key)
@@ -147,9 +163,9 @@ func (h *Harness) Deliver(ctx context.Context, m Message) Result {
 	}
 	record.Topic = cmp.Or(m.Topic, "test")
 	if h.plan.Filter != nil && !h.plan.Filter(&record) {
-		return Result{Outcome: Filtered}
+		return &pending{result: Result{Outcome: Filtered}}
 	}
-	return h.handle(ctx, record, nil)
+	return h.admit(ctx, record, nil)
 }
 
 // Resend handles a delivered message again as its next attempt, as an operator
@@ -163,7 +179,9 @@ func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result 
 	envelope, record := earlier.envelope, earlier.record
 	envelope.Attempt, envelope.RedoSteps = envelope.Attempt+1, redo
 	record.Headers = contract.ResendHeaders(envelope, record.Headers)
-	return h.handle(ctx, record, &model.Known{Resend: &model.AuditedResend{Redo: true}})
+	p := h.admit(ctx, record, &model.Known{Resend: &model.AuditedResend{Redo: true}})
+	h.run(ctx, []*pending{p})
+	return p.result
 }
 
 // substance is what the journal compares of two payloads.
@@ -174,16 +192,17 @@ func (h *Harness) substance(id string, value []byte) []byte {
 	return contract.Substance(id, value)
 }
 
-func (h *Harness) handle(ctx context.Context, record contract.Record, known *model.Known) Result {
+func (h *Harness) admit(ctx context.Context, record contract.Record, known *model.Known) *pending {
 	record.Position, record.Timestamp = contract.Position{Topic: record.Topic, Offset: h.offset}, time.Now()
 	h.offset++
-	var d delivery.Delivery
+	p := &pending{}
+	d := &p.Delivery
 	route := h.plan.Route(ctx, &record, known == nil)
 	switch {
 	case route.Pending != nil:
-		return Result{Outcome: Stalled, Err: route.Pending, Reason: contract.ErrorText(route.Pending.Error())}
+		return &pending{result: Result{Outcome: Stalled, Err: route.Pending, Reason: contract.ErrorText(route.Pending.Error())}}
 	case route.Filtered:
-		return Result{Outcome: Filtered}
+		return &pending{result: Result{Outcome: Filtered}}
 	}
 	route.Identify(&record)
 	d.Init(h.plan, record.Clone(), route)
@@ -199,28 +218,6 @@ func (h *Harness) handle(ctx context.Context, record contract.Record, known *mod
 	}
 	h.messages[string(d.ID)], d.Store, d.Known = past, h.ledger, known
 	d.Notify(delivery.EventReceived, "")
-
-	result := Result{ID: string(d.ID), Attempt: int(d.Envelope.Attempt)}
-	verdict, settled := d.Precheck()
-	for delays := 0; !settled; {
-		var tried delivery.Result
-		var try sync.WaitGroup
-		try.Go(func() { d.Run(ctx, &tried) }) // a handler may end its goroutine
-		try.Wait()
-		verdict = d.Decide(tried)
-		if tried.Delayed {
-			delays++
-		}
-		settled = verdict.Kind != delivery.Retry || delays == maxDelays
-		if !settled || verdict.Kind == delivery.Snoozed {
-			result.Waits = append(result.Waits, verdict.Wait)
-		}
-	}
-	d.Announce(verdict)
-	if verdict.Kind == delivery.DeadLettered && h.plan.OnDeadLetter != nil {
-		h.plan.OnDeadLetter(&d, verdict.Err)
-	}
-	result.Outcome, result.Err, result.Reason = Outcome(verdict.Kind), verdict.Err, verdict.Text
-	result.Tries, result.Steps, result.Published = d.TriesUsed, d.Steps, h.outbox.take()
-	return result
+	p.group = d.Route.Batch
+	return p
 }

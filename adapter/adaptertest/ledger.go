@@ -16,9 +16,9 @@ type ledger struct {
 	tenure *delivery.Tenure
 }
 
-func (*ledger) Confirm(ctx context.Context) error  { return ctx.Err() }
-func (*ledger) RecordStep(model.StepOutcome) error { return nil }
-func (*ledger) Features() model.Features           { return model.AllFeatures() }
+func (*ledger) Confirm(ctx context.Context) error     { return ctx.Err() }
+func (*ledger) RecordStep(...model.StepOutcome) error { return nil }
+func (*ledger) Features() model.Features              { return model.AllFeatures() }
 
 func (l *ledger) Tenure() *delivery.Tenure { return l.tenure }
 

@@ -21,12 +21,18 @@ type Published struct {
 
 // outbox stands in for the broker.
 type outbox struct {
-	keys     *payloadcrypt.Ring
-	mu       sync.Mutex
-	messages []Published
+	keys *payloadcrypt.Ring
+	mu   sync.Mutex
 }
 
-func (o *outbox) publish(_ context.Context, r contract.Record) error {
+type resultKey struct{}
+
+// publishingTo returns the context of a message whose steps' records go into result.
+func publishingTo(ctx context.Context, result *Result) context.Context {
+	return context.WithValue(ctx, resultKey{}, result)
+}
+
+func (o *outbox) publish(ctx context.Context, r contract.Record) error {
 	p := Published{
 		Message: Message{
 			ID: r.Headers.Text(contract.HeaderMessageID), Type: r.Headers.EventType(), Key: string(r.Key), Payload: r.Value, Headers: r.Headers,
@@ -39,14 +45,7 @@ func (o *outbox) publish(_ context.Context, r contract.Record) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.messages = append(o.messages, p)
+	result := ctx.Value(resultKey{}).(*Result)
+	result.Published = append(result.Published, p)
 	return nil
-}
-
-// take returns what was published since the last call.
-func (o *outbox) take() (messages []Published) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	messages, o.messages = o.messages, nil
-	return messages
 }

@@ -14,26 +14,56 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-type stepWrite struct {
-	model.StepOutcome
-	done chan error
+type stepWrite struct{ model.StepOutcome }
+
+// stepCall is the outcomes of one call, which go into one statement.
+type stepCall struct {
+	outcomes []model.StepOutcome
+	done     chan error
 }
 
-func (s *stepWrite) size() int { return len(s.IdempotencyKey) + len(s.EndpointURI) + len(s.Result) }
+func (c *stepCall) size() (bytes int) {
+	for i := range c.outcomes {
+		s := &c.outcomes[i]
+		bytes += len(s.IdempotencyKey) + len(s.EndpointURI) + len(s.Result)
+	}
+	return bytes
+}
 
-// RecordStep returns once the outcome is durable (STP-4). The call has been
-// made, so it is recorded even after the lease has ended. It fails only with
+// RecordStep returns once the outcomes are durable (STP-4), which they become in their
+// order. The call has been made, so it is recorded even after the lease has ended. It fails only with
 // [ErrClosed] or an [*model.UnstorableError].
-func (l *Lease) RecordStep(outcome model.StepOutcome) error {
-	write := &stepWrite{StepOutcome: outcome, done: make(chan error, 1)}
-	if !l.writer.steps.add(write) {
-		return ErrClosed
+func (l *Lease) RecordStep(outcomes ...model.StepOutcome) error {
+	// A statement that fails must not be followed by one with later outcomes, so they go in turns.
+	for some := range slices.Chunk(outcomes, maxBatchRows) {
+		call := &stepCall{outcomes: some, done: make(chan error, 1)}
+		if !l.writer.steps.add(call) {
+			return ErrClosed
+		}
+		err := <-call.done
+		if isAboutOneRow(err) {
+			err = l.recordEachAlone(some)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err := <-write.done; !isAboutOneRow(err) {
-		return err
+	return nil
+}
+
+// recordEachAlone is for when some row of a group commit was rejected or is locked. Each is then
+// written by its own caller, so that one which is held back keeps no other waiting.
+func (l *Lease) recordEachAlone(outcomes []model.StepOutcome) error {
+	for _, outcome := range outcomes {
+		if err := l.recordWhenUnlocked(outcome); err != nil {
+			return err
+		}
 	}
-	// Some row of the batch was rejected or is locked. Each is now written by its own
-	// caller, so that one which is held back keeps no other waiting.
+	return nil
+}
+
+func (l *Lease) recordWhenUnlocked(outcome model.StepOutcome) error {
+	write := &stepWrite{StepOutcome: outcome}
 	err := l.recordStepAlone(write)
 	for isRowLocked(err) {
 		if err := l.writer.awaitRow(l.writer.ctx, outcome.Entry.ID, err); err != nil {
@@ -80,10 +110,16 @@ func deliveredStepColumns(withResult bool) string {
 	return columns + `NULL::bytea`
 }
 
-func (w *Writer) writeSteps(batch []*stepWrite) {
+func (w *Writer) writeSteps(calls []*stepCall) {
+	var batch []*stepWrite
+	for _, call := range calls {
+		for _, outcome := range call.outcomes {
+			batch = append(batch, &stepWrite{outcome})
+		}
+	}
 	err := w.persist(w.ctx, StageStep, isAboutOneRow, func() error { return w.upsertSteps(batch) })
-	for _, write := range batch {
-		write.done <- err
+	for _, call := range calls {
+		call.done <- err
 	}
 }
 

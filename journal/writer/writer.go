@@ -56,7 +56,7 @@ type Writer struct {
 
 	// A partition always uses the same outcome queue, which keeps its order.
 	outcomes  []*queue[*submission]
-	steps     *queue[*stepWrite]
+	steps     *queue[*stepCall]
 	refreshes *queue[*refresh]
 	// fingerprintKeys has the one that makes new fingerprints first.
 	fingerprintKeys atomic.Pointer[[]fingerprintKey]
@@ -73,7 +73,7 @@ type Writer struct {
 
 // New starts a Writer. The caller must close it.
 func New(db *journal.DB, config Config) *Writer {
-	w := &Writer{db: db, config: config, steps: newQueue((*stepWrite).size), refreshes: newQueue(func(*refresh) int { return 0 })}
+	w := &Writer{db: db, config: config, steps: newQueue((*stepCall).size), refreshes: newQueue(func(*refresh) int { return 0 })}
 	w.locked.byID = map[model.ID]*LockedRow{}
 	w.UseCluster("")
 	w.ctx, w.stop = context.WithCancelCause(context.Background())

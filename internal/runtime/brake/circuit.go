@@ -34,7 +34,7 @@ func (c *circuit) engaged() bool { return !c.since.IsZero() }
 
 // count takes note of a failure, and reports whether the circuit is to engage. source is
 // nil if this is the narrowest circuit of that failure.
-func (c *circuit) count(message messageKey, blame Blame, source *circuit) bool {
+func (c *circuit) count(message messageKey, weight int, source *circuit) bool {
 	if slices.Contains(c.failing, message) {
 		return false
 	}
@@ -42,7 +42,7 @@ func (c *circuit) count(message messageKey, blame Blame, source *circuit) bool {
 	c.source = source
 	if c.weight < weightToEngage {
 		c.failing = append(c.failing, message)
-		c.weight += blame.weight()
+		c.weight += weight
 	}
 	return c.weight >= weightToEngage && c.mixed
 }

@@ -25,6 +25,8 @@ type Failure struct {
 	Blame      Blame
 	RetryAfter time.Duration
 	Text       string
+	// Messages is how many have failed together, if it is known that each would have failed alone.
+	Messages int
 }
 
 // Observe takes note of a try. If it excuses a failure, it returns the hold of the circuit
@@ -104,7 +106,7 @@ func (b *Brake) noteFailure(t *Ticket, try Try) (excuse *Hold) {
 	var source *circuit
 	explained := false // by a narrower circuit, so that it says nothing about the wider ones
 	for c := narrowest; c != nil; source, c = c, c.wider {
-		if counts && !explained && !c.engaged() && c.count(t.key(), failure.Blame, source) {
+		if counts && !explained && !c.engaged() && c.count(t.key(), failure.Blame.weight()*max(1, failure.Messages), source) {
 			b.engage(c, failure.Text)
 		}
 		if c.engaged() && !explained {

@@ -218,6 +218,6 @@ func outage(length time.Duration, err error) func() error {
 
 type noStore struct{ delivery.Store }
 
-func (noStore) Confirm(context.Context) error      { return nil }
-func (noStore) RecordStep(model.StepOutcome) error { return nil }
-func (noStore) Features() model.Features           { return model.AllFeatures() }
+func (noStore) Confirm(context.Context) error         { return nil }
+func (noStore) RecordStep(...model.StepOutcome) error { return nil }
+func (noStore) Features() model.Features              { return model.AllFeatures() }

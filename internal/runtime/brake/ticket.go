@@ -41,6 +41,15 @@ func (t *Ticket) key() messageKey {
 	return messageKey(maphash.String(t.Brake.seed, t.ID)) + messageKey(t.Attempt)
 }
 
+// ForBatch returns a ticket for the failure of a batch that begins with this message. That
+// failure is not held against the message.
+func (t *Ticket) ForBatch() *Ticket {
+	return &Ticket{Brake: t.Brake, ID: t.ID, Attempt: -t.Attempt, Tenant: t.Tenant, EventType: t.EventType}
+}
+
+// IsProbe reports whether the try that was admitted is a probe. No step of it may be running.
+func (t *Ticket) IsProbe() bool { return t.probing != nil }
+
 // Admit returns nil if the call may be made. Before the handler runs, ask with the zero
 // Call. That also holds a message whose last try ended at a circuit that is engaged.
 // The steps of one try may ask concurrently.

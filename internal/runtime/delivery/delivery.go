@@ -20,8 +20,8 @@ type Store interface {
 	// Confirm waits until it is sure that the message is still ours to handle.
 	Confirm(ctx context.Context) error
 	LookUpStep(ctx context.Context, key string) (model.DeliveredStep, bool, error)
-	// RecordStep returns once the outcome is durable.
-	RecordStep(model.StepOutcome) error
+	// RecordStep returns once the outcomes are durable. None is before an earlier one.
+	RecordStep(...model.StepOutcome) error
 	// Features says whether step results and handoffs can be stored.
 	Features() model.Features
 	// Tenure names this period of owning the message's partition.
@@ -31,7 +31,7 @@ type Store interface {
 // Shared is the live state of a message id, common to all of its deliveries in
 // this process. They never run at once.
 type Shared struct {
-	steps     map[string]liveStep
+	steps     map[string]*liveStep
 	completed atomic.Int32 // the highest attempt that completed
 }
 
@@ -89,7 +89,7 @@ func (d *Delivery) Decide(result Result) Verdict {
 	if excused {
 		v.Hold = excuse
 	}
-	if v.Kind == Abandoned || v.Kind == Interrupted || v.Kind == Braked || v.Kind == Snoozed {
+	if v.Kind == Abandoned || v.Kind == Interrupted || v.Kind == Braked || v.Kind == Snoozed || v.Kind == Deferred {
 		return v
 	}
 	if v.Kind != Retry || !excused && !result.Delayed {

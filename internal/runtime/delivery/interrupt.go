@@ -15,8 +15,8 @@ func Interruption() Verdict {
 }
 
 // Interrupt ends the context of the try that is running, if there is one, and refuses its further
-// steps. Whatever the handler returns, the try's verdict is [Interruption]. It returns when the
-// try was first interrupted, or zero if none runs. Any goroutine may call it.
+// steps. Whatever the handler returns, the try's verdict is [Interruption], and the other items
+// of its batch are deferred. It returns when the try was first interrupted, or zero if none runs. Any goroutine may call it.
 func (d *Delivery) Interrupt() (first time.Time) {
 	t := d.try.Load()
 	if t == nil {
@@ -34,25 +34,41 @@ func (d *Delivery) Interrupt() (first time.Time) {
 
 // Detach gives up on an interrupted try whose handler does not return, and reports whether it
 // did. The Delivery then belongs to the caller, with the steps that have ended so far. A step
-// that ends later still gets its row in the ledger, and Run's result is [Detached].
-func (d *Delivery) Detach() bool {
+// that ends later still gets its row in the ledger, and Run's result is [Detached]. All of that
+// holds for the other items of its batch too. detached is called before they have that result.
+func (d *Delivery) Detach(detached func()) bool {
 	t := d.try.Load()
 	if t == nil {
 		return false
+	}
+	if t.item != nil {
+		return t.item.batch.detach(t, detached)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.interruptedAt.IsZero() || t.settled {
 		return false
 	}
-	t.settled = true
-	d.Steps = slices.Clone(t.steps)
+	t.giveUp()
+	detached()
 	return true
+}
+
+// giveUp needs the try's lock.
+func (t *Try) giveUp() {
+	t.over, t.settled = true, true
+	t.Steps = slices.Clone(t.steps)
+}
+
+func (t *Try) isInterrupted() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.interruptedAt.IsZero()
 }
 
 // settle makes the handler's return the end of the try. It reports false if Detach came first.
 func (t *Try) settle() bool {
-	t.try.Store(nil)
+	t.try.CompareAndSwap(t, nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.settled {

@@ -39,6 +39,8 @@ type Plan struct {
 	Redo             bool
 	FilterDuplicates bool
 	HoldKey          bool
+	// LargestBatch is the most messages that a call of the handler can have.
+	LargestBatch int
 
 	Logger *slog.Logger
 	// These may be nil, and must not panic. OnDeadLetter must not take long.

@@ -16,6 +16,8 @@ type Route struct {
 	Timeout time.Duration
 	// Gate limits the concurrency of the type, or is nil.
 	Gate *schedule.Gate
+	// Batch is nil unless its handler takes batches, which [RunBatch] calls.
+	Batch *schedule.Group
 	// Err dead-letters the record: its type or its id could not be found out.
 	Err error
 

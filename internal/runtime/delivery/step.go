@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/waybill-go/waybill/contract"
@@ -30,6 +29,8 @@ type Call struct {
 	WantsResult bool
 	// Transactional says that the call commits a [Marker] with its effect.
 	Transactional bool
+	// Batched says that one call serves the items of a batch.
+	Batched bool
 	// Do makes the call for [Try.Step].
 	Do func(context.Context, *Call) error
 
@@ -46,6 +47,9 @@ type Call struct {
 
 	// deliveredEarlier means that the target has the marker of an earlier attempt.
 	deliveredEarlier bool
+	// begun means that it counts as in flight.
+	begun            bool
+	storableEndpoint string
 }
 
 var (
@@ -62,31 +66,19 @@ func (t *Try) Step(ctx context.Context, c *Call) error {
 }
 
 // Steps makes one call for the same step of several tries. do gets those that the ledger
-// does not skip, in order, and is not called without any. If one of them may not start,
-// none does. Steps sets the Err of each, and returns the first.
+// does not skip, in order, and is not called without any. An item of a batch that may not
+// start is failed, and the others go on. The error is that of the call as a whole.
 func Steps(ctx context.Context, calls []*Call, do func(ctx context.Context, pending []*Call) error) (err error) {
-	begun := 0
 	defer func() {
-		for _, c := range calls[:begun] {
-			c.Try.inFlight.Done()
+		for _, c := range calls {
+			if c.begun {
+				c.Try.inFlight.Done()
+			}
 		}
 	}()
-	pending := make([]*Call, 0, len(calls))
-	for i, c := range calls {
-		if err := c.Try.begin(c); err != nil {
-			return refuse(err, pending, calls[i:])
-		}
-		begun++
-		skipped, err := c.Try.prepare(ctx, c)
-		if err != nil {
-			return refuse(err, pending, calls[i:])
-		}
-		if !skipped {
-			pending = append(pending, c)
-		}
-	}
+	pending, err := choosePending(ctx, calls)
 	if len(pending) == 0 {
-		return nil
+		return err
 	}
 	ctx, span := pending[0].Try.startStepSpan(ctx, pending[0])
 	failure := errStepAborted // unless do neither panics nor ends its goroutine
@@ -96,31 +88,51 @@ func Steps(ctx context.Context, calls []*Call, do func(ctx context.Context, pend
 			text = contract.ErrorText(failure.Error())
 		}
 		endSpan(span, failure, text)
-		err = finish(pending, failure)
+		if pending[0].Batched {
+			err = finishBatched(pending, failure, text)
+			return
+		}
+		pending[0].Err = cmp.Or(pending[0].Err, failure)
+		record(pending)
+		err = pending[0].Err
 	}()
 	failure = call(ctx, pending, do)
 	return nil
 }
 
-// refuse gives err to the calls that will not be made. A hold of the brake is for all of them.
-func refuse(err error, before, rest []*Call) error {
-	first := rest[0].Try
-	first.mu.Lock()
-	hold, held := first.hold, first.held
-	first.mu.Unlock()
-	for _, c := range slices.Concat(before, rest) {
-		c.Err = err
-		c.Try.mu.Lock()
-		if c.Try.hold == nil {
-			c.Try.hold, c.Try.held = hold, held
+// choosePending returns the calls that are to be made, or else why none may start.
+func choosePending(ctx context.Context, calls []*Call) (pending []*Call, refusal error) {
+	pending = make([]*Call, 0, len(calls))
+	anySkipped := false
+	for _, c := range calls {
+		if c.Batched && !c.Try.IsOpen() {
+			continue
 		}
-		c.Try.mu.Unlock()
+		c.storableEndpoint = calls[0].storable()
+		skipped, err := c.Try.prepare(ctx, c)
+		switch {
+		case err != nil && (!c.Batched || errors.Is(err, ctx.Err())):
+			return nil, err
+		case err != nil:
+			c.Try.Fail(err)
+			refusal = err
+		case skipped:
+			anySkipped = true
+		default:
+			pending = append(pending, c)
+		}
 	}
-	return err
+	if anySkipped {
+		return pending, nil
+	}
+	return pending, refusal
 }
 
 // prepare skips the step, or else returns why it may not start.
 func (t *Try) prepare(ctx context.Context, c *Call) (skipped bool, _ error) {
+	if err := t.begin(c); err != nil {
+		return false, err
+	}
 	c.Key = contract.StepKey(string(t.ID), c.ID)
 	c.RequestAttempt = t.Known.RequestAttempt(c.ID, c.Key)
 	c.Redo = t.namedForRedo(c)
@@ -136,37 +148,6 @@ func (t *Try) prepare(ctx context.Context, c *Call) (skipped bool, _ error) {
 		return false, fmt.Errorf("step %s was not started: %w", c.ID, errBraked)
 	}
 	return false, nil
-}
-
-// finish records what came of a call. The steps wait for the store side by side, so that they share a commit.
-func finish(calls []*Call, failure error) error {
-	var recording sync.WaitGroup
-	for _, c := range calls {
-		c.Err = cmp.Or(c.Err, failure)
-		if len(calls) == 1 || c.Try.recordsWithOutcome(c) {
-			c.Try.finish(c)
-			continue
-		}
-		recording.Go(func() { c.Try.finish(c) })
-	}
-	recording.Wait()
-	for _, c := range calls {
-		if c.Err != nil {
-			return c.Err
-		}
-	}
-	return nil
-}
-
-func (t *Try) finish(c *Call) {
-	var err error
-	if c.Err == nil || signalIn(c.Err).Kind != Snoozed { // a step that snoozes has no outcome yet
-		err = t.record(c)
-	}
-	if err == nil && c.Err != nil {
-		err = fmt.Errorf("step %s: %w", c.ID, c.Err)
-	}
-	c.Err = err
 }
 
 // isBraked asks the brake. Once that has held one step, it holds the rest of the try.
@@ -200,6 +181,8 @@ func (t *Try) begin(c *Call) error {
 	switch {
 	case t.over:
 		return errTryOver
+	case t.item != nil && t.item.deferred.Load():
+		return errDeferred
 	case t.fatal != nil:
 	case strings.TrimSpace(c.ID) == "":
 		t.fatal = errors.New("a step has a blank id")
@@ -220,6 +203,7 @@ func (t *Try) begin(c *Call) error {
 	}
 	t.used[c.ID] = true
 	t.inFlight.Add(1)
+	c.begun = true
 	return nil
 }
 
@@ -287,52 +271,15 @@ func (t *Try) skip(c *Call, earlier model.DeliveredStep) error {
 	return nil
 }
 
-// record makes the call's outcome durable.
-func (t *Try) record(c *Call) error {
-	failure := c.Err
-	var text string
-	outcome := model.StepOutcome{Entry: &t.Entry, StepEntry: c.entry(contract.StepDelivered)}
-	var tooLarge error
-	switch {
-	case failure != nil && t.ctx.Err() != nil:
-		return context.Cause(t.ctx) // we cut the call short
-	case failure != nil:
-		text = contract.ErrorText(failure.Error())
-		outcome.Status, outcome.Error = contract.StepFailed, &text
-	case len(c.Result) > MaxStepResultBytes:
-		tooLarge = fmt.Errorf("step %s was delivered, but its result is %d bytes, over the %d-byte limit",
-			c.ID, len(c.Result), MaxStepResultBytes)
-	default:
-		outcome.Result = c.Result
-	}
-	var err error
-	kept := t.keepForOutcome(c, outcome)
-	if t.plan.Ledger && !kept {
-		err = t.await(func() error { return t.Store.RecordStep(outcome) })
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if failure == nil && c.deliveredEarlier {
-		outcome.Status = contract.StepSkipped
-	}
-	t.steps = append(t.steps, outcome.StepEntry)
-	t.fatal = cmp.Or(t.fatal, tooLarge)
-	if failure == nil {
-		if t.Shared.steps == nil {
-			t.Shared.steps = map[string]liveStep{}
-		}
-		t.Shared.steps[c.ID] = liveStep{model.DeliveredStep{TargetRef: c.TargetRef, Result: outcome.Result}, t.Envelope.Attempt}
-		t.delivered = append(t.delivered, c.brakeCall())
-	} else {
-		t.failed = append(t.failed, failedStep{c.brakeCall(), failure, text})
-	}
-	return cmp.Or(err, tooLarge)
-}
-
 // await calls the store. Its failure ends the try, whatever the handler makes of it.
 func (t *Try) await(call func() error) error {
 	start := time.Now()
 	err := call()
+	t.noteStoreCall(start, err)
+	return err
+}
+
+func (t *Try) noteStoreCall(start time.Time, err error) {
 	t.waitedSince(start)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -340,13 +287,20 @@ func (t *Try) await(call func() error) error {
 		t.fatal = cmp.Or(t.fatal, err)
 		t.abandoned = t.abandoned || !isUnstorable(err)
 	}
-	return err
+}
+
+// storable returns the endpoint as it is journalled. The calls of a batch share the work of masking it.
+func (c *Call) storable() string {
+	if c.storableEndpoint == "" {
+		c.storableEndpoint = contract.StorableText(contract.MaskEndpoint(c.Endpoint), maxEndpointBytes)
+	}
+	return c.storableEndpoint
 }
 
 func (c *Call) entry(status contract.StepStatus) contract.StepEntry {
 	entry := contract.StepEntry{
 		Step: c.ID, Status: status, IdempotencyKey: c.Key, OccurredAt: time.Now().UTC(),
-		EndpointURI: contract.StorableText(contract.MaskEndpoint(c.Endpoint), maxEndpointBytes),
+		EndpointURI: c.storable(),
 	}
 	if strings.TrimSpace(c.TargetRef) != "" {
 		entry.TargetRef = new(contract.StorableText(contract.MaskText(c.TargetRef), contract.MaxEnvelopeValueBytes))

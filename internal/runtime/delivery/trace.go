@@ -38,6 +38,47 @@ func (d *Delivery) startTrySpan(ctx context.Context) (context.Context, trace.Spa
 	return ctx, span
 }
 
+// startBatchSpan links to the traces of the items, since a span has only one parent. An item
+// that is alone continues its trace.
+func startBatchSpan(ctx context.Context, items []*Item) (context.Context, trace.Span) {
+	first := items[0]
+	switch {
+	case len(items) == 1:
+		return first.startTrySpan(ctx)
+	case first.plan.tracer == nil:
+		return ctx, nil
+	}
+	var links []trace.Link
+	name := "process " + first.Record.Topic
+	for _, item := range items {
+		link := trace.LinkFromContext(propagation.TraceContext{}.Extract(context.Background(), &headerCarrier{item.Record.Headers}),
+			semconv.MessagingMessageID(item.Envelope.MessageID))
+		if link.SpanContext.IsValid() {
+			links = append(links, link)
+		}
+		if item.Record.Topic != first.Record.Topic {
+			name = "process"
+		}
+	}
+	return first.plan.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...), trace.WithAttributes(
+		attribute.String("messaging.system", "kafka"),
+		semconv.MessagingOperationName("process"),
+		semconv.MessagingOperationTypeProcess,
+		semconv.MessagingConsumerGroupName(first.plan.Group),
+		semconv.MessagingBatchMessageCount(len(items)),
+	))
+}
+
+func endBatchSpan(span trace.Span, b *batch) {
+	if first := b.items[0]; len(b.items) == 1 {
+		endSpan(span, first.Result.Err, first.Result.Text)
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	endSpan(span, b.failure, b.failureText)
+}
+
 // tryAttributes follows OpenTelemetry's conventions for Kafka. The key is left out, since it can be personal data.
 func (d *Delivery) tryAttributes() []attribute.KeyValue {
 	attributes := []attribute.KeyValue{

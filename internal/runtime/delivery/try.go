@@ -23,11 +23,17 @@ type Result struct {
 	// Delayed means that the try ran out of time while it waited for the store or for Kafka,
 	// or that it has failed for another trouble of our own.
 	Delayed bool
+	// Suspect means that its batch has failed, and perhaps because of it.
+	Suspect bool
 }
 
-// Try is one call of the handler.
+// Try is one call of the handler, or a message's part in a batch.
 type Try struct {
 	*Delivery
+	// Brought is what it has brought to its batch. See [Try.Join].
+	Brought any
+	item    *Item // nil outside a batch
+
 	ctx    context.Context    // ends only when the message is no longer ours
 	cancel context.CancelFunc // ends the handler's context
 
@@ -37,6 +43,7 @@ type Try struct {
 	over     bool
 	// steps stands in for the Delivery's until the try is settled, by its end or by Detach.
 	steps         []contract.StepEntry
+	earlierSteps  int
 	settled       bool
 	interruptedAt time.Time
 	// fatal decides the verdict even if the handler swallows it (STP-12).
@@ -65,27 +72,31 @@ const maxStepEntries = 1000
 // timeout is put down to that.
 const noticeableWait = time.Second
 
-var errGoexit = errors.New("the handler called runtime.Goexit")
+// ending is how a handler has ended, in a form that calls no method of its error again.
+type ending struct {
+	failure  error
+	text     string
+	signal   Signal
+	evidence brake.Failure
+	// blamesMessage means that the failure says so itself.
+	blamesMessage bool
+}
+
+var (
+	errGoexit = errors.New("the handler called runtime.Goexit")
+	goexit    = ending{failure: errGoexit, text: errGoexit.Error()}
+)
 
 // Run calls the handler once. Ending ctx abandons the try. It sets *result rather than
 // returning it, so that there is one even if the handler calls runtime.Goexit.
 func (d *Delivery) Run(ctx context.Context, result *Result) {
-	if len(d.Steps) > maxStepEntries {
-		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
-	}
-	t := &Try{Delivery: d, ctx: ctx, steps: d.Steps}
-	started, earlierSteps := time.Now(), len(d.Steps)
-	var evidence brake.Failure
-	ctx, t.cancel = context.WithTimeout(ctx, d.Route.Timeout)
-	ctx, span := d.startTrySpan(ctx)
+	t, started := &Try{}, time.Now()
+	handlerCtx, cancel := context.WithTimeout(ctx, d.Route.Timeout)
+	t.start(ctx, d, cancel)
+	ctx, span := d.startTrySpan(handlerCtx)
 	d.try.Store(t)
-	failure, text := errGoexit, errGoexit.Error()
+	end := goexit
 	defer func() {
-		if value := recover(); value != nil {
-			failure = fmt.Errorf("the handler panicked: %v", value)
-			text = failure.Error()
-			d.Logger().Error("the handler panicked", "error", contract.ErrorText(text), "stack", string(debug.Stack()))
-		}
 		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		t.end()
 		if !t.settle() {
@@ -93,46 +104,84 @@ func (d *Delivery) Run(ctx context.Context, result *Result) {
 			result.Kind = Detached
 			return
 		}
-		r := t.result(failure, text, timedOut)
-		if r.Kind == Braked && len(t.delivered)+len(t.failed) == 0 {
-			d.Steps = d.Steps[:earlierSteps] // steps that were skipped on the way to the brake are not worth a record
-		}
-		r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
-		r.Evidence.Succeeded = r.Kind == Completed || r.Kind == HandedOff
-		if r.Kind == Retry && (!r.Delayed || signalIn(failure).AtTarget) {
-			evidence.Text = r.Text
-			r.Evidence.Failure = new(evidence)
-		}
-		endSpan(span, r.Err, r.Text)
-		*result = r
+		*result = t.conclude(end, started, timedOut)
+		endSpan(span, result.Err, result.Text)
 	}()
-	failure = d.plan.Handle(ctx, t)
-	if failure != nil {
-		// These call the error's own methods, which can panic, as on a typed nil. Here that is still recovered.
-		text = failure.Error()
-		evidence = t.attribute(failure, text)
-	}
+	end = t.guard(func() error { return d.plan.Handle(ctx, t) }, t.failedSteps)
 }
 
-// attribute finds the step that a handler's error comes from, if there is one, and the kind of that failure.
-func (t *Try) attribute(failure error, text string) brake.Failure {
-	// A handler that names its own wait knows what is the matter with this message.
-	fallback := brake.Either
-	if signalIn(failure).Wait > 0 {
-		fallback = brake.Message
+func (t *Try) start(ctx context.Context, d *Delivery, cancel context.CancelFunc) {
+	if len(d.Steps) > maxStepEntries {
+		d.Steps = slices.DeleteFunc(d.Steps, func(e contract.StepEntry) bool { return e.Status != contract.StepDelivered })
 	}
+	t.Delivery, t.ctx, t.cancel = d, ctx, cancel
+	t.steps, t.earlierSteps = d.Steps, len(d.Steps)
+}
+
+// guard runs the application's code. failed gives the steps that its error may come from.
+func (t *Try) guard(run func() error, failed func() []failedStep) (end ending) {
+	defer func() {
+		if value := recover(); value != nil {
+			failure := fmt.Errorf("the handler panicked: %v", value)
+			end = ending{failure: failure, text: failure.Error(), signal: Signal{Kind: Retry}}
+			t.Logger().Error("the handler panicked", "error", contract.ErrorText(end.text), "stack", string(debug.Stack()))
+		}
+	}()
+	failure := run()
+	if failure == nil {
+		return ending{}
+	}
+	// This calls the error's own methods, which can panic, as on a typed nil.
+	return endingOf(failure, failed())
+}
+
+func (t *Try) failedSteps() []failedStep {
 	t.mu.Lock()
-	failed := slices.Clone(t.failed)
-	t.mu.Unlock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.failed)
+}
+
+// endingOf finds the step that a handler's error comes from, if there is one, and the kind of that failure.
+func endingOf(failure error, failed []failedStep) ending {
+	end := ending{failure: failure, text: failure.Error(), signal: signalIn(failure)}
 	var call brake.Call
 	for _, step := range slices.Backward(failed) {
-		if errors.Is(failure, step.err) || strings.Contains(text, step.text) {
+		if errors.Is(failure, step.err) || strings.Contains(end.text, step.text) {
 			call, failure = step.call, step.err
 			break
 		}
 	}
+	// A handler that names its own wait knows what is the matter with this message.
+	fallback := brake.Either
+	if end.signal.Wait > 0 {
+		fallback = brake.Message
+	}
 	kind := brake.Classify(failure, fallback)
-	return brake.Failure{Call: call, Blame: kind.Blame, RetryAfter: kind.RetryAfter}
+	end.evidence = brake.Failure{Call: call, Blame: kind.Blame, RetryAfter: kind.RetryAfter}
+	end.blamesMessage = brake.Classify(failure, brake.Either).Blame == brake.Message
+	return end
+}
+
+// conclude returns the result of a try that is settled.
+func (t *Try) conclude(end ending, started time.Time, timedOut bool) Result {
+	r := t.result(end.failure, end.text, timedOut)
+	if r.Kind == Braked {
+		t.forgetSkips()
+	}
+	r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
+	r.Evidence.Succeeded = r.Kind == Completed || r.Kind == HandedOff
+	if r.Kind == Retry && !r.Delayed {
+		r.Evidence.Failure = new(end.evidence)
+		r.Evidence.Failure.Text = r.Text
+	}
+	return r
+}
+
+// forgetSkips is for a try that does not count. If it has only skipped steps, that is not worth a record.
+func (t *Try) forgetSkips() {
+	if len(t.delivered)+len(t.failed) == 0 {
+		t.Steps = t.Steps[:t.earlierSteps]
+	}
 }
 
 // end waits for steps that the handler left running: the key must not move on

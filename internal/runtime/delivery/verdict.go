@@ -32,6 +32,8 @@ const (
 	Gone Kind = "gone"
 	// Interrupted parks a message that an operator is about to skip.
 	Interrupted Kind = "interrupted"
+	// Deferred is for an item of a batch that runs again as if it had not. Nothing is spent or recorded.
+	Deferred Kind = "deferred"
 	// Detached is the result of a try that was given up on. Its message has been settled already.
 	Detached Kind = "detached"
 	// Abandoned means that the message is no longer ours to handle. Nothing is spent or recorded.

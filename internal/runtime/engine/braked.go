@@ -9,17 +9,21 @@ import (
 // isBraked asks the brake before the handler runs, and settles the message if it is to wait.
 // Each of the handler's steps asks again.
 func (e *Engine) isBraked(m *message) bool {
+	hold := e.askBrake(m)
+	if hold != nil {
+		e.settle(m, delivery.Brake(hold))
+	}
+	return hold != nil
+}
+
+func (e *Engine) askBrake(m *message) *brake.Hold {
 	t := &m.Ticket
 	if e.config.BrakePatience > 0 {
 		t.Brake = e.brake
 	}
 	t.ID, t.Attempt = string(m.ID), m.Envelope.Attempt
 	t.Tenant, t.EventType = m.Route.Tenant, m.EventType
-	hold := t.Admit(brake.Call{})
-	if hold != nil {
-		e.settle(m, delivery.Brake(hold))
-	}
-	return hold != nil
+	return t.Admit(brake.Call{})
 }
 
 // waitForBrake keeps the message in memory, so that in an outage of everything the backlog
@@ -31,6 +35,7 @@ func (e *Engine) waitForBrake(m *message, v delivery.Verdict) {
 	}
 	p := m.partition // m may be running again as soon as it waits
 	m.waitsFor.Store(&wait{what: "waits for the brake, which is engaged for " + v.Hold.Target})
+	m.hasWaited = true
 	m.Ticket.Wait(v.Hold, m)
 	e.dropWaitingIfHalted(p)
 }

@@ -76,15 +76,16 @@ func (c *crashWatch) earlyTaskEnded() {
 	c.earlyOpen--
 }
 
-// countNow returns what the count is to be lowered to, or the count itself.
-func (c *crashWatch) countNow(isolatedRuns int64, concurrency int) int64 {
+// countNow returns what the count is to be lowered to, or the count itself. atOnce is
+// how many messages can be running.
+func (c *crashWatch) countNow(isolatedRuns int64, atOnce int) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	age := time.Since(c.since)
 	switch {
 	case c.earlyOpen == 0 && (c.earlyBegun == earlyTasks || age > quietPartitionTime):
 		return 0
-	case len(c.suspects) == 0 && age > leastIsolation && isolatedRuns-c.runsBefore >= int64(concurrency):
+	case len(c.suspects) == 0 && age > leastIsolation && isolatedRuns-c.runsBefore >= int64(atOnce):
 		return min(c.count.Load(), crashesBeforeIsolation-1) // isolation has found nothing
 	}
 	return c.count.Load()
@@ -95,7 +96,7 @@ func (c *crashWatch) countNow(isolatedRuns int64, concurrency int) int64 {
 func (s *session) lowerCrashCounts() {
 	found := s.culpritFound.Swap(false)
 	for _, p := range s.active() {
-		count := p.crashes.countNow(s.isolatedRuns.Load(), s.engine.config.Concurrency)
+		count := p.crashes.countNow(s.isolatedRuns.Load(), s.engine.config.Concurrency*s.engine.config.Plan.LargestBatch)
 		if found {
 			count = 0
 		}

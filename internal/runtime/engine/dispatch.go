@@ -78,6 +78,19 @@ func (e *Engine) isToRun(m *message) bool {
 	return !e.waitsForEarlierHandler(m) && !e.isBraked(m)
 }
 
+// canFollow reports whether none of the reasons in isToRun holds, for a message behind another
+// of its lane in a batch. It acts on none: the message meets that one when its own turn comes.
+func (e *Engine) canFollow(m *message) bool {
+	// Whether it is overtaken depends on the outcomes of those before it.
+	if m.Locked != nil || m.mayBeOvertaken() || m.needsRefresh() && e.refresh(m) != nil {
+		return false
+	}
+	_, hasVerdict := m.Precheck()
+	m.waitsFor.Store(nil)
+	return !hasVerdict && m.preset.Kind == "" && !m.canTakeOver() && !m.mustQueue() && !m.isInterrupted() &&
+		m.identity.detached.Load() == 0 && e.askBrake(m) == nil
+}
+
 // isStillWanted reads the message's facts again, and settles it if it has become obsolete.
 func (e *Engine) isStillWanted(m *message) bool {
 	if m.needsRefresh() && e.refresh(m) != nil {
@@ -111,6 +124,7 @@ func (e *Engine) detach(t task, work func()) {
 // reschedule puts a message back at the front of its lane, to be dispatched again after the delay.
 func (e *Engine) reschedule(m *message, delay time.Duration) {
 	p := m.partition // m may be running again as soon as the scheduler has it
+	m.hasWaited = delay > 0
 	e.scheduler.Retry(&m.scheduled, delay)
 	e.dropWaitingIfHalted(p)
 }

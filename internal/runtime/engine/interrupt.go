@@ -49,27 +49,37 @@ func (m *message) isInterrupted() bool {
 }
 
 // leaveHandlerBehind parks a message whose handler does not return, and replaces its worker.
-// The id stays in use until the handler does return: see identity.detached.
+// The ids of the call stay in use until the handler does return: see identity.detached.
 func (e *Engine) leaveHandlerBehind(m *message) {
-	e.identities.retain(m.identity)
-	if !m.Detach() {
-		e.identities.release(m.identity)
+	var left call
+	detached := m.Detach(func() {
+		left.batch = m.call.batch
+		for i := range m.call.tries {
+			t := &m.call.tries[i]
+			e.identities.retain(t.message.identity)
+			left.tries = append(left.tries, try{message: t.message, isolated: t.isolated, lane: t.lane})
+		}
+	})
+	if !detached {
 		return
 	}
 	m.Logger().Warn("the handler ignores an operator's interrupt; it is left running, and can start no further step")
 	for i := range e.workers {
-		if w := &e.workers[i]; w.running.CompareAndSwap(m, nil) {
+		if w := &e.workers[i]; w.running.CompareAndSwap(left.tries[0].message, nil) {
 			go e.work(w)
 		}
 	}
-	m.handlerStarted.Store(0)
-	e.detach(m, func() {
-		if m.partition.crashes.isolating() && m.partition.endIsolatedRun(m) != nil {
-			e.abandon(m)
-			return
+	for i := range left.tries {
+		t := &left.tries[i]
+		t.result.Kind = delivery.Deferred
+		// Behind another item of its key, it is parked at its turn.
+		if t.message == m && (i == 0 || left.tries[i-1].lane != t.lane) {
+			t.result.Verdict = delivery.Interruption()
 		}
-		e.settle(m, delivery.Interruption())
-	})
+	}
+	if !e.background.start(func() { e.settleCall(&left) }) {
+		e.settleCall(&left) // the engine has stopped, so nothing is waited for
+	}
 }
 
 // waitsForEarlierHandler keeps a message from running beside a handler that was left behind with

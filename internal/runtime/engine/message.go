@@ -58,6 +58,15 @@ type message struct {
 	// notOvertaken means that its key was found to have no newer completed message.
 	notOvertaken bool
 
+	// call is the latest that it was part of.
+	call *call
+	// hasWaited means that it comes back from a wait in memory.
+	hasWaited bool
+	// followers have run behind it in its batch, and are settled once it has left.
+	followers []try
+	// isRecorded means that its outcome is durable.
+	isRecorded bool
+
 	// interruptedUntil is when an operator's request to interrupt it lapses, or nil.
 	interruptedUntil atomic.Pointer[time.Time]
 
@@ -79,6 +88,7 @@ type wait struct {
 var (
 	waitsForJournal = &wait{what: "waits for its journal row"}
 	waitsForSchema  = &wait{what: "waits for its schema"}
+	waitsForEarlier = &wait{what: "has run, and waits for the outcome of an earlier message of its key"}
 	waitsForCommit  = &wait{what: "waits for its offset to be committed"}
 )
 
@@ -103,6 +113,7 @@ func (e *Engine) join(m *message) {
 // setGates tells the scheduler of the id and the route. The message must neither wait in its lane nor have a worker.
 func (m *message) setGates() {
 	m.scheduled.Tenant = m.Route.Tenant
+	m.scheduled.Group = m.Route.Batch
 	m.scheduled.Gates = [2]*schedule.Gate{&m.identity.gate, m.Route.Gate}
 }
 

@@ -18,8 +18,8 @@ import (
 type metrics struct {
 	outcomes                                  map[delivery.Kind]*counter
 	retries, lost, fetchErrors, droppedEvents prometheus.Counter
-	rollbacks, filtered                       prometheus.Counter
-	handlerSeconds                            prometheus.Observer
+	rollbacks, filtered, batchSplits          prometheus.Counter
+	handlerSeconds, batchItems                prometheus.Observer
 	journalSeconds                            *prometheus.HistogramVec
 	journalErrors                             *prometheus.CounterVec
 
@@ -71,7 +71,14 @@ func newMetrics(e *Engine, registry prometheus.Registerer) (*metrics, error) {
 		register(h)
 		return h
 	}
+	batchItems := prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "waybill_batch_items", Help: "Messages in one call of a batch handler.", Buckets: prometheus.ExponentialBuckets(1, 4, 7),
+	})
+	register(batchItems)
 	m := &metrics{
+		batchItems:  batchItems,
+		batchSplits: counters("waybill_batch_splits_total", "Batches that failed as a whole, and were halved.").WithLabelValues(),
+
 		outcomes:      map[delivery.Kind]*counter{},
 		retries:       counters("waybill_retries_total", "Handler calls that failed and will be made again.").WithLabelValues(),
 		lost:          counters("waybill_records_lost_total", "Records that retention removed before they were read.").WithLabelValues(),

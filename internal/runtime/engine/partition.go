@@ -162,7 +162,9 @@ func (p *partition) LookUpStep(ctx context.Context, key string) (model.Delivered
 	return p.engine.writer.LookUpStep(ctx, key)
 }
 
-func (p *partition) RecordStep(outcome model.StepOutcome) error { return p.lease.RecordStep(outcome) }
+func (p *partition) RecordStep(outcomes ...model.StepOutcome) error {
+	return p.lease.RecordStep(outcomes...)
+}
 
 func (p *partition) Features() model.Features { return p.engine.config.DB.Features() }
 

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/schedule"
 )
 
 // worker is the place of a goroutine that calls the handler. There are Config.Concurrency of them.
 // A goroutine whose handler is left behind after an interrupt loses its place to a new one.
 type worker struct {
-	// running is the message that its handler is on, for reports.
+	// running is the first message that its handler is on, for reports.
 	running atomic.Pointer[message]
 }
 
@@ -18,13 +19,17 @@ type worker struct {
 type call struct {
 	started time.Time
 	tries   []try
+	// batch is nil unless the handler takes batches. It has the worker, in place of the first message.
+	batch *schedule.Batch[laneKey, task]
 }
 
 type try struct {
 	message *message
 	// isolated means that the journal has a note that it runs alone. See crashWatch.
 	isolated bool
-	result   delivery.Result
+	// lane numbers the lanes of a batch.
+	lane   int
+	result delivery.Result
 }
 
 func (e *Engine) work(w *worker) {
@@ -39,7 +44,7 @@ func (e *Engine) work(w *worker) {
 	}()
 	for next := e.scheduler.Next(); next != nil; next = e.scheduler.Next() {
 		m := e.dispatch(next.Value)
-		if m == nil || !e.addToCall(c, m) {
+		if m == nil || !e.addToCall(c, m) || m.scheduled.Group != nil && !e.gather(c) {
 			continue
 		}
 		inHandler = true
@@ -78,34 +83,56 @@ func (e *Engine) addToCall(c *call, m *message) bool {
 	return true
 }
 
-// runCall calls the handler, and does nothing about the result. A handler takes one message.
+// runCall calls the handler, and does nothing about the results.
 func (e *Engine) runCall(w *worker, c *call) {
-	t := &c.tries[0]
 	c.started = time.Now()
-	t.message.handlerStarted.Store(c.started.UnixNano())
-	w.running.Store(t.message)
-	t.message.Run(t.message.partition.running, &t.result)
+	for i := range c.tries {
+		m := c.tries[i].message
+		m.call = c
+		m.handlerStarted.Store(c.started.UnixNano())
+	}
+	first := &c.tries[0]
+	w.running.Store(first.message)
+	if c.batch != nil {
+		e.runBatch(c)
+		return
+	}
+	first.message.Run(first.message.partition.running, &first.result)
 }
 
 // endCall gives each of the call's messages its verdict, and settles it. It reports false if
 // the goroutine has lost its place.
 func (e *Engine) endCall(w *worker, c *call) bool {
-	if t := c.tries[0]; t.result.Kind == delivery.Detached {
-		t.message.Logger().Info("the handler that was left running has returned")
-		e.identities.release(t.message.identity)
+	if first := &c.tries[0]; first.result.Kind == delivery.Detached {
+		first.message.Logger().Info("the handler that was left running has returned")
+		for i := range c.tries {
+			e.identities.release(c.tries[i].message.identity)
+		}
 		return false
 	}
 	w.running.Store(nil)
 	e.metrics.handlerSeconds.Observe(time.Since(c.started).Seconds())
-	for _, t := range c.tries {
+	e.settleCall(c)
+	return true
+}
+
+// settleCall acts on the results of a call's tries, and leaves it without any.
+func (e *Engine) settleCall(c *call) {
+	for i := range c.tries {
+		t := &c.tries[i]
 		m := t.message
 		m.handlerStarted.Store(0)
 		if t.isolated && m.partition.endIsolatedRun(m) != nil {
 			t.result = delivery.Result{Verdict: delivery.Verdict{Kind: delivery.Abandoned}}
 		}
-		e.settle(m, m.Decide(t.result))
+		t.result.Verdict = m.Decide(t.result)
 	}
+	if c.batch != nil {
+		e.settleBatch(c.batch, c.tries)
+		c.batch, c.tries = nil, make([]try, 0, len(c.tries)) // tries that wait for others keep the old array
+		return
+	}
+	e.settle(c.tries[0].message, c.tries[0].result.Verdict)
 	clear(c.tries) // so that an idle worker keeps no record in memory
 	c.tries = c.tries[:0]
-	return true
 }

@@ -128,6 +128,7 @@ func (e *Engine) written(m *message, v delivery.Verdict, o *model.Outcome, err e
 	if err != nil {
 		p.halt()
 	} else {
+		m.isRecorded = true
 		pinned := e.updatePin(m, o)
 		if m.source == fromTopic && !pinned {
 			p.finish(m.Record.Offset)

@@ -100,6 +100,9 @@ func (e *Engine) dropWaitingIfHalted(p *partition) {
 func (e *Engine) remove(t task) {
 	e.free(t)
 	t.state().partition.tasks.remove(t.state())
+	if m, ok := t.(*message); ok && len(m.followers) > 0 {
+		e.settleFollowers(m)
+	}
 }
 
 // free gives back all that a task counted for.

@@ -11,22 +11,52 @@ type Task[K comparable, V any] struct {
 	Rank   uint64
 	// Urgent tasks go first, and start even while the scheduler is held back.
 	Urgent bool
-	// Gates that are not nil must all have room before the task starts.
+	// Gates that are not nil must all have room before the task starts. A batch counts once
+	// at the second, which must be the same for all of its group.
 	Gates [2]*Gate
+	// Group is nil unless the task can be part of a [Batch]. It may change while the task is handed out.
+	Group *Group
 
 	lane      *lane[K, V]
 	next      *Task[K, V]
 	hasWorker bool
+	// held has the gates that it counts at.
+	held [2]*Gate
+	// leads is the pool whose next batch begins with it, or nil.
+	leads *pool[K, V]
 }
 
+// The places in Task.Gates.
+const ownGate, sharedGate = 0, 1
+
 // lane is a FIFO of tasks. At any moment it is in one place: ready (in the
-// heap), at a gate, delayed, asleep, or busy with a task that was taken from it.
+// heap or a pool), at a gate, delayed, asleep, or busy with tasks that were taken from it.
 type lane[K comparable, V any] struct {
-	head, tail   *Task[K, V]
-	busy, asleep bool
-	index        int // in the heap, or -1
-	gate         *Gate
-	alarm        *time.Timer
+	head, tail *Task[K, V]
+	// busy counts its tasks that are handed out, and the batch that has them.
+	busy   int
+	asleep bool
+	index  int // in the heap, or -1
+	gate   *Gate
+	alarm  *time.Timer
+
+	pool      *pool[K, V]
+	poolIndex int
+	// awaitedBy is the batch that has taken all of its tasks, and has room for more.
+	awaitedBy *Batch[K, V]
+}
+
+// handOut takes the first task, and counts it at that many of its gates.
+func (l *lane[K, V]) handOut(gates int) *Task[K, V] {
+	t := l.pop()
+	l.busy++
+	for i, g := range t.Gates[:gates] {
+		if g != nil {
+			g.running++
+			t.held[i] = g
+		}
+	}
+	return t
 }
 
 func (l *lane[K, V]) pushBack(t *Task[K, V]) {

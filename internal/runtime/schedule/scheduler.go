@@ -7,6 +7,9 @@
 //
 // Of the lanes that are ready, the next to start belongs to the tenant with the
 // fewest workers. Within a tenant, it is the one whose first task is oldest.
+//
+// A worker that is handed a task of a [Group] can gather more of them into a [Batch],
+// several of one lane included.
 package schedule
 
 import (
@@ -20,6 +23,7 @@ type Scheduler[K comparable, V any] struct {
 	changed sync.Cond
 	lanes   map[K]*lane[K, V]
 	ready   turns[K, V]
+	pools   map[poolKey]*pool[K, V]
 	running int
 
 	paused, alone, closed bool
@@ -28,6 +32,7 @@ type Scheduler[K comparable, V any] struct {
 // New returns an empty Scheduler.
 func New[K comparable, V any]() *Scheduler[K, V] {
 	s := &Scheduler[K, V]{lanes: map[K]*lane[K, V]{}, ready: turns[K, V]{byName: map[string]*tenant[K, V]{}}}
+	s.pools = map[poolKey]*pool[K, V]{}
 	s.changed.L = &s.mu
 	return s
 }
@@ -74,20 +79,25 @@ func (s *Scheduler[K, V]) Next() *Task[K, V] {
 
 func (s *Scheduler[K, V]) take() *Task[K, V] {
 	for l := s.choose(); l != nil; l = s.choose() {
-		s.ready.remove(l)
-		if s.waitAtGate(l) {
+		t := l.head
+		switch {
+		case l.pool == nil:
+			s.ready.remove(l)
+		case s.poolWaitsAtGate(l):
+			continue
+		default:
+			t.leads = l.pool
+			l.pool.leader = t
+			s.leavePool(l)
+		}
+		if s.waitAtGate(l, len(t.Gates)) {
+			s.endLead(t)
 			continue
 		}
-		t := l.pop()
-		l.busy = true
+		l.handOut(len(t.Gates))
 		t.hasWorker = true
 		s.ready.started(t)
 		s.running++
-		for _, g := range t.Gates {
-			if g != nil {
-				g.running++
-			}
-		}
 		return t
 	}
 	return nil
@@ -99,12 +109,11 @@ func (s *Scheduler[K, V]) Claim(t *Task[K, V]) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := t.lane
-	if l == nil || l.busy || l.head != t {
+	if l == nil || l.busy > 0 || l.head != t {
 		return false
 	}
 	s.endWait(l)
-	l.pop()
-	l.busy = true
+	l.handOut(0)
 	return true
 }
 
@@ -130,11 +139,12 @@ func (s *Scheduler[K, V]) Done(t *Task[K, V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.yield(t)
-	t.lane.busy = false
+	t.lane.busy--
 	s.place(t.lane, t.Lane)
 }
 
-// Retry puts the task back at the head of its lane, which waits for delay.
+// Retry puts the task back at the head of its lane, which waits for delay. Several tasks
+// of one lane must be put back last first.
 func (s *Scheduler[K, V]) Retry(t *Task[K, V], delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -177,7 +187,7 @@ func (s *Scheduler[K, V]) Wake(t *Task[K, V]) bool {
 
 func (s *Scheduler[K, V]) putBack(t *Task[K, V]) *lane[K, V] {
 	s.yield(t)
-	t.lane.busy = false
+	t.lane.busy--
 	t.lane.pushFront(t)
 	return t.lane
 }
@@ -242,9 +252,13 @@ func (s *Scheduler[K, V]) laneOf(t *Task[K, V]) *lane[K, V] {
 // place makes a lane ready, or forgets it if it is empty, unless it is busy, delayed or asleep.
 func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
 	switch {
-	case l.busy || l.asleep || l.alarm != nil:
+	case l.awaitedBy != nil:
+		l.awaitedBy.refill(l)
+	case l.busy > 0 || l.asleep || l.alarm != nil:
 	case l.head == nil:
 		delete(s.lanes, key)
+	case l.head.Group != nil:
+		s.enterPool(l)
 	default:
 		s.ready.add(l)
 		s.changed.Signal()
@@ -253,7 +267,11 @@ func (s *Scheduler[K, V]) place(l *lane[K, V], key K) {
 
 // displace takes a lane out of the heap, or away from its gate, before its head changes.
 func (s *Scheduler[K, V]) displace(l *lane[K, V]) {
-	if l.index >= 0 {
+	switch {
+	case l.pool != nil:
+		s.leavePool(l)
+		l.head.passGatesOn()
+	case l.index >= 0:
 		s.ready.remove(l)
 		l.head.passGatesOn()
 	}
@@ -268,10 +286,10 @@ func (s *Scheduler[K, V]) choose() *lane[K, V] {
 	return l
 }
 
-// waitAtGate queues the lane at the first full gate of its head, if there is one.
-func (s *Scheduler[K, V]) waitAtGate(l *lane[K, V]) bool {
+// waitAtGate queues the lane at the first full one among that many gates of its head, if there is one.
+func (s *Scheduler[K, V]) waitAtGate(l *lane[K, V], gates int) bool {
 	t := l.head
-	for _, g := range t.Gates {
+	for _, g := range t.Gates[:gates] {
 		if !g.full() {
 			continue
 		}
@@ -291,18 +309,23 @@ func (s *Scheduler[K, V]) waitAtGate(l *lane[K, V]) bool {
 }
 
 func (s *Scheduler[K, V]) yield(t *Task[K, V]) {
+	held := t.held
+	t.held = [2]*Gate{}
+	for _, g := range held {
+		if g != nil {
+			g.running--
+		}
+	}
+	for _, g := range held {
+		g.admitOne()
+	}
 	if !t.hasWorker {
 		return
 	}
 	t.hasWorker = false
 	s.running--
 	s.ready.stopped(t)
-	for _, g := range t.Gates {
-		if g != nil {
-			g.running--
-		}
-	}
-	t.passGatesOn()
+	s.endLead(t)
 	if s.alone {
 		s.changed.Signal()
 	}
