@@ -76,6 +76,7 @@ linters:
           files: ["${base-path}/debezium/**", "!$test"]
           allow:
             - $gostd
+            - github.com/tidwall/gjson
             - github.com/waybill-go/waybill/contract$
             - github.com/waybill-go/waybill/format$
         publish:

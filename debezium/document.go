@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/waybill-go/waybill/format"
 )
 
@@ -46,11 +48,13 @@ func readDocument(ctx context.Context, f format.Format, data format.Data) (objec
 
 // readObject takes valid JSON, or nothing for null.
 func readObject(text []byte) object {
-	var o object
-	if err := json.Unmarshal(text, &o.members); err != nil {
-		o.members = nil
+	o := object{isNull: isNull(text)}
+	if parsed := gjson.ParseBytes(text); parsed.IsObject() {
+		o.members = map[string]json.RawMessage{}
+		for name, value := range parsed.ForEach {
+			o.members[name.Str] = json.RawMessage(value.Raw)
+		}
 	}
-	o.isNull = isNull(text)
 	return o
 }
 

@@ -104,7 +104,8 @@ func (r *Registry) TypeName(ctx context.Context, data format.Data) (string, erro
 	return t.Name(body), nil
 }
 
-// Schema returns the text of the data's schema, as the registry has it.
+// Schema returns the text of the data's schema, as the registry has it. An Avro schema
+// has its references written into it.
 func (r *Registry) Schema(ctx context.Context, data format.Data) (string, error) {
 	f, err := readFrame(data)
 	if err != nil {

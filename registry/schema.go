@@ -70,6 +70,9 @@ func compile(source sr.Schema, references []codec.Reference) (s *schema, err err
 	case sr.TypeAvro:
 		s.contentType = "application/avro"
 		s.compiled, err = avrocodec.Compile(source.Schema, references)
+		if whole, ok := s.compiled.(fmt.Stringer); ok && len(references) > 0 {
+			s.text = whole.String()
+		}
 	case sr.TypeProtobuf:
 		s.contentType = "application/protobuf"
 		s.compiled, err = protocodec.Compile(source.Schema, references)
