@@ -106,7 +106,7 @@ func (m *Message) key() (format.Data, format.Format) {
 
 func (m *Message) value() (format.Data, format.Format) {
 	data := format.Data{Topic: m.Position.Topic, Bytes: m.Payload, Headers: m.Headers}
-	if m.CloudEvent != nil && m.CloudEvent.Structured {
+	if m.CloudEvent != nil && (m.CloudEvent.Structured || len(m.Payload) == 0) {
 		data.Bytes = m.CloudEvent.Data
 	}
 	f := m.installedFormat()

@@ -34,7 +34,7 @@ type Middleware func(next Handler) Handler
 // Message is one try of a record. It is the handler's own copy: changing it
 // changes nothing that is journalled, dead-lettered or tried again.
 type Message struct {
-	// ID is the x-bip-message-id header or, without one, an id derived from the record.
+	// ID is the x-bip-message-id header or, without one, a CloudEvent's source and id, or an id derived from the record.
 	ID string
 	// CorrelationID falls back to the key, and then to ID.
 	CorrelationID string

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -62,6 +63,9 @@ func ReadCloudEvent(headers Headers, value []byte) (*CloudEvent, error) {
 		e.readBinary(headers)
 	default:
 		return nil, nil
+	}
+	if len(e.Data) == 0 {
+		e.Data = nil
 	}
 	e.ID, e.Source, e.Type = e.Attributes["id"], e.Attributes["source"], e.Attributes["type"]
 	return e, nil
@@ -125,7 +129,7 @@ func (e *CloudEvent) readStructured(value []byte) error {
 }
 
 // members goes through a valid JSON object.
-func members(object []byte) func(yield func(string, []byte) bool) {
+func members(object []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		decoder := json.NewDecoder(bytes.NewReader(object))
 		_, _ = decoder.Token() // the opening brace

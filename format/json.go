@@ -95,7 +95,7 @@ func UnmarshalJSON(data []byte, target any) error {
 		}
 		return fmt.Errorf("it is not valid JSON at byte %d", syntax.Offset)
 	}
-	search := faultSearch{reflect.TypeOf(target).Elem(), err.Error()}
+	search := &faultSearch{reflect.TypeOf(target).Elem(), err.Error(), searchPasses*len(data) + 1<<20}
 	subject := "it"
 	if path := search.within(data, "", "", maxFieldDepth); path != "" {
 		subject = fmt.Sprintf("the field %.200q", strings.TrimPrefix(path, "."))
@@ -113,7 +113,11 @@ func UnmarshalJSON(data []byte, target any) error {
 	return fmt.Errorf("%s has a value in the wrong format", subject)
 }
 
-const maxFieldDepth = 12
+const (
+	maxFieldDepth = 12
+	// searchPasses is how many times the payload's size a search may decode.
+	searchPasses = 16
+)
 
 // faultSearch finds the path to the value that failed a decoding, such as
 // .lines[2].due. The decoder gives no path for a bad time and never an index, so
@@ -121,10 +125,12 @@ const maxFieldDepth = 12
 type faultSearch struct {
 	target  reflect.Type
 	failure string
+	// budget is the bytes that it may still decode. Without any, the path ends where it has got to.
+	budget int
 }
 
 // within searches a value, which before and after complete to a document.
-func (s faultSearch) within(value []byte, before, after string, depth int) string {
+func (s *faultSearch) within(value []byte, before, after string, depth int) string {
 	var members map[string]json.RawMessage
 	var elements []json.RawMessage
 	switch {
@@ -133,6 +139,9 @@ func (s faultSearch) within(value []byte, before, after string, depth int) strin
 		// The fault is in the value's kind, not in what it holds.
 	case json.Unmarshal(value, &members) == nil:
 		for _, name := range slices.Sorted(maps.Keys(members)) {
+			if s.budget < 0 {
+				break
+			}
 			quoted, _ := json.Marshal(name) // a string always encodes
 			member, opening, closing := members[name], before+"{"+string(quoted)+":", "}"+after
 			if s.decode(opening, member, closing) != s.failure {
@@ -146,6 +155,9 @@ func (s faultSearch) within(value []byte, before, after string, depth int) strin
 		}
 	case json.Unmarshal(value, &elements) == nil:
 		for i, element := range elements {
+			if s.budget < 0 {
+				break
+			}
 			if s.decode(before+"[", element, "]"+after) == s.failure {
 				return fmt.Sprintf("[%d]%s", i, s.within(element, before+"[", "]"+after, depth-1))
 			}
@@ -155,7 +167,8 @@ func (s faultSearch) within(value []byte, before, after string, depth int) strin
 }
 
 // decode returns the text of the failure, or "".
-func (s faultSearch) decode(before string, value []byte, after string) string {
+func (s *faultSearch) decode(before string, value []byte, after string) string {
+	s.budget -= len(before) + len(value) + len(after)
 	if err := unmarshal(slices.Concat([]byte(before), value, []byte(after)), reflect.New(s.target).Interface()); err != nil {
 		return err.Error()
 	}

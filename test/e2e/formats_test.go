@@ -15,6 +15,7 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/testformat"
+	"github.com/waybill-go/waybill/publish"
 )
 
 // bare is a record as somebody else's producer writes it, with no id. headers are pairs of name and value.
@@ -185,4 +186,23 @@ func TestACloudEventKeepsTheIDThatItWasJournalledUnder(t *testing.T) {
 	w.waitCaughtUp()
 	require.Equal(t, []string{"shop.order 1 try 1", "shop.order 2 try 1"}, s.got())
 	require.Equal(t, 2, w.count(contract.StatusCompleted))
+}
+
+func TestAProducerEncodesEveryEventOrSendsNone(t *testing.T) {
+	w := newWorld(t, layout{})
+	publisher, err := publish.New(publish.Config{Kafka: w.config.Kafka})
+	require.NoError(t, err)
+	defer publisher.Close()
+	event := func(value any) publish.Event {
+		return publish.Event{Topic: w.input, Type: "shop.order", Key: "a", Value: value, Encoder: &testformat.Format{}}
+	}
+	_, err = publisher.Publish(t.Context(), event(numbered{1}), event(func() {}))
+	require.ErrorContains(t, err, "events[1]: the value cannot be encoded")
+	_, err = publisher.Publish(t.Context(), event(numbered{2}), event(numbered{3}))
+	require.NoError(t, err)
+
+	var s seen
+	w.launch(s.router(), adapter.WithFormat(&testformat.Format{}))
+	w.waitCaughtUp()
+	require.Equal(t, []string{"shop.order 2 try 1", "shop.order 3 try 1"}, s.got())
 }
