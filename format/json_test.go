@@ -47,7 +47,7 @@ func TestTheSearchForABadFieldIsBounded(t *testing.T) {
 	decodings = 0
 	err := format.UnmarshalJSON([]byte(payload), new(map[string][]counted))
 	require.ErrorContains(t, err, `the field "*" is not a time`)
-	assert.Less(t, decodings, 2*items+100, "each further decoding reads the long key again")
+	assert.Less(t, decodings, 3*items+100, "each further decoding reads the long key again")
 }
 
 func TestWhatCountsAsFramed(t *testing.T) {

@@ -206,3 +206,27 @@ func TestAProducerEncodesEveryEventOrSendsNone(t *testing.T) {
 	w.waitCaughtUp()
 	require.Equal(t, []string{"shop.order 2 try 1", "shop.order 3 try 1"}, s.got())
 }
+
+func TestASilentRegistryTakesNoHandlerAndDelaysNoStop(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.Concurrency = 2
+	var registry testformat.Format
+	registry.Silent.Store(true)
+	const waiting = 50
+	for i := range waiting {
+		w.produce(bare("k"+strconv.Itoa(i%10), fmt.Sprintf(`@shop.Order {"n":%d}`, i)))
+	}
+	w.produce(bare("other", `{"n":-1}`, "ce_type", "shop.json"))
+	var s seen
+	r := w.launch(s.router(), adapter.WithFormat(&registry))
+	w.waitCount(contract.StatusCompleted, 1)
+	r.stop()
+	require.Zero(t, w.committed(0))
+
+	w.launch(s.router(), adapter.WithFormat(&registry))
+	w.produce(bare("other", `{"n":-2}`, "ce_type", "shop.json"))
+	w.waitCount(contract.StatusCompleted, 2)
+	registry.Silent.Store(false)
+	w.waitCaughtUp()
+	require.Len(t, s.got(), waiting+2)
+}

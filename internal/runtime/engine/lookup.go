@@ -10,7 +10,7 @@ import (
 )
 
 // A record's type, id and tenant, and whether the filter keeps it, can depend on a schema that
-// has to be looked up. Whoever reads the record does not wait for that. The record takes its place
+// has to be looked up. The poll waits only a moment for that. Otherwise the record takes its place
 // in its lane with its route pending, and the look-up is made at its turn, so that it holds
 // up only that lane. The journal hears of a new record only after that.
 
@@ -23,6 +23,43 @@ var noWait = func() context.Context {
 	cancel()
 	return ctx
 }()
+
+// The poll spends at most pollPatience of each patiencePeriod on look-ups. That is enough for a registry
+// that works, and spares a backlog at the start from being admitted one record at a time.
+const (
+	pollPatience   = 500 * time.Millisecond
+	patiencePeriod = 10 * time.Second
+)
+
+// patience belongs to the polling goroutine.
+type patience struct {
+	left    time.Duration
+	renewed time.Time
+}
+
+// routePolled routes a record that has just been read.
+func (p *partition) routePolled(record *contract.Record) delivery.Route {
+	plan, patience := p.engine.config.Plan, &p.session.patience
+	route := plan.Route(noWait, record, true)
+	if route.Pending == nil {
+		return route
+	}
+	start := time.Now()
+	if start.Sub(patience.renewed) > patiencePeriod {
+		patience.left, patience.renewed = pollPatience, start
+	}
+	if patience.left <= 0 {
+		return route
+	}
+	ctx, cancel := context.WithTimeout(p.open, patience.left)
+	defer cancel()
+	route = plan.Route(ctx, record, true)
+	patience.left -= time.Since(start)
+	if route.Pending != nil {
+		patience.left = 0
+	}
+	return route
+}
 
 // awaitsAdmission reports a message that is in its lane, though the journal does not know of it.
 func (m *message) awaitsAdmission() bool { return m.Route.Pending != nil && !m.Route.Admissible }

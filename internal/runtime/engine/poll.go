@@ -231,7 +231,7 @@ func (p *partition) track(fetched []fetch.Record) []*message {
 	p.mu.Unlock()
 	kept := make([]routed, 0, len(records))
 	for _, r := range records {
-		route := p.engine.config.Plan.Route(noWait, &r.Record, true)
+		route := p.routePolled(&r.Record)
 		if route.Filtered && r.UnreadBytes == 0 {
 			filtered++
 			p.finish(r.Offset)

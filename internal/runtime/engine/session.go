@@ -18,6 +18,7 @@ import (
 // session is one Kafka client's membership of the group. It ends at shutdown, or when what
 // it knows cannot be trusted: it was fenced, its last topic has gone, or the store went back.
 type session struct {
+	patience   patience
 	engine     *Engine
 	client     *kgo.Client
 	membership *membership

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/waybill-go/waybill/format"
 )
@@ -18,6 +19,8 @@ type Format struct {
 	// Down fails look-ups. Refusals counts those.
 	Down     atomic.Bool
 	Refusals atomic.Int64
+	// Silent has look-ups wait until their context ends or it is false again.
+	Silent atomic.Bool
 	// Decodes counts the calls of Decode and JSON.
 	Decodes atomic.Int64
 
@@ -35,7 +38,11 @@ func (f *Format) TypeName(ctx context.Context, data format.Data) (string, error)
 }
 
 func (f *Format) lookUp(ctx context.Context, name string) error {
-	switch _, cached := f.cached.Load(name); {
+	_, cached := f.cached.Load(name)
+	for !cached && f.Silent.Load() && ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+	switch {
 	case cached:
 	case ctx.Err() != nil:
 		return ctx.Err()
