@@ -111,7 +111,6 @@ func TestContentTypeAtTheTarget(t *testing.T) {
 
 func TestTheTargetGetsTheAttributesOfACloudEvent(t *testing.T) {
 	target, got := headersAt(t)
-	h := adaptertest.New(adapter.Config{}, posting(target))
 	attributes := map[string]string{
 		"specversion": "1.0", "id": "7", "source": "/shop", "type": "order.placed", "subject": `Zürich "Süd"`,
 		"authtoken": "private", "not a name": "x", "long": strings.Repeat("x", 3000),
@@ -126,7 +125,7 @@ func TestTheTargetGetsTheAttributesOfACloudEvent(t *testing.T) {
 		{Headers: binary, Payload: []byte(`{}`)},
 		{Headers: contract.Headers{}.With("content-type", "application/cloudevents+json"), Payload: whole},
 	} {
-		require.NoError(t, h.Deliver(t.Context(), m).Err)
+		require.NoError(t, adaptertest.New(adapter.Config{}, posting(target)).Deliver(t.Context(), m).Err)
 		assert.Equal(t, m.Headers.Text("content-type"), got.Get("Content-Type"))
 		assert.Equal(t, "order.placed", got.Get("x-waybill-event-type"))
 		maps.DeleteFunc(*got, func(name string, _ []string) bool { return !strings.HasPrefix(name, "Ce-") })
