@@ -97,6 +97,8 @@ type Config struct {
 	ReplayEnabled *bool `env:"BASIS_MESSAGE_STORE_REPLAY_ENABLED"`
 	// KeepHeaders names credential-like headers that may be stored and resent all the same.
 	KeepHeaders []string `env:"WAYBILL_KEEP_HEADERS"`
+	// KeepErrorBodies does what [Step.KeepErrorBody] does, for every HTTP step.
+	KeepErrorBodies bool `env:"WAYBILL_KEEP_ERROR_BODIES"`
 	// RouteID is stored with each attempt. Default: go-handler.
 	RouteID string `env:"BASIS_MESSAGE_STORE_ROUTE_ID"`
 	// StepStore is postgres (the default), or noop to run every step every time.

@@ -54,7 +54,7 @@ func (m *Message) PostJSON(ctx context.Context, id, url string, value any) error
 }
 
 // StatusError is an answer other than 2xx to [Step.Do]. Its text leaves out the
-// body, which can quote the payload.
+// body, which can quote the payload: see [Step.KeepErrorBody].
 type StatusError struct {
 	StatusCode int
 	// Body is the start of the answer's body.
@@ -93,7 +93,11 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	}
 	propagation.TraceContext{}.Inject(request.Context(), propagation.HeaderCarrier(request.Header))
 
+	keepsBody := s.call.BeginRequest() || s.message.adapter.config.KeepErrorBodies
 	response, err := send(s.message.adapter.client, request)
+	if err == nil && keepsBody && !s.call.Batched {
+		s.keepAnswer(request, response)
+	}
 	if err == nil && response.StatusCode/100 == 2 {
 		return response, nil
 	}

@@ -144,6 +144,9 @@ func (c *Config) resolveJournal(problems *setting.Problems) {
 	c.ReplayEnabled = cmp.Or(c.ReplayEnabled, new(true))
 	c.KeepHeaders = trimmed(c.KeepHeaders)
 	c.StepStore = setting.Choice(problems, "BASIS_MESSAGE_STORE_STEP_OUTCOME_STORE", c.StepStore, "postgres", noopStore)
+	if c.KeepErrorBodies && c.StepStore == noopStore {
+		problems.Add("WAYBILL_KEEP_ERROR_BODIES", "is true, but a body is stored with its step's record, and BASIS_MESSAGE_STORE_STEP_OUTCOME_STORE is noop")
+	}
 	if _, err := setting.Choose(c.Sink, "postgres"); err != nil {
 		problems.Add("BASIS_MESSAGE_STORE_SINK", "must be postgres: the journal cannot be turned off")
 	}

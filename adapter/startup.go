@@ -75,5 +75,8 @@ func (c *Config) withoutOwnTables() error {
 	if c.Duplicates == skipDuplicates {
 		problems.Addf("WAYBILL_DUPLICATES", "is %s, and %v", skipDuplicates, model.ErrNeedsOwnTables)
 	}
+	if c.KeepErrorBodies {
+		problems.Addf("WAYBILL_KEEP_ERROR_BODIES", "is true, and %v", model.ErrNeedsOwnTables)
+	}
 	return problems.Err()
 }

@@ -27,7 +27,7 @@ func holding(t *testing.T, directory *replay.Directory, grants string) client {
 // roleFor says what a route ought to need, without looking at what it declares.
 func roleFor(method, route string) string {
 	switch last := path.Base(route); {
-	case last == "payload":
+	case last == "payload" || last == "error-bodies":
 		return "payloads"
 	case last == "erase" || last == "drain":
 		return "owner"
@@ -79,6 +79,9 @@ func TestARoleOnAnotherIntegrationReachesNothing(t *testing.T) {
 	w.Fail(replaytest.Record("m", "k"))
 	api, refused := holding(t, w.Directory(), "owner:billing payloads:billing"), 0
 	eachRoute(t, w, func(method, route string) {
+		if route == "/admin/timeline" {
+			route += "?key=k"
+		}
 		got := api.call(method, route, "{}")
 		if strings.Count(route, "/") == 2 { // a list of whatever the caller may see
 			assert.Equal(t, http.StatusOK, got.status, got.request)

@@ -11,6 +11,8 @@ func (s *server) addSearchRoutes() {
 	register(s, auth.Read, get("search-messages", "/admin/messages", "Search messages, newest first"), s.search)
 	register(s, auth.Read, get("get-message", messagePath, "Show a message's timeline, and what waits behind it"), s.message)
 	register(s, auth.Payloads, get("get-payload", messagePath+"/payload", "Show a message's payload and headers"), s.payload)
+	register(s, auth.Payloads, get("get-error-bodies", messagePath+"/error-bodies", "Show the answers on which a message's steps failed"), s.errorBodies)
+	register(s, auth.Read, get("get-timeline", "/admin/timeline", "Show all that happened to a correlation id, key or tag, in time order"), s.timeline)
 	register(s, auth.Operate, post("comment-message", messagePath+"/comments", "Add a note to a message's timeline"), s.comment)
 }
 
@@ -26,6 +28,14 @@ func (s *server) search(ctx context.Context, in *searchInput) (*reply[api.Messag
 		return nil, err
 	}
 	return replyWith(s.directory.Search(ctx, listed, in.Filter, in.Page))
+}
+
+func (s *server) timeline(ctx context.Context, in *searchInput) (*reply[api.Timeline], error) {
+	listed, err := s.listed(ctx, in.IntegrationFilter)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(s.directory.Timeline(ctx, listed, in.Filter, in.Page))
 }
 
 func (s *server) message(ctx context.Context, in *MessageName) (*reply[api.MessageDetail], error) {
@@ -51,6 +61,18 @@ func (s *server) payload(ctx context.Context, in *payloadInput) (*reply[api.Payl
 		return nil, err
 	}
 	return replyWith(payload, s.reveal(ctx, service.Integration(), payload.JournalID))
+}
+
+func (s *server) errorBodies(ctx context.Context, in *MessageName) (*reply[api.ErrorBodies], error) {
+	service, err := s.ownerOf(ctx, *in, auth.Read)
+	if err != nil {
+		return nil, err
+	}
+	bodies, err := service.ErrorBodies(ctx, in.MessageID)
+	if err != nil {
+		return nil, err
+	}
+	return replyWith(bodies, s.reveal(ctx, service.Integration(), bodies.JournalID))
 }
 
 type commentInput struct {

@@ -37,6 +37,7 @@ type EraseRequest struct {
 	CorrelationID string `json:"correlationId,omitempty"`
 	Key           string `json:"key,omitempty"`
 	KeyBase64     string `json:"keyBase64,omitempty" doc:"A key that is not text."`
+	Tag           string `json:"tag,omitempty" doc:"NAME=VALUE."`
 	DryRun        bool   `json:"dryRun,omitempty" doc:"Give the answer, and erase nothing."`
 }
 

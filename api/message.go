@@ -26,11 +26,12 @@ const (
 
 // Filter selects messages. All members that are set must match.
 type Filter struct {
-	Any           string          `json:"q,omitempty" query:"q" doc:"A message id, correlation id or key."`
+	Any           string          `json:"q,omitempty" query:"q" doc:"A message id, correlation id, key or tag. A tag is its value, or NAME=VALUE."`
 	MessageID     string          `json:"id,omitempty" query:"id"`
 	CorrelationID string          `json:"correlationId,omitempty" query:"correlationId"`
 	Key           string          `json:"key,omitempty" query:"key" doc:"For another adapter's message, the correlation id stands in."`
 	KeyBase64     string          `json:"keyBase64,omitempty" query:"keyBase64" doc:"A key that is not text."`
+	Tag           string          `json:"tag,omitempty" query:"tag" doc:"NAME=VALUE."`
 	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting, skipped or audit-only."`
 	Status        contract.Status `json:"status,omitempty" query:"status" doc:"COMPLETED, DLQ, FAILED or RECEIVED."`
 	Type          string          `json:"type,omitempty" query:"type" doc:"The event type."`
@@ -102,6 +103,7 @@ type MessageDetail struct {
 	SourceSystem string      `json:"sourceSystem,omitempty"`
 	TargetSystem string      `json:"targetSystem,omitempty"`
 	Position     *Position   `json:"position,omitempty" doc:"Its latest record. Other adapters keep none."`
+	Tags         []Tag       `json:"tags,omitempty"`
 	Payload      PayloadInfo `json:"payload"`
 	Timeline     []Event     `json:"timeline" nullable:"false" doc:"Oldest first; the latest 200 of each kind."`
 	Steps        []Step      `json:"steps" nullable:"false" doc:"The ledger. A resend passes over those that are DELIVERED, unless it names them."`
@@ -110,6 +112,12 @@ type MessageDetail struct {
 	OvertakenBy  string      `json:"overtakenBy,omitempty" doc:"The journalId of the newest completed message of its key, if that is newer. A resend may undo its work."`
 	ReusedID     string      `json:"reusedId,omitempty" doc:"Set on a conflict: the producer's id, under which another payload was journalled first."`
 	Conflicts    []string    `json:"conflicts,omitempty" doc:"The journalIds of up to 10 records that came under this message's id with another payload. A search by the id gives all."`
+}
+
+// Tag is a name and a value that a handler gave a message.
+type Tag struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty" doc:"Absent with payload capture off or encryption. The message can still be found by it."`
 }
 
 // Position is a record's place in Kafka.
@@ -174,6 +182,7 @@ type Step struct {
 	TargetRef      string              `json:"targetRef,omitempty"`
 	Error          string              `json:"error,omitempty"`
 	OccurredAt     time.Time           `json:"occurredAt"`
+	HasErrorBody   bool                `json:"hasErrorBody,omitempty" doc:"In an attempt: the body of the answer on which it failed is kept."`
 	KeyChanged     bool                `json:"keyChanged,omitempty" doc:"In the ledger: its idempotency key has changed since it was delivered, as after a corrected payload, so even a plain redo is a new request."`
 }
 

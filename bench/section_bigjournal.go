@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
 
+	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/bench/bigjournal"
 )
 
@@ -31,7 +33,7 @@ func (r *rig) withBigJournal(ctx context.Context, use func(s *store, messages in
 }
 
 func measureBigJournal(ctx context.Context, r *rig, row *row) error {
-	const drain, resend = "Workload A", "Resend"
+	const drain, resend, byTag = "Workload A", "Resend", "Search by tag"
 	return r.withBigJournal(ctx, func(s *store, messages int) error {
 		before, err := s.scannedRows(ctx)
 		if err != nil {
@@ -39,7 +41,9 @@ func measureBigJournal(ctx context.Context, r *rig, row *row) error {
 		}
 		r.race(ctx,
 			entry{drain, perSecond, func(ctx context.Context) (sample, error) { return r.drainInto(ctx, s) }},
-			entry{resend, "ms p99", func(ctx context.Context) (sample, error) { return r.resends(ctx, s, messages) }})
+			entry{resend, "ms p99", func(ctx context.Context) (sample, error) { return r.resends(ctx, s, messages) }},
+			entry{byTag, "ms p99", func(ctx context.Context) (sample, error) { return r.tagSearches(ctx, s, messages) }})
+		row.atMost("Search by tag, ms p99", row.median(byTag), 200)
 		after, err := s.scannedRows(ctx)
 		if err == nil {
 			row.atMost("Journal rows read by table scans", float64(after-before), 0)
@@ -87,6 +91,31 @@ func (r *rig) resends(ctx context.Context, s *store, messages int) (sample, erro
 	return sample{Value: percentile(times, 99)}, nil
 }
 
+// tagSearches times the search for random orders, and for a tag that a fifth of the messages have.
+func (r *rig) tagSearches(ctx context.Context, s *store, messages int) (sample, error) {
+	var times []float64
+	err := r.withConsole(ctx, s, func(c *consoleTab) error {
+		for i := range max(20, r.scaled(200)) {
+			n := 1 + rand.IntN(messages)
+			query := []string{"tag=order%3D" + bigjournal.Order(n), "q=" + bigjournal.Order(n), "tag=region%3Dregion-1"}[i%3]
+			var found api.MessagePage
+			began := time.Now()
+			if err := c.callJSON(ctx, "/admin/messages?"+query, "", &found); err != nil {
+				return err
+			}
+			times = append(times, milliseconds(time.Since(began)))
+			if len(found.Messages) == 0 {
+				return fmt.Errorf("the search for %s found nothing", query)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return sample{}, err
+	}
+	return sample{Value: percentile(times, 99)}, nil
+}
+
 // awaitResends waits until every resend to the topic has completed as its own attempt.
 func (s *store) awaitResends(ctx context.Context, t *topic) error {
 	return await(ctx, "the resends to complete", func() (done bool, err error) {
@@ -105,7 +134,7 @@ func (s *store) scannedRows(ctx context.Context) (rows int64, err error) {
 		err = s.pool.QueryRow(ctx, `
 			SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND application_name <> 'harness'),
 				sum(seq_tup_read) FROM pg_stat_user_tables
-			WHERE relname IN ('bip_message_log', 'bip_message_attempt', 'waybill_message')`).Scan(&quiet, &rows)
+			WHERE relname IN ('bip_message_log', 'bip_message_attempt', 'waybill_message', 'waybill_tag')`).Scan(&quiet, &rows)
 		return quiet, err
 	})
 	return rows, err

@@ -162,6 +162,8 @@ func (c *consoleTab) timePages(ctx context.Context, row *row, messages, times in
 		{"Messages", fixed("/messages")},
 		{"Messages of a cause", fixed("/messages?group=" + groups.Groups[0].ID)},
 		{"Messages of a key", some("/messages?q=", bigjournal.Key)},
+		{"Jump to a tag", some("/jump?q=", bigjournal.Order)},
+		{"Timeline of a key", some("/timeline?key=", bigjournal.Key)},
 		{"Jump to a message", some("/jump?q=", bigjournal.ID)},
 		{"Message with payload", some("/message?view=best&id=", bigjournal.ID)},
 		{"Preview of the largest cause", fixed(preview)},

@@ -28,3 +28,7 @@ func (p PayloadPolicy) WithholdsPayload(payload []byte) string {
 	}
 	return reason
 }
+
+// ErrorBodyID is what a message's error bodies are encrypted for, in place of its id. No message
+// has such an id, so a body cannot be passed off as a payload.
+func ErrorBodyID(journalID string) string { return "\x00error-body:" + journalID }

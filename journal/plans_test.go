@@ -15,11 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/api"
+	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal"
 	"github.com/waybill-go/waybill/journal/model"
 	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/journal/recovery"
+	"github.com/waybill-go/waybill/journal/retention"
 	"github.com/waybill-go/waybill/journal/writer"
 )
 
@@ -45,13 +47,17 @@ type planCase struct {
 
 // These are failed messages of partition 0 in fill.sql.
 var (
-	failedIDs = []model.ID{"orders-8000", "orders-8001", "orders-8080", "orders-8160"}
-	failedKey = []byte("orders-key-800")
+	failedIDs   = []model.ID{"orders-8000", "orders-8001", "orders-8080", "orders-8160"}
+	failedKey   = []byte("orders-key-800")
+	taggedOrder = query.Selection{
+		Integrations: []string{integration}, Filter: api.Filter{Tag: "order=8000"}, ParsedTag: contract.Tag{Name: "order", Value: "8000"},
+	}
 )
 
 const (
 	claimIndexes  = `bip_message_log_pkey bip_step_outcome_message_id_idx waybill_inbox_single_idx`
 	searchIndexes = `bip_message_log_pkey waybill_action_message_id_idx waybill_mark_pkey waybill_message_pkey`
+	tagIndexes    = ` waybill_tag_digest_idx waybill_tag_pkey`
 	lockIndexes   = `bip_message_attempt_pkey bip_message_log_pkey bip_message_replay_audit_message_id_idx
 		waybill_action_message_id_idx waybill_message_pkey waybill_waiting_message_id_idx waybill_waiting_pkey`
 )
@@ -79,17 +85,18 @@ var planCases = []planCase{
 	{name: "outcome write", arrange: writing(completed), generic: true, indexes: `waybill_message_erased_idx`},
 	{
 		name:    "outcome write with the common parts",
-		arrange: writing(append(partsNamed("marked parked dequeued inbox"), failed, repeated)...),
+		arrange: writing(append(partsNamed("marked parked dequeued inbox tagged"), failed, repeated)...),
 		generic: true,
-		indexes: `waybill_inbox_pkey waybill_message_erased_idx waybill_waiting_message_id_idx`,
+		indexes: `waybill_inbox_pkey waybill_message_erased_idx waybill_tag_pkey waybill_waiting_message_id_idx`,
 	},
 	{
 		name:    "outcome write with every part",
 		arrange: writing(append(slices.Clone(optionalParts), failed, repeated)...),
 		indexes: `bip_message_attempt_pkey bip_message_log_pkey bip_message_replay_audit_pkey waybill_hold_pkey
-			waybill_inbox_pkey waybill_message_erased_idx waybill_waiting_message_id_idx waybill_waiting_pkey`,
+			waybill_inbox_pkey waybill_message_erased_idx waybill_tag_pkey waybill_waiting_message_id_idx waybill_waiting_pkey`,
 	},
 	{name: "step write", arrange: recordingStep([]byte("{}")), generic: true, indexes: `waybill_message_erased_idx`},
+	{name: "step write with an error body", arrange: failingStep, generic: true, indexes: `waybill_message_erased_idx`},
 	{
 		name: "queue take",
 		arrange: calling(func(o *owner) error {
@@ -127,6 +134,44 @@ var planCases = []planCase{
 		name:    "search by id",
 		arrange: searching(query.Selection{Integrations: []string{integration}, Filter: api.Filter{MessageID: "orders-8000"}}, query.SearchCursor{}),
 		indexes: searchIndexes + ` waybill_conflict_reused_id_idx waybill_message_original_id_idx`,
+	},
+	{name: "search by tag", arrange: searching(taggedOrder, query.SearchCursor{}), indexes: searchIndexes + tagIndexes},
+	{
+		name:    "search by a text that is a tag",
+		arrange: searching(query.Selection{Integrations: []string{integration}, Filter: api.Filter{Any: "order=8000"}}, query.SearchCursor{}),
+		indexes: searchIndexes + tagIndexes + ` bip_message_log_correlation_id_idx waybill_message_key_hash_idx
+			waybill_conflict_reused_id_idx waybill_message_original_id_idx`,
+	},
+	{
+		name: "search by key among the messages of a common tag",
+		arrange: searching(query.Selection{
+			Integrations: []string{integration}, KeyBytes: failedKey, Filter: api.Filter{Tag: "region=eu"}, ParsedTag: contract.Tag{Name: "region", Value: "eu"},
+		}, query.SearchCursor{}),
+		indexes: searchIndexes + ` bip_message_log_correlation_id_idx waybill_message_key_hash_idx waybill_tag_pkey`,
+	},
+	{
+		name:    "preview by tag",
+		arrange: previewing(taggedOrder, api.BulkSkip),
+		indexes: `bip_message_attempt_pkey bip_message_log_pkey bip_message_replay_audit_message_id_idx waybill_message_pkey` + tagIndexes,
+	},
+	{
+		name: "erasure by tag",
+		arrange: calling(func(o *owner) error {
+			found, err := retention.FindErasable(o.ctx, o.db, taggedOrder)
+			assert.Len(o.t, found, 1)
+			return err
+		}),
+		indexes: `bip_message_attempt_pkey bip_message_log_pkey bip_message_replay_audit_message_id_idx waybill_action_message_id_idx
+			waybill_message_pkey waybill_waiting_message_id_idx` + tagIndexes,
+	},
+	{
+		name: "error bodies",
+		arrange: calling(func(o *owner) error {
+			bodies, err := query.ReadErrorBodies(o.ctx, o.db, integration, failedIDs[0])
+			assert.Len(o.t, bodies, 1)
+			return err
+		}),
+		indexes: `bip_message_log_pkey waybill_error_body_pkey waybill_message_erased_idx waybill_waiting_message_id_idx`,
 	},
 	{
 		name: "search in memory",

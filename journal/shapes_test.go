@@ -130,6 +130,7 @@ var optionalParts = []outcomeKind{
 		o.Steps = []contract.StepEntry{{Step: "save", IdempotencyKey: contract.StepKey(string(o.ID), "save"), Status: contract.StepDelivered}}
 		o.Ledger = []model.StepOutcome{{Entry: o.Entry, StepEntry: o.Steps[0], Result: []byte("{}")}}
 	}},
+	{"tagged", "a message with a tag", func(o *model.Outcome) { o.Tags = []contract.Tag{{Name: "order", Value: "1"}} }},
 	{"gone", "a waiting message whose record has left Kafka", func(o *model.Outcome) { o.Disposition = model.DispositionGone }},
 }
 
@@ -171,7 +172,16 @@ func recordingStep(result []byte) func(*owner) func() {
 	}
 }
 
+func failingStep(o *owner) func() {
+	entry := &o.admit(o.newRecord())[0]
+	step := contract.StepEntry{Step: "post", IdempotencyKey: contract.StepKey(string(entry.ID), "post"), Status: contract.StepFailed, OccurredAt: time.Now()}
+	return func() {
+		require.NoError(o.t, o.lease.RecordStep(model.StepOutcome{Entry: entry, StepEntry: step, ErrorBody: &model.ErrorBody{StatusCode: 400}}))
+	}
+}
+
 var stepShapes = []shape{
+	{file: "writer/step_error_body", about: "Record a failed step with the start of its answer.", arrange: failingStep},
 	{file: "writer/step", about: "Record a step.", on: contractTables, arrange: recordingStep(nil)},
 	{file: "writer/step_result", about: "Record a step with the value that it returned.", arrange: recordingStep([]byte("{}"))},
 	{file: "writer/step_look_up", about: "Read a step by its key.", on: contractTables, arrange: calling(func(o *owner) error {
@@ -268,6 +278,7 @@ var conditions = []condition{
 	{"id", func(s *query.Selection) { s.MessageID = "orders-1" }},
 	{"correlation", func(s *query.Selection) { s.CorrelationID = "orders-key-0" }},
 	{"key", func(s *query.Selection) { s.KeyBytes = []byte("orders-key-0") }},
+	{"tag", func(s *query.Selection) { s.Tag, s.ParsedTag = "order=1", contract.Tag{Name: "order", Value: "1"} }},
 	{"any", func(s *query.Selection) { s.Any = "orders-1" }},
 	{"state", func(s *query.Selection) { s.State = api.StateFailed }},
 	{"status", func(s *query.Selection) { s.Status = contract.StatusDLQ }},

@@ -19,20 +19,20 @@ const (
 	listedErasures = 1000
 )
 
-// Erase removes the payloads, keys, correlation ids, headers, step results,
-// error texts and operators' notes of the integration's messages from every
+// Erase removes the payloads, keys, correlation ids, tags, headers, step results,
+// error texts and bodies, and operators' notes of the integration's messages from every
 // table. Ids, statuses and times stay. Once begun it is seen through even if
 // ctx ends; after an error, repeat it.
 func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseRequest) (api.Erasure, error) {
 	if err := needOperations(s.db); err != nil {
 		return api.Erasure{}, err
 	}
-	named := []string{request.MessageID, request.CorrelationID, request.Key, request.KeyBase64}
+	named := []string{request.MessageID, request.CorrelationID, request.Key, request.KeyBase64, request.Tag}
 	if len(slices.DeleteFunc(named, func(text string) bool { return text == "" })) != 1 {
-		return api.Erasure{}, refuse(CodeBadRequest, "Give exactly one of messageId, correlationId, key and keyBase64.")
+		return api.Erasure{}, refuse(CodeBadRequest, "Give exactly one of messageId, correlationId, key, keyBase64 and tag.")
 	}
 	selection, err := selectionOf(api.Filter{
-		MessageID: request.MessageID, CorrelationID: request.CorrelationID, Key: request.Key, KeyBase64: request.KeyBase64,
+		MessageID: request.MessageID, CorrelationID: request.CorrelationID, Key: request.Key, KeyBase64: request.KeyBase64, Tag: request.Tag,
 	})
 	if err != nil {
 		return api.Erasure{}, err
@@ -59,7 +59,7 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 			return api.Erasure{}, err
 		}
 	}
-	return s.describeErasure(found, request.DryRun), nil
+	return s.describeErasure(found, request), nil
 }
 
 // erase removes the messages' content. Each gets an audit entry under the actor, unless that is nil.
@@ -89,8 +89,8 @@ func (s *Service) EraseRestored(ctx context.Context) error {
 	return s.erase(ctx, ids, new(Actor{Reason: "Content was stored again after an erasure."}.storable()))
 }
 
-func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.Erasure {
-	e := api.Erasure{DryRun: dryRun, Messages: int64(len(found)), MessageIDs: []string{}, Remaining: []api.KafkaCopy{}, Notes: []string{}}
+func (s *Service) describeErasure(found []retention.Erasable, request api.EraseRequest) api.Erasure {
+	e := api.Erasure{DryRun: request.DryRun, Messages: int64(len(found)), MessageIDs: []string{}, Remaining: []api.KafkaCopy{}, Notes: []string{}}
 	var foreign, external bool
 	for i, m := range found {
 		foreign = foreign || m.Input == nil
@@ -111,6 +111,8 @@ func (s *Service) describeErasure(found []retention.Erasable, dryRun bool) api.E
 	note(len(found) == 0, "No message matches. One that was erased before can be found only by its id.")
 	note(len(found) > 0, "Kafka keeps its copies until each topic's retention removes them. If an id was produced more than once, "+
 		"only its latest input record is listed. Database backups and logs are not changed.")
+	note(request.Tag != "", "A message has its tags once its handler has run. One that is yet to run, or that failed before it was tagged, "+
+		"is not found by tag: erase by key too.")
 	note(e.Waiting > 0, "Waiting messages are still processed, from their record in Kafka. Skip those that must not run, "+
 		"and those that have failed and hold their key.")
 	note(foreign, "Another adapter journalled some of these, so their input topic is assumed, or left empty where there are several. "+

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,7 +45,10 @@ func secretRecord(id string) *kgo.Record {
 func failWithSecrets(t *testing.T, w *replaytest.World, e *model.Entry) {
 	step := contract.StepEntry{Step: "erp", Status: contract.StepDelivered, IdempotencyKey: string(e.ID) + ":erp", TargetRef: new(secret), EndpointURI: "erp://" + secret}
 	require.NoError(t, w.Lease.RecordStep(model.StepOutcome{Entry: e, StepEntry: step, Result: []byte(secret)}))
+	failed := contract.StepEntry{Step: "crm", Status: contract.StepFailed, IdempotencyKey: string(e.ID) + ":crm", OccurredAt: time.Now()}
+	require.NoError(t, w.Lease.RecordStep(model.StepOutcome{Entry: e, StepEntry: failed, ErrorBody: &model.ErrorBody{Text: secret}}))
 	w.Write(&model.Outcome{
+		Tags:  []contract.Tag{{Name: "customer", Value: secret}},
 		Entry: e, Status: contract.StatusDLQ, Error: secret, Steps: []contract.StepEntry{step}, Disposition: model.DispositionUnsupported, DispositionReason: secret,
 	})
 }
@@ -69,7 +73,7 @@ func TestErasureLeavesNothingInAnyTable(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{
 		"bip_message_attempt", "bip_message_log", "bip_message_replay_audit", "bip_step_outcome", "waybill_action", "waybill_correction",
-		"waybill_group", "waybill_job", "waybill_mark", "waybill_message", "waybill_step_result", "waybill_waiting",
+		"waybill_error_body", "waybill_group", "waybill_job", "waybill_mark", "waybill_message", "waybill_step_result", "waybill_tag", "waybill_waiting",
 	}, tablesWithSecret(w))
 
 	request.DryRun, planned.DryRun = false, false
@@ -120,6 +124,27 @@ func TestErasureCoversAnotherAdaptersRowsAndWhatItWritesBack(t *testing.T) {
 	_, err = billing.Erase(t.Context(), replay.Actor{}, api.EraseRequest{CorrelationID: "c1"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"stock"}, c.w.Rows(`SELECT DISTINCT integration FROM bip_message_log WHERE correlation_id = 'c1'`))
+}
+
+func TestWhatAnEarlierReleasesErasureLeavesIsHiddenAndThenRemoved(t *testing.T) {
+	w, ctx := world(t, replaytest.Options{}), t.Context()
+	for id, leftover := range map[string]string{
+		"tagged":  `INSERT INTO waybill_tag VALUES ('tagged', 'customer', gen_random_uuid(), 'orders', 'private')`,
+		"refused": `INSERT INTO waybill_error_body VALUES ('refused', 1, 'erp', 'orders', now(), now() + '1 day', 400, 'private', false)`,
+	} {
+		w.Fail(record(id, "k"))
+		_, err := w.Service.Erase(ctx, replay.Actor{}, api.EraseRequest{MessageID: id})
+		require.NoError(t, err)
+		w.Exec(leftover)
+		detail, err := w.Service.Message(ctx, id)
+		require.NoError(t, err)
+		assert.Empty(t, detail.Tags)
+		kept, err := w.Service.ErrorBodies(ctx, id)
+		require.NoError(t, err)
+		assert.Empty(t, kept.Bodies)
+	}
+	require.NoError(t, w.Service.EraseRestored(ctx))
+	assert.Empty(t, tablesWithSecret(w))
 }
 
 func TestAnErasureOutwaitsAStepsWrite(t *testing.T) {

@@ -93,11 +93,11 @@ func TestAnInterruptedResendIsFinishedOnlyToAnInput(t *testing.T) {
 	assert.Equal(t, []string{"read|" + w.Config.Topic}, w.Rows(`SELECT message_id, topic FROM waybill_inbox`))
 }
 
-func TestAnEarlierReleaseCannotClaimAJobThatFiltersByTopic(t *testing.T) {
+func TestAnEarlierReleaseCannotClaimAJobThatFiltersByTopicOrTag(t *testing.T) {
 	w := world(t, replaytest.Options{})
-	for _, topic := range []string{"", w.Config.Topic} {
-		_, err := w.Service.StartJob(t.Context(), operator, api.BulkRequest{Action: api.BulkSkip, Filter: api.Filter{Topic: topic}})
+	for _, filter := range []api.Filter{{}, {Topic: w.Config.Topic}, {Tag: "order=1"}, {Any: "1"}} {
+		_, err := w.Service.StartJob(t.Context(), operator, api.BulkRequest{Action: api.BulkSkip, Filter: filter})
 		require.NoError(t, err)
 	}
-	assert.Equal(t, []string{"t", "f"}, w.Rows(`SELECT leased_until <= now() FROM waybill_job ORDER BY job_id`))
+	assert.Equal(t, []string{"t", "f", "f", "f"}, w.Rows(`SELECT leased_until <= now() FROM waybill_job ORDER BY job_id`))
 }

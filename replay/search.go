@@ -67,6 +67,13 @@ func selectionOf(f api.Filter) (s query.Selection, err error) {
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return s, refuse(CodeBadRequest, "since must be before until.")
 	}
+	if f.Tag != "" {
+		s.ParsedTag, err = contract.ParseTag(f.Tag)
+		if err != nil {
+			return s, refuse(CodeBadRequest, "tag is not valid: %v.", err)
+		}
+		f.Tag = s.ParsedTag.String()
+	}
 	f.Topic = strings.TrimSpace(f.Topic)
 	f.Group = strings.ToLower(strings.TrimSpace(f.Group))
 	if f.Group != "" {

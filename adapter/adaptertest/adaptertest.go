@@ -74,6 +74,11 @@ type Result struct {
 	// Waits are the pauses that would have come between the tries.
 	Waits []time.Duration
 	Steps []contract.StepEntry
+	// Tags are those of all tries, in the order in which they were first given.
+	Tags []contract.Tag
+	// ErrorBodies has what each failed step last kept, by step id: see [adapter.Step.KeepErrorBody].
+	// Payload capture and encryption have no bearing on them here.
+	ErrorBodies map[string]string
 	// Published is what its steps published, in order.
 	Published []Published
 }
@@ -113,7 +118,7 @@ func New(config adapter.Config, handler adapter.Handler, opts ...adapter.Option)
 	if err != nil {
 		panic("adaptertest: " + err.Error())
 	}
-	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}}, messages: map[string]*history{}}
+	h := &Harness{plan: delivery.PlanOf(a), ledger: &ledger{faults: map[string][]error{}, errorBodies: map[model.ID]map[string]string{}}, messages: map[string]*history{}}
 	// A name of its own keeps it from the markers that other tests have left in a database.
 	h.ledger.tenure = delivery.NewTenure("adaptertest-"+uuid.NewString(), "", 0)
 	h.plan.Intercept = h.ledger.nextFault

@@ -8,22 +8,45 @@ import (
 	"github.com/waybill-go/waybill/journal/model"
 )
 
-// ledger is the store of a Harness. It has nothing to keep: the live state of
+// ledger is the store of a Harness. It keeps no steps: the live state of
 // each id, which a Harness never lets go, already knows the delivered steps.
 type ledger struct {
-	mu     sync.Mutex
-	faults map[string][]error
-	tenure *delivery.Tenure
+	mu          sync.Mutex
+	faults      map[string][]error
+	tenure      *delivery.Tenure
+	errorBodies map[model.ID]map[string]string
 }
 
-func (*ledger) Confirm(ctx context.Context) error     { return ctx.Err() }
-func (*ledger) RecordStep(...model.StepOutcome) error { return nil }
-func (*ledger) Features() model.Features              { return model.AllFeatures() }
+func (*ledger) Confirm(ctx context.Context) error { return ctx.Err() }
+func (*ledger) Features() model.Features          { return model.AllFeatures() }
 
 func (l *ledger) Tenure() *delivery.Tenure { return l.tenure }
 
 func (*ledger) LookUpStep(context.Context, string) (model.DeliveredStep, bool, error) {
 	return model.DeliveredStep{}, false, nil
+}
+
+func (l *ledger) RecordStep(steps ...model.StepOutcome) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, step := range steps {
+		if step.ErrorBody == nil {
+			continue
+		}
+		if l.errorBodies[step.Entry.ID] == nil {
+			l.errorBodies[step.Entry.ID] = map[string]string{}
+		}
+		l.errorBodies[step.Entry.ID][step.Step] = step.ErrorBody.Text
+	}
+	return nil
+}
+
+func (l *ledger) takeErrorBodies(id model.ID) map[string]string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	bodies := l.errorBodies[id]
+	delete(l.errorBodies, id)
+	return bodies
 }
 
 func (l *ledger) nextFault(step string) error {

@@ -111,4 +111,5 @@ func (h *Harness) settle(p *pending, verdict delivery.Verdict) {
 	result.ID, result.Attempt = string(p.ID), int(p.Envelope.Attempt)
 	result.Outcome, result.Err, result.Reason = Outcome(verdict.Kind), verdict.Err, verdict.Text
 	result.Tries, result.Steps = p.TriesUsed, p.Steps
+	result.Tags, result.ErrorBodies = p.Tags(), h.ledger.takeErrorBodies(p.ID)
 }

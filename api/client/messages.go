@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -11,6 +12,14 @@ import (
 func (c *Client) Search(ctx context.Context, integration string, filter api.Filter, page api.Page) (api.MessagePage, error) {
 	return list(ctx, c, filtered(across(integration, "messages"), filter), page,
 		func(p *api.MessagePage) (*[]api.Message, string) { return &p.Messages, p.NextCursor })
+}
+
+// Timeline returns all that happened to the messages that a search finds, oldest first. The
+// filter must name an id, correlation id, key or tag. It gives one page: the newest messages,
+// up to 100, and a cursor for those before them.
+func (c *Client) Timeline(ctx context.Context, integration string, filter api.Filter, page api.Page) (api.Timeline, error) {
+	to := filtered(across(integration, "timeline"), filter).with("cursor", page.Cursor)
+	return get[api.Timeline](ctx, c, to.with("limit", strconv.Itoa(min(cmp.Or(page.Limit, defaultLimit), maxPage))))
 }
 
 // Message returns a message's timeline, its steps and what waits behind it.
@@ -25,6 +34,11 @@ func (c *Client) Payload(ctx context.Context, integration, id string, attempt in
 		to = to.with("attempt", strconv.Itoa(int(attempt)))
 	}
 	return get[api.Payload](ctx, c, to)
+}
+
+// ErrorBodies returns the answers that a message's failed steps have kept. The read is audited.
+func (c *Client) ErrorBodies(ctx context.Context, integration, id string) (api.ErrorBodies, error) {
+	return get[api.ErrorBodies](ctx, c, atMessage(integration, id, "error-bodies"))
 }
 
 // Resend sends a message again as its next attempt, and does not wait for the

@@ -2,8 +2,8 @@
 // messages. It is filled by SQL on first use and kept in the user's cache folder.
 //
 // The messages are numbered from 1, belong to one integration, and span the 30
-// days before the filling. Each has a log row, an attempt row, Waybill's own row
-// and a small JSON payload that does not expire. Every tenth is dead-lettered,
+// days before the filling. Each has a log row, an attempt row, Waybill's own row,
+// two tags and a small JSON payload that does not expire. Every tenth is dead-lettered,
 // for one of three causes whose text varies in its ids and numbers.
 package bigjournal
 
@@ -40,6 +40,9 @@ func ID(n int) string { return uuid.UUID(md5.Sum([]byte(strconv.Itoa(n)))).Strin
 // Key returns the record key of message n, which is also its correlation id.
 func Key(n int) string { return "customer-" + strconv.Itoa(n%keys) }
 
+// Order returns the value of message n's tag "order", which no other has. Its tag "region" is one of five.
+func Order(n int) string { return "SO-" + strconv.Itoa(n) }
+
 // Failed reports whether message n was dead-lettered.
 func Failed(n int) bool { return n%10 == 0 }
 
@@ -69,7 +72,7 @@ func Open(ctx context.Context, messages int) (*pgserver.Server, error) {
 
 // OpenAt is Open for a journal that is kept in dir.
 func OpenAt(ctx context.Context, dir string, messages int) (*pgserver.Server, error) {
-	marker := filepath.Join(dir, "filled")
+	marker := filepath.Join(dir, fmt.Sprint("filled-", len(tables))) // so that a kept journal gets a table that is new
 	if _, err := os.Stat(marker); err != nil {
 		if err := build(ctx, dir, messages); err != nil {
 			return nil, fmt.Errorf("fill the journal in %s: %w", dir, err)

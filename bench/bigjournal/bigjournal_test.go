@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/waybill-go/waybill/bench/bigjournal"
+	"github.com/waybill-go/waybill/journal/model"
 )
 
 func TestFilledJournal(t *testing.T) {
@@ -31,6 +32,9 @@ func TestFilledJournal(t *testing.T) {
 		var dead bool
 		require.NoError(t, conn.QueryRow(ctx, `SELECT correlation_id, status = 'DLQ' FROM bip_message_log WHERE message_id = $1`,
 			bigjournal.ID(n)).Scan(&key, &dead))
+		var tagged string
+		require.NoError(t, conn.QueryRow(ctx, `SELECT message_id FROM waybill_tag WHERE digest = $1`, model.TagDigest(bigjournal.Order(n)).String()).Scan(&tagged))
+		require.Equal(t, bigjournal.ID(n), tagged)
 		require.Equal(t, bigjournal.Key(n), key)
 		require.Equal(t, bigjournal.Failed(n), dead)
 	}

@@ -32,14 +32,21 @@ const (
 		CASE WHEN failed THEN 'DLQ' ELSE 'COMPLETED' END, failed, CASE WHEN failed THEN 2 END, 2, at, error`
 )
 
-var tables = []struct{ name, columns, values string }{
-	{"bip_message_log", sharedColumns + `, last_attempt, updated_at`, sharedValues + `, 1, at`},
-	{"bip_message_attempt", sharedColumns + `, attempt, route_id`, sharedValues + `, 1, 'go-handler'`},
+// tables says how each is filled. more is what follows source in the FROM clause.
+var tables = []struct{ name, columns, values, more string }{
+	{"bip_message_log", sharedColumns + `, last_attempt, updated_at`, sharedValues + `, 1, at`, ``},
+	{"bip_message_attempt", sharedColumns + `, attempt, route_id`, sharedValues + `, 1, 'go-handler'`, ``},
 	{
 		"waybill_message",
 		`message_id, integration, event_type, topic, kafka_partition, kafka_offset, record_key, key_hash, value_is_null, received_at`,
 		`id, '` + Integration + `', (ARRAY['order.placed', 'order.changed', 'order.cancelled'])[1 + n % 7 % 3], '` + topic + `',
 		part, n, key::bytea, ('x' || encode(substr(sha256(key::bytea), 1, 8), 'hex'))::bit(64)::bigint, false, at`,
+		``,
+	},
+	{
+		"waybill_tag", `message_id, name, digest, integration, value`,
+		`id, name, encode(substr(sha256(value::bytea), 1, 16), 'hex')::uuid, '` + Integration + `', value`,
+		`, LATERAL (VALUES ('order', 'SO-' || n), ('region', 'region-' || n % 5)) tag (name, value)`,
 	},
 }
 
@@ -53,7 +60,11 @@ func fill(ctx context.Context, url string, messages int) error {
 				return err
 			}
 			defer conn.Close(ctx)
-			insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", table.name, table.columns, table.values, source)
+			var filled bool
+			if err := conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+table.name+")").Scan(&filled); err != nil || filled {
+				return err
+			}
+			insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", table.name, table.columns, table.values, source+table.more)
 			err = pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return refill(ctx, tx, table.name, insert, messages, newest) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", table.name, err)

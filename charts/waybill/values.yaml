@@ -89,6 +89,7 @@ payloadCapture:
   retentionDays: 30
   replayEnabled: true            # false also stops capture, and redo
   # keepHeaders: []              # credential-like headers that may be stored all the same
+  # keepErrorBodies: false       # keep the start of the HTTP answer on which a step fails
 
 handling:
   drainTimeout: 20s              # the grace period follows from it

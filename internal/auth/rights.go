@@ -20,7 +20,7 @@ const (
 	Operate Right = "operate"
 	// Own erases and drains.
 	Own Right = "own"
-	// Payloads shows content: payloads, headers, step results and digests of them.
+	// Payloads shows content: payloads, headers, error bodies, step results and digests of them.
 	Payloads Right = "payloads"
 )
 

@@ -263,6 +263,33 @@ func TestBrowserFitsEveryPage(t *testing.T) {
 	}
 }
 
+func TestBrowserFindsAnOrderByItsTag(t *testing.T) {
+	w := newWorld(t)
+	w.refusedOrder()
+	b := w.browser()
+	b.open("/")
+	b.signIn(operatorToken)
+	b.load(chromedp.SendKeys(chromedp.CSS("#jump"), "SO-4711\r"))
+	b.picture("messages-of-a-tag", "/messages?q=SO-4711")
+	b.click("#as-timeline")
+	b.await("What happened")
+	b.open(messageLink("orders", "order-31"))
+	b.click("[data-answer]")
+	assert.Contains(t, b.text(".answer"), markup)
+	assert.True(t, evaluate[bool](b, `!window.ran && !document.querySelector("main img, main script")`))
+	b.picture("error-body", messageLink("orders", "order-31", "answers", "show"))
+
+	b.do(chromedp.Click(chromedp.CSS(".user")))
+	b.click("#sign-out")
+	b.signIn(ownerToken)
+	b.picture("timeline", "/timeline?tag=order%3DSO-4711")
+	b.click("[data-erase]")
+	b.picture("erase", evaluate[string](b, "location.pathname + location.search"))
+	b.do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
+	b.click("#erase")
+	b.await("1 erased")
+}
+
 // picture checks that the page needs no sideways scrolling.
 func (b *browser) picture(name, path string) {
 	assert.Less(b.t, b.open(path), 500, path)

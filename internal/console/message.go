@@ -22,7 +22,9 @@ type messagePage struct {
 	M api.MessageDetail
 	// Payload is set only when it was asked for, since each read is audited.
 	Payload *payloadView
-	Draft   *draft
+	// ErrorBodies too are set only when they were asked for.
+	ErrorBodies []api.ErrorBody
+	Draft       *draft
 	// Form is what was sent, if it was refused.
 	Form url.Values
 }
@@ -55,6 +57,14 @@ func (p messagePage) LostHeaders() []string {
 	return nil
 }
 
+// ErrorBodyOf returns the answer on which a step of an attempt failed, or nil if that was not read.
+func (p messagePage) ErrorBodyOf(attempt int32, step api.Step) *api.ErrorBody {
+	if i := slices.IndexFunc(p.ErrorBodies, func(b api.ErrorBody) bool { return b.IsOf(attempt, step) }); i >= 0 {
+		return &p.ErrorBodies[i]
+	}
+	return nil
+}
+
 // Waits reports whether the message is parked in that state.
 func (p messagePage) Waits(state string) bool { return p.M.Queue != nil && p.M.Queue.State == state }
 
@@ -81,6 +91,11 @@ func (pr *pageRequest) showMessage(refused error) error {
 		} else if refused == nil {
 			page.Payload = viewOf(payload, view)
 		}
+	}
+	if pr.r.FormValue("answers") != "" && refused == nil {
+		var kept api.ErrorBodies
+		kept, refused = call[api.ErrorBodies](pr, http.MethodGet, pr.messageRoute("/error-bodies"), nil)
+		page.ErrorBodies = kept.Bodies
 	}
 	page.Refusal = pr.explain(refused)
 	return pr.render("message", page)

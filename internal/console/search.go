@@ -21,7 +21,7 @@ func filterOf(form url.Values) (f api.Filter, err error) {
 		Any: form.Get("q"), MessageID: form.Get("id"), CorrelationID: form.Get("correlationId"),
 		Key: form.Get("key"), KeyBase64: form.Get("keyBase64"), State: api.State(form.Get("state")), Status: contract.Status(form.Get("status")),
 		Type: strings.TrimSpace(form.Get("type")), Error: strings.TrimSpace(form.Get("error")), Group: form.Get("group"),
-		Topic: strings.TrimSpace(form.Get("topic")),
+		Topic: strings.TrimSpace(form.Get("topic")), Tag: strings.TrimSpace(form.Get("tag")),
 	}
 	f.Since, err = timeOf(form, "since")
 	if err == nil {
@@ -54,10 +54,10 @@ func filterTerms(f api.Filter) []term {
 		return t.UTC().Format(time.RFC3339Nano)
 	}
 	return slices.DeleteFunc([]term{
-		{"q", "id or key", f.Any}, {"id", "id", f.MessageID}, {"correlationId", "correlation id", f.CorrelationID},
+		{"q", "id, key or tag", f.Any}, {"id", "id", f.MessageID}, {"correlationId", "correlation id", f.CorrelationID},
 		{"key", "key", f.Key}, {"keyBase64", "key in base64", f.KeyBase64}, {"state", "state", string(f.State)},
 		{"status", "status", string(f.Status)}, {"type", "type", f.Type}, {"error", "error has", f.Error}, {"group", "cause", f.Group},
-		{"topic", "topic", f.Topic}, {"since", "from", stamp(f.Since)}, {"until", "before", stamp(f.Until)},
+		{"tag", "tag", f.Tag}, {"topic", "topic", f.Topic}, {"since", "from", stamp(f.Since)}, {"until", "before", stamp(f.Until)},
 	}, func(t term) bool { return t.Value == "" })
 }
 
@@ -97,6 +97,9 @@ func (searchPage) Field(t time.Time) string {
 	return t.UTC().Format(formTime + ":05")
 }
 
+// Timeline is the timeline of what was searched for, or "" if that has none.
+func (p searchPage) Timeline() string { return timelineLink(p.Filter) }
+
 // Bulk is the preview of an action on what was found, or "" where the user is not
 // offered one: a job is about the failures of one integration.
 func (p searchPage) Bulk(action string) string {
@@ -135,7 +138,7 @@ func (pr *pageRequest) find(f api.Filter, pairs ...string) (api.MessagePage, err
 
 var jobNumber = regexp.MustCompile(`(?i)^(?:job)? *#?(\d{1,18})$`)
 
-// jump goes to the one message that has the id or key, or else to the
+// jump goes to the one message that has the id, key or tag, or else to the
 // integration or job of that name. Failing that, it shows the search.
 func (pr *pageRequest) jump() error {
 	typed := pr.r.FormValue("q")

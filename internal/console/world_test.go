@@ -36,6 +36,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 const (
 	operatorToken = "operator-0123456789"
 	readerToken   = "reader-0123456789ab"
+	ownerToken    = "owner-0123456789abc"
 	markup        = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`
 )
 
@@ -66,7 +67,7 @@ func newWorld(t *testing.T) *world {
 		tokens: filepath.Join(t.TempDir(), "tokens"), topics: map[string]string{},
 	}
 	w.env = []string{"POSTGRES_CONNECTION_STRING=" + w.db.Restricted(t).URL, "KAFKA_BOOTSTRAP_SERVERS=" + w.kafka.Bootstrap()}
-	w.setTokens("on-call "+operatorToken+" operator:* payloads:*", "support "+readerToken+" reader:orders")
+	w.setTokens("on-call "+operatorToken+" operator:* payloads:*", "support "+readerToken+" reader:orders", "privacy "+ownerToken+" reader:* owner:orders")
 	w.server, w.url = w.replica()
 	return w
 }
@@ -136,6 +137,7 @@ func (w *world) integrationOn(prefix, name string, env ...string) {
 func (w *world) handle(ctx context.Context, m *adapter.Message) error {
 	payload := string(m.Payload)
 	w.payloads.Store(m.ID, payload)
+	m.Tag("order", m.Headers.Text("order"))
 	err := m.Step(ctx, "erp", "https://erp.example/orders", func(_ context.Context, step adapter.Step) error {
 		w.booked.Add(1)
 		w.keys.Store(m.ID, step.IdempotencyKey)
@@ -148,6 +150,8 @@ func (w *world) handle(ctx context.Context, m *adapter.Message) error {
 		return adapter.Permanent(errors.New("the ERP answered " + markup))
 	case strings.Contains(payload, "unknown"):
 		return adapter.Permanent(fmt.Errorf("customer %d is not known to the ERP", 4000+m.Position.Offset))
+	case strings.HasPrefix(payload, "http://127.0.0.1:"):
+		return m.Post(ctx, "crm", payload, nil, nil)
 	case payload == "hang":
 		<-ctx.Done()
 		return ctx.Err()

@@ -11,9 +11,9 @@ type Features struct {
 	Parking bool
 	// Origins means that each id has a claim, with its record's position, key and headers.
 	Origins bool
-	// StepResults means that the value which a step returns can be stored.
+	// StepResults means that the value which a step returns can be stored, and an error body.
 	StepResults bool
-	// Operations means that operators have an audit, corrections, bulk jobs, counts
+	// Operations means that operators have an audit, corrections, bulk jobs, tags, counts
 	// and the replicas' heartbeats.
 	Operations bool
 }

@@ -40,6 +40,7 @@ type Outcome struct {
 	// Retries were made, of MaxRetries allowed (JRN-13, JRN-14).
 	Retries, MaxRetries int
 	Steps               []contract.StepEntry
+	Tags                []contract.Tag
 	// Ledger has delivered steps whose rows are written with the outcome.
 	Ledger []StepOutcome
 	// Reduced leaves out the envelope's text values and the steps (BAD-5).
@@ -64,6 +65,17 @@ type StepOutcome struct {
 	contract.StepEntry
 	// Result is the value that a delivered step returned, or nil.
 	Result []byte
+	// ErrorBody is what a failed step has kept of its answer, or nil.
+	ErrorBody *ErrorBody
+}
+
+// ErrorBody is the start of an HTTP answer on which a step failed.
+type ErrorBody struct {
+	StatusCode int
+	// Text is UTF-8, with credentials masked.
+	Text string
+	// Cut means that the answer went on.
+	Cut bool
 }
 
 // UnstorableError reports a record whose values Postgres rejects (BAD-4). It

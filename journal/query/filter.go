@@ -16,7 +16,9 @@ import (
 type Selection struct {
 	api.Filter
 	// KeyBytes stands for both of the filter's forms of a key. Nil matches any.
-	KeyBytes     []byte
+	KeyBytes []byte
+	// ParsedTag is the filter's tag, or zero.
+	ParsedTag    contract.Tag
 	Integrations []string
 	// Unresendable has the topics whose messages a preview counts as not replayable. "" stands for an unknown one.
 	Unresendable []string
@@ -51,6 +53,15 @@ func byKey(name string) Lookup {
 	}
 }
 
+// byTag takes a condition on waybill_tag that names a digest.
+func byTag(match string) Lookup {
+	return Lookup{
+		`SELECT message_id FROM waybill_tag WHERE ` + match,
+		// IS TRUE keeps the planner to the primary key: a digest can have millions of rows.
+		`(SELECT count(*) FROM waybill_tag t WHERE t.message_id = l.message_id AND t.integration = l.integration AND (` + match + `) IS TRUE) > 0`,
+	}
+}
+
 // Lookups returns the conditions of the selection that an index serves.
 func (s Selection) Lookups() (lookups []Lookup) {
 	if s.MessageID != "" {
@@ -62,13 +73,22 @@ func (s Selection) Lookups() (lookups []Lookup) {
 	if s.KeyBytes != nil {
 		lookups = append(lookups, byKey("key"))
 	}
+	if s.Tag != "" {
+		lookups = append(lookups, byTag(`digest = @tagDigest AND name = @tagName`))
+	}
 	if s.Any != "" {
 		id := byID("any")
 		correlation := byCorrelation("any")
 		key := byKey("any")
-		lookups = append(lookups, Lookup{
-			id.Query + ` UNION ALL ` + key.Query, `(` + id.Condition + ` OR ` + correlation.Condition + ` OR ` + key.Condition + `)`,
-		})
+		either := Lookup{id.Query + ` UNION ALL ` + key.Query, id.Condition + ` OR ` + correlation.Condition + ` OR ` + key.Condition}
+		tags := []Lookup{byTag(`digest = @anyDigest`)}
+		if _, err := contract.ParseTag(s.Any); err == nil {
+			tags = append(tags, byTag(`digest = @anyTagDigest AND name = @anyTagName`))
+		}
+		for _, tag := range tags {
+			either = Lookup{either.Query + ` UNION ALL ` + tag.Query, either.Condition + ` OR ` + tag.Condition}
+		}
+		lookups = append(lookups, Lookup{either.Query, `(` + either.Condition + `)`})
 	}
 	return lookups
 }
@@ -126,7 +146,10 @@ func (s Selection) Args() pgx.NamedArgs {
 	if text := string(s.KeyBytes); utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 		keyText = &text
 	}
+	anyTag, _ := contract.ParseTag(s.Any) // used only if it is one
 	return pgx.NamedArgs{
+		"tagName": s.ParsedTag.Name, "tagDigest": model.TagDigest(s.ParsedTag.Value).String(),
+		"anyTagName": anyTag.Name, "anyTagDigest": model.TagDigest(anyTag.Value).String(), "anyDigest": model.TagDigest(s.Any).String(),
 		"integrations": s.Integrations, "id": s.MessageID, "correlation": s.CorrelationID,
 		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": model.KeyHash(s.KeyBytes),
 		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": model.KeyHash([]byte(s.Any)),

@@ -71,7 +71,7 @@ func SearchMemory(ctx context.Context, db *journal.DB, s Selection, limit int) (
 	add(s.KeyBytes != nil, `m.key_hash = @keyHash AND m.record_key = @keyBytes`)
 	add(s.Any != "", `(m.message_id = @any OR m.original_id = @any OR m.key_hash = @anyHash AND m.record_key = @anyBytes)`)
 	waiting := (s.State == "" || s.State == api.StateWaiting) && (s.Status == "" || s.Status == contract.StatusReceived)
-	if len(conditions) == 0 || !waiting || s.CorrelationID != "" || s.Error != "" || s.Group != "" {
+	if len(conditions) == 0 || !waiting || s.CorrelationID != "" || s.Tag != "" || s.Error != "" || s.Group != "" {
 		return nil, nil
 	}
 	add(s.Type != "", `m.event_type = @type`)

@@ -63,18 +63,25 @@ func ReadDetail(ctx context.Context, db *journal.DB, integration string, id mode
 		for _, read := range []func(*pgx.Batch, string, model.ID, *api.MessageDetail){readAttempts, readResendEvents, readLedger, readQueue, readActionEvents} {
 			read(b, integration, id, &d)
 		}
+		readTags(b, integration, id, &d)
+		markErrorBodies(b, integration, id, &d)
 		overtaken.Read(b, integration, []model.ID{id})
 	})
 	d.Message = m.message()
 	d.OvertakenBy = string(model.NewerIDs(overtaken)[id])
 	p.Available = p.Unavailable == ""
 	p.FromKafka = p.FromKafka && !p.Available
-	slices.Reverse(d.Timeline)
-	slices.SortStableFunc(d.Timeline, func(a, b api.Event) int { return a.At.Compare(b.At) })
+	sortEvents(d.Timeline)
 	if err == nil {
 		err = readMemory(ctx, db, integration, id, &d)
 	}
 	return d, err
+}
+
+// sortEvents puts events in time order. Each kind was read newest first.
+func sortEvents(events []api.Event) {
+	slices.Reverse(events)
+	slices.SortStableFunc(events, func(a, b api.Event) int { return a.At.Compare(b.At) })
 }
 
 func readAttempts(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
@@ -111,12 +118,18 @@ func readResendEvents(b *pgx.Batch, integration string, id model.ID, d *api.Mess
 // readActionEvents gives payload reads a limit of their own, so that they displace no change.
 // Denials are in the audit alone: whoever has a token can cause them.
 func readActionEvents(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
+	readActions(b, integration, id, changes, d)
+	readActions(b, integration, id, `action = 'read-payload'`, d)
+}
+
+// changes holds for the actions that changed a message, but for resends, which have events of their own.
+const changes = `action NOT IN ('resend', 'denied', 'read-payload')`
+
+func readActions(b *pgx.Batch, integration string, id model.ID, kinds string, d *api.MessageDetail) {
 	var a api.Action
-	for _, kinds := range []string{`action NOT IN ('resend', 'denied', 'read-payload')`, `action = 'read-payload'`} {
-		sqlbuild.ScanRows(b.Queue(`SELECT `+actionFields+` FROM waybill_action`+sqlbuild.ActionsOn+` AND `+kinds+` ORDER BY action_id + 0 DESC LIMIT 200`,
-			[]model.ID{id}, integration),
-			func() { d.Timeline = append(d.Timeline, api.Event{At: a.At, Action: new(a)}) }, actionDest(&a)...)
-	}
+	sqlbuild.ScanRows(b.Queue(`SELECT `+actionFields+` FROM waybill_action`+sqlbuild.ActionsOn+` AND `+kinds+` ORDER BY action_id + 0 DESC LIMIT 200`,
+		[]model.ID{id}, integration),
+		func() { d.Timeline = append(d.Timeline, api.Event{At: a.At, Action: new(a)}) }, actionDest(&a)...)
 }
 
 func readLedger(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
@@ -130,6 +143,18 @@ func readLedger(b *pgx.Batch, integration string, id model.ID, d *api.MessageDet
 		func() { d.Steps = append(d.Steps, maskedStep(s)) },
 		&s.Step, &s.Status, &s.IdempotencyKey, &s.EndpointURI, &s.TargetRef, &s.Error, &s.OccurredAt, &s.KeyChanged)
 }
+
+func readTags(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
+	var t api.Tag
+	sqlbuild.ScanRows(b.Queue(`
+		SELECT name, coalesce(value, '') FROM waybill_tag t WHERE message_id = $1 AND integration = $2 AND `+notErased+` ORDER BY 1, 2`, id, integration),
+		func() { d.Tags = append(d.Tags, t) }, &t.Name, &t.Value)
+}
+
+// notErased holds unless the message of the row t was erased. An earlier release
+// leaves tags and error bodies behind, until the next check of the journal.
+const notErased = `NOT EXISTS (
+	SELECT FROM waybill_message m WHERE m.message_id = t.message_id AND m.integration = t.integration AND m.erased_at IS NOT NULL OFFSET 0)`
 
 func readQueue(b *pgx.Batch, integration string, id model.ID, d *api.MessageDetail) {
 	const lane = `FROM waybill_waiting o WHERE (o.partition_id, o.lane) = (w.partition_id, w.lane)`

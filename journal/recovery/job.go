@@ -48,7 +48,7 @@ func AddBulkJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job,
 		scanJobs(b.Queue(`
 			INSERT INTO waybill_job (integration, request, identity, requested_by, reason, leased_until)
 			VALUES ($1, $2, $3, nullif($4, ''), nullif($5, ''), CASE WHEN $6 THEN `+forThisRelease+` ELSE now() END) RETURNING `+jobFields,
-			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason, request.Filter.Topic != ""), &jobs)
+			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason, needsThisRelease(request.Filter)), &jobs)
 	})
 	if err != nil {
 		return api.Job{}, err

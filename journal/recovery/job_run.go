@@ -26,8 +26,10 @@ type BulkJobLease struct {
 const leaseEnd = `now() + interval '15 seconds'`
 
 // forThisRelease as its leased_until keeps a job from the runners of earlier releases. They would
-// ignore the topic in its filter, and select the messages of every topic.
+// ignore the topic or tag in its filter, and select too much, or not find tags by its text.
 const forThisRelease = `'infinity'::timestamptz`
+
+func needsThisRelease(f api.Filter) bool { return f.Topic != "" || f.Tag != "" || f.Any != "" }
 
 // ClaimBulkJobs leases to the runner the active jobs that nobody holds. A runner
 // without keys gets none while a replica that has keys is live.
@@ -57,7 +59,7 @@ func ReleaseBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) error {
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		b.Queue(`
 			UPDATE waybill_job SET runner = NULL,
-				leased_until = CASE WHEN state = 'preparing' AND request->'filter' ? 'topic' THEN `+forThisRelease+` ELSE now() END
+				leased_until = CASE WHEN state = 'preparing' AND request->'filter' ?| '{topic,tag,q}' THEN `+forThisRelease+` ELSE now() END
 			WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
 	})
 }

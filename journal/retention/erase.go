@@ -30,7 +30,7 @@ type Erasable struct {
 	External bool
 }
 
-// FindErasable returns the messages that the selection's one id or key names.
+// FindErasable returns the messages that the selection's one id, key or tag names.
 // It includes those that were admitted, and are not journalled yet, and those whose
 // log row another integration has taken over.
 func FindErasable(ctx context.Context, db *journal.DB, s query.Selection) (all []Erasable, err error) {
@@ -73,6 +73,8 @@ var erasures = []string{
 	eraseInboxSQL,
 	`UPDATE bip_message_replay_audit SET reason = NULL, error = CASE WHEN ` + sqlbuild.IsWithdrawal + ` THEN error END` + whereOwnIDs,
 	eraseWaitingSQL,
+	`DELETE FROM waybill_tag` + whereOwnIDs,
+	`DELETE FROM waybill_error_body` + whereOwnIDs,
 	`UPDATE waybill_mark SET reason = NULL` + whereOwnIDs,
 	`UPDATE waybill_action SET reason = NULL, payload_sha256 = NULL, lost_headers = NULL` + sqlbuild.ActionsOn + ` AND action NOT IN ('erase', 'denied')`,
 	`DELETE FROM waybill_step_result t WHERE message_id = ANY($1) AND NOT ` + sqlbuild.ClaimedByAnother("t.message_id", "$2"),
@@ -147,7 +149,7 @@ func AwaitWrites(ctx context.Context, db *journal.DB) error {
 var errWriteStuck = errors.New("a transaction has been writing to the journal for a minute, and may store the content again")
 
 // FindRestored returns erased messages that have content again, as after a
-// redelivery to another adapter.
+// redelivery to another adapter, or still, as after an erasure by an earlier release.
 func FindRestored(ctx context.Context, db *journal.DB, integration string) (ids []model.ID, err error) {
 	err = db.LongTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		return tx.QueryRow(ctx, findRestoredSQL, integration).Scan(&ids)

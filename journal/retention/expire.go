@@ -15,7 +15,7 @@ import (
 // stays, so a resend still says why it is refused.
 //
 // Stored headers go with the log row's payload, or after the retention where
-// there never was one. Messages that wait, and rows that somebody has locked,
+// there never was one. Error bodies have an expiry of their own. Messages that wait, and rows that somebody has locked,
 // are left for a later walk.
 func RemoveExpired(ctx context.Context, db *journal.DB, integration string, retention time.Duration, w journal.Walk) (removed int, next journal.Walk, err error) {
 	next, err = db.AdvanceWalk(ctx, "bip_message_log", "occurred_at", integration, w)
@@ -27,7 +27,7 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 	if db.HashesPayloads() {
 		removal += `, payload_sha256 = NULL`
 	}
-	var attempts, logs, headers int
+	var attempts, logs, headers, bodies int
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		update := func(count *int, query string, more ...any) {
 			args := append([]any{integration, w.After, next.After, 2 * journal.WalkRows}, more...)
@@ -51,8 +51,17 @@ func RemoveExpired(ctx context.Context, db *journal.DB, integration string, rete
 						AND coalesce(l.payload_expires_at, l.updated_at + $5 * interval '1 millisecond') <= now()
 					LIMIT $4 FOR NO KEY UPDATE OF m SKIP LOCKED))`, retention.Milliseconds())
 		}
+		if db.Features().StepResults {
+			update(&bodies, `
+				DELETE FROM waybill_error_body WHERE ctid = ANY(ARRAY(
+					SELECT e.row FROM bip_message_log l, LATERAL (
+						SELECT ctid AS row FROM waybill_error_body
+						WHERE message_id = l.message_id AND integration = $1 AND (expires_at <= now() OR l.payload_deleted_at IS NOT NULL)
+						FOR UPDATE SKIP LOCKED) e
+					WHERE `+page+` LIMIT $4))`)
+		}
 	})
-	if max(attempts, logs, headers) == 2*journal.WalkRows { // the same page has more
+	if max(attempts, logs, headers, bodies) == 2*journal.WalkRows { // the same page has more
 		next.After = w.After
 		next.CaughtUp = false
 	}

@@ -38,6 +38,9 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID)
 		if len(page) == claimsPerRound {
 			next = page[claimsPerRound-1]
 		}
+		if err == nil && !p.DryRun {
+			err = removeStrays(c, after, next)
+		}
 		if err != nil || p.DryRun || len(ids) == 0 {
 			return err
 		}
@@ -52,4 +55,18 @@ func PruneClaims(ctx context.Context, db *journal.DB, p Pruning, after model.ID)
 		return remove(c, p, ids)
 	})
 	return count, next, err
+}
+
+// removeStrays removes the tags and error bodies of messages that are gone, which the prune of an
+// earlier release leaves behind. It covers the ids from after to through, or to the end for "".
+func removeStrays(c *journal.Change, after, through model.ID) error {
+	return c.Batch(func(b *pgx.Batch) {
+		for _, table := range []string{"waybill_tag", "waybill_error_body"} {
+			b.Queue(`
+				DELETE FROM `+table+` t WHERE message_id > $1 AND ($2 = '' OR message_id <= $2) AND integration = $3
+					AND NOT EXISTS (SELECT FROM waybill_message m WHERE m.message_id = t.message_id OFFSET 0)
+					AND NOT EXISTS (SELECT FROM bip_message_log l WHERE l.message_id = t.message_id OFFSET 0)`,
+				string(after), string(through), c.Integration)
+		}
+	})
 }

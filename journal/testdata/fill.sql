@@ -1,7 +1,7 @@
 -- Gives an integration a history of messages, named INTEGRATION-1 and so on, in 4 partitions.
 -- Ten messages share a key. Every second key has failed messages, each with a resend in the
 -- inbox, a place in the key's queue and an item in a bulk job. Of the completed ones, some are
--- erased or have a scoped id.
+-- erased or have a scoped id. Each has a tag of its own, order=N, and one that all share, region=eu.
 --
 --   psql -v integration=orders -v messages=20000 -f fill.sql
 
@@ -33,6 +33,13 @@ SELECT id || ':post', id, 'post', 'DELIVERED', at FROM message WHERE failed;
 
 INSERT INTO waybill_step_result (idempotency_key, message_id, result)
 SELECT id || ':post', id, '{}' FROM message WHERE failed;
+
+INSERT INTO waybill_tag (message_id, name, digest, integration, value)
+SELECT id, name, encode(substr(sha256(value::bytea), 1, 16), 'hex')::uuid, integration, value
+FROM message, LATERAL (VALUES ('order', n::text), ('region', 'eu')) tag (name, value);
+
+INSERT INTO waybill_error_body (message_id, attempt, step_id, integration, occurred_at, expires_at, status_code, body, cut)
+SELECT id, 1, 'check', integration, at, at + interval '30 days', 400, 'refused', false FROM message WHERE failed;
 
 INSERT INTO waybill_failure (message_id, integration, state, attempt, group_id, occurred_at, updated_at)
 SELECT id, integration, 'failed', 1, integration || '-group', at, at FROM message WHERE failed;

@@ -39,6 +39,7 @@ func (w *Writer) writeBatch(batch []*submission, insertOnly bool) error {
 		addInbox(s, batch, after)
 		addWithdrawals(s, batch, after)
 		addGone(s, batch, after)
+		w.addTags(s, batch, after)
 		w.addChanged(s, batch)
 	}
 	w.addLedger(s, batch, after, insertOnly)

@@ -180,6 +180,7 @@ func (w *Writer) addSteps(s *sqlbuild.Statement, batch []*stepWrite, after strin
 			SELECT idempotency_key, message_id, result FROM step WHERE result IS NOT NULL AND NOT erased
 			ON CONFLICT (idempotency_key) DO UPDATE SET result = EXCLUDED.result`)
 	}
+	w.addErrorBodies(s, rows)
 	return `
 		INSERT INTO bip_step_outcome AS o
 			(idempotency_key, message_id, step_id, status, endpoint_uri, target_ref, error, occurred_at, updated_at)

@@ -33,6 +33,7 @@ payloadCapture:
   retentionDays: 14
   replayEnabled: true
   keepHeaders: [x-session-id]
+  keepErrorBodies: true
 handling:
   concurrency: 128
   ordering: key

@@ -57,6 +57,7 @@ BASIS_MESSAGE_STORE_PAYLOAD_MAX_BYTES: payloadCapture.maxBytes
 BASIS_MESSAGE_STORE_PAYLOAD_RETENTION_DAYS: payloadCapture.retentionDays
 BASIS_MESSAGE_STORE_REPLAY_ENABLED: payloadCapture.replayEnabled
 WAYBILL_KEEP_HEADERS: payloadCapture.keepHeaders
+WAYBILL_KEEP_ERROR_BODIES: payloadCapture.keepErrorBodies
 
 WAYBILL_CONCURRENCY: handling.concurrency
 WAYBILL_ORDERING: handling.ordering

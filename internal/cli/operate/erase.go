@@ -14,9 +14,9 @@ func (s *session) erase() *cobra.Command {
 		request.DryRun = dryRun
 		return s.api.Erase(s.ctx, s.integration, request, s.requester)
 	}
-	command := s.newCommand("erase [INTEGRATION]", "Erase the content of messages for good, by id, key or correlation id", s.withIntegration(func([]string) error {
+	command := s.newCommand("erase [INTEGRATION]", "Erase the content of messages for good, by id, key, correlation id or tag", s.withIntegration(func([]string) error {
 		if request == (api.EraseRequest{}) {
-			return Usage("say what to erase, with --id, --key, --key-base64 or --correlation-id")
+			return Usage("say what to erase, with --id, --key, --key-base64, --correlation-id or --tag")
 		}
 		preview, err := post(true)
 		if err != nil || s.dryRun {
@@ -33,7 +33,7 @@ func (s *session) erase() *cobra.Command {
 		erased, err := post(false)
 		return result(s, erased, err, func() { s.printErasure("Erased", erased) })
 	}))
-	identifyingFlags(command.Flags(), &request.MessageID, &request.CorrelationID, &request.Key, &request.KeyBase64)
+	identifyingFlags(command.Flags(), &request.MessageID, &request.CorrelationID, &request.Key, &request.KeyBase64, &request.Tag)
 	return s.confirmed(command)
 }
 

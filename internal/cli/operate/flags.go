@@ -129,7 +129,7 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 	flags.StringVar(&f.Error, "error", "", "only errors that contain this `text`")
 	flags.Var(timeFlag{&f.Since}, "since", "only from this time on, or this long ago, such as 2h")
 	flags.Var(timeFlag{&f.Until}, "until", "only before this time")
-	identifyingFlags(flags, &f.MessageID, &f.CorrelationID, &f.Key, &f.KeyBase64)
+	identifyingFlags(flags, &f.MessageID, &f.CorrelationID, &f.Key, &f.KeyBase64, &f.Tag)
 	choiceFlag(command, &f.State, "state", "only this state", api.StateFailed, api.StateWaiting, api.StateSkipped, api.StateAuditOnly, api.StateCompleted)
 	choiceFlag(command, &f.Status, "status", "only this status in the contract's tables",
 		contract.StatusDLQ, contract.StatusFailed, contract.StatusReceived, contract.StatusCompleted)
@@ -137,9 +137,10 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 	return command
 }
 
-func identifyingFlags(flags *pflag.FlagSet, messageID, correlationID, key, keyBase64 *string) {
+func identifyingFlags(flags *pflag.FlagSet, messageID, correlationID, key, keyBase64, tag *string) {
 	flags.StringVar(messageID, "id", "", "only this message id")
 	flags.StringVar(correlationID, "correlation-id", "", "only this correlation id")
 	flags.StringVar(key, "key", "", "only this record key")
 	flags.StringVar(keyBase64, "key-base64", "", "only this record key, where it is not text")
+	flags.StringVar(tag, "tag", "", "only this tag, as `NAME=VALUE`")
 }

@@ -45,8 +45,9 @@ type desk struct {
 	booked chan string
 }
 
-// handle completes "ok", hands off "job", runs a step for "book", and fails with any other payload as the error.
+// handle completes "ok", hands off "job", runs a step for "book", posts to a URL, and fails with any other payload as the error.
 func (d *desk) handle(ctx context.Context, m *adapter.Message) error {
+	m.Tag("customer", "of-"+string(m.Key))
 	switch payload := string(m.Payload); {
 	case payload == "ok" || d.mended.Load() && strings.HasPrefix(payload, "busy"):
 		return nil
@@ -59,6 +60,8 @@ func (d *desk) handle(ctx context.Context, m *adapter.Message) error {
 			return adapter.Permanent(errors.New(payload))
 		}
 		return err
+	case strings.HasPrefix(payload, "http://127.0.0.1:"):
+		return m.Post(ctx, "post", payload, nil, nil)
 	case payload == "job":
 		return adapter.Handoff(adapter.Job{Reason: "export"})
 	default:

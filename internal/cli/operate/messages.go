@@ -16,7 +16,7 @@ import (
 
 func (s *session) search() *cobra.Command {
 	var filter api.Filter
-	return s.paged(s.filtered(s.newCommand("search [TEXT]", "Find messages by id, correlation id, key or filter, newest first", func(args []string) error {
+	return s.paged(s.filtered(s.newCommand("search [TEXT]", "Find messages by id, correlation id, key, tag or filter, newest first", func(args []string) error {
 		filter.Any = strings.Join(args, "")
 		page, err := s.api.Search(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
@@ -47,6 +47,9 @@ func (s *session) show() *cobra.Command {
 			if len(m.Steps) > 0 {
 				s.out.printf("\n")
 				s.printLedger(m.Steps)
+			}
+			if hasErrorBody(m) {
+				s.suggest("Read what the target answered", "error-bodies", "--", m.JournalID)
 			}
 			s.suggestForMessage(m)
 		})
@@ -98,6 +101,9 @@ func (s *session) printFacts(m api.MessageDetail) {
 	field("Group", m.Group)
 	field("Key", m.Key)
 	field("Correlation", m.CorrelationID)
+	for _, tag := range m.Tags {
+		field("Tag", tag.Name+"="+cmp.Or(tag.Value, "(the value is not stored)"))
+	}
 	field("Type", m.Type)
 	field("Systems", join(" to ", m.SourceSystem, m.TargetSystem))
 	if p := m.Position; p != nil {
@@ -138,7 +144,11 @@ func (s *session) printEvent(e api.Event) {
 			s.out.printf("%22s  %s: SKIPPED\n", "", counted(int64(a.SkippedSteps), "step"))
 		}
 		for _, step := range a.Steps {
-			s.out.printf("%22s  step %s: %s\n", "", step.Step, join(", ", string(step.Status), step.Error))
+			var kept string
+			if step.HasErrorBody {
+				kept = "its answer is kept"
+			}
+			s.out.printf("%22s  step %s: %s\n", "", step.Step, join(", ", string(step.Status), step.Error, kept))
 		}
 	case e.Resend != nil:
 		r := e.Resend

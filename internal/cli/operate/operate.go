@@ -62,7 +62,7 @@ func AddTo(root *cobra.Command, environ []string) {
 		}
 	}
 	add("look", "Find out what is wrong (start with status):",
-		s.status(), s.failures(), s.holds(), s.search(), s.show(), s.payload(), s.history(), s.audit(), s.switchBack(), s.whoami())
+		s.status(), s.failures(), s.holds(), s.search(), s.show(), s.timeline(), s.payload(), s.errorBodies(), s.history(), s.audit(), s.switchBack(), s.whoami())
 	add("mend", "Mend it:",
 		s.resend(), s.skip(), s.jobs(),
 		s.pause("pause", "Stop every replica from starting messages", (*client.Client).Pause), s.pause("resume", "End a pause", (*client.Client).Resume),

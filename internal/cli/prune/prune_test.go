@@ -103,6 +103,10 @@ func TestOnlyWhatNothingNeedsIsRemoved(t *testing.T) {
 	ctx, nobody := t.Context(), replay.Actor{}
 	w.complete("gone-done", "resent", "erased", "claimed", "commented")
 	w.Exec(`INSERT INTO waybill_step_result VALUES ('gone-done:erp', 'gone-done', 'x')`)
+	// The prune of an earlier release has left the rows of gone-earlier behind.
+	const tagged = ` FROM unnest('{gone-done,gone-earlier,failed}'::text[]) id`
+	w.Exec(`INSERT INTO waybill_tag SELECT id, 'order', gen_random_uuid(), 'orders', 'tag of ' || id` + tagged)
+	w.Exec(`INSERT INTO waybill_error_body SELECT id, 1, 'erp', 'orders', now(), now(), 400, ('answer to ' || id)::bytea, false` + tagged)
 	w.Fail(replaytest.Record("gone-skipped", "a"))
 	require.NoError(t, w.Service.Skip(ctx, "gone-skipped", nobody))
 	w.Fail(replaytest.Record("failed", "b"))
@@ -125,7 +129,7 @@ func TestOnlyWhatNothingNeedsIsRemoved(t *testing.T) {
 
 	w.Exec(`DELETE FROM waybill_changed`) // as the tally does within seconds
 	before := w.tablesWith("gone-")
-	require.Len(t, before, 7)
+	require.Len(t, before, 9)
 	w.pruner.DryRun = true
 	dry := w.prune()
 	assert.Equal(t, want, dry.Messages)
@@ -140,6 +144,8 @@ func TestOnlyWhatNothingNeedsIsRemoved(t *testing.T) {
 	assert.Equal(t, []string{"pruner"}, w.Rows(`SELECT identity FROM waybill_action WHERE action IN ('prune', 'pause')`))
 
 	assert.Empty(t, w.tablesWith("payload of failed"), "an expired payload is in no table")
+	assert.Empty(t, w.tablesWith("answer to failed"), "nor is an expired error body")
+	assert.NotEmpty(t, w.tablesWith("tag of failed"))
 	assert.NotEmpty(t, w.tablesWith("payload of parked"), "unless its message waits")
 	assert.Equal(t, []string{"billing"}, w.Rows(`SELECT integration FROM bip_message_log WHERE payload_bytes = 'payload of claimed'`))
 }
@@ -217,8 +223,8 @@ func TestARetiredIntegration(t *testing.T) {
 // A new table has to be pruned, or to be listed here as one that need not be.
 func TestEveryTableIsAccountedFor(t *testing.T) {
 	w := newWorld(t, replaytest.Options{})
-	known := strings.Fields(`action changed conflict correction failure group hold inbox integration job job_item mark message partition
-		progress replica series sign_out step_result suspect tally waiting`)
+	known := strings.Fields(`action changed conflict correction error_body failure group hold inbox integration job job_item mark message partition
+		progress replica series sign_out step_result suspect tag tally waiting`)
 	for _, table := range w.Rows(`SELECT substr(tablename, 9) FROM pg_tables WHERE tablename ~ '^waybill_' AND tablename <> $1`, migrations.VersionTable) {
 		assert.Contains(t, known, table)
 	}

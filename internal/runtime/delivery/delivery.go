@@ -59,8 +59,9 @@ type Delivery struct {
 
 	plan     *Plan
 	try      atomic.Pointer[Try] // the one that is running
-	span     trace.SpanContext   // of the latest try
-	maxTries int                 // under the policy that last applied
+	tags     atomic.Pointer[[]contract.Tag]
+	span     trace.SpanContext // of the latest try
+	maxTries int               // under the policy that last applied
 }
 
 // Init reads a record's envelope. The caller sets Shared and Store.
@@ -121,7 +122,7 @@ func (d *Delivery) Outcome(v Verdict) *model.Outcome {
 		d.maxTries, _ = d.plan.Retry(d.Route.EventType, nil, 1)
 	}
 	o := &model.Outcome{
-		Entry: &d.Entry, Steps: d.Steps, Ledger: d.unrecorded, Reduced: v.Reduced, FromQueue: d.FromQueue,
+		Entry: &d.Entry, Steps: d.Steps, Ledger: d.unrecorded, Tags: d.Tags(), Reduced: v.Reduced, FromQueue: d.FromQueue,
 		Retries: max(d.TriesUsed-1, 0), MaxRetries: d.maxTries - 1,
 	}
 	switch v.Kind {

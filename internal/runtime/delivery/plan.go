@@ -50,6 +50,8 @@ type Plan struct {
 	Intercept func(step string) error
 
 	tracer trace.Tracer
+
+	tagWarnings, errorBodyWarnings warnings
 }
 
 // Trace turns tracing on, unless the provider is nil.

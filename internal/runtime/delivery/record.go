@@ -60,6 +60,7 @@ func (c *Call) row() model.StepOutcome {
 	switch {
 	case c.Err != nil:
 		outcome.Status, outcome.Error = contract.StepFailed, new(contract.ErrorText(c.Err.Error()))
+		outcome.ErrorBody = c.keptErrorBody()
 	case len(c.Result) <= MaxStepResultBytes:
 		outcome.Result = c.Result
 	}

@@ -47,6 +47,7 @@ type Call struct {
 
 	// deliveredEarlier means that the target has the marker of an earlier attempt.
 	deliveredEarlier bool
+	errorBody        errorBodySource
 	// begun means that it counts as in flight.
 	begun            bool
 	storableEndpoint string

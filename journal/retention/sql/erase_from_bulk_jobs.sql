@@ -1,5 +1,5 @@
--- Replaces each bulk job's filter that names the messages' key or correlation id by one that matches
--- nothing. It must run before those are erased.
+-- Replaces each bulk job's filter that names the messages' key, correlation id or tag by one that
+-- matches nothing. It must run before those are erased.
 --
 -- $1  journal ids
 -- $2  integration
@@ -16,11 +16,24 @@ WITH names AS (
 UPDATE waybill_job
 SET request = jsonb_set(request, '{filter}', '{"group": "erased"}')
 WHERE integration = $2
-    AND EXISTS (
-        SELECT FROM jsonb_each_text(request->'filter') f
-        WHERE f.key IN ('q', 'key', 'keyBase64', 'correlationId')
-            AND CASE f.key
-                WHEN 'keyBase64' THEN decode(f.value, 'base64')
-                ELSE convert_to(f.value, 'UTF8')
-            END IN (TABLE names)
+    AND (
+        EXISTS (
+            SELECT FROM jsonb_each_text(request->'filter') f
+            WHERE f.key IN ('q', 'key', 'keyBase64', 'correlationId')
+                AND CASE f.key
+                    WHEN 'keyBase64' THEN decode(f.value, 'base64')
+                    ELSE convert_to(f.value, 'UTF8')
+                END IN (TABLE names)
+        )
+        OR EXISTS (
+            -- A tag is named by its value, alone or after NAME=.
+            SELECT FROM jsonb_each_text(request->'filter') f,
+                unnest(ARRAY[f.value, substr(f.value, strpos(f.value, '=') + 1)]) named
+            WHERE f.key IN ('q', 'tag')
+                AND encode(substr(sha256(convert_to(btrim(named, E' \t\r\n'), 'UTF8')), 1, 16), 'hex')::uuid IN (
+                    SELECT digest
+                    FROM waybill_tag
+                    WHERE message_id = ANY($1) AND integration = $2
+                )
+        )
     )

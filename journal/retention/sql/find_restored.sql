@@ -1,5 +1,6 @@
--- Lists the erased messages that have content again, in the log, the attempts, the claim, the ledger or the
--- step results. Where an id's claim is another integration's, only the audit says that it was erased.
+-- Lists the erased messages that have content again, in the log, the attempts, the claim, the ledger, the
+-- tags, the error bodies or the step results.
+-- Where an id's claim is another integration's, only the audit says that it was erased.
 --
 -- $1  integration
 
@@ -73,6 +74,8 @@ WHERE EXISTS (
             ) = $1
         OFFSET 0
     )
+    OR EXISTS (SELECT FROM waybill_tag t WHERE t.message_id = m.message_id AND t.integration = $1 OFFSET 0)
+    OR EXISTS (SELECT FROM waybill_error_body t WHERE t.message_id = m.message_id AND t.integration = $1 OFFSET 0)
     OR EXISTS (SELECT FROM waybill_step_result t WHERE t.message_id = m.message_id OFFSET 0)
         AND NOT EXISTS (
             SELECT FROM waybill_message claim

@@ -1,11 +1,11 @@
 -- Preview a bulk skip with every condition.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 bytea, $7 text, $8 text, $9 bytea,
---     $10 text, $11 text, $12 text, $13 text, $14 text, $15 timestamptz, $16 timestamptz, $17 timestamptz,
---     $18 bigint
-PREPARE preview_all_1 (boolean, text[], text, text[], text, bytea, text, text, bytea, text, text, text, text,
-    text, timestamptz, timestamptz, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 bytea, $7 text, $8 uuid, $9 text, $10 text,
+--     $11 bytea, $12 uuid, $13 text, $14 text, $15 text, $16 text, $17 text, $18 timestamptz, $19 timestamptz,
+--     $20 timestamptz, $21 bigint
+PREPARE preview_all_1 (boolean, text[], text, text[], text, bytea, text, uuid, text, text, bytea, uuid, text,
+    text, text, text, text, timestamptz, timestamptz, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
     SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
         AND topic <> ALL($2::text[]) AS possible
@@ -68,10 +68,22 @@ WITH member AS MATERIALIZED (
                 OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
             AND l.correlation_id = $5
             AND (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $7)
-            AND (($8 IN (l.message_id, m.original_id)
-                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $8))
-                OR l.correlation_id = $8
-                OR (m.record_key = $9 OR m.message_id IS NULL AND l.correlation_id = $8))
+            AND (
+                SELECT count(*)
+                FROM waybill_tag t
+                WHERE t.message_id = l.message_id AND t.integration = l.integration
+                    AND (digest = $8 AND name = $9) IS TRUE
+            ) > 0
+            AND (($10 IN (l.message_id, m.original_id)
+                OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $10))
+                OR l.correlation_id = $10
+                OR (m.record_key = $11 OR m.message_id IS NULL AND l.correlation_id = $10)
+                OR (
+                    SELECT count(*)
+                    FROM waybill_tag t
+                    WHERE t.message_id = l.message_id AND t.integration = l.integration
+                        AND (digest = $12) IS TRUE
+                ) > 0)
             AND CASE l.status
                 WHEN 'COMPLETED' THEN 'completed'
                 WHEN 'RECEIVED' THEN 'waiting'
@@ -82,7 +94,7 @@ WITH member AS MATERIALIZED (
                 ),
                     CASE l.replay_disabled_reason
                         WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
-                        ELSE 'failed' END) END = $10 AND l.status || '' = $11 AND m.event_type = $12
+                        ELSE 'failed' END) END = $13 AND l.status || '' = $14 AND m.event_type = $15
             AND strpos(lower(CASE
                 WHEN strpos(l.error, '://') = 0 THEN l.error
                 WHEN l.error ~ '"[\w+.:-]*://' THEN regexp_replace(regexp_replace(regexp_replace(l.error,
@@ -93,12 +105,12 @@ WITH member AS MATERIALIZED (
                     '(://)(?:[^\s:]*:[^\s]*|[^\s/?#]*)@', '\1xxxxxx@', 'gi'),
                     '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&\s]*',
                     '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi') END),
-                lower($13)) > 0
+                lower($16)) > 0
             AND (
                 SELECT group_id
                 FROM waybill_failure f
                 WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)
-            ) = $14 AND l.occurred_at >= $15 AND l.occurred_at < $16 AND l.updated_at <= $17
+            ) = $17 AND l.occurred_at >= $18 AND l.occurred_at < $19 AND l.updated_at <= $20
         OFFSET 0
     ) m
 )
@@ -108,7 +120,7 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $18
+        LIMIT $21
     ),
     (
         SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')

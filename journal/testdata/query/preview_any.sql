@@ -1,8 +1,8 @@
 -- Preview a bulk skip with the condition "any".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 text, $4 bigint, $5 text[], $6 bytea, $7 timestamptz, $8 bigint
-PREPARE preview_any_1 (boolean, text[], text, bigint, text[], bytea, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 bigint, $5 uuid, $6 text[], $7 bytea, $8 timestamptz, $9 bigint
+PREPARE preview_any_1 (boolean, text[], text, bigint, uuid, text[], bytea, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
     SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
         AND topic <> ALL($2::text[]) AS possible
@@ -59,6 +59,10 @@ WITH member AS MATERIALIZED (
                 SELECT message_id
                 FROM bip_message_log
                 WHERE correlation_id = $3
+                UNION ALL
+                SELECT message_id
+                FROM waybill_tag
+                WHERE digest = $5
             ) found
         ) c
         CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
@@ -68,12 +72,17 @@ WITH member AS MATERIALIZED (
             WHERE message_id = c.message_id AND integration = l.integration
             OFFSET 0
         ) m ON true
-        WHERE l.integration || '' = ANY($5)
+        WHERE l.integration || '' = ANY($6)
             AND (($3 IN (l.message_id, m.original_id)
                 OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
                 OR l.correlation_id = $3
-                OR (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $3))
-            AND l.updated_at <= $7
+                OR (m.record_key = $7 OR m.message_id IS NULL AND l.correlation_id = $3)
+                OR (
+                    SELECT count(*)
+                    FROM waybill_tag t
+                    WHERE t.message_id = l.message_id AND t.integration = l.integration
+                        AND (digest = $5) IS TRUE
+                ) > 0) AND l.updated_at <= $8
         OFFSET 0
     ) m
 )
@@ -83,7 +92,7 @@ SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT i
         FROM member
         WHERE possible AND NOT in_flight
         ORDER BY arrived, kafka_offset, message_id COLLATE "C"
-        LIMIT $8
+        LIMIT $9
     ),
     (
         SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')

@@ -30,10 +30,10 @@ WHERE true AND occurred_at >= $3 AND occurred_at < $4
 ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
 LIMIT $5;
 
--- Parameters: $1 text[], $2 text[], $3 text, $4 text, $5 bytea, $6 text, $7 text, $8 bytea, $9 text, $10 text,
---     $11 text, $12 text, $13 text, $14 timestamptz, $15 timestamptz, $16 bigint
-PREPARE search_all_3 (text[], text[], text, text, bytea, text, text, bytea, text, text, text, text, text,
-    timestamptz, timestamptz, bigint) AS
+-- Parameters: $1 text[], $2 text[], $3 text, $4 text, $5 bytea, $6 text, $7 uuid, $8 text, $9 text, $10 bytea,
+--     $11 uuid, $12 text, $13 text, $14 text, $15 text, $16 text, $17 timestamptz, $18 timestamptz, $19 bigint
+PREPARE search_all_3 (text[], text[], text, text, bytea, text, uuid, text, text, bytea, uuid, text, text,
+    text, text, text, timestamptz, timestamptz, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
     substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
@@ -69,9 +69,20 @@ WHERE l.integration || '' = ANY($2)
     AND ($3 IN (l.message_id, m.original_id)
         OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
     AND l.correlation_id = $4 AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $6)
-    AND (($7 IN (l.message_id, m.original_id)
-        OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $7))
-        OR l.correlation_id = $7 OR (m.record_key = $8 OR m.message_id IS NULL AND l.correlation_id = $7))
+    AND (
+        SELECT count(*)
+        FROM waybill_tag t
+        WHERE t.message_id = l.message_id AND t.integration = l.integration
+            AND (digest = $7 AND name = $8) IS TRUE
+    ) > 0
+    AND (($9 IN (l.message_id, m.original_id)
+        OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $9))
+        OR l.correlation_id = $9 OR (m.record_key = $10 OR m.message_id IS NULL AND l.correlation_id = $9)
+        OR (
+            SELECT count(*)
+            FROM waybill_tag t
+            WHERE t.message_id = l.message_id AND t.integration = l.integration AND (digest = $11) IS TRUE
+        ) > 0)
     AND CASE l.status
         WHEN 'COMPLETED' THEN 'completed'
         WHEN 'RECEIVED' THEN 'waiting'
@@ -82,7 +93,7 @@ WHERE l.integration || '' = ANY($2)
         ),
             CASE l.replay_disabled_reason
                 WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
-                ELSE 'failed' END) END = $9 AND l.status || '' = $10 AND m.event_type = $11
+                ELSE 'failed' END) END = $12 AND l.status || '' = $13 AND m.event_type = $14
     AND strpos(lower(CASE
         WHEN strpos(l.error, '://') = 0 THEN l.error
         WHEN l.error ~ '"[\w+.:-]*://' THEN regexp_replace(regexp_replace(regexp_replace(l.error,
@@ -93,11 +104,11 @@ WHERE l.integration || '' = ANY($2)
             '\1xxxxxx@', 'gi'),
             '([?&;#](?:key|code|sig|pwd|cookie|set-cookie|[^=&\s]*[-_]key|[^=&\s]*(?:auth|apikey|api-key|api_key|assertion|bearer|credential|jwt|password|passwd|private-key|privatekey|secret|session|signature|subscription-key|token|accesskey|accountkey|accountsid|clientid|connectionstring|consumerkey|emailaddress|login|p12filename|passcode|passphrase|publickeyid|publishkey|queueownerawsaccountid|realm|sasljaasconfig|securerandom|serviceinstanceid|subscribekey|systemid|user|verificationcode|%)[^=&\s]*)=)(?:RAW\([^)]*\)|RAW\{[^}]*\})?[^&\s]*',
             '\1xxxxxx', 'gi'), '(invalid (?:port|URL escape) )"(?:[^"\\]|\\.)*"', '\1"xxxxxx"', 'gi') END),
-        lower($12)) > 0
+        lower($15)) > 0
     AND (
         SELECT group_id
         FROM waybill_failure f
         WHERE (f.message_id, f.attempt) = (l.message_id, l.last_attempt)
-    ) = $13 AND l.occurred_at >= $14 AND l.occurred_at < $15
+    ) = $16 AND l.occurred_at >= $17 AND l.occurred_at < $18
 ORDER BY n
-LIMIT $16;
+LIMIT $19;

@@ -7,19 +7,19 @@
 --     $25 bigint[], $26 text[], $27 bigint[], $28 text[], $29 text[], $30 boolean[], $31 bigint[], $32 text[],
 --     $33 uuid[], $34 bigint[], $35 timestamptz[], $36 bigint[], $37 boolean[], $38 bytea[], $39 boolean[],
 --     $40 bytea[], $41 bytea[], $42 bigint[], $43 text[], $44 uuid[], $45 text[], $46 text[], $47 bigint[],
---     $48 text[], $49 text[], $50 text, $51 text[], $52 text[], $53 text[], $54 text[], $55 text[], $56 text[],
---     $57 text[], $58 text[], $59 text[], $60 bytea[], $61 bytea, $62 text[], $63 text[], $64 bigint[],
---     $65 boolean[], $66 text[], $67 text[], $68 text[], $69 text[], $70 bigint[], $71 text[], $72 text[],
---     $73 bigint[], $74 bigint[], $75 text[], $76 text[], $77 timestamptz[], $78 bigint[], $79 bigint[],
---     $80 text, $81 text
+--     $48 text[], $49 text[], $50 text, $51 text[], $52 text[], $53 uuid[], $54 text[], $55 text[], $56 text,
+--     $57 text[], $58 text[], $59 text[], $60 text[], $61 text[], $62 text[], $63 text[], $64 text[],
+--     $65 text[], $66 bytea[], $67 bytea, $68 text[], $69 text[], $70 bigint[], $71 boolean[], $72 text[],
+--     $73 text[], $74 text[], $75 text[], $76 bigint[], $77 text[], $78 text[], $79 bigint[], $80 bigint[],
+--     $81 text[], $82 text[], $83 timestamptz[], $84 bigint[], $85 bigint[], $86 text, $87 text
 PREPARE outcome_all_1 (bigint[], bigint[], bigint[], bigint[], bigint[], text[], text, text[], text[],
     bigint[], text[], text[], text[], bigint[], uuid[], bigint[], bigint[], uuid[], bigint[], text[],
     bigint[], uuid[], bigint[], text[], bigint[], text[], bigint[], text[], text[], boolean[], bigint[],
     text[], uuid[], bigint[], timestamptz[], bigint[], boolean[], bytea[], boolean[], bytea[], bytea[],
-    bigint[], text[], uuid[], text[], text[], bigint[], text[], text[], text, text[], text[], text[], text[],
-    text[], text[], text[], text[], text[], bytea[], bytea, text[], text[], bigint[], boolean[], text[],
-    text[], text[], text[], bigint[], text[], text[], bigint[], bigint[], text[], text[], timestamptz[],
-    bigint[], bigint[], text, text) AS
+    bigint[], text[], uuid[], text[], text[], bigint[], text[], text[], text, text[], text[], uuid[], text[],
+    text[], text, text[], text[], text[], text[], text[], text[], text[], text[], text[], bytea[], bytea,
+    text[], text[], bigint[], boolean[], text[], text[], text[], text[], bigint[], text[], text[], bigint[],
+    bigint[], text[], text[], timestamptz[], bigint[], bigint[], text, text) AS
 WITH share AS (
     SELECT *
     FROM (
@@ -181,21 +181,33 @@ gone_logs AS (
     WHERE (t.message_id, t.last_attempt, t.status) = (gone.message_id, gone.attempt, 'RECEIVED')
         AND (SELECT count(*) FROM gone_attempts) >= 0
 ),
+tags AS (
+    INSERT INTO waybill_tag (message_id, name, digest, integration, value)
+    SELECT message_id, name, digest, $50, nullif(value, '')
+    FROM (SELECT unnest($51) AS message_id, unnest($52) AS name, unnest($53) AS digest, unnest($54) AS value) r
+    WHERE NOT r.message_id = ANY(ARRAY(
+        SELECT message_id
+        FROM waybill_message
+        WHERE erased_at IS NOT NULL AND message_id = ANY($55)
+    )) AND (SELECT count(*) FROM waybill_tag t WHERE t.message_id = r.message_id) < 64
+        AND (SELECT count(*) FROM fence) >= 0
+    ON CONFLICT DO NOTHING
+),
 changed AS (
     INSERT INTO waybill_changed (integration, message_ids)
-    VALUES ($50, $51)
+    VALUES ($56, $57)
 ),
 step AS (
     SELECT *,
         r.message_id = ANY(ARRAY(
             SELECT message_id
             FROM waybill_message
-            WHERE erased_at IS NOT NULL AND message_id = ANY($52)
+            WHERE erased_at IS NOT NULL AND message_id = ANY($58)
         )) AS erased
     FROM (
-        SELECT unnest($53) AS idempotency_key, unnest($54) AS message_id, unnest($55) AS step_id,
-            unnest($56) AS status, unnest($57) AS endpoint_uri, unnest($58) AS target_ref,
-            unnest($59) AS error, unnest($60) AS result
+        SELECT unnest($59) AS idempotency_key, unnest($60) AS message_id, unnest($61) AS step_id,
+            unnest($62) AS status, unnest($63) AS endpoint_uri, unnest($64) AS target_ref,
+            unnest($65) AS error, unnest($66) AS result
     ) r
     WHERE (SELECT count(*) FROM fence) >= 0
 ),
@@ -224,15 +236,15 @@ given AS (
         r.message_id = ANY(ARRAY(
             SELECT message_id
             FROM waybill_message
-            WHERE erased_at IS NOT NULL AND message_id = ANY($62)
+            WHERE erased_at IS NOT NULL AND message_id = ANY($68)
         )) AS erased
     FROM (
-        SELECT unnest($63) AS message_id, unnest($64) AS attempt, unnest($65) AS latest,
-            unnest($66) AS correlation_id, unnest($67) AS content_type, unnest($68) AS source_system,
-            unnest($69) AS target_system, unnest($70) AS schema_version, unnest($71) AS status,
-            unnest($72) AS error, unnest($73) AS retries, unnest($74) AS max_retries, unnest($75) AS steps,
-            unnest($76) AS withheld, unnest($77) AS expiry, unnest($78) AS payload_at,
-            unnest($79) AS payload_size
+        SELECT unnest($69) AS message_id, unnest($70) AS attempt, unnest($71) AS latest,
+            unnest($72) AS correlation_id, unnest($73) AS content_type, unnest($74) AS source_system,
+            unnest($75) AS target_system, unnest($76) AS schema_version, unnest($77) AS status,
+            unnest($78) AS error, unnest($79) AS retries, unnest($80) AS max_retries, unnest($81) AS steps,
+            unnest($82) AS withheld, unnest($83) AS expiry, unnest($84) AS payload_at,
+            unnest($85) AS payload_size
     ) r
 ),
 outcome AS (
@@ -249,12 +261,12 @@ attempts AS (
         source_system, target_system, occurred_at, payload_deleted_at, status, error, schema_version,
         auto_redelivered, auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage,
         payload_bytes, payload_expires_at, replayable, replay_disabled_reason, attempt, route_id, steps_json)
-    SELECT message_id, $80, correlation_id, content_type, source_system, target_system, now(),
+    SELECT message_id, $86, correlation_id, content_type, source_system, target_system, now(),
         CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
         nullif(retries, 0), nullif(max_retries, 0), payload_size,
         CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
-        CASE WHEN withheld IS NULL THEN substr($61, payload_at::int, payload_size::int) END,
-        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, $81, steps::jsonb
+        CASE WHEN withheld IS NULL THEN substr($67, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, $87, steps::jsonb
     FROM outcome
     WHERE (SELECT count(*) FROM fence) >= 0
     ON CONFLICT (message_id, attempt) DO UPDATE
@@ -287,11 +299,11 @@ logs AS (
         target_system, occurred_at, payload_deleted_at, status, error, schema_version, auto_redelivered,
         auto_redelivery_count, auto_redelivery_max, payload_size_bytes, payload_storage, payload_bytes,
         payload_expires_at, replayable, replay_disabled_reason, last_attempt, updated_at)
-    SELECT message_id, $80, correlation_id, content_type, source_system, target_system, now(),
+    SELECT message_id, $86, correlation_id, content_type, source_system, target_system, now(),
         CASE WHEN withheld = 'payload was deleted' THEN now() END, status, error, schema_version, retries > 0,
         nullif(retries, 0), nullif(max_retries, 0), payload_size,
         CASE WHEN withheld IS NULL THEN 'postgres_inline' ELSE 'metadata_only' END,
-        CASE WHEN withheld IS NULL THEN substr($61, payload_at::int, payload_size::int) END,
+        CASE WHEN withheld IS NULL THEN substr($67, payload_at::int, payload_size::int) END,
         CASE WHEN withheld IS NULL THEN expiry END, withheld IS NULL, withheld, attempt, now()
     FROM outcome
     WHERE latest AND (SELECT count(*) FROM attempts) >= 0

@@ -1,0 +1,75 @@
+-- Preview a bulk skip with the condition "tag".
+-- Sent to Waybill's own tables. Written by `make generate`.
+
+-- Parameters: $1 boolean, $2 text[], $3 uuid, $4 text, $5 text[], $6 timestamptz, $7 bigint
+PREPARE preview_tag_1 (boolean, text[], uuid, text, text[], timestamptz, bigint) AS
+WITH member AS MATERIALIZED (
+    SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
+        AND topic <> ALL($2::text[]) AS possible
+    FROM (
+        SELECT l.message_id, l.last_attempt,
+            CASE l.status
+                WHEN 'COMPLETED' THEN 'completed'
+                WHEN 'RECEIVED' THEN 'waiting'
+                ELSE coalesce((
+                    SELECT 'skipped'
+                    FROM waybill_mark k
+                    WHERE (k.message_id, k.attempt, k.mark) = (l.message_id, l.last_attempt, 'skipped')
+                ),
+                    CASE l.replay_disabled_reason
+                        WHEN 'delivery audit only; replay the original input instead' THEN 'audit-only'
+                        ELSE 'failed' END) END AS state, coalesce(l.payload_size_bytes, 0) AS payload_size,
+            EXISTS (
+                SELECT
+                FROM bip_message_replay_audit r
+                WHERE r.message_id = l.message_id AND r.replay_attempt > l.last_attempt
+                    AND r.status <> 'FAILED'
+                OFFSET 0
+            ) AS in_flight,
+            coalesce(m.received_at,
+                (SELECT min(occurred_at) FROM bip_message_attempt a WHERE a.message_id = l.message_id),
+                l.occurred_at) AS arrived, m.kafka_offset, coalesce(m.topic, '') AS topic,
+            coalesce((
+                SELECT bool_and(state <> 'queued')
+                FROM waybill_waiting w
+                WHERE w.message_id = l.message_id
+            ), l.replayable AND l.payload_bytes IS NOT NULL AND coalesce(l.payload_expires_at > now(), true)
+                OR (l.payload_deleted_at IS NULL
+                    AND l.replay_disabled_reason IS DISTINCT FROM 'replay disabled by policy'
+                    AND (l.replay_disabled_reason = 'payload exceeds max inline size' AND m.kafka_offset >= 0
+                        OR EXISTS (SELECT FROM waybill_waiting w WHERE w.message_id = l.message_id OFFSET 0))) IS TRUE)
+            AND l.payload_deleted_at IS NULL AS replayable
+        FROM (
+            SELECT DISTINCT message_id
+            FROM (SELECT message_id FROM waybill_tag WHERE digest = $3 AND name = $4) found
+        ) c
+        CROSS JOIN LATERAL (SELECT * FROM bip_message_log WHERE message_id = c.message_id OFFSET 0) l
+        LEFT JOIN LATERAL (
+            SELECT *
+            FROM waybill_message
+            WHERE message_id = c.message_id AND integration = l.integration
+            OFFSET 0
+        ) m ON true
+        WHERE l.integration || '' = ANY($5)
+            AND (
+                SELECT count(*)
+                FROM waybill_tag t
+                WHERE t.message_id = l.message_id AND t.integration = l.integration
+                    AND (digest = $3 AND name = $4) IS TRUE
+            ) > 0 AND l.updated_at <= $6
+        OFFSET 0
+    ) m
+)
+SELECT count(*), count(*) FILTER (WHERE in_flight), count(*) FILTER (WHERE NOT in_flight AND NOT possible),
+    ARRAY(
+        SELECT message_id
+        FROM member
+        WHERE possible AND NOT in_flight
+        ORDER BY arrived, kafka_offset, message_id COLLATE "C"
+        LIMIT $7
+    ),
+    (
+        SELECT coalesce(jsonb_agg(o ORDER BY topic), '[]')
+        FROM (SELECT topic, count(*) AS examined FROM member GROUP BY topic) o
+    )
+FROM member;
