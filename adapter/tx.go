@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -60,5 +61,42 @@ func (m *Message) transact(ctx context.Context, call *delivery.Call, pool *pgxpo
 	call.Try, call.Endpoint, call.Transactional = m.try, target.Endpoint, true
 	return delivery.Steps(ctx, []*delivery.Call{call}, func(ctx context.Context, pending []*delivery.Call) error {
 		return target.Commit(ctx, pending, func(ctx context.Context, tx pgx.Tx, _ []*delivery.Call) error { return do(ctx, tx) })
+	})
+}
+
+var errItemEnded = errors.New("an item has failed within the transaction")
+
+// Tx is [Tx] for all items in one transaction. do gets those that have not committed before,
+// in order, and is not called without any. Each item has a marker of its own, so it takes
+// effect once in whichever batches it comes.
+//
+// If do fails an item, the transaction is rolled back. do is then called again without that
+// item, and without those that have to wait for it.
+func (b *Batch[T]) Tx(ctx context.Context, id string, pool *pgxpool.Pool, do func(ctx context.Context, tx pgx.Tx, items []Item[T]) error) error {
+	if pool == nil {
+		return errNoPool
+	}
+	if len(b.Items) == 0 {
+		return nil
+	}
+	hasEnded := func(call *delivery.Call) bool { return !call.Try.IsOpen() }
+	write := func(ctx context.Context, tx pgx.Tx, calls []*delivery.Call) error {
+		err := do(ctx, tx, itemsOf[T](calls))
+		if slices.ContainsFunc(calls, hasEnded) {
+			return errItemEnded
+		}
+		return err
+	}
+	target := b.Items[0].adapter.targets.Of(pool)
+	like := delivery.Call{ID: id, Endpoint: target.Endpoint, Transactional: true}
+	return b.steps(ctx, like, func(ctx context.Context, open []*delivery.Call) error {
+		for len(open) > 0 {
+			err := target.Commit(ctx, open, write)
+			if err == nil || !slices.ContainsFunc(open, hasEnded) {
+				return err
+			}
+			open = slices.DeleteFunc(slices.Clone(open), hasEnded)
+		}
+		return nil
 	})
 }

@@ -67,6 +67,9 @@ func (c *Call) Meet(found Marker) (again bool, _ error) {
 		c.deliveredEarlier = found.Attempt != t.Envelope.Attempt
 		return false, nil
 	}
+	if c.Batched {
+		t.Fail(&Signal{Kind: DeadLettered, Err: refusal})
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fatal = cmp.Or(t.fatal, refusal)
