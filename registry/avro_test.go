@@ -170,6 +170,10 @@ func TestAvroReferencesAndRecursion(t *testing.T) {
 	const document = `{"line":{"price":{"amount":"1.00"}},"total":{"amount":"2.00"},"parent":{"line":{"price":{"amount":"3.00"}},"total":{"amount":"4.50"},"parent":null}}`
 	require.Equal(t, document, s.json(s.data(document)))
 
+	whole, err := s.client.Schema(t.Context(), s.data(document))
+	require.NoError(t, err)
+	require.Contains(t, whole, `"decimal"`)
+
 	type tree struct {
 		Line struct {
 			Price struct {

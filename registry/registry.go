@@ -104,8 +104,7 @@ func (r *Registry) TypeName(ctx context.Context, data format.Data) (string, erro
 	return t.Name(body), nil
 }
 
-// Schema returns the text of the data's schema, as the registry has it. An Avro schema
-// has its references written into it.
+// Schema returns the text of the data's schema. That of Avro has the types that it refers to within it.
 func (r *Registry) Schema(ctx context.Context, data format.Data) (string, error) {
 	f, err := readFrame(data)
 	if err != nil {
@@ -115,7 +114,7 @@ func (r *Registry) Schema(ctx context.Context, data format.Data) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return s.text, nil
+	return s.compiled.Text(), nil
 }
 
 // Reencode checks a JSON document against the schema of like, and encodes it with that schema and

@@ -59,20 +59,16 @@ func (r *Registry) Check(ctx context.Context) error { return r.client.check(ctx)
 
 // schema is one that the registry has, ready for use.
 type schema struct {
-	text        string
 	contentType string
 	compiled    codec.Schema
 }
 
 func compile(source sr.Schema, references []codec.Reference) (s *schema, err error) {
-	s = &schema{text: source.Schema}
+	s = new(schema)
 	switch source.Type {
 	case sr.TypeAvro:
 		s.contentType = "application/avro"
 		s.compiled, err = avrocodec.Compile(source.Schema, references)
-		if whole, ok := s.compiled.(fmt.Stringer); ok && len(references) > 0 {
-			s.text = whole.String()
-		}
 	case sr.TypeProtobuf:
 		s.contentType = "application/protobuf"
 		s.compiled, err = protocodec.Compile(source.Schema, references)

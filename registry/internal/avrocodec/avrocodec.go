@@ -53,8 +53,7 @@ func Compile(text string, references []codec.Reference) (codec.Schema, error) {
 	return &schema{root: root, plain: plain}, err
 }
 
-// String is the schema with the types of its references defined in it.
-func (s *schema) String() string { return s.plain.String() }
+func (s *schema) Text() string { return s.plain.String() }
 
 func (s *schema) Select(index []byte) (codec.Type, []byte, error) { return s, index, nil }
 

@@ -14,6 +14,8 @@ type Reference struct {
 
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema interface {
+	// Text is the schema itself. That of Avro has the types that it refers to within it.
+	Text() string
 	// Select returns the type that the start of index stands for, and the rest of the bytes. Only
 	// Protobuf has several types to a schema; the others read nothing.
 	Select(index []byte) (t Type, rest []byte, err error)

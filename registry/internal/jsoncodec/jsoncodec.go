@@ -18,7 +18,10 @@ import (
 // rootURL is where the schema is taken to be, unless it has an $id.
 const rootURL = "registry:///root/"
 
-type schema struct{ compiled *jsonschema.Schema }
+type schema struct {
+	text     string
+	compiled *jsonschema.Schema
+}
 
 // Compile parses a schema. One that names no draft is read as draft 7, as Confluent's clients do.
 func Compile(text string, references []codec.Reference) (codec.Schema, error) {
@@ -40,7 +43,7 @@ func Compile(text string, references []codec.Reference) (codec.Schema, error) {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(rootURL)
-	return &schema{compiled}, err
+	return &schema{text, compiled}, err
 }
 
 // loader answers a $ref from the schema's references. Nothing is read from disk or the network.
@@ -68,6 +71,8 @@ func (l loader) Load(address string) (any, error) {
 	}
 	return codec.ParseJSON([]byte(text))
 }
+
+func (s *schema) Text() string { return s.text }
 
 func (s *schema) Select(index []byte) (codec.Type, []byte, error) { return s, index, nil }
 

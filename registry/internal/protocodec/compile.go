@@ -5,6 +5,8 @@ import (
 	"embed"
 	"encoding/base64"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
@@ -72,9 +74,7 @@ func Compile(text string, references []codec.Reference) (codec.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := new(schema)
-	s.messages = newMessages(file.Messages(), nil, dynamicpb.NewTypes(files))
-	return s, nil
+	return &schema{text, newMessages(file.Messages(), nil, dynamicpb.NewTypes(files))}, nil
 }
 
 func addFile(set *descriptorpb.FileDescriptorSet, file protoreflect.FileDescriptor, added map[string]bool) {
@@ -111,6 +111,7 @@ func parse(name, text string) (*descriptorpb.FileDescriptorProto, error) {
 		file := new(descriptorpb.FileDescriptorProto)
 		err := proto.Unmarshal(serialized, file)
 		file.Name = &name
+		addJSONNames(file.Extension, file.MessageType)
 		return file, err
 	}
 	if nesting(text) > maxNesting {
@@ -129,6 +130,22 @@ func parse(name, text string) (*descriptorpb.FileDescriptorProto, error) {
 	}
 	return result.FileDescriptorProto(), nil
 }
+
+// addJSONNames fills in what most languages' descriptors leave out, and the compiler expects.
+func addJSONNames(fields []*descriptorpb.FieldDescriptorProto, messages []*descriptorpb.DescriptorProto) {
+	for _, field := range fields {
+		if field.JsonName == nil {
+			field.JsonName = new(wordStart.ReplaceAllStringFunc(field.GetName(), func(start string) string {
+				return strings.ToUpper(strings.TrimLeft(start, "_"))
+			}))
+		}
+	}
+	for _, message := range messages {
+		addJSONNames(slices.Concat(message.Field, message.Extension), message.NestedType)
+	}
+}
+
+var wordStart = regexp.MustCompile(`_+.?`)
 
 func nesting(text string) (deepest int) {
 	depth := 0

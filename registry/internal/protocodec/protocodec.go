@@ -18,7 +18,12 @@ import (
 )
 
 // schema is a .proto file.
-type schema struct{ messages []*message }
+type schema struct {
+	text     string
+	messages []*message
+}
+
+func (s *schema) Text() string { return s.text }
 
 // message is one of a file's message types.
 type message struct {
