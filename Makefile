@@ -79,6 +79,12 @@ chaos: ## Run the fault test with 1,000,000 messages and over 100 faults
 interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and python3-psycopg2)
 	$(WITHSTACK) -kafka go test -tags interop -count=1 -timeout 20m $(TESTFLAGS) ./test/interop
 
+.PHONY: interop-registry
+interop-registry: ## Check Avro, Protobuf and JSON Schema against Confluent's Python client (needs python3-venv)
+	test -x .cache/confluent-python/bin/pip || python3 -m venv .cache/confluent-python
+	.cache/confluent-python/bin/pip install --quiet --disable-pip-version-check --requirement test/interop/confluent/testdata/requirements.txt
+	go test -tags interop -count=1 $(TESTFLAGS) ./test/interop/confluent
+
 .PHONY: test-upgrade
 test-upgrade: ## Upgrade from each stored format, and roll back, on Apache Kafka (needs the git history)
 	$(WITHSTACK) -kafka go test -tags upgrade -count=1 -timeout 20m -parallel 4 $(TESTFLAGS) ./test/upgrade
