@@ -60,6 +60,11 @@ func (o *orders) mendOne(t *testing.T) {
 	assert.Equal(t, "bad", string(call(o.Payload(ctx, "", id, 1)).ok(t).Bytes))
 	assert.Equal(t, id, call(o.Message(ctx, "", id)).ok(t).MessageID)
 
+	assert.Equal(t, api.ErrorBodies{JournalID: id, Bodies: []api.ErrorBody{}}, call(o.ErrorBodies(ctx, "", id)).ok(t))
+	timeline := call(o.Timeline(ctx, "", api.Filter{Key: id}, api.Page{})).ok(t)
+	require.Len(t, timeline.Events, 4, "two attempts, the comment and the resend")
+	assert.Equal(t, "looking", timeline.Events[1].Action.Reason)
+
 	audit := call(o.Audit(ctx, "orders", api.AuditFilter{MessageID: id, Action: "comment"}, api.Page{})).ok(t)
 	require.Len(t, audit.Actions, 1)
 	assert.Equal(t, "looking", audit.Actions[0].Reason)

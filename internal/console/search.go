@@ -85,7 +85,7 @@ type searchPage struct {
 // Extra is the terms that the form has no field for.
 func (p searchPage) Extra() []term {
 	return slices.DeleteFunc(filterTerms(p.Filter), func(t term) bool {
-		return slices.Contains([]string{"q", "state", "type", "topic", "error", "since", "until"}, t.Name)
+		return slices.Contains([]string{"q", "tag", "state", "type", "topic", "error", "since", "until"}, t.Name)
 	})
 }
 
