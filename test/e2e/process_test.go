@@ -24,6 +24,8 @@ const (
 	callbackVariable = "E2E_CALLBACK_URL"
 	// stepVariable names a step for the child to make its callback in.
 	stepVariable = "E2E_STEP"
+	// batchVariable has the child take batches, and call back for each item within one step.
+	batchVariable = "E2E_BATCH"
 )
 
 // process is a replica in a child process.
@@ -142,6 +144,10 @@ func runChild(url string) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(2) // the test is gone
 	}()
+	if os.Getenv(batchVariable) != "" {
+		adapter.Main(eachItem(func(ctx context.Context, m *adapter.Message) error { return callBack(ctx, url, m) }))
+		return
+	}
 	adapter.Main(adapter.HandlerFunc(func(ctx context.Context, m *adapter.Message) error {
 		if step := os.Getenv(stepVariable); step != "" {
 			return m.Step(ctx, step, url, func(ctx context.Context, _ adapter.Step) error { return callBack(ctx, url, m) })

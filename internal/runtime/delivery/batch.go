@@ -20,6 +20,11 @@ import (
 // An item is open until it has an outcome of its own, or is deferred. A deferred item runs
 // again without having used a try. That is how a lane keeps its order: an item that will run
 // again defers all that follow it, and no step is started or recorded for those.
+//
+// A dead letter runs again only if the process dies before its outcome is durable. It may then
+// succeed, so those that follow it must have nothing on record by then. Their steps are
+// recorded with their outcomes, which come after its own. A transactional step cannot be put off
+// like that, so it defers them.
 
 // Item is one message of a batch.
 type Item struct {
@@ -36,9 +41,13 @@ type Item struct {
 	batch    *batch
 	try      Try
 	deferred atomic.Bool
+	// followsDeadLetter means that the handler has failed an earlier item of its lane for good.
+	followsDeadLetter atomic.Bool
 
 	// The batch's lock guards the rest.
 	joined bool
+	// transacts means that it has begun a transactional step.
+	transacts bool
 	// outcome is what the batch's handler has said of this item.
 	outcome error
 	// shared is the evidence of an outcome that is the whole batch's.
@@ -221,8 +230,30 @@ func (item *Item) fail(outcome error, kind Kind) {
 		return
 	}
 	item.outcome = outcome
-	if item.holdsUp(kind) {
+	switch {
+	case item.holdsUp(kind):
 		item.deferRest()
+	case kind == DeadLettered:
+		for next := item.Next; next != nil && !next.followsDeadLetter.Load(); next = next.Next {
+			next.followsDeadLetter.Store(true)
+			next.deferIfTransacting()
+		}
+	}
+}
+
+// mayTransact is asked before a transactional step.
+func (item *Item) mayTransact() bool {
+	item.batch.mu.Lock()
+	defer item.batch.mu.Unlock()
+	item.transacts = true
+	item.deferIfTransacting()
+	return !item.deferred.Load()
+}
+
+func (item *Item) deferIfTransacting() {
+	if item.transacts && item.followsDeadLetter.Load() {
+		item.deferRest()
+		item.deferred.Store(true)
 	}
 }
 

@@ -69,6 +69,12 @@ func (b *batch) finish(ended error) {
 	}
 	b.settled = true
 	for _, item := range b.items {
+		if len(b.items) > 1 && item.isCutShort(ended) && !item.deferred.Load() {
+			item.suspect = true
+			item.deferred.Store(true)
+		}
+	}
+	for _, item := range b.items {
 		item.try.settle()
 		item.Result = item.result(ended)
 		if item.Next != nil && item.holdsUp(item.Result.Kind) {
@@ -88,6 +94,13 @@ func (b *batch) finish(ended error) {
 	}
 }
 
+// isCutShort reports an item that was still to be done when the goroutine ended, or when the
+// time was up. It need not be the cause of that.
+func (item *Item) isCutShort(ended error) bool {
+	return !item.returned ||
+		errors.Is(ended, context.DeadlineExceeded) && item.shared == nil && errors.Is(item.ending.failure, context.DeadlineExceeded)
+}
+
 func (item *Item) result(ended error) Result {
 	b, end := item.batch, item.ending
 	timedOut := errors.Is(ended, context.DeadlineExceeded)
@@ -98,8 +111,6 @@ func (item *Item) result(ended error) Result {
 		end.evidence = *item.shared
 	}
 	r := item.try.conclude(end, b.started, timedOut)
-	// An item that was still to be done when the time was up need not be the slow one.
-	isCutShort := !item.returned || timedOut && item.shared == nil && errors.Is(end.failure, context.DeadlineExceeded)
 	switch {
 	case r.Kind == Abandoned:
 		return r
@@ -107,8 +118,6 @@ func (item *Item) result(ended error) Result {
 	case r.Kind == Interrupted:
 		return r
 	case errors.Is(ended, context.Canceled): // for another item's sake
-	case isCutShort && len(b.items) > 1:
-		item.suspect = true
 	default:
 		r.Suspect = item.suspect
 		return r

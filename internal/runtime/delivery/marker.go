@@ -95,8 +95,10 @@ func (t *Try) Confirm() error {
 // recordsWithOutcome reports whether the step's row in the ledger can wait for the message's
 // outcome, which spares it a commit. The marker keeps the step from running again meanwhile.
 // No operator can act on a new message before it has an outcome, so none misses the row.
+// The row has to wait if the message follows a dead letter in its batch: see batch.go.
 func (t *Try) recordsWithOutcome(c *Call) bool {
-	return c.Transactional && c.Err == nil && t.Known == nil && t.plan.Ledger
+	mustWait := t.item != nil && t.item.followsDeadLetter.Load()
+	return (mustWait || c.Transactional && t.Known == nil) && c.Err == nil && t.plan.Ledger
 }
 
 // keepForOutcome leaves the row for the outcome if it can, and reports whether it did.

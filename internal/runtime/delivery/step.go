@@ -131,6 +131,9 @@ func choosePending(ctx context.Context, calls []*Call) (pending []*Call, refusal
 
 // prepare skips the step, or else returns why it may not start.
 func (t *Try) prepare(ctx context.Context, c *Call) (skipped bool, _ error) {
+	if c.Transactional && t.item != nil && !t.item.mayTransact() {
+		return false, errDeferred
+	}
 	if err := t.begin(c); err != nil {
 		return false, err
 	}

@@ -15,6 +15,9 @@
 // interrupt.go parks a message out of turn, so that an operator can skip it, and
 // reasons.go says what is amiss.
 //
+// A message of a batch route takes the same way. batch.go adds more of them to its call before
+// the handler runs, and settles each lane's share in order afterwards.
+//
 // What is read is decided elsewhere: start.go sets a new group's offsets, topic.go follows
 // the topics, rebalance.go takes on and gives up partitions, and rollback.go moves an
 // offset that the journal disagrees with.
@@ -30,6 +33,9 @@
 //   - An offset is finished only once its outcome is durable.
 //   - An outcome is submitted before its lane moves on, and the journal writes a
 //     lane's outcomes in order.
+//   - In a batch, a message that will run again defers the later ones of its lane. They
+//     go back behind it, with no try used and no step recorded since. Those behind a dead
+//     letter are settled only once that is durable.
 //   - A message that ends without an outcome has halted its partition first, so no
 //     later one of its key runs. One from a queue has stopped its page instead: it is
 //     still in the queue, and so is all that follows it.
