@@ -274,6 +274,23 @@ linters:
             - github.com/waybill-go/waybill/internal/safetext
           deny:
             - { pkg: github.com/waybill-go/waybill, desc: not in this package's layer }
+        # A flow is a handler like a team's own.
+        internal-flow:
+          list-mode: lax
+          files: ["${base-path}/internal/flow/**", "!$test"]
+          allow:
+            - github.com/waybill-go/waybill/adapter$
+            - github.com/waybill-go/waybill/contract$
+            - github.com/waybill-go/waybill/debezium$
+            - github.com/waybill-go/waybill/format$
+            - github.com/waybill-go/waybill/publish$
+            - github.com/waybill-go/waybill/internal/config
+            - github.com/waybill-go/waybill/internal/flow
+            - github.com/waybill-go/waybill/internal/glob$
+            - github.com/waybill-go/waybill/internal/httpconn$
+            - github.com/waybill-go/waybill/internal/kafka/inputs$
+          deny:
+            - { pkg: github.com/waybill-go/waybill, desc: a flow is built on the public API }
         internal-localstack:
           list-mode: lax
           files: ["${base-path}/internal/localstack/**", "!$test"]
@@ -290,6 +307,8 @@ linters:
         runtime:
           files: ["${base-path}/adapter/**", "${base-path}/admin/**", "${base-path}/journal/**", "${base-path}/replay/**", "!$test"]
           deny:
+            - pkg: cel.dev
+            - pkg: github.com/waybill-go/waybill/internal/flow
             - pkg: github.com/fergusstrange/embedded-postgres
             - pkg: github.com/spf13/cobra
             - pkg: github.com/waybill-go/waybill/registry

@@ -59,10 +59,9 @@ type Adapter struct {
 	targets  marker.Targets
 
 	// described is the format, if that describes its data. The filter then needs a view, and is lateFilter.
-	described          format.SelfDescribing
-	lateFilter         func(*contract.Record, view) bool
-	filterReadsPayload bool
-	lookups            lookups
+	described  format.SelfDescribing
+	lateFilter func(view) bool
+	lookups    lookups
 
 	started atomic.Bool
 	live    atomic.Pointer[instance]
@@ -92,7 +91,7 @@ func New(config Config, handler Handler, opts ...Option) (*Adapter, error) {
 	for _, rule := range a.retryRules {
 		rule.policy.check(&problems, "the policy of a retry rule")
 	}
-	filter := a.useIntakeRules(&problems)
+	filter := a.useFilter()
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

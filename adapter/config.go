@@ -52,10 +52,6 @@ type Config struct {
 	InputPattern string `env:"WAYBILL_INPUT_PATTERN"`
 	// StartFrom is earliest (the default), latest or an RFC 3339 time. It applies only to a group that has never run.
 	StartFrom string `env:"WAYBILL_START_FROM"`
-	// Filter has conditions that a record must meet, such as "type=order.*; header.region=eu". See also [WithFilter].
-	Filter string `env:"WAYBILL_FILTER"`
-	// MessageID names the fields that make up a record's id, such as "payload.eventId". See also [WithMessageID].
-	MessageID string `env:"WAYBILL_MESSAGE_ID"`
 	// DLQTopic defaults to bip.message.dlq.
 	DLQTopic string `env:"APP_KAFKA_DLQ_TOPIC"`
 	// ResendTopicPattern has %s for Name. By default a resend goes back to where its message came from.

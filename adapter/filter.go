@@ -7,35 +7,19 @@ import (
 	"sync"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/config/fields"
-	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 )
 
-// useIntakeRules puts together the filter and the rule for ids, from the settings and the options.
-// It returns the filter if that can run as records are fetched.
-func (a *Adapter) useIntakeRules(problems *setting.Problems) (filter func(*contract.Record) bool) {
-	conditions, err := fields.ParseFilter(a.config.Filter)
-	if err != nil {
-		problems.Add("WAYBILL_FILTER", "is not valid: "+err.Error())
-	}
+// useFilter returns the filter if that can run as records are fetched.
+func (a *Adapter) useFilter() func(*contract.Record) bool {
 	switch {
-	case conditions == nil && a.filter == nil:
+	case a.filter == nil:
+		return nil
 	case a.described == nil:
-		filter = a.newFilter(conditions)
-	default:
-		a.useLateFilter(conditions)
+		return a.newFilter()
 	}
-	id, err := fields.ParseID(a.config.MessageID)
-	switch {
-	case err != nil:
-		problems.Add("WAYBILL_MESSAGE_ID", "is not valid: "+err.Error())
-	case id != nil && a.idOf != nil:
-		problems.Add("WAYBILL_MESSAGE_ID", "is set, and the program has a rule of its own from WithMessageID: keep one of them")
-	case id != nil:
-		a.idOf = func(r *contract.Record) string { return id.Of(r, a.typeOf) }
-	}
-	return filter
+	a.useLateFilter()
+	return nil
 }
 
 // isResend reports one of our own, which the filter keeps: a correction need not meet the
@@ -45,17 +29,14 @@ func (a *Adapter) isResend(r *contract.Record) bool {
 }
 
 // newFilter returns a function that keeps a record whenever it cannot tell.
-func (a *Adapter) newFilter(conditions fields.Filter) func(*contract.Record) bool {
-	readsPayload, readsType := conditions.Reads()
-	readsPayload = readsPayload || a.filter != nil || readsType && a.hasTypeOf()
+func (a *Adapter) newFilter() func(*contract.Record) bool {
 	own := topicname.Input(a.config.Name)
 	named := a.config.resendTopic()
-	typeOf := a.typeOf
 	return func(r *contract.Record) bool {
 		if (r.Topic == own || r.Topic == named) && a.isResend(r) {
 			return true
 		}
-		needsPayload := readsPayload || readsType && r.Headers.IsStructuredCloudEvent()
+		needsPayload := a.filterReadsPayload || r.Headers.IsStructuredCloudEvent()
 		if needsPayload && r.Headers.IsReference() {
 			return true
 		}
@@ -64,25 +45,23 @@ func (a *Adapter) newFilter(conditions fields.Filter) func(*contract.Record) boo
 		}
 		keep := true
 		if r != nil {
-			a.guard("the filter", func() { keep = conditions.Keeps(r, typeOf) && (a.filter == nil || a.filter(r)) })
+			a.guard("the filter", func() { keep = a.filter(r) })
 		}
 		return keep
 	}
 }
 
 // useLateFilter has the filter see what the format makes of a record.
-func (a *Adapter) useLateFilter(conditions fields.Filter) {
-	keeps := a.newFilter(conditions)
-	readsPayload, readsType := conditions.Reads()
-	a.filterReadsPayload = readsPayload || a.filter != nil
+func (a *Adapter) useLateFilter() {
+	keeps := a.newFilter()
 	var oneAtATime sync.Mutex
-	a.lateFilter = func(record *contract.Record, v view) bool {
-		if v.record == nil && (a.filterReadsPayload || readsType) {
+	a.lateFilter = func(v view) bool {
+		if v.record == nil {
 			return true
 		}
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()
-		return keeps(cmp.Or(v.record, record))
+		return keeps(v.record)
 	}
 }
 

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,6 +58,9 @@ func (m *Message) PostJSON(ctx context.Context, id, url string, value any) error
 // body, which can quote the payload: see [Step.KeepErrorBody].
 type StatusError struct {
 	StatusCode int
+	Header     http.Header
+	// Permanent says that [Step.Do] takes the status for a permanent failure.
+	Permanent bool
 	// Body is the start of the answer's body.
 	Body []byte
 
@@ -84,6 +88,9 @@ const (
 // 5xx are failures to retry, after Retry-After (up to a day) if the answer has that.
 // Other 4xx are permanent. An answer's failure wraps a [*StatusError].
 //
+// An error names the request's URL, and is journalled also with payload capture off. If the URL
+// holds a payload's values, set the request's Pattern to what the error should name instead.
+//
 // A request whose connection turns out to be stale is repeated at once, but only once.
 func (s Step) Do(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
@@ -101,14 +108,15 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	if err == nil && response.StatusCode/100 == 2 {
 		return response, nil
 	}
-	described := request.Method + " " + contract.MaskEndpoint(request.URL.String())
+	described := request.Method + " " + contract.MaskEndpoint(cmp.Or(request.Pattern, request.URL.String()))
 	if err != nil {
 		return nil, new(brake.Classify(fmt.Errorf("%s: %w", described, withoutURL(err)), brake.Target))
 	}
-	failure := &StatusError{StatusCode: response.StatusCode, request: described}
+	failure := &StatusError{StatusCode: response.StatusCode, Header: response.Header, request: described}
 	failure.Body = finish(response, maxErrorBody)
 	blame, retried := blameOf(response.StatusCode)
 	if !retried {
+		failure.Permanent = true
 		return nil, Permanent(failure)
 	}
 	if response.StatusCode == http.StatusMisdirectedRequest { // only another connection can mend it

@@ -27,7 +27,9 @@ type options struct {
 	filter       func(*contract.Record) bool
 	idOf         func(*contract.Record) string
 	tenantOf     func(*contract.Record) string
-	format       format.Format
+
+	filterReadsPayload bool
+	format             format.Format
 }
 
 // WithLogger replaces the logger that WAYBILL_LOG_FORMAT and WAYBILL_LOG_LEVEL describe.
@@ -64,12 +66,21 @@ func WithRetryRule(matches func(error) bool, policy RetryPolicy) Option {
 }
 
 // WithFilter passes over the records for which keep returns false, before the journal:
-// they are counted, and leave no other trace. It applies together with WAYBILL_FILTER.
+// they are counted, and leave no other trace.
 //
 // keep is called for every record, one at a time, so it must be quick. It must neither
 // change the record nor hold on to it. An encrypted payload is opened for it. A resend is
 // kept without asking, as is a record that cannot be opened.
-func WithFilter(keep func(*contract.Record) bool) Option { return func(o *options) { o.filter = keep } }
+func WithFilter(keep func(*contract.Record) bool) Option {
+	return func(o *options) { o.filter, o.filterReadsPayload = keep, true }
+}
+
+// WithHeaderFilter is [WithFilter] for a function that reads only a record's topic, key,
+// headers and [contract.Record.EventType], so that no payload is decrypted or decoded for it.
+// An integration has one filter: the last that it is given.
+func WithHeaderFilter(keep func(*contract.Record) bool) Option {
+	return func(o *options) { o.filter, o.filterReadsPayload = keep, false }
+}
 
 // WithMessageID gives records that have no x-bip-message-id header an id of the
 // integration's choosing, so that a producer's repeats are recognised as such. It must

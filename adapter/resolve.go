@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
+	"github.com/waybill-go/waybill/internal/runtime/buffer"
 	"github.com/waybill-go/waybill/internal/runtime/engine"
 )
 
@@ -153,7 +154,7 @@ func (c *Config) resolveJournal(problems *setting.Problems) {
 }
 
 func (c *Config) resolveProcess(problems *setting.Problems) {
-	within(problems, "WAYBILL_BUFFER_BYTES", &c.BufferBytes, 64<<20, 1<<40)
+	within(problems, "WAYBILL_BUFFER_BYTES", &c.BufferBytes, buffer.DefaultBytes, 1<<40)
 	within(problems, "WAYBILL_BUFFER_RECORDS", &c.BufferRecords, 20_000, 1<<30)
 	within(problems, "WAYBILL_DRAIN_TIMEOUT", &c.DrainTimeout, 20*time.Second, time.Hour)
 	within(problems, "WAYBILL_SESSION_TIMEOUT", &c.SessionTimeout, 30*time.Second, 30*time.Minute)

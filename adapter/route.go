@@ -26,7 +26,7 @@ func (a *Adapter) route(ctx context.Context, record *contract.Record, polled boo
 		chosen.Admissible = !polled || a.isResend(record) || a.lateFilter == nil && record.Headers.IsReplay()
 		return chosen
 	}
-	if polled && a.lateFilter != nil && !a.lateFilter(record, v) {
+	if polled && a.lateFilter != nil && !a.lateFilter(v) {
 		chosen.Filtered = true
 		return chosen
 	}

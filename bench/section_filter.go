@@ -33,7 +33,7 @@ func measureFilter(ctx context.Context, r *rig, row *row) error {
 	r.race(ctx,
 		entry{bare, perSecond, func(ctx context.Context) (sample, error) { return r.readBare(ctx, t) }},
 		entry{filtered, perSecond, func(ctx context.Context) (sample, error) {
-			s, err := r.trial(ctx, waybill, load{topic: t, ramp: filterRamp, env: []string{"WAYBILL_FILTER=type=order.*"}})
+			s, err := r.trial(ctx, waybill, load{topic: t, ramp: filterRamp, handler: "filtered"})
 			s.Value *= 1 + othersPerRecord // from journalled messages to records read
 			s.CPUMicros /= 1 + othersPerRecord
 			return s, err

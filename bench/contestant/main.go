@@ -10,10 +10,12 @@ import (
 	"log"
 	"os"
 	"runtime/pprof"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/contract"
 )
 
 type order struct {
@@ -31,8 +33,9 @@ type order struct {
 const flakyBelow = "029"
 
 var handlers = map[string]adapter.Handler{
-	"noop": inOrder(func(context.Context, *adapter.Message) error { return nil }),
-	"step": inOrder(func(ctx context.Context, m *adapter.Message) error { return deliver(ctx, m, nil) }),
+	"noop":     inOrder(func(context.Context, *adapter.Message) error { return nil }),
+	"filtered": inOrder(func(context.Context, *adapter.Message) error { return nil }),
+	"step":     inOrder(func(ctx context.Context, m *adapter.Message) error { return deliver(ctx, m, nil) }),
 	"flaky": inOrder(func(ctx context.Context, m *adapter.Message) error {
 		if m.ID < flakyBelow && m.Try <= 2 {
 			return deliver(ctx, m, errors.New("the target is busy"))
@@ -85,7 +88,7 @@ func checkOrder(m *adapter.Message) {
 
 func main() {
 	if len(os.Args) < 2 || handlers[os.Args[1]] == nil {
-		log.Fatal("usage: contestant noop|step|flaky|poison|decode|typed [profile]")
+		log.Fatal("usage: contestant noop|filtered|step|flaky|poison|decode|typed [profile]")
 	}
 	if len(os.Args) > 2 {
 		profile, err := os.Create(os.Args[2])
@@ -97,5 +100,9 @@ func main() {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	adapter.Main(handlers[os.Args[1]])
+	var options []adapter.Option
+	if os.Args[1] == "filtered" {
+		options = append(options, adapter.WithHeaderFilter(func(r *contract.Record) bool { return strings.HasPrefix(r.EventType(), "order.") }))
+	}
+	adapter.Main(handlers[os.Args[1]], options...)
 }

@@ -96,8 +96,6 @@ handling:
   # concurrency: 64
   # ordering: key                # partition, none
   # timeout: 5m
-  # filter: type=order.*; header.region=eu
-  # messageId: payload.eventId
   # rateLimit: 50                # handler calls a second, of all replicas together; default: no limit
   # duplicates: run              # skip
   # onFailure: dead-letter       # hold-key

@@ -52,7 +52,7 @@ warnings do not count.`,
 func doctorEnvironment(environ []string) doctor.Environment {
 	var run runSettings
 	invalid := setting.Parse(&run, environ)
-	if run.URL == "" && run.URLFile == "" {
+	if run.Target.URL == "" && run.Target.URLFile == "" {
 		invalid = setting.Parse(&run.Adapter, environ) // a team's own program has no target
 	}
 	c := run.Adapter

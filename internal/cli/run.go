@@ -3,112 +3,96 @@ package cli
 import (
 	"cmp"
 	"context"
-	"log/slog"
-	"net/http"
+	"errors"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/internal/config/setting"
-	"github.com/waybill-go/waybill/internal/kafka/inputs"
+	"github.com/waybill-go/waybill/internal/flow"
+	"github.com/waybill-go/waybill/internal/runtime/buffer"
 )
 
-// runSettings configure an integration that has no Go code.
+// runSettings configure an integration that has neither Go code nor a flow's file.
 type runSettings struct {
 	Adapter adapter.Config
-	// URL can hold credentials.
-	URL               setting.Secret `env:"WAYBILL_TARGET_URL"`
-	URLFile           string         `env:"WAYBILL_TARGET_URL_FILE"`
-	Authorization     setting.Secret `env:"WAYBILL_TARGET_AUTHORIZATION"`
-	AuthorizationFile string         `env:"WAYBILL_TARGET_AUTHORIZATION_FILE"`
-	Timeout           time.Duration  `env:"WAYBILL_TARGET_TIMEOUT" min:"1ms"`
+	Target  flow.Settings
 }
-
-const (
-	targetStep           = "deliver"
-	topicHeader          = "x-waybill-topic"
-	defaultTargetTimeout = 30 * time.Second
-	// targetFileAge keeps a busy integration from reading its files for every message.
-	targetFileAge = 100 * time.Millisecond
-)
 
 func (s *runSettings) Validate() error {
 	var problems setting.Problems
 	problems.Merge(s.Adapter.Validate())
-	s.openTarget(&problems, nil)
+	problems.Merge(s.Target.Validate())
 	return problems.Err()
 }
 
-// target is the handler of `waybill run`.
-type target struct {
-	url, authorization *setting.Source
-	timeout            time.Duration
-	// tellsTopic is set if the integration can have more than one input.
-	tellsTopic bool
-}
+// fileSettings go with a flow's file.
+type fileSettings runSettings
 
-func (s *runSettings) openTarget(problems *setting.Problems, log *slog.Logger) *target {
-	url := setting.SecretVariable{
-		Name: "WAYBILL_TARGET_URL", Value: s.URL, File: s.URLFile,
-		Check: setting.CheckHTTPURL, MaxAge: targetFileAge, Log: log,
-	}
-	if !url.IsSet() {
-		problems.Add(url.Name, "is required: it is where each payload is POSTed")
-	}
-	authorization := setting.SecretVariable{
-		Name: "WAYBILL_TARGET_AUTHORIZATION", Value: s.Authorization, File: s.AuthorizationFile,
-		Check: setting.CheckHeader, MaxAge: targetFileAge, Log: log,
-	}
-	c := &s.Adapter
-	read := inputs.Parse(new(setting.Problems), c.Name, c.InputTopic, c.InputPattern, c.DLQTopic) // the adapter reports its problems
-	return &target{url.Open(problems), authorization.Open(problems), cmp.Or(s.Timeout, defaultTargetTimeout), read.Only() == ""}
+func (s *fileSettings) Validate() error {
+	var problems setting.Problems
+	problems.Merge(s.Adapter.Validate())
+	return problems.Err()
 }
 
 func newRun() *cobra.Command {
 	return &cobra.Command{
-		Use:   "run",
-		Short: "Run an integration that POSTs each payload to WAYBILL_TARGET_URL",
-		Long: `Run an integration with no Go code. Each payload is POSTed to WAYBILL_TARGET_URL
-as one step, with its content type, Idempotency-Key and the x-bip-* envelope headers.
+		Use:   "run [FILE]",
+		Short: "Run an integration with no Go code: a flow in YAML, or one POST to WAYBILL_TARGET_URL",
+		Long: `Run an integration with no Go code. FILE is a flow: a filter, and HTTP steps whose
+requests are made from the payload. See docs/flows.md.
+
+Without a file, each payload is POSTed to WAYBILL_TARGET_URL as one step, with its
+content type, Idempotency-Key and the x-bip-* envelope headers.
 With several inputs, x-waybill-topic names the one that the message came from.
 
 2xx completes the message. Network errors, 3xx, 401, 403, 404, 408, 409, 425, 429
 and 5xx are retried, respecting Retry-After. Other 4xx are dead-lettered at once.
 
-All settings come from the environment; see docs/configuration.md.`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			var settings runSettings
-			if err := setting.Parse(&settings, os.Environ()); err != nil {
-				return err
-			}
-			var problems setting.Problems
-			logger := setting.NewLogger(os.Stderr, settings.Adapter.LogFormat, settings.Adapter.LogLevel).With("integration", settings.Adapter.Name)
-			handler := settings.openTarget(&problems, logger)
-			if err := problems.Err(); err != nil {
-				return err
-			}
-			a, err := adapter.New(settings.Adapter, handler, adapter.WithLogger(logger))
+All other settings come from the environment; see docs/configuration.md.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			env := flow.Environment{Variables: os.Environ()}
+			f, err := loadFlow(args, &env)
 			if err != nil {
 				return err
 			}
-			return a.Run(command.Context())
+			return runFlow(command.Context(), f, env)
 		},
 	}
 }
 
-// Handle delivers one payload to the target.
-func (t *target) Handle(ctx context.Context, m *adapter.Message) error {
-	ctx, cancel := context.WithTimeout(ctx, t.timeout)
-	defer cancel()
-	header := http.Header{}
-	if authorization := t.authorization.Current(); authorization != "" {
-		header.Set("Authorization", authorization.Reveal())
+// loadFlow reads the flow that args or the variables give, and fills in the rest of env from the variables.
+// Its error has the mistakes of both.
+func loadFlow(args []string, env *flow.Environment) (*flow.Flow, error) {
+	var settings runSettings
+	var invalid error
+	if len(args) == 0 {
+		invalid = setting.Parse(&settings, env.Variables)
+	} else {
+		invalid = setting.Parse((*fileSettings)(&settings), env.Variables)
 	}
-	if t.tellsTopic {
-		header.Set(topicHeader, m.Position.Topic)
+	env.Config = settings.Adapter
+	env.Log = setting.NewLogger(os.Stderr, env.Config.LogFormat, env.Config.LogLevel).With("integration", env.Config.Name)
+	if len(args) == 0 {
+		if invalid != nil {
+			return nil, invalid
+		}
+		return settings.Target.Flow(*env)
 	}
-	return m.Post(ctx, targetStep, t.url.Current().Reveal(), header, m.Payload)
+	f, err := flow.Load(args[0], *env)
+	if err == nil {
+		err = f.RefuseUnread(settings.Target)
+	}
+	return f, errors.Join(err, invalid)
+}
+
+func runFlow(ctx context.Context, f *flow.Flow, env flow.Environment) error {
+	a, err := adapter.New(env.Config, f.Handler(), append(f.Options(), adapter.WithLogger(env.Log))...)
+	if err != nil {
+		return err
+	}
+	buffer.LendToCollector(ctx, cmp.Or(env.Config.BufferBytes, buffer.DefaultBytes))
+	return a.Run(ctx)
 }

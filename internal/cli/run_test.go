@@ -16,16 +16,18 @@ import (
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/flow"
 )
 
 // runAgainst is `waybill run` in memory, with a target on loopback.
 func runAgainst(t *testing.T, target http.HandlerFunc, variables ...string) *adaptertest.Harness {
 	server := httptest.NewServer(target)
 	t.Cleanup(server.Close)
-	var settings runSettings
-	require.NoError(t, setting.Parse(&settings, append(variables, "WAYBILL_TARGET_URL= "+server.URL+"/orders\n",
-		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=127.0.0.1", "POSTGRES_CONNECTION_STRING=postgres://test@127.0.0.1/test")))
-	return adaptertest.New(settings.Adapter, settings.openTarget(new(setting.Problems), nil))
+	env := flow.Environment{Variables: append(variables, "WAYBILL_TARGET_URL= "+server.URL+"/orders\n",
+		"APP_NAME=orders", "KAFKA_BOOTSTRAP_SERVERS=127.0.0.1", "POSTGRES_CONNECTION_STRING=postgres://test@127.0.0.1/test")}
+	f, err := loadFlow(nil, &env)
+	require.NoError(t, err)
+	return adaptertest.New(env.Config, f.Handler(), f.Options()...)
 }
 
 func TestRunPostsThePayloadAsOneStep(t *testing.T) {
@@ -49,12 +51,12 @@ func TestRunFollowsTheFileOfItsAuthorization(t *testing.T) {
 	got := make(chan string, 1)
 	h := runAgainst(t, func(_ http.ResponseWriter, r *http.Request) { got <- r.Header.Get("Authorization") }, "WAYBILL_TARGET_AUTHORIZATION_FILE="+path)
 	sent := func() string {
-		h.Deliver(t.Context(), adaptertest.Message{})
+		h.Deliver(t.Context(), adaptertest.Message{Payload: []byte("{}")})
 		return <-got
 	}
 	assert.Equal(t, "Bearer one", sent())
 	require.NoError(t, os.WriteFile(path, []byte("Bearer two\r\n"), 0o600))
-	assert.Eventually(t, func() bool { return sent() == "Bearer two" }, time.Minute, targetFileAge)
+	assert.Eventually(t, func() bool { return sent() == "Bearer two" }, time.Minute, 50*time.Millisecond)
 }
 
 func TestRunTellsTheTopicOnlyAmongSeveral(t *testing.T) {
@@ -63,14 +65,14 @@ func TestRunTellsTheTopicOnlyAmongSeveral(t *testing.T) {
 	} {
 		got := "no request"
 		h := runAgainst(t, func(_ http.ResponseWriter, r *http.Request) { got = r.Header.Get("X-Waybill-Topic") }, variable)
-		h.Deliver(t.Context(), adaptertest.Message{})
+		h.Deliver(t.Context(), adaptertest.Message{Payload: []byte("{}")})
 		assert.Equal(t, want, got, variable)
 	}
 }
 
 func TestRunRetriesATargetThatDoesNotAnswer(t *testing.T) {
 	h := runAgainst(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }, "WAYBILL_TARGET_TIMEOUT=20ms")
-	result := h.Deliver(t.Context(), adaptertest.Message{})
+	result := h.Deliver(t.Context(), adaptertest.Message{Payload: []byte("{}")})
 	assert.Equal(t, 3, result.Tries)
 	assert.Contains(t, result.Reason, "deadline exceeded")
 }
@@ -90,7 +92,7 @@ func TestRunListsItsOwnBadSettingsWithTheAdapters(t *testing.T) {
 func TestRunVariablesAreDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
-	for field := range reflect.TypeFor[runSettings]().Fields() {
+	for field := range reflect.TypeFor[flow.Settings]().Fields() {
 		if name := field.Tag.Get("env"); name != "" {
 			assert.Contains(t, string(page), "`"+name+"`")
 		}

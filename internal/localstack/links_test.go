@@ -13,7 +13,7 @@ import (
 // depguard sees direct imports only. This follows them through internal too.
 func TestRuntimeLinksNoLocalServerCLIOrCloudSDK(t *testing.T) {
 	runtime := regexp.MustCompile(`/waybill/(adapter|admin|debezium|journal|publish|replay)$`)
-	banned := regexp.MustCompile(`^github.com/aws/|/twmb/avro|/protocompile|/franz-go/pkg/sr|/waybill/registry|/kfake$|/embedded-postgres$|/cobra$|/waybill/internal/(cli|console|localstack|testkit)(/|$)`)
+	banned := regexp.MustCompile(`^cel.dev/|^github.com/aws/|/twmb/avro|/protocompile|/franz-go/pkg/sr|/waybill/registry|/kfake$|/embedded-postgres$|/cobra$|/waybill/internal/(cli|flow|console|localstack|testkit)(/|$)`)
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "../../...").Output()
 	require.NoError(t, err)
 

@@ -57,9 +57,9 @@ func TestThreeForeignTopicsUnderReadRightsAlone(t *testing.T) {
 		topics = append(topics, w.input)
 		want = append(want, name+":erp "+string(failing.Value))
 	}
-	w.config.InputTopic, w.config.StartFrom, w.config.MessageID = strings.Join(topics, ","), from.Format(time.RFC3339), "payload.id"
+	w.config.InputTopic, w.config.StartFrom = strings.Join(topics, ","), from.Format(time.RFC3339)
 	w.setRefusing(true)
-	r := w.start(w.post)
+	r := w.start(w.post, idFromPayload)
 	w.waitCount(contract.StatusDLQ, len(topics))
 	w.setRefusing(false)
 

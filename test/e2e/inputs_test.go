@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/adapter"
@@ -156,12 +157,15 @@ func theirs(key, payload string) *kgo.Record {
 	return &kgo.Record{Key: []byte(key), Value: []byte(payload)}
 }
 
+func payloadID(r *contract.Record) string { return gjson.GetBytes(r.Value, "id").String() }
+
+var idFromPayload = adapter.WithMessageID(payloadID)
+
 func TestFilteredRecordsAreCountedAndCostNoRow(t *testing.T) {
 	t.Parallel()
 	for name, codec := range map[string]kgo.CompressionCodec{"plain": kgo.NoCompression(), "zstd": kgo.ZstdCompression()} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, layout{foreign: true})
-			w.config.Filter = "payload.country=NO"
 			const count = 3000
 			var records []*kgo.Record
 			var want []string
@@ -179,7 +183,7 @@ func TestFilteredRecordsAreCountedAndCostNoRow(t *testing.T) {
 			require.NoError(t, producer.ProduceSync(t.Context(), records...).FirstErr())
 
 			var c calls
-			r := w.start(c.of(succeed))
+			r := w.start(c.of(succeed), adapter.WithFilter(func(r *contract.Record) bool { return gjson.GetBytes(r.Value, "country").Str == "NO" }))
 			w.waitCaughtUp()
 			require.Equal(t, want, c.payloads())
 			require.EqualValues(t, count-len(want), r.metric("waybill_records_filtered_total"))
@@ -192,13 +196,12 @@ func TestFilteredRecordsAreCountedAndCostNoRow(t *testing.T) {
 
 func TestACorrectionNeedNotPassTheFilter(t *testing.T) {
 	onBothWays(t, layout{}, func(t *testing.T, w *world) {
-		w.config.MessageID = "payload.id"
 		r := w.start(func(_ context.Context, m *adapter.Message) error {
 			if m.Attempt == 1 {
 				return adapter.Permanent(errDown)
 			}
 			return nil
-		}, adapter.WithFilter(func(r *contract.Record) bool { return strings.Contains(string(r.Value), "ours") }))
+		}, idFromPayload, adapter.WithFilter(func(r *contract.Record) bool { return strings.Contains(string(r.Value), "ours") }))
 		w.produce(theirs("k", `{"id":"e-1","for":"ours"}`))
 		w.waitStatus("e-1", 1, contract.StatusDLQ)
 		r.resend("e-1", `{"payload":"{\"id\":\"e-2\"}"}`)
@@ -208,9 +211,8 @@ func TestACorrectionNeedNotPassTheFilter(t *testing.T) {
 
 func TestAProducersRepeatsCallNoStepAgain(t *testing.T) {
 	onBothStores(t, layout{foreign: true}, func(t *testing.T, w *world) {
-		w.config.MessageID = "payload.id"
 		var c calls
-		w.start(inStep("erp", c.of(succeed)))
+		w.start(inStep("erp", c.of(succeed)), idFromPayload)
 		const first, other = `{"id":9007199254740993}`, `{"id":9007199254740992}`
 		w.produce(theirs("k", first), theirs("k", first), theirs("k", other), theirs("k", `{}`), theirs("k", `{}`))
 		w.waitCaughtUp()
@@ -221,7 +223,7 @@ func TestAProducersRepeatsCallNoStepAgain(t *testing.T) {
 
 func TestARecordThatWaitsByPositionKeepsTheIDOfItsRule(t *testing.T) {
 	w := newWorld(t, layout{foreign: true})
-	w.config.MessageID, w.config.PayloadMode, w.config.OnFailure = "payload.id", "metadata_only", "hold-key"
+	w.config.PayloadMode, w.config.OnFailure = "metadata_only", "hold-key"
 	var c calls
 	handler := c.of(func(_ context.Context, m *adapter.Message) error {
 		if m.ID == "e-1" && m.Attempt == 1 {
@@ -229,13 +231,12 @@ func TestARecordThatWaitsByPositionKeepsTheIDOfItsRule(t *testing.T) {
 		}
 		return nil
 	})
-	r := w.start(handler)
+	r := w.start(handler, idFromPayload)
 	w.produce(theirs("k", `{"id":"e-1"}`), theirs("k", `{"id":"e-2"}`))
 	w.waitStatus("e-2", 1, contract.StatusReceived)
 	r.stop()
 
-	w.config.MessageID = "topic, payload.id"
-	r = w.start(handler)
+	r = w.start(handler, adapter.WithMessageID(func(r *contract.Record) string { return r.Topic + ":" + payloadID(r) }))
 	r.resend("e-1", "{}")
 	w.waitStatus("e-2", 1, contract.StatusCompleted)
 	require.Equal(t, []string{"e-1", "e-1", "e-2"}, c.ids())
@@ -276,7 +277,7 @@ func TestACommitThatReachedARecreatedTopicSkipsNothing(t *testing.T) {
 
 func TestAResendByPositionNeverRunsAnotherRecord(t *testing.T) {
 	w := newWorld(t, layout{foreign: true})
-	w.config.MessageID, w.config.PayloadMode, w.config.OnFailure = "payload.id", "metadata_only", "hold-key"
+	w.config.PayloadMode, w.config.OnFailure = "metadata_only", "hold-key"
 	w.config.DrainTimeout = time.Millisecond
 	var before, after calls
 	r := w.start(before.of(func(ctx context.Context, m *adapter.Message) error {
@@ -284,7 +285,7 @@ func TestAResendByPositionNeverRunsAnotherRecord(t *testing.T) {
 			<-ctx.Done()
 		}
 		return adapter.Permanent(errDown)
-	}))
+	}), idFromPayload)
 	w.produce(theirs("k", `{"id":"e-1"}`))
 	w.waitStatus("e-1", 1, contract.StatusDLQ)
 	r.resend("e-1", "{}")
@@ -293,7 +294,7 @@ func TestAResendByPositionNeverRunsAnotherRecord(t *testing.T) {
 
 	w.recreate(w.input)
 	w.produce(theirs("other", `{"id":"x-9"}`))
-	w.start(after.of(succeed))
+	w.start(after.of(succeed), idFromPayload)
 	w.waitStatus("x-9", 1, contract.StatusCompleted)
 	w.eventually("the resend has left the inbox", func() bool {
 		var waiting bool

@@ -38,8 +38,6 @@ handling:
   concurrency: 128
   ordering: key
   timeout: 1m
-  filter: type=order.*; header.region!=test
-  messageId: topic, payload.eventId
   rateLimit: 500
   duplicates: skip
   onFailure: hold-key

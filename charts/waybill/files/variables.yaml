@@ -34,8 +34,6 @@ BASIS_MESSAGE_STORE_KAFKA_PARTITIONER: kafka.partitioner
 APP_KAFKA_INPUT_TOPIC: kafka.inputTopic
 WAYBILL_INPUT_PATTERN: kafka.inputPattern
 WAYBILL_START_FROM: kafka.startFrom
-WAYBILL_FILTER: handling.filter
-WAYBILL_MESSAGE_ID: handling.messageId
 APP_KAFKA_DLQ_TOPIC: kafka.dlqTopic
 BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN: kafka.resendTopicPattern
 WAYBILL_GROUP_ID: kafka.group

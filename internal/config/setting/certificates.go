@@ -25,9 +25,17 @@ func ReadPEM(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := []byte(content)
+	text, err := TidyPEM([]byte(content))
+	if err != nil {
+		return nil, fmt.Errorf("%w (%s)", err, path)
+	}
+	return text, nil
+}
+
+// TidyPEM is [ReadPEM] for text that has been read.
+func TidyPEM(text []byte) ([]byte, error) {
 	if !pemBoundary.Match(text) {
-		return nil, fmt.Errorf("%s (%s)", whyNotPEM(text), path)
+		return nil, errors.New(whyNotPEM(text))
 	}
 	text = pemBoundary.ReplaceAll(text, []byte("\n$0\n"))
 	return lineBreak.ReplaceAll(text, []byte("\n")), nil

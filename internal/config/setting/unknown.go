@@ -81,6 +81,24 @@ func nearest(name string, known []string) (best string) {
 	return best
 }
 
+// Closest returns the known word that one was probably meant to be, or "". It allows for letter case,
+// hyphens, underscores, and up to two typing errors.
+func Closest(word string, known []string) (best string) {
+	given := Fold(word)
+	fewest := 3
+	for _, candidate := range known {
+		meant := Fold(candidate)
+		if len(given) > len(meant)+2 {
+			continue
+		}
+		if edits := editDistance(given, meant); edits < fewest && edits <= len(meant)/2 {
+			best = candidate
+			fewest = edits
+		}
+	}
+	return best
+}
+
 func stem(name string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(name, ownPrefix), sharedPrefix)
 }

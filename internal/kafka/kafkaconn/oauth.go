@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 
+	"github.com/waybill-go/waybill/internal/config/oauthtoken"
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
@@ -76,7 +77,7 @@ func (c checker) oauthMechanism() sasl.Mechanism {
 	if !o.token().IsSet() {
 		o.checkEndpoint(c.problems, c.proto)
 		endpoint := tokenEndpoint{o, c.open(o.clientSecret()), c.loadAuthorities(varTokenCA, o.CALocation)}
-		return &endpointMechanism{fetch: endpoint.fetch, extensions: extensions, log: c.log}
+		return &endpointMechanism{&oauthtoken.Cache{For: "Kafka", Fetch: endpoint.fetch, Log: c.log}, extensions}
 	}
 	c.refuse(o.endpointVariables(), "so is %s: give a token or client credentials", o.token().Given())
 	token := c.open(o.token())

@@ -5,11 +5,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -17,79 +15,28 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/waybill-go/waybill/internal/config/oauthtoken"
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
-const (
-	tokenTimeout = 5 * time.Second
-	// A token serves new connections for half of its life, and at most maxTokenReuse.
-	maxTokenReuse = 5 * time.Minute
-	// tokenPause is the least time between two requests, however often the endpoint or a broker refuses.
-	tokenPause = time.Second
-)
+const tokenTimeout = 5 * time.Second
 
 // endpointMechanism is OAUTHBEARER with tokens from the client credentials grant. All the connections
 // of a process share its token.
 type endpointMechanism struct {
-	fetch      func(context.Context) (*oauth2.Token, error)
+	tokens     *oauthtoken.Cache
 	extensions map[string]string
-	log        *slog.Logger
-
-	mu    sync.Mutex
-	token *oauth2.Token // nil before the first
-	// failure is that of the latest request.
-	failure error
-	// asked is when the latest request ended, and renewAt is when the next is due.
-	asked, renewAt time.Time
 }
 
 func (*endpointMechanism) Name() string { return OAuthBearer }
 
 func (m *endpointMechanism) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
-	token, err := m.current(ctx)
+	token, err := m.tokens.Current(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	session, first, err := oauth.Auth{Token: token.AccessToken, Extensions: m.extensions}.AsMechanism().Authenticate(ctx, host)
 	return tokenSession{session, m, token}, first, err
-}
-
-// current renews the token if that is due. While the endpoint fails, the old token serves until it expires.
-func (m *endpointMechanism) current(ctx context.Context) (*oauth2.Token, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !time.Now().Before(m.renewAt) {
-		token, err := m.fetch(ctx)
-		if ctx.Err() != nil {
-			return nil, ctx.Err() // one client is closing, which is no reason to fail the others
-		}
-		if err != nil && m.failure == nil {
-			m.log.Warn("no new token for Kafka was issued", "cause", err.Error())
-		}
-		m.asked, m.failure = time.Now(), err
-		reuse := tokenPause
-		if err == nil {
-			m.token = token
-			reuse = maxTokenReuse
-			if !token.Expiry.IsZero() {
-				reuse = min(reuse, time.Until(token.Expiry)/2)
-			}
-		}
-		m.renewAt = m.asked.Add(reuse)
-	}
-	if m.failure != nil && (m.token == nil || !time.Now().Before(m.token.Expiry)) {
-		return nil, m.failure
-	}
-	return m.token, nil
-}
-
-// renewSoon follows a broker's refusal of a token, which may have been revoked.
-func (m *endpointMechanism) renewSoon(refused *oauth2.Token) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.token == refused {
-		m.renewAt = m.asked.Add(tokenPause)
-	}
 }
 
 type tokenSession struct {
@@ -101,7 +48,7 @@ type tokenSession struct {
 // Challenge gets an empty answer if the broker took the token.
 func (s tokenSession) Challenge(answer []byte) (done bool, next []byte, _ error) {
 	if len(answer) > 0 {
-		s.mechanism.renewSoon(s.token)
+		s.mechanism.tokens.RenewSoon(s.token)
 	}
 	return s.Session.Challenge(answer)
 }

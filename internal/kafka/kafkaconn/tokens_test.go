@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"golang.org/x/oauth2"
 
+	"github.com/waybill-go/waybill/internal/config/oauthtoken"
 	"github.com/waybill-go/waybill/internal/config/setting"
 )
 
@@ -26,10 +27,10 @@ func TestWhenATokenIsRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests int
 		var down error
-		m := &endpointMechanism{log: slog.New(slog.DiscardHandler), fetch: func(context.Context) (*oauth2.Token, error) {
+		m := &endpointMechanism{tokens: &oauthtoken.Cache{Log: slog.New(slog.DiscardHandler), Fetch: func(context.Context) (*oauth2.Token, error) {
 			requests++
 			return &oauth2.Token{AccessToken: fmt.Sprint("t", requests), Expiry: time.Now().Add(time.Minute)}, down
-		}}
+		}}}
 		after := func(wait time.Duration, want string) sasl.Session {
 			t.Helper()
 			time.Sleep(wait)
@@ -43,7 +44,7 @@ func TestWhenATokenIsRenewed(t *testing.T) {
 		_, _, err := after(time.Second, "t2").Challenge([]byte(`{"status":"invalid_token"}`))
 		require.NoError(t, err)
 		after(0, "t2")
-		after(tokenPause, "t3")
+		after(oauthtoken.Pause, "t3")
 
 		down = errors.New("down")
 		after(59*time.Second, "t3")
@@ -54,7 +55,7 @@ func TestWhenATokenIsRenewed(t *testing.T) {
 		}
 		require.Equal(t, 5, requests)
 		down = nil
-		after(tokenPause, "t6")
+		after(oauthtoken.Pause, "t6")
 	})
 }
 

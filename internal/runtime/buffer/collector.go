@@ -13,6 +13,9 @@ const (
 	mostGCPercent  = 400
 )
 
+// DefaultBytes is the budget of an integration that sets none.
+const DefaultBytes = 64 << 20
+
 // LendToCollector has Go collect less often while the heap is smaller than the budget, until
 // ctx ends. A full buffer lets the heap grow to twice the budget, so the process has that memory
 // anyway. Without this, a replica that keeps up has a small heap, and collects after every fetch.

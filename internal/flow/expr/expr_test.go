@@ -1,0 +1,146 @@
+package expr_test
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/waybill-go/waybill/internal/flow/expr"
+)
+
+var language = expr.NewLanguage(map[string]expr.Kind{"p": expr.AnyKind})
+
+type only struct{ value expr.Value }
+
+func (o only) Variable(name string) expr.Value {
+	if name != "p" {
+		return nil
+	}
+	return o.value
+}
+
+func evaluate(t *testing.T, source, document string) (string, error) {
+	t.Helper()
+	e, err := language.Compile(source)
+	require.NoError(t, err)
+	p, err := expr.ParseJSON([]byte(document))
+	require.NoError(t, err)
+	v, err := e.Eval(only{p})
+	if err != nil {
+		return "", err
+	}
+	text, err := expr.AppendJSON(nil, v)
+	return string(text), err
+}
+
+func TestValues(t *testing.T) {
+	const document = ` {"price":19.99,"n":3,"zeros":1.50,"id":9223372036854775807,"huge":123456789012345678901234567890,
+		"fine":0.12345678901234567891,"e":1E2,"list":[1,"a",{"b":null}],"twice":1,"twice":2,"a\u0020b":"\ud83d\ude00\u0001","at":"2026-01-01T01:00:00+01:00"} `
+	for source, want := range map[string]string{
+		`p.price * 100`:                         `1999`,
+		`p.price * p.n`:                         `59.97`,
+		`0.1 + 0.2`:                             `0.3`,
+		`1 + 0.5`:                               `1.5`,
+		`p.n / 2`:                               `1.5`,
+		`int(p.n / 2)`:                          `1`,
+		`1 / p.n`:                               `0.3333333333333333`,
+		`p.n % 2`:                               `1`,
+		`p.zeros`:                               `1.50`,
+		`[p.id, p.huge, p.fine, p.e]`:           `[9223372036854775807,123456789012345678901234567890,0.12345678901234567891,100]`,
+		`p.huge + 1`:                            `123456789012345678901234567891`,
+		`string(p.fine) + "/" + string(p.id)`:   `"0.12345678901234567891/9223372036854775807"`,
+		`[0.1 < p.fine, p.fine == p.fine]`:      `[true,true]`,
+		`[p.n == 3.0, p.n < 3.5, p.e in [100]]`: `[true,true,true]`,
+		`math.round(p.price * 10.5)`:            `210`,
+		`"%.2f".format([p.zeros])`:              `"1.50"`,
+		`p.list + [2]`:                          `[1,"a",{"b":null},2]`,
+		`[0] + p.list`:                          `[0,1,"a",{"b":null}]`,
+		`p.list[2] == {"b": null}`:              `true`,
+		`{"b": null} == p.list[2]`:              `true`,
+		`p.list.filter(x, type(x) == string)`:   `["a"]`,
+		`p.at.split("-").join("+").replace("+", "").substring(0, 8)`: `"20260101"`,
+		`[[1], p.list].flatten().size()`:                             `4`,
+		`p.twice`:                                                    `2`,
+		`p["a b"]`:                                                   `"😀\u0001"`,
+		`{"z": p.?no, "b": p.?n, "a": b"hi"}`:                        `{"a":"aGk=","b":3}`,
+		`p.?no.deeper.orValue("none")`:                               `"none"`,
+		`timestamp(p.at) + duration("1h")`:                           `"2026-01-01T01:00:00Z"`,
+		`fromJson(toJson([p.id]))[0]`:                                `9223372036854775807`,
+		`base64.encode(bytes("a".upperAscii()))`:                     `"QQ=="`,
+		`p.at.matches("^2026") && "n" in p`:                          `true`,
+	} {
+		got, err := evaluate(t, source, document)
+		if assert.NoError(t, err, source) {
+			assert.Equal(t, want, got, source)
+		}
+	}
+}
+
+func TestAnErrorQuotesNoValue(t *testing.T) {
+	const document = `{"s":"private(","n":424242,"list":[],"null":null,"max":9223372036854775807,"far":1e999999999}`
+	for source, want := range map[string]string{
+		`p.customer.id`:              `p.customer.id: the field "customer" is missing`,
+		`p[p.s]`:                     "a field that it looks up is missing",
+		`p.list[p.n]`:                "an index is out of range",
+		`p.s + p.n`:                  "of a type that the operation does not take",
+		`p["null"] > 1`:              "a value is null",
+		`p["null"].upperAscii()`:     "a value is null",
+		`int(p.s)`:                   "cannot be converted",
+		`timestamp(p.s)`:             "is not a time",
+		`"a".matches(p.s)`:           "a function cannot work with the value",
+		`p.s.substring(p.n)`:         "out of range",
+		`p.max + 1`:                  "out of range",
+		`p.far * 2`:                  "out of range",
+		`p.n / 0`:                    "divides by zero",
+		`fromJson(p.s)`:              "the text is not valid JSON at byte 1",
+		`[p.s, p.n].join()`:          "",
+		`"%d".format([p.s])`:         "",
+		`timestamp(0).getHours(p.s)`: "",
+	} {
+		_, err := evaluate(t, source, document)
+		if assert.ErrorContains(t, err, want, source) {
+			assert.NotRegexp(t, "private|424242|922337", err.Error(), source)
+		}
+	}
+}
+
+func TestTheErrorOfAVariableIsPassedOn(t *testing.T) {
+	down := errors.New("down")
+	for _, source := range []string{"p", "p.a.b", "has(p.a)", "p.?a.orValue(1)", "[1].map(n, p.a + n)"} {
+		e, err := language.Compile(source)
+		require.NoError(t, err)
+		_, err = e.Eval(only{expr.Failed(down)})
+		assert.ErrorIs(t, err, down, source)
+	}
+}
+
+func TestWorkAndMemoryAreBounded(t *testing.T) {
+	document := `{"list":[0` + strings.Repeat(",0", 4999) + `],"text":"` + strings.Repeat("a", 50_000) + `"}`
+	for _, source := range []string{
+		`p.list.map(a, p.list.map(b, p.list.map(c, 1))).size()`,
+		`p.list.map(a, p.text + p.text).size()`,
+		`p.list.map(a, toJson(p)).size()`,
+		`p.list.map(a, p.text.upperAscii()).size()`,
+		`p.list.map(a, bytes(p.text)).size()`,
+		`p.list.map(a, p.text).join().size()`,
+		`"%s".format([p.list.map(a, p.text)]).size()`,
+		`p.list.map(a, p.list).flatten().size()`,
+		`p.text.replace("a", p.text).size()`,
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := evaluate(t, source, document)
+		runtime.ReadMemStats(&after)
+		assert.ErrorContains(t, err, "more work than an expression is allowed", source)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(150<<20), source)
+	}
+}
+
+func TestDeepNestingIsRefused(t *testing.T) {
+	_, err := expr.ParseJSON([]byte(strings.Repeat("[", 1<<20)))
+	require.ErrorContains(t, err, "is not valid JSON")
+}
