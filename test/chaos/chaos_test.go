@@ -21,6 +21,8 @@ type profile struct {
 	// foreign makes the input a compacted topic that is not the integration's own.
 	foreign bool
 	fates   []share
+	// sink, if set, has the replicas keep balances in a database, in place of calling the HTTP target.
+	sink sinkKind
 	// keyless leaves the key off some records. transactions has the producer use them, and abort some.
 	keyless, transactions bool
 	// These set up what the faults of those kinds need.
@@ -49,8 +51,12 @@ var (
 	lagging = profile{name: "lagging", failovers: true, transactions: true, keyless: true, fates: parkingFates}
 	silent  = profile{name: "silent", silences: true, keyless: true, fates: everydayFates}
 
+	balance      = profile{name: "balance", sink: stepSink, fates: parkingFates}
+	batchBalance = profile{name: "balance-batch", sink: batchSink, fates: parkingFates}
+
 	gracefulDeck = []fault{restart, add, remove}
 	mixedDeck    = []fault{kill, kill, shortFreeze, longFreeze, postgresCrash, postgresCut, kafkaCut, restart, add, remove}
+	sinkDeck     = []fault{kill, longFreeze, lostAnswers, restart}
 )
 
 func (p profile) under(rate, messages, rounds int, deck []fault, once ...fault) profile {
@@ -73,6 +79,8 @@ func TestShort(t *testing.T) {
 		cluster.under(rate, messages, 1, []fault{restart}, kill, leaderKill, coordinatorKill, syncFailover),
 		lagging.under(rate, messages, 1, []fault{restart}, kill, laggingFailover),
 		silent.under(rate, messages, 1, []fault{restart}, targetSilence, bothSilent),
+		balance.under(rate, messages, 1, sinkDeck, sinkOutage),
+		batchBalance.under(rate, messages, 1, sinkDeck, sinkCrash),
 	)
 }
 
@@ -90,12 +98,14 @@ func TestFull(t *testing.T) {
 		cluster.under(1500, 30_000, 1, gracefulDeck, kill, longFreeze, leaderKill, leaderKill, coordinatorKill, syncFailover, syncFailover),
 		lagging.under(2000, 30_000, 1, gracefulDeck, kill, longFreeze, laggingFailover, laggingFailover),
 		silent.under(2000, 30_000, 1, gracefulDeck, kill, targetSilence, targetSilence, postgresSilence, kafkaSilence),
+		balance.under(1500, 60_000, 1, slices.Concat(mixedDeck, sinkDeck), longFreeze, postgresCutInRebalance, sinkCrash, sinkOutage),
+		batchBalance.under(2000, 80_000, 1, slices.Concat(mixedDeck, sinkDeck), longFreeze, postgresCutInRebalance, sinkCrash, sinkOutage),
 	)
 }
 
 func runProfiles(t *testing.T, profiles ...profile) {
 	shared := &sharedServers{owner: t}
-	var columns []column
+	var columns, balances []column
 	for _, p := range profiles {
 		t.Run(p.name, func(t *testing.T) {
 			s := shared.serversFor(t, p)
@@ -103,6 +113,10 @@ func runProfiles(t *testing.T, profiles ...profile) {
 			r := newRun(t, s, p)
 			r.play()
 			r.stopReplicas()
+			if p.sink != "" {
+				balances = append(balances, r.checkBalances(time.Since(began)))
+				return
+			}
 			h := r.gather()
 			found := Check(h)
 			columns = append(columns, r.summarize(h, found, time.Since(began)))
@@ -111,6 +125,7 @@ func runProfiles(t *testing.T, profiles ...profile) {
 		})
 	}
 	printSummary(os.Stdout, columns)
+	printSummary(os.Stdout, balances)
 }
 
 func reportViolations(t *testing.T, h *History, found Findings) {

@@ -143,7 +143,7 @@ func (r *run) dealt(kind fault) int {
 }
 
 func (r *run) busySince(since Instant) []*replica {
-	return slices.DeleteFunc(r.fleet.replicas(), func(p *replica) bool { return !r.target.calledSince(p.id, since) })
+	return slices.DeleteFunc(r.fleet.replicas(), func(p *replica) bool { return !r.progress.calledSince(p.id, since) })
 }
 
 // awaitFullFlow waits until the group is the live replicas, and all are at work.

@@ -41,6 +41,10 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		os.Exit(m.Run())
 	}
+	if kind := sinkKind(os.Getenv(sinkVariable)); kind != "" {
+		adapter.Main(newBookkeeper(Process(process), kind, os.Getenv(sinkDatabaseVariable)))
+		return
+	}
 	trace, err := os.OpenFile(os.Getenv(traceVariable), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		log.Fatal(err)

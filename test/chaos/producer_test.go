@@ -99,7 +99,7 @@ func (p *producer) isFarAhead() bool {
 			break
 		}
 	}
-	return produced-p.target.messagesReached() > backlogSeconds*p.rate || produced-p.oldestKeyless > keylessBacklog
+	return produced-p.progress.messagesReached() > backlogSeconds*p.rate || produced-p.oldestKeyless > keylessBacklog
 }
 
 // transact leaves a transaction open, with its records on the brokers.

@@ -42,10 +42,13 @@ const (
 type run struct {
 	profile
 	servers
-	t        *testing.T
-	dice     *rand.Rand
-	kafka    *testenv.Broker
-	target   *target
+	t      *testing.T
+	dice   *rand.Rand
+	kafka  *testenv.Broker
+	target *target
+	// accounts is nil without a sink. progress is the one of those two that the replicas write to.
+	accounts *accounts
+	progress progress
 	fleet    *fleet
 	operator *operator
 	load     load
@@ -57,10 +60,21 @@ type run struct {
 	deadNode *apachekafka.Broker
 }
 
+// progress is what a target has seen so far.
+type progress interface {
+	messagesReached() int
+	calledSince(Process, Instant) bool
+}
+
 func newRun(t *testing.T, s servers, p profile) *run {
 	r := &run{profile: p, servers: s, t: t, dice: rand.New(rand.NewPCG(*seed, 0)), target: startTarget(t)}
 	r.operator = &operator{run: r, skips: map[int]Instant{}, done: map[string]int{}, ways: map[api.Way]int{}}
 	r.load.keyless = p.keyless
+	r.progress = r.target
+	if p.sink != "" {
+		r.accounts = startAccounts(t)
+		r.progress = r.accounts
+	}
 	if p.silences { // the producer and the test itself go on
 		r.kafka = testenv.KafkaAt(t, s.broker.DirectAddr())
 	} else {
@@ -133,6 +147,9 @@ func (r *run) environment() []string {
 	}
 	if r.silences {
 		env = append(env, r.target.startLinks()...)
+	}
+	if r.sink != "" {
+		env = append(env, sinkVariable+"="+string(r.sink), sinkDatabaseVariable+"="+r.accounts.url)
 	}
 	if r.captureOff {
 		env = append(env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
