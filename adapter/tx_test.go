@@ -267,6 +267,13 @@ func TestTxFailuresAreBlamedAndQuoteNoValue(t *testing.T) {
 	require.True(t, found)
 	assert.Equal(t, value, server.Message, "the handler can still read the whole error")
 
+	latin := testenv.Encoded(t, "LATIN1")
+	_, err := latin.Pool.Exec(t.Context(), migrations.MarkersSQL)
+	require.NoError(t, err)
+	utf8 := s.open(latin.URL, func(c *pgxpool.Config) { c.ConnConfig.RuntimeParams["client_encoding"] = "UTF8" })
+	result = saving(utf8, nil).Deliver(t.Context(), adaptertest.Message{ID: "注文"})
+	assert.Equal(t, brake.Message, brake.Classify(result.Err, brake.Either).Blame, "an id that the marker cannot hold")
+
 	wrongLogin := s.open(s.URL, func(c *pgxpool.Config) { c.ConnConfig.User = "nobody" })
 	assert.Equal(t, brake.TargetOnly, brake.Classify(saving(wrongLogin, nil).Deliver(t.Context(), entryOne).Err, brake.Either).Blame)
 }

@@ -35,7 +35,7 @@ type Tenure struct {
 	Fenced sync.Map
 }
 
-// NewTenure begins a tenure.
+// NewTenure begins a tenure. topic must tell the topic from those of other Kafka clusters.
 func NewTenure(integration, topic string, partition int32) *Tenure {
 	name := fmt.Appendf(nil, "%s\n%s\n%d", integration, topic, partition)
 	return &Tenure{Integration: integration, Partition: int32(crc32.ChecksumIEEE(name) >> 1), Owner: rand.Int32()}

@@ -55,7 +55,7 @@ type partition struct {
 func (s *session) newPartition(t *topic, name topicPartition, from offsets.Checkpoint, ownCommit bool) *partition {
 	p := &partition{
 		engine: s.engine, session: s, topic: t, name: name,
-		tenure:     delivery.NewTenure(s.engine.config.Plan.Integration, name.topic, name.number),
+		tenure:     delivery.NewTenure(s.engine.config.Plan.Integration, name.topic+" "+t.id.String(), name.number),
 		ready:      make(chan struct{}),
 		inbox:      inbox{inMemory: map[int64]struct{}{}},
 		clearances: clearances{byKey: map[string]clearance{}},

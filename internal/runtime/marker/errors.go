@@ -64,15 +64,16 @@ func isConflict(err error) bool {
 func explain(err error, connectionLost bool) error {
 	err = &redactedError{err, redact(err)}
 	_, unreachable := errors.AsType[*unreachableError](err)
+	_, isConnecting := errors.AsType[*pgconn.ConnectError](err)
 	code := serverError(err).Code
 	var blame brake.Blame
 	switch {
 	case isConflict(err):
 		blame = brake.Either
+	case inClass(code, "21", "22", "23", "27", "44", "54", "P0") && !isConnecting: // the data, a constraint or a trigger
+		blame = brake.Message
 	case unreachable, code == readOnlyTransaction:
 		blame = brake.TargetOnly
-	case inClass(code, "21", "22", "23", "27", "44", "54", "P0"): // the data, a constraint or a trigger
-		blame = brake.Message
 	case connectionLost, inClass(code, "08", "3F", "42", "53", "57", "58", "XX"): // the server or its schema
 		blame = brake.Target
 	default:
