@@ -100,7 +100,8 @@ func (l load) check(rows []journalled, drained bool) error {
 }
 
 func (l load) checkRow(rec record, row *journalled) error {
-	stored, digest := l.topic.bytes, rec.digest
+	size := cmp.Or(len(l.topic.encoded[rec.key]), l.topic.bytes)
+	stored, digest := size, rec.digest
 	if l.captureOff {
 		stored, digest = 0, ""
 	}
@@ -109,7 +110,7 @@ func (l load) checkRow(rec record, row *journalled) error {
 		return fmt.Errorf("the status is %s, not %s", row.Status, status)
 	case row.Key != rec.key:
 		return errors.New("the correlation id is not the key")
-	case row.Size != l.topic.bytes || row.Stored != stored || string(row.Digest) != digest:
+	case row.Size != size || row.Stored != stored || string(row.Digest) != digest:
 		return errors.New("the payload is not as it should be stored")
 	case !row.AttemptAgrees:
 		return errors.New("the attempt row is missing or differs")

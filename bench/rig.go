@@ -112,7 +112,7 @@ func (r *rig) scaledTime(d time.Duration) time.Duration {
 }
 
 func build(ctx context.Context, o options) error {
-	steps := []*exec.Cmd{exec.Command("go", "build", "-o", outDir+"/", "./bench/contestant", "./cmd/waybill")}
+	steps := []*exec.Cmd{exec.Command("go", "build", "-o", outDir+"/", "./bench/contestant", "./bench/formats/decoder", "./cmd/waybill")}
 	if slices.ContainsFunc(allPeers, o.contestants.selects) {
 		steps = append(steps, exec.Command("mvn", "--batch-mode", "--quiet", "--file", peersDir, "compile", "dependency:build-classpath"))
 	}

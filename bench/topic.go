@@ -36,6 +36,8 @@ type topic struct {
 	source  string
 	bytes   int
 	records []record
+	// encoded has each key's value in a registry's format, in place of JSON of that many bytes.
+	encoded map[string][]byte
 	// othersPerRecord records of another type come before each of these.
 	othersPerRecord int
 	// lastIDs are each partition's last record and the hottest key's.
@@ -118,7 +120,10 @@ func (r *rig) produce(ctx context.Context, t *topic, keep bool) error {
 // encode gives record i its payload.
 func (t *topic) encode(i int, keep bool) *kgo.Record {
 	rec := &t.records[i]
-	value := payload(rec.key, t.bytes)
+	value := t.encoded[rec.key]
+	if value == nil {
+		value = payload(rec.key, t.bytes)
+	}
 	if keep {
 		rec.payload = value
 	}
@@ -127,6 +132,9 @@ func (t *topic) encode(i int, keep bool) *kgo.Record {
 		rec.digest = string(sum[:])
 	}
 	eventType := "order.placed"
+	if t.encoded != nil {
+		eventType = "" // the schema names it
+	}
 	if rec.status == contract.StatusDLQ {
 		eventType = "order.poisoned"
 	}

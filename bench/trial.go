@@ -35,6 +35,8 @@ const (
 type load struct {
 	topic *topic
 	store *store
+	// program is another than bench/contestant, with handlers of its own.
+	program string
 	// handler names one of bench/contestant's. The peers have noop, step and flaky.
 	handler                  string
 	concurrency, connections int

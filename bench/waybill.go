@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -26,7 +27,7 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(filepath.Join(outDir, "contestant"), l.handler)
+	cmd := exec.Command(filepath.Join(outDir, cmp.Or(l.program, "contestant")), l.handler)
 	if r.profile {
 		cmd.Args = append(cmd.Args, filepath.Join(outDir, r.row.ID+".prof"))
 	}
