@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // CloudEvent is a record in either mode of the CloudEvents Kafka binding.
@@ -67,7 +68,7 @@ func ReadCloudEvent(headers Headers, value []byte) (*CloudEvent, error) {
 	if len(e.Data) == 0 {
 		e.Data = nil
 	}
-	e.ID, e.Source, e.Type = e.Attributes["id"], e.Attributes["source"], e.Attributes["type"]
+	e.ID, e.Source, e.Type = e.Attributes["id"], e.Attributes["source"], strings.Clone(e.Attributes["type"]) // or a waiting message would keep a copy of the value
 	return e, nil
 }
 
@@ -93,20 +94,20 @@ func (e *CloudEvent) readStructured(value []byte) error {
 		return errors.New("it is not a JSON object in UTF-8, or is nested too deeply")
 	}
 	*e = CloudEvent{Structured: true, Attributes: map[string]string{}}
-	var data, encoded []byte
+	var data, encoded gjson.Result
 	count := 0
-	for name, member := range members(value) {
+	for name, member := range gjson.ParseBytes(value).ForEach {
 		count++
 		switch {
 		case count > maxAttributes:
 			return fmt.Errorf("it has more than %d attributes", maxAttributes)
-		case string(member) == "null":
-		case name == "data":
+		case member.Type == gjson.Null:
+		case name.Str == "data":
 			data = member
-		case name == "data_base64":
+		case name.Str == "data_base64":
 			encoded = member
 		default:
-			e.Attributes[strings.ToLower(name)] = jsonText(member)
+			e.Attributes[strings.ToLower(name.Str)] = jsonText(member)
 		}
 	}
 	required := []string{"specversion", "id", "source", "type"}
@@ -114,43 +115,26 @@ func (e *CloudEvent) readStructured(value []byte) error {
 		return fmt.Errorf("it lacks the attribute %q", required[i])
 	}
 	switch {
-	case encoded != nil && data != nil:
+	case encoded.Exists() && data.Exists():
 		return errors.New(`it has both "data" and "data_base64"`)
-	case encoded != nil:
-		if encoded[0] != '"' || json.Unmarshal(encoded, &e.Data) != nil {
+	case encoded.Exists():
+		if encoded.Type != gjson.String || json.Unmarshal([]byte(encoded.Raw), &e.Data) != nil {
 			return errors.New(`its "data_base64" is not Base64`)
 		}
-	case data != nil && !isJSONType(e.Attributes["datacontenttype"]):
-		e.Data = []byte(jsonText(data))
+	case isJSONType(e.Attributes["datacontenttype"]):
+		e.Data = []byte(data.Raw)
 	default:
-		e.Data = data
+		e.Data = []byte(jsonText(data))
 	}
 	return nil
 }
 
-// members goes through a valid JSON object.
-func members(object []byte) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		decoder := json.NewDecoder(bytes.NewReader(object))
-		_, _ = decoder.Token() // the opening brace
-		for decoder.More() {
-			token, _ := decoder.Token()
-			name, _ := token.(string)
-			var member json.RawMessage
-			if decoder.Decode(&member) != nil || !yield(name, member) {
-				return
-			}
-		}
-	}
-}
-
 // jsonText returns the text of a JSON string, and any other value as it is written.
-func jsonText(value []byte) string {
-	var text string
-	if value[0] != '"' || json.Unmarshal(value, &text) != nil {
-		return string(value)
+func jsonText(value gjson.Result) string {
+	if value.Type == gjson.String {
+		return value.Str
 	}
-	return text
+	return value.Raw
 }
 
 // isJSONType is true for no content type too, as the JSON event format says.
