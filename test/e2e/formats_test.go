@@ -230,3 +230,25 @@ func TestASilentRegistryTakesNoHandlerAndDelaysNoStop(t *testing.T) {
 	w.waitCaughtUp()
 	require.Len(t, s.got(), waiting+2)
 }
+
+func TestABatchKeepsAKeysOrderAroundAnUnknownSchema(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.MaxTries = 1
+	var registry testformat.Format
+	registry.Down.Store(true)
+	var s seen
+	router := &adapter.Router{}
+	adapter.OnBatch(router, "shop.*", func(_ context.Context, b *adapter.Batch[numbered]) error {
+		for _, item := range b.Items {
+			s.add(strconv.Itoa(item.Event.N))
+		}
+		return nil
+	})
+	w.produce(bare("a", `{"n":1}`, "ce_type", "shop.json"), bare("a", `@shop.Named {"n":2}`, "ce_type", "shop.named"),
+		bare("a", `{"n":3}`, "ce_type", "shop.json"), bare("a", `@shop.Order {"n":4}`), bare("a", `{"n":5}`, "ce_type", "shop.json"))
+	w.launch(router, adapter.WithFormat(&registry))
+	w.eventually("repeated look-ups", func() bool { return registry.Refusals.Load() > 2 })
+	registry.Down.Store(false)
+	w.waitCount(contract.StatusCompleted, 5)
+	require.Equal(t, []string{"1", "2", "3", "4", "5"}, s.got())
+}
