@@ -18,6 +18,9 @@ const (
 	// zipfKeys has exponent 1: the hottest key gets a tenth of the records.
 	zipfKeys
 	oneKey
+	tenKeys
+	// noKeys has each record's id stand for its key, as the correlation id does.
+	noKeys
 )
 
 func (d keyDistribution) records(n int) []record {
@@ -38,8 +41,13 @@ func (d keyDistribution) records(n int) []record {
 			k = random.IntN(keyCount)
 		case zipfKeys:
 			k, _ = slices.BinarySearch(harmonic, random.Float64()*sum)
+		case tenKeys:
+			k = random.IntN(10)
 		}
 		records[i] = newRecord(names[k])
+		if d == noKeys {
+			records[i].key = records[i].id
+		}
 	}
 	return records
 }

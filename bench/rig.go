@@ -112,9 +112,12 @@ func (r *rig) scaledTime(d time.Duration) time.Duration {
 }
 
 func build(ctx context.Context, o options) error {
-	steps := []*exec.Cmd{exec.Command("go", "build", "-o", outDir+"/", "./bench/contestant", "./bench/formats/decoder", "./cmd/waybill")}
+	steps := []*exec.Cmd{exec.Command("go", "build", "-o", outDir+"/", "./bench/contestant", "./bench/formats/decoder", "./bench/sinkloop", "./cmd/waybill")}
 	if slices.ContainsFunc(allPeers, o.contestants.selects) {
 		steps = append(steps, exec.Command("mvn", "--batch-mode", "--quiet", "--file", peersDir, "compile", "dependency:build-classpath"))
+	}
+	if o.only.selects("sink") && o.contestants.selects(dbos) {
+		steps = append(steps, exec.Command("go", "build", "-C", dbosDir, "-o", "../../"+outDir+"/", "."))
 	}
 	for _, step := range steps {
 		if err := localstack.RunProcess(ctx, step, freshLog("build"), syscall.SIGKILL); err != nil {

@@ -30,13 +30,14 @@ func (r *rig) describe(ctx context.Context) ([]string, error) {
 	javaVersion, _, _ := strings.Cut(string(java), "\n")
 	kafka, kafkaErr := versions("internal/testkit/apachekafka/pom.xml", `kafka_[\d.]+`)
 	peers, peersErr := versions(peersDir+"/pom.xml", "parallel-consumer-core|spring-kafka|kafka-clients|postgresql|HikariCP")
+	transact, transactErr := exec.Command("go", "list", "-C", dbosDir, "-m", "-f", "{{.Version}}", "github.com/dbos-inc/dbos-transact-golang").Output()
 	return []string{
 		fmt.Sprintf("%s, on %s, shared by the contestant, Postgres, Kafka and the harness", time.Now().Format(time.DateOnly), machine),
 		"PostgreSQL " + postgres,
 		fmt.Sprintf("%s; %s; %s", kafka, runtime.Version(), javaVersion),
-		peers,
+		peers + ", DBOS Transact for Go " + strings.TrimSpace(string(transact)),
 		fmt.Sprintf("Median of %d runs, a window of %s, %d connections, scale %g", r.runs, r.scaledTime(r.window), r.connections, r.scale),
-	}, errors.Join(postgresErr, machineErr, javaErr, kafkaErr, peersErr)
+	}, errors.Join(postgresErr, machineErr, javaErr, kafkaErr, peersErr, transactErr)
 }
 
 func describeMachine() (string, error) {

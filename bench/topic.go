@@ -138,7 +138,11 @@ func (t *topic) encode(i int, keep bool) *kgo.Record {
 	if rec.status == contract.StatusDLQ {
 		eventType = "order.poisoned"
 	}
-	return &kgo.Record{Topic: t.name, Key: []byte(rec.key), Value: value, Headers: []kgo.RecordHeader{
+	key := []byte(rec.key)
+	if rec.key == rec.id { // see noKeys
+		key = nil
+	}
+	return &kgo.Record{Topic: t.name, Key: key, Value: value, Headers: []kgo.RecordHeader{
 		{Key: contract.HeaderMessageID, Value: []byte(rec.id)},
 		{Key: contract.HeaderContentType, Value: []byte(contentType)},
 		{Key: contract.HeaderSourceSystem, Value: []byte(t.source)},

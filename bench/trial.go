@@ -17,9 +17,11 @@ const (
 	pcBatch    = "pc-batch"
 	spring     = "spring"
 	ceiling    = "copy"
+	sinkLoop   = "loop"
+	dbos       = "dbos"
 )
 
-var everyone = []string{waybill, sequential, pc, pcBatch, spring, ceiling}
+var everyone = []string{waybill, sequential, pc, pcBatch, spring, ceiling, sinkLoop, dbos}
 
 const (
 	// Waybill's defaults, which every contestant gets.
@@ -49,6 +51,9 @@ type load struct {
 	// group continues a consumer group on the tables as they are. Without one, a
 	// run has a new group and empty tables.
 	group string
+	// A sink writes to the database at sinkURL, through sinkPool connections.
+	sinkURL  string
+	sinkPool int
 
 	// For Waybill alone: targetURL runs `waybill run` in place of a handler.
 	targetURL  string
@@ -56,7 +61,9 @@ type load struct {
 	env        []string
 }
 
-func (l load) hasStep() bool { return l.handler == "step" || l.handler == "flaky" || l.targetURL != "" }
+func (l load) hasStep() bool {
+	return l.handler == "step" || l.handler == "flaky" || l.targetURL != "" || l.sinkURL != ""
+}
 
 // running is a contestant at work.
 type running struct {
@@ -103,6 +110,10 @@ func (r *rig) starter(ctx context.Context, name string) (func(context.Context, l
 		return r.startWaybill, nil
 	case ceiling:
 		return startCeiling, nil
+	case sinkLoop:
+		return r.startSinkLoop, nil
+	case dbos:
+		return r.startDBOS, nil
 	}
 	j, err := r.warmJVM(ctx, name)
 	return j.start, err

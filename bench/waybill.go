@@ -35,6 +35,9 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 		cmd = exec.Command(filepath.Join(outDir, "waybill"), "run")
 		cmd.Env = []string{"WAYBILL_TARGET_URL=" + l.targetURL}
 	}
+	if l.sinkURL != "" {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("SINK_DATABASE_URL=%s&pool_max_conns=%d", l.sinkURL, l.sinkPool))
+	}
 	if l.captureOff {
 		cmd.Env = append(cmd.Env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
 	}
@@ -52,12 +55,22 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 		"WAYBILL_HTTP_ADDR=" + localstack.Addr(port),
 		"WAYBILL_ADMIN_TOKEN=" + adminToken,
 	}, l.env, r.env)
-	logPath := freshLog(r.row.ID + "-" + waybill)
+	c, err := r.startProcess(waybill, cmd)
+	if err != nil {
+		return nil, err
+	}
+	c.addr = localstack.Addr(port)
+	return c, nil
+}
+
+// startProcess runs a contestant that ends cleanly on SIGTERM.
+func (r *rig) startProcess(name string, cmd *exec.Cmd) (*running, error) {
+	logPath := freshLog(r.row.ID + "-" + name)
 	process, err := localstack.StartProcess(cmd, logPath, syscall.SIGKILL)
 	if err != nil {
 		return nil, err
 	}
-	return &running{pid: cmd.Process.Pid, addr: localstack.Addr(port), stop: func() error {
+	return &running{pid: cmd.Process.Pid, stop: func() error {
 		if err := process.Stop(syscall.SIGTERM); err != nil || cmd.ProcessState.Success() {
 			return err
 		}

@@ -50,6 +50,9 @@ var handlers = map[string]adapter.Handler{
 	}),
 	"decode": inOrder(func(_ context.Context, m *adapter.Message) error { return json.Unmarshal(m.Payload, new(order)) }),
 	"typed":  typed(),
+
+	"sink-step":  adapter.HandlerFunc(sinkStep),
+	"sink-batch": sinkBatch(),
 }
 
 func deliver(ctx context.Context, m *adapter.Message, outcome error) error {
@@ -88,7 +91,7 @@ func checkOrder(m *adapter.Message) {
 
 func main() {
 	if len(os.Args) < 2 || handlers[os.Args[1]] == nil {
-		log.Fatal("usage: contestant noop|filtered|step|flaky|poison|decode|typed [profile]")
+		log.Fatal("usage: contestant noop|filtered|step|flaky|poison|decode|typed|sink-step|sink-batch [profile]")
 	}
 	if len(os.Args) > 2 {
 		profile, err := os.Create(os.Args[2])
