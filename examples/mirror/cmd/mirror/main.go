@@ -1,0 +1,25 @@
+// Command mirror runs the mirror. Besides Waybill's variables it reads MIRROR_DATABASE_URL.
+// That database needs the table in schema.sql, and that of `waybill migrate --markers`.
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/examples/mirror"
+	_ "github.com/waybill-go/waybill/registry" // for a feed in Avro
+)
+
+func main() {
+	url := os.Getenv("MIRROR_DATABASE_URL")
+	pool, err := pgxpool.New(context.Background(), url)
+	if url == "" || err != nil {
+		log.Fatal("MIRROR_DATABASE_URL must be a Postgres connection string") // err could quote the password
+	}
+	defer pool.Close()
+	adapter.Main(mirror.Router(pool))
+}
