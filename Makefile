@@ -89,6 +89,10 @@ interop-registry: ## Check Avro, Protobuf and JSON Schema against Confluent's Py
 test-upgrade: ## Upgrade from each stored format, and roll back, on Apache Kafka (needs the git history)
 	$(WITHSTACK) -kafka go test -tags upgrade -count=1 -timeout 20m -parallel 4 $(TESTFLAGS) ./test/upgrade
 
+.PHONY: test-debezium
+test-debezium: ## Follow a database through Debezium on Kafka Connect, in JSON and Avro (needs Java 17+ and Maven)
+	$(WITHSTACK) -kafka go test -tags debezium -count=1 -timeout 20m $(TESTFLAGS) ./test/debezium
+
 .PHONY: test-browser
 test-browser: ## Drive the console in headless Chromium (needs chromium on PATH)
 	$(WITHSTACK) go test -tags browser -count=1 -timeout 20m -run '^TestBrowser' ./internal/console $(TESTFLAGS)
@@ -153,5 +157,6 @@ bench: ## Time Waybill beside its peers, in about 25 minutes (see docs/performan
 	go build -o .cache/bench/bench ./bench
 	exec .cache/bench/bench $(ARGS)
 
-bench-peers: ## Compile the benchmark's Java peers
+bench-peers: ## Compile the benchmark's peers, in Java and on DBOS
 	mvn --batch-mode --quiet --file bench/peers compile
+	go vet -C bench/dbos .

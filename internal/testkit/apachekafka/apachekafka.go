@@ -163,7 +163,7 @@ func (b *Broker) ReplaceAuthority(ctx context.Context) (err error) {
 }
 
 func (b *Broker) prepare(ctx context.Context) (err error) {
-	b.classPath, err = fetchJars(ctx)
+	b.classPath, err = fetchJars(ctx, brokerPOM)
 	if err != nil {
 		return err
 	}

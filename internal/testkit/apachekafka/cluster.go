@@ -81,7 +81,7 @@ func (c Cluster) configure() error {
 
 // launch starts the nodes side by side, since none is ready without the others.
 func (c Cluster) launch(ctx context.Context) error {
-	if _, err := fetchJars(ctx); err != nil { // once, and not by each node
+	if _, err := fetchJars(ctx, brokerPOM); err != nil { // once, and not by each node
 		return err
 	}
 	nodes, ctx := errgroup.WithContext(ctx)

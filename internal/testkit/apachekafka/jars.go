@@ -14,11 +14,11 @@ import (
 )
 
 //go:embed pom.xml
-var pom []byte
+var brokerPOM []byte
 
-// fetchJars returns the class path of the broker. Maven fetches the jars into
+// fetchJars returns the class path of a pom's dependencies. Maven fetches the jars into
 // the user's cache once for each version of the pom.
-func fetchJars(ctx context.Context) (string, error) {
+func fetchJars(ctx context.Context, pom []byte) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err

@@ -61,12 +61,15 @@ func (b *Broker) writeProperties() error {
 	props["listeners"] = "PLAINTEXT://" + b.Addr() + own
 	props["advertised.listeners"] = "PLAINTEXT://" + cmp.Or(b.cfg.AdvertisedAddr, b.Addr()) + own
 	maps.Copy(props, b.cfg.Properties)
+	return saveProperties(b.dir.Path(propertiesFile), props)
+}
 
+func saveProperties(path string, props map[string]string) error {
 	var file strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(props)) {
 		fmt.Fprintf(&file, "%s=%s\n", name, escapeProperty(props[name]))
 	}
-	return os.WriteFile(b.dir.Path(propertiesFile), []byte(file.String()), 0o600)
+	return os.WriteFile(path, []byte(file.String()), 0o600)
 }
 
 func (b *Broker) addSASL(props map[string]string) {
