@@ -47,6 +47,9 @@ func (m *Message) decode(ctx context.Context, target any) error {
 		key, keyFormat := m.key()
 		return decoder.DecodeRecord(ctx, format.Record{Key: key, Value: value, KeyFormat: keyFormat, ValueFormat: f})
 	}
+	if _, raw := f.(unmarshalFormat); raw || f == format.JSON && m.wantsWholeEvent(reflect.TypeOf(target)) {
+		value.Bytes = m.Payload
+	}
 	if m.CloudEvent != nil && len(value.Bytes) == 0 && f == format.JSON {
 		return nil
 	}
