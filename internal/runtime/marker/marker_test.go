@@ -57,9 +57,9 @@ func newOwner(integration string, partition int32, pool *pgxpool.Pool) *owner {
 	}
 }
 
-func (o *owner) Tenure() *delivery.Tenure         { return o.tenure }
-func (*owner) Features() model.Features           { return model.AllFeatures() }
-func (*owner) RecordStep(model.StepOutcome) error { return nil }
+func (o *owner) Tenure() *delivery.Tenure            { return o.tenure }
+func (*owner) Features() model.Features              { return model.AllFeatures() }
+func (*owner) RecordStep(...model.StepOutcome) error { return nil }
 
 func (o *owner) Confirm(context.Context) error {
 	if o.evicted.Load() {
@@ -231,4 +231,25 @@ func TestNewOwnerWaitsForAFormerOneUnderAnotherLogin(t *testing.T) {
 	assert.Equal(t, delivery.Completed, wake())
 	next.complete(t, second)
 	assert.Equal(t, []string{"first", "second"}, entries(t, db))
+}
+
+func TestOldMarkersAreRemovedThroughPgBouncerUnlessRenewed(t *testing.T) {
+	db := newDatabase(t)
+	pool, err := pgxpool.New(t.Context(), db.ViaPgBouncer(t, testenv.ResetAlways)+"&default_query_exec_mode=exec")
+	require.NoError(t, err)
+	defer pool.Close()
+	o := newOwner("orders", 0, pool)
+	o.complete(t, message{id: "m-1"})
+	o.complete(t, message{id: "m-2"})
+	_, err = db.Pool.Exec(t.Context(), `UPDATE waybill_marker SET committed_at = now() - interval '8 days'`)
+	require.NoError(t, err)
+
+	old, err := o.target.Old(t.Context(), "orders", model.MarkerRef{})
+	require.NoError(t, err)
+	require.Len(t, old, 2)
+	o.complete(t, message{id: "m-2", attempt: 2, redo: true})
+	require.NoError(t, o.target.Remove(t.Context(), "orders", old))
+	var left []string
+	require.NoError(t, db.Pool.QueryRow(t.Context(), `SELECT array_agg(message_id) FROM waybill_marker`).Scan(&left))
+	assert.Equal(t, []string{"m-2"}, left)
 }
