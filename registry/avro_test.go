@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/waybill-go/waybill/internal/testkit/seeded"
 	"github.com/waybill-go/waybill/registry"
 )
 
@@ -105,6 +106,22 @@ func TestAvroFillsTypesThatReadJSON(t *testing.T) {
 		amount{"-12345678901234567890.50"}, "2026-03-01T10:00:00.000001Z", new("2026-03-31"), "7d444840-9dc0-11d1-b245-5ffdce74fad2",
 		json.RawMessage(`[{"sku":"a","count":2}]`), new(json.RawMessage(`{"sku":"b","count":1}`)), json.RawMessage(`"<ring>"`),
 	}, decoded[loose](s, s.data(orderJSON)))
+}
+
+func TestAvroLogicalTypesFitOtherGoTypes(t *testing.T) {
+	s := newSubject(t, registry.Avro, record("R", `at `+logical("long", "timestamp-millis"), `day `+logical("int", "date"),
+		`opens `+logical("int", "time-millis"), `closes `+logical("long", "time-micros"), `total ["null", `+money+`]`, `either ["long", "string"]`))
+	type other struct {
+		At      int64
+		Day     int32
+		Opens   time.Duration
+		Closes  string
+		Total   *amount
+		Either  any
+		Country string `avro:"country,default=NO"`
+	}
+	data := s.data(`{"at": "1970-01-01T00:00:01Z", "day": "1970-01-03", "opens": "08:00:00", "closes": "17:30:00", "total": 1.5, "either": "a"}`)
+	require.Equal(t, other{1000, 2, 8 * time.Hour, "17:30:00", &amount{"1.50"}, "a", "NO"}, decoded[other](s, data))
 }
 
 func TestOneStructReadsEveryVersionOfAnAvroSchema(t *testing.T) {
@@ -216,6 +233,8 @@ func TestAvroSurvivesItsJSON(t *testing.T) {
 	}
 	for schema, bodies := range map[string]*rapid.Generator[[]byte]{
 		`"long"`: number, `"double"`: double, `"float"`: single, `"string"`: text, `"bytes"`: text,
+		logical("bytes", "big-decimal"): rapid.Just([]byte{6, 2, 125, 2}), logical("string", "uuid"): text, logical("long", "unheard-of"): number,
+		`{"type": "fixed", "name": "P", "size": 12, "logicalType": "duration"}`: rapid.SliceOfN(rapid.Byte(), 12, 12),
 		logical("int", "date"): small, logical("int", "time-millis"): small, logical("long", "time-micros"): number,
 		logical("long", "timestamp-millis"): number, logical("long", "timestamp-nanos"): number, logical("long", "local-timestamp-micros"): number,
 		`{"type": "fixed", "name": "D", "size": 4, "logicalType": "decimal", "precision": 9, "scale": 3}`: rapid.Map(
@@ -227,7 +246,7 @@ func TestAvroSurvivesItsJSON(t *testing.T) {
 	} {
 		t.Run(schema, func(t *testing.T) {
 			s := newSubject(t, registry.Avro, schema)
-			rapid.Check(t, func(t *rapid.T) {
+			seeded.Check(t, func(t *rapid.T) {
 				data := framed(s.id, bodies.Draw(t, "body"))
 				document, err := s.client.JSON(s.Context(), data)
 				require.NoError(t, err)

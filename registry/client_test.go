@@ -9,17 +9,22 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
+	"github.com/waybill-go/waybill/adapter"
+	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/testkit/certs"
+	"github.com/waybill-go/waybill/internal/testkit/seeded"
 	"github.com/waybill-go/waybill/internal/testkit/shoppb"
 	"github.com/waybill-go/waybill/registry"
 	"github.com/waybill-go/waybill/registry/registrytest"
@@ -275,4 +280,38 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		require.ErrorContains(t, err, "WAYBILL_SCHEMA_REGISTRY_"+want)
 		require.NotContains(t, err.Error(), secret)
 	}
+}
+
+// Damaged data is either refused as bad, or has JSON that is valid.
+func TestDamagedDataIsNeverOurTrouble(t *testing.T) {
+	for document, s := range map[string]subject{
+		orderJSON: newSubject(t, registry.Avro, orderAvro), paymentJSON: newPayments(t), orderDocument: newJSONOrders(t),
+	} {
+		const prefix = 5
+		whole := s.data(document).Bytes[prefix:]
+		seeded.Check(t, func(t *rapid.T) {
+			body := slices.Clone(whole)
+			for _, at := range rapid.SliceOfN(rapid.IntRange(0, len(body)-1), 1, 3).Draw(t, "places") {
+				body[at] = rapid.Byte().Draw(t, "byte")
+			}
+			data := framed(s.id, body)
+			require.False(t, format.IsUnavailable(s.client.Decode(s.Context(), data, new(order))))
+			shown, err := s.client.JSON(s.Context(), data)
+			require.False(t, format.IsUnavailable(err))
+			require.True(t, err != nil || json.Valid(shown), "%s", shown)
+		})
+	}
+}
+
+func TestARouteWaitsInAnOutageAndDeadLettersAnUnknownID(t *testing.T) {
+	t.Parallel()
+	s := newSubject(t, registry.Avro, orderAvro)
+	h := adaptertest.New(adapter.Config{SchemaRegistry: registry.Settings{URL: s.fake.URL}}, routes())
+	deliver := func(data format.Data) adaptertest.Outcome {
+		return h.Deliver(t.Context(), adaptertest.Message{Type: "shop.OrderPlaced", Payload: data.Bytes}).Outcome
+	}
+	require.Equal(t, adaptertest.DeadLettered, deliver(framed(99)))
+	good := s.data(orderJSON)
+	s.fake.SetDown(true)
+	require.Equal(t, adaptertest.Stalled, deliver(good))
 }

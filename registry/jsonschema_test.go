@@ -96,3 +96,14 @@ func TestASchemaReadsNothingOutsideTheRegistry(t *testing.T) {
 	s := newSubject(t, registry.Protobuf, `syntax = "proto3"; import "local.proto"; message M {}`)
 	requireBadData(t, s.client.Decode(t.Context(), framed(s.id, firstMessage), new(any)), `it imports "local.proto", and has no reference`)
 }
+
+func TestChoicesThatMultiplyWithDepthAreRefused(t *testing.T) {
+	s := newSubject(t, registry.JSONSchema, `{"oneOf": [
+		{"properties": {"of": {"$ref": "#"}}, "required": ["all"]}, {"properties": {"of": {"$ref": "#"}}, "required": ["any"]}]}`)
+	decode := func(depth int) error {
+		document := strings.Repeat(`{"all":1,"of":`, depth) + `{"any":1}` + strings.Repeat("}", depth)
+		return s.client.Decode(t.Context(), framed(s.id, []byte(document)), new(any))
+	}
+	require.NoError(t, decode(8))
+	requireBadData(t, decode(60), "nested too deeply to be checked")
+}

@@ -177,6 +177,9 @@ func TestBadProtobufNamesTheField(t *testing.T) {
 		requireBadData(t, s.client.Decode(t.Context(), framed(s.id, c.index, c.body), c.target), c.want)
 		requireBadData(t, s.client.Decode(t.Context(), framed(s.id, c.index, c.body), new(any)), c.want)
 	}
+	keyTwice := nested(2, append(nested(1, []byte("k")), 0x08, 1))
+	requireBadData(t, s.client.Decode(t.Context(), framed(s.id, []byte{2, 2}, keyTwice), new(any)), "it is not valid Protobuf")
+
 	_, err := s.client.JSON(t.Context(), framed(s.id, firstMessage, marshalled(t, &shoppb.Order{Placed: &timestamppb.Timestamp{Seconds: 1 << 50}})))
 	requireBadData(t, err, `the field "placed" is a google.protobuf.Timestamp that has no JSON form`)
 }

@@ -95,7 +95,11 @@ func (n *node) bytesAsJSON(v reflect.Value) (any, error) {
 // structAsJSON keeps a field that the schema lacks under its own name, for the caller to refuse.
 func (n *node) structAsJSON(v reflect.Value) map[string]any {
 	fields := structFields(v.Type())
-	matches := matchFields(n, fields)
+	known, ok := n.matches.Load(v.Type())
+	if !ok {
+		known, _ = n.matches.LoadOrStore(v.Type(), matchFields(n, fields))
+	}
+	matches := known.([]int)
 	members := make(map[string]any, len(fields))
 	for i, f := range fields {
 		name, mayOmit := f.name, true

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/twmb/avro"
 
@@ -26,6 +27,8 @@ type node struct {
 	tagged bool
 	// weightless counts the values in a type that is written in no bytes. It is 0 for other types.
 	weightless int
+	// matches remembers what matchFields gives for each reflect.Type that was written as this record.
+	matches sync.Map
 }
 
 type field struct {

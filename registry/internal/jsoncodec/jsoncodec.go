@@ -19,8 +19,9 @@ import (
 const rootURL = "registry:///root/"
 
 type schema struct {
-	text     string
-	compiled *jsonschema.Schema
+	text      string
+	compiled  *jsonschema.Schema
+	recursive bool
 }
 
 // Compile parses a schema. One that names no draft is read as draft 7, as Confluent's clients do.
@@ -43,7 +44,7 @@ func Compile(text string, references []codec.Reference) (codec.Schema, error) {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(rootURL)
-	return &schema{text, compiled}, err
+	return &schema{text, compiled, isRecursive(compiled, map[*jsonschema.Schema]bool{})}, err
 }
 
 // loader answers a $ref from the schema's references. Nothing is read from disk or the network.
@@ -114,7 +115,7 @@ func (s *schema) FromJSON(document, original []byte) ([]byte, error) {
 	if err := checkSpelling([]*jsonschema.Schema{s.compiled}, value, make(outline).add(before)); err != nil {
 		return nil, err
 	}
-	if err := s.validate(value); err != nil {
+	if err := s.validate(value, len(document)); err != nil {
 		return nil, err
 	}
 	var compact bytes.Buffer
@@ -135,10 +136,13 @@ func (s *schema) check(document []byte) error {
 	if err != nil {
 		return err
 	}
-	return s.validate(value)
+	return s.validate(value, len(document))
 }
 
-func (s *schema) validate(value any) error {
+func (s *schema) validate(value any, size int) error {
+	if steps := budget(baseSteps + stepsPerByte*size); s.recursive && !steps.covers(s.compiled, value, nil) {
+		return codec.Faultf("is nested too deeply to be checked against its schema's choices")
+	}
 	err := s.compiled.Validate(value)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return s.explain(invalid, value)

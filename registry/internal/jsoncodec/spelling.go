@@ -76,14 +76,18 @@ func applying(schemas []*jsonschema.Schema) (all []*jsonschema.Schema) {
 		}
 		seen[s] = true
 		all = append(all, s)
-		pending = append(pending, s.Ref, s.RecursiveRef, s.If, s.Then, s.Else)
-		pending = append(pending, slices.Concat(s.AllOf, s.AnyOf, s.OneOf)...)
-		pending = slices.AppendSeq(pending, maps.Values(s.DependentSchemas))
-		if s.DynamicRef != nil {
-			pending = append(pending, s.DynamicRef.Ref)
-		}
+		pending = append(pending, alongside(s)...)
 	}
 	return all
+}
+
+// alongside returns the schemas that s itself applies to its value. Some are nil.
+func alongside(s *jsonschema.Schema) []*jsonschema.Schema {
+	others := slices.Concat([]*jsonschema.Schema{s.Ref, s.RecursiveRef, s.If, s.Then, s.Else, s.Not}, s.AllOf, s.AnyOf, s.OneOf)
+	if s.DynamicRef != nil {
+		others = append(others, s.DynamicRef.Ref)
+	}
+	return slices.AppendSeq(others, maps.Values(s.DependentSchemas))
 }
 
 // ofMember returns the schemas of an object's member, and whether any declares it by name.
@@ -94,6 +98,11 @@ func ofMember(schemas []*jsonschema.Schema, name string) (inner []*jsonschema.Sc
 			declared = true
 		} else if others, ok := s.AdditionalProperties.(*jsonschema.Schema); ok {
 			inner = append(inner, others)
+		}
+		for pattern, matching := range s.PatternProperties {
+			if pattern.MatchString(name) {
+				inner = append(inner, matching)
+			}
 		}
 		declared = declared || slices.Contains(s.Required, name)
 	}

@@ -25,7 +25,7 @@ func wireFault(descriptor protoreflect.MessageDescriptor, body []byte, depth int
 	partial := dynamicpb.NewMessage(descriptor)
 	options := readOptions
 	options.AllowPartial = true
-	if options.Unmarshal(body, partial) == nil {
+	if readDynamic(options, body, partial) {
 		if err := proto.CheckInitialized(partial); err != nil {
 			return codec.Faultf("lacks a field: %v", err)
 		}

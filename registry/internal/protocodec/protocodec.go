@@ -149,10 +149,17 @@ func (m *message) read(body []byte) (*dynamicpb.Message, error) {
 	dynamic := dynamicpb.NewMessage(m.descriptor)
 	options := readOptions
 	options.Resolver = m.types
-	if options.Unmarshal(body, dynamic) != nil {
+	if !readDynamic(options, body, dynamic) {
 		return nil, wireFault(m.descriptor, body, codec.MaxDepth)
 	}
 	return dynamic, nil
+}
+
+// readDynamic reports whether body could be read. The library panics on a map's entry that has its key
+// a second time, in another wire type.
+func readDynamic(options proto.UnmarshalOptions, body []byte, into *dynamicpb.Message) (ok bool) {
+	defer func() { _ = recover() }()
+	return options.Unmarshal(body, into) == nil
 }
 
 // Encode refuses a generated message with a field that the schema lacks, which readers could not read.
