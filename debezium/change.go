@@ -62,7 +62,7 @@ type Source struct {
 	LSN int64
 }
 
-// FullIdentity, embedded in a row type, declares that its Postgres table has REPLICA IDENTITY FULL.
+// FullIdentity is embedded in a row type to declare that its Postgres table has REPLICA IDENTITY FULL.
 //
 // Without it, the Before of a delete from Postgres is nil. By default Postgres logs only a
 // deleted row's key, and Debezium fills the other columns with zeros and defaults, which

@@ -20,7 +20,7 @@ var errUnavailable = errors.New("it is large and unchanged, so Postgres has left
 // placeholders are the forms that it takes in columns of each type, as compact JSON.
 var placeholders = func() map[string]bool {
 	hstore := fmt.Sprintf("{%q:%[1]q}", placeholder)
-	integers := strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ",")
+	integers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(placeholder)), " ", ",")
 	forms := map[string]bool{hstore: true, strconv.Quote(hstore): true, integers: true}
 	for _, text := range []string{
 		placeholder,
