@@ -147,7 +147,7 @@ func TestProtobufSurvivesItsJSON(t *testing.T) {
 func TestProtobufCorrectionIsChecked(t *testing.T) {
 	s := newPayments(t)
 	for _, c := range []struct{ old, edit, want string }{
-		{`"name":"<Ann>"`, `"nmae":"s3cr3t"`, `the field "payer.nmae" is not in the schema`},
+		{`"name":"<Ann>"`, `"nick":"s3cr3t"`, `the field "payer.nick" is not in the schema`},
 		{`"FIRM"`, `"s3cr3t"`, `the field "payer.kind" takes only one of PERSON, FIRM`},
 		{`2026`, `"s3cr3t"`, `the field "due.year" takes only values of the type int32`},
 		{`"1.500s"`, `"s3cr3t"`, `the field "delay" must be a google.protobuf.Duration`},

@@ -62,10 +62,10 @@ func (n *node) expected() string {
 	if t, ok := timeTypes[n.logical]; ok {
 		return "in the form " + strconv.Quote(t.example)
 	}
-	switch {
-	case n.logical == "decimal":
+	switch n.logical {
+	case "decimal":
 		return `a decimal number, such as "12.50"`
-	case n.logical == "uuid":
+	case "uuid":
 		return "a UUID"
 	}
 	switch n.kind {
