@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,8 +63,8 @@ func (o *orders) mendOne(t *testing.T) {
 
 	assert.Equal(t, api.ErrorBodies{JournalID: id, Bodies: []api.ErrorBody{}}, call(o.ErrorBodies(ctx, "", id)).ok(t))
 	timeline := call(o.Timeline(ctx, "", api.Filter{Key: id}, api.Page{})).ok(t)
-	require.Len(t, timeline.Events, 4, "two attempts, the comment and the resend")
-	assert.Equal(t, "looking", timeline.Events[1].Action.Reason)
+	require.Len(t, timeline.Events, 5, "the publish, two attempts, the comment and the resend")
+	assert.True(t, slices.IsSortedFunc(timeline.Events, func(a, b api.TimelineEvent) int { return a.At.Compare(b.At) }))
 
 	audit := call(o.Audit(ctx, "orders", api.AuditFilter{MessageID: id, Action: "comment"}, api.Page{})).ok(t)
 	require.Len(t, audit.Actions, 1)

@@ -39,7 +39,8 @@ func Credentials(request *http.Request, exempt ...string) (secrets []string) {
 // inHeader leaves out a scheme such as Bearer and the names of cookies, which answers have for other reasons.
 func inHeader(name, value string) (secrets []string) {
 	scheme, credential, hasScheme := strings.Cut(strings.TrimSpace(value), " ")
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case name == "cookie":
 		for cookie := range strings.SplitSeq(value, ";") {
 			_, content, _ := strings.Cut(cookie, "=")
