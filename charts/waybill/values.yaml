@@ -69,6 +69,17 @@ kafka:
   # group: <name>
   # sessionTimeout: 30s
 
+# A Confluent-compatible registry, for the integration and the console. An image of your own must import package registry.
+schemaRegistry: {}
+  # url: https://registry.example                   # or a list
+  # username: orders                                # or a Secret
+  # password: {secret: orders-registry, key: password}
+  # token: {secret: orders-registry, key: token}    # a bearer token, in place of those two
+  # ca: {secret: registry-ca, key: ca.crt}
+  # certificate: {secret: orders, key: user.crt}    # a client certificate in PEM
+  # key: {secret: orders, key: user.key}
+  # timeout: 10s
+
 # Required: connectionString, or jdbcUrl with username and password.
 postgres: {}
   # connectionString: {secret: orders-db, key: uri}

@@ -56,6 +56,9 @@ func TestEveryVariableCanBeSetFromValues(t *testing.T) {
 	for _, login := range kafkaLogins {
 		maps.Copy(set, integrationEnv(t, minimal, login))
 	}
+	for _, login := range registryLogins {
+		maps.Copy(set, integrationEnv(t, minimal, login))
+	}
 	assert.ElementsMatch(t, plain(want), plain(slices.Collect(maps.Keys(set))),
 		"a variable needs a line in the chart's files/variables.yaml, values.yaml, values.schema.json and ci/full-values.yaml")
 }

@@ -23,7 +23,7 @@ mounts also has that file's section, key and source. Takes (list $ sections).
   {{- $key := splitList "." $path | last -}}
   {{- $value := dig $section $key "" $sections -}}
   {{- $plain := trimSuffix "_FILE" $name -}}
-  {{- $twoForms := not (hasKey $paths $plain) -}}
+  {{- $twoForms := not (or (hasKey $paths $plain) (has $key (list "ca" "certificate" "key"))) -}}
   {{- $takesFile := or (regexMatch "_(FILE|LOCATION)$" $name) (has $key (list "ca" "file")) -}}
   {{- /* Keys are read once anyway, and an older program would ignore their file and publish plaintext. */ -}}
   {{- $mounted := and $takesFile (or (not $twoForms) (and $values.mountSecrets (ne $path "encryption.keys"))) -}}

@@ -4,7 +4,7 @@
 {{- $metadata := include "waybill.metadata" (dict "root" . "suffix" "-console" "component" "console") }}
 {{- /* Beside an integration, a resend pattern describes that one alone, and other adapters' resends must not follow it. */}}
 {{- $kafka := omit $v.kafka "inputTopic" "inputPattern" "startFrom" "group" "sessionTimeout" (ternary "" "resendTopicPattern" $v.console.only) }}
-{{- $sections := dict "kafka" $kafka "postgres" $v.postgres "oidc" $v.oidc "log" $v.log
+{{- $sections := dict "kafka" $kafka "postgres" $v.postgres "schemaRegistry" $v.schemaRegistry "oidc" $v.oidc "log" $v.log
       "admin" (merge (dict "token" (include "waybill.adminToken" . | fromYaml)) (omit $v.admin "auth" "token"))
       "console" (merge (dict "url" (include "waybill.consoleURL" .) "sessionKey" (include "waybill.sessionKey" . | fromYaml)) (omit $v.console "sessionKey")) }}
 {{- $shared := list . "console" $sections }}
