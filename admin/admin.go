@@ -118,7 +118,7 @@ func OpenAPI() ([]byte, error) {
 }
 
 func apiConfig() huma.Config {
-	format := huma.Format{Marshal: func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }, Unmarshal: decodeBody}
+	format := huma.Format{Marshal: encodeAnswer, Unmarshal: decodeBody}
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			Info:       &huma.Info{Title: "Waybill admin API", Version: "1"},
@@ -171,3 +171,10 @@ func register[I, O any](s *server, right auth.Right, op huma.Operation, handle f
 type reply[T any] struct{ Body T }
 
 func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+
+// encodeAnswer leaves <, > and & as they are, since operators read and edit a decoded payload as it comes.
+func encodeAnswer(w io.Writer, answer any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(answer)
+}

@@ -51,6 +51,7 @@ func listHolds(ctx context.Context, service *replay.Service, in holdsInput) (api
 	for _, h := range holds {
 		page.Holds = append(page.Holds, describeHold(h))
 	}
+	service.DecodeHeldKeys(ctx, &page)
 	return page, nil
 }
 

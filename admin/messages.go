@@ -79,7 +79,7 @@ type resendBody struct {
 	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
 	LeaveOvertaken         bool     `json:"leaveOvertaken,omitempty" doc:"Do not run it if a newer message of its key has completed by its turn."`
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
-	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
+	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload. If that is in a registry format, this is JSON, and is encoded with the message's own schema."`
 	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitempty" doc:"Bytes to send in place of the stored payload."`
 }
 
@@ -102,7 +102,7 @@ func (s *server) resend(ctx context.Context, in *resendInput) (*resendOutput, er
 	}
 	request := replay.Request{
 		MessageID: in.MessageID, RedoSteps: body.RedoSteps, NewRequest: body.NewRequest, Supersede: body.Supersede,
-		LeaveOvertaken: body.LeaveOvertaken,
+		LeaveOvertaken: body.LeaveOvertaken, PayloadIsText: body.CorrectedPayload != nil,
 	}
 	if len(request.RedoSteps) == 0 {
 		request.RedoSteps = body.RedoStepsSnake

@@ -55,11 +55,12 @@ func newProblem(status int, text string) *problem {
 
 // statuses lists the service's codes that are not a 409.
 var statuses = map[replay.Code]int{
-	replay.CodeBadRequest:    http.StatusBadRequest,
-	replay.CodeNotFound:      http.StatusNotFound,
-	replay.CodePublishFailed: http.StatusInternalServerError,
-	replay.CodeTooLarge:      http.StatusRequestEntityTooLarge,
-	replay.CodeNotReady:      http.StatusServiceUnavailable,
+	replay.CodeBadRequest:          http.StatusBadRequest,
+	replay.CodeNotFound:            http.StatusNotFound,
+	replay.CodePublishFailed:       http.StatusInternalServerError,
+	replay.CodeTooLarge:            http.StatusRequestEntityTooLarge,
+	replay.CodeNotReady:            http.StatusServiceUnavailable,
+	replay.CodeRegistryUnavailable: http.StatusServiceUnavailable,
 }
 
 func (s *server) problemFor(ctx context.Context, err error) *problem {

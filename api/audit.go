@@ -35,7 +35,7 @@ type AuditPage struct {
 type EraseRequest struct {
 	MessageID     string `json:"messageId,omitempty"`
 	CorrelationID string `json:"correlationId,omitempty"`
-	Key           string `json:"key,omitempty"`
+	Key           string `json:"key,omitempty" doc:"A key in a registry format is given as its JSON, or as the value of its one field."`
 	KeyBase64     string `json:"keyBase64,omitempty" doc:"A key that is not text."`
 	Tag           string `json:"tag,omitempty" doc:"NAME=VALUE."`
 	DryRun        bool   `json:"dryRun,omitempty" doc:"Give the answer, and erase nothing."`
@@ -49,6 +49,7 @@ type Erasure struct {
 	Waiting    int64       `json:"waiting" doc:"How many of them are parked. They keep their place, and are read from Kafka when they run."`
 	Remaining  []KafkaCopy `json:"remainingInKafka" nullable:"false" doc:"Those of the first 1,000 messages."`
 	Notes      []string    `json:"notes" nullable:"false" doc:"What else remains, in plain sentences."`
+	KeyError   string      `json:"keyError,omitempty" doc:"Why keys in a registry format were not searched."`
 }
 
 // KafkaCopy is a record that stays in Kafka until its topic's retention removes it.

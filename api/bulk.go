@@ -40,6 +40,8 @@ type BulkRequest struct {
 	Unthrottled    bool       `json:"unthrottled,omitempty" doc:"Go as fast as the store and the broker allow."`
 	LeaveOvertaken *bool      `json:"leaveOvertaken,omitempty" doc:"By default a resend leaves a message if a newer one of its key has completed. Set false to send those too."`
 	AsOf           time.Time  `json:"asOf,omitzero" required:"false" doc:"Leave messages that changed later. Pass the preview's; the default is now."`
+	EncodedKey     string     `json:"encodedKey,omitempty" doc:"Set by the server: the filter's key in each registry schema, as base64 with spaces between."`
+	EncodedAny     string     `json:"encodedQ,omitempty" doc:"The same for the filter's q."`
 }
 
 // LeavesOvertaken reports whether the job leaves a message whose key has a newer completed one.

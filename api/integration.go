@@ -109,7 +109,7 @@ type Partition struct {
 // Stall says why a record is not finished, and what happens next.
 type Stall struct {
 	MessageID string     `json:"messageId"`
-	Key       string     `json:"key,omitempty" doc:"Quoted and cut short."`
+	Key       string     `json:"key,omitempty" doc:"Quoted, or decoded as JSON, and cut short."`
 	Topic     string     `json:"topic,omitempty" doc:"Absent for a replica of an earlier release."`
 	Partition int32      `json:"partition"`
 	Offset    int64      `json:"offset"`
@@ -180,6 +180,7 @@ type WaitingCounts struct {
 // HoldPage is a page of held keys.
 type HoldPage struct {
 	Holds      []Hold `json:"holds" nullable:"false"`
+	KeyError   string `json:"keyError,omitempty" doc:"Why keys in a registry format are not decoded."`
 	NextCursor string `json:"nextCursor,omitempty" doc:"Absent on the last page."`
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"time"
 	"unicode/utf8"
 
@@ -29,7 +30,7 @@ type Filter struct {
 	Any           string          `json:"q,omitempty" query:"q" doc:"A message id, correlation id, key or tag. A tag is its value, or NAME=VALUE."`
 	MessageID     string          `json:"id,omitempty" query:"id"`
 	CorrelationID string          `json:"correlationId,omitempty" query:"correlationId"`
-	Key           string          `json:"key,omitempty" query:"key" doc:"For another adapter's message, the correlation id stands in."`
+	Key           string          `json:"key,omitempty" query:"key" doc:"A key in a registry format is given as its JSON, or as the value of its one field. For another adapter's message, the correlation id stands in."`
 	KeyBase64     string          `json:"keyBase64,omitempty" query:"keyBase64" doc:"A key that is not text."`
 	Tag           string          `json:"tag,omitempty" query:"tag" doc:"NAME=VALUE."`
 	State         State           `json:"state,omitempty" query:"state" doc:"completed, failed, waiting, skipped or audit-only."`
@@ -48,13 +49,15 @@ type MessagePage struct {
 	NextCursor      string     `json:"nextCursor,omitempty" doc:"Absent on the last page. A short or empty page may still have one."`
 	SearchedThrough *time.Time `json:"searchedThrough,omitempty" doc:"Set when the page ends because the search has read its share of rows."`
 	Current         bool       `json:"current" doc:"False if recent failures may be missing; the integration's freshness says more."`
+	KeyError        string     `json:"keyError,omitempty" doc:"Why keys in a registry format are not decoded, or were not searched."`
 }
 
 // Key is a record's key.
 type Key struct {
-	Key       *string `json:"key" doc:"Null if the record has no key, or it is not text or not known."`
-	KeyBase64 []byte  `json:"keyBase64,omitempty" doc:"A key that is not text."`
-	KeyCut    bool    `json:"keyCut,omitempty" doc:"The key has more than 4,096 bytes, and this is only its start."`
+	Key        *string         `json:"key" doc:"Null if the record has no key, or it is not text or not known."`
+	KeyBase64  []byte          `json:"keyBase64,omitempty" doc:"A key that is not text."`
+	DecodedKey json.RawMessage `json:"decodedKey,omitempty" doc:"The JSON of a key in a registry format."`
+	KeyCut     bool            `json:"keyCut,omitempty" doc:"The key has more than 4,096 bytes, and this is only its start."`
 }
 
 // MaxKeyBytes is how much of a key an answer has, so that a page of them stays small.
@@ -75,6 +78,14 @@ func KeyOf(key []byte) Key {
 		return Key{Key: new(string(key))}
 	}
 	return Key{KeyBase64: key}
+}
+
+// Bytes is the reverse of [KeyOf].
+func (k Key) Bytes() []byte {
+	if k.Key != nil {
+		return []byte(*k.Key)
+	}
+	return k.KeyBase64
 }
 
 // Message is the present state of a message.
@@ -99,6 +110,7 @@ type Message struct {
 // MessageDetail is all that is known of a message, but for its payload and headers.
 type MessageDetail struct {
 	Message
+	KeyError     string      `json:"keyError,omitempty" doc:"Why its key, which is in a registry format, is not decoded."`
 	Group        string      `json:"group,omitempty" doc:"The id of its failure group."`
 	SourceSystem string      `json:"sourceSystem,omitempty"`
 	TargetSystem string      `json:"targetSystem,omitempty"`
@@ -139,12 +151,14 @@ type PayloadInfo struct {
 
 // Payload is a stored payload.
 type Payload struct {
-	MessageID   string   `json:"messageId"`
-	JournalID   string   `json:"journalId"`
-	Attempt     int32    `json:"attempt"`
-	ContentType string   `json:"contentType,omitempty"`
-	Bytes       []byte   `json:"base64"`
-	Headers     []Header `json:"headers" nullable:"false" doc:"The producer's, less credentials."`
+	MessageID   string          `json:"messageId"`
+	JournalID   string          `json:"journalId"`
+	Attempt     int32           `json:"attempt"`
+	ContentType string          `json:"contentType,omitempty"`
+	Bytes       []byte          `json:"base64"`
+	Decoded     json.RawMessage `json:"decoded,omitempty" doc:"The JSON of a payload in a registry format."`
+	DecodeError string          `json:"decodeError,omitempty" doc:"Why a payload in a registry format is not decoded."`
+	Headers     []Header        `json:"headers" nullable:"false" doc:"The producer's, less credentials."`
 }
 
 // Header is a Kafka header. Bytes that are not UTF-8 become U+FFFD.
@@ -204,7 +218,7 @@ type ResendRequest struct {
 	NewRequest             bool     `json:"newRequest,omitempty" doc:"Give the steps in redoSteps a new idempotency key, so that a target which has the first request acts again."`
 	LeaveOvertaken         bool     `json:"leaveOvertaken,omitempty" doc:"Do not run it if a newer message of its key has completed by its turn."`
 	Supersede              bool     `json:"supersede,omitempty" doc:"Replace a different resend that is still in flight."`
-	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload."`
+	CorrectedPayload       *string  `json:"correctedPayload,omitempty" doc:"Text to send in place of the stored payload. If that is in a registry format, this is JSON, and is encoded with the message's own schema."`
 	CorrectedPayloadBase64 []byte   `json:"correctedPayloadBase64,omitzero" doc:"Bytes to send in place of the stored payload."`
 }
 

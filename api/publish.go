@@ -14,6 +14,9 @@ type PublishRequest struct {
 	SchemaVersion int32             `json:"schemaVersion,omitempty" doc:"The default is 1."`
 	Headers       map[string]string `json:"headers,omitempty" doc:"Further record headers, up to 1,000. No name may start with x-bip- or x-waybill-."`
 
+	Subject    string `json:"subject,omitempty" doc:"Encode the payload, which is JSON, with the latest schema of this subject in the registry."`
+	KeySubject string `json:"keySubject,omitempty" doc:"Encode the key, which is JSON, with the latest schema of this subject."`
+
 	Payload       json.RawMessage `json:"payload,omitempty" doc:"Any JSON value, published as it is written here."`
 	PayloadText   *string         `json:"payloadText,omitempty" doc:"Text, published as UTF-8."`
 	PayloadBase64 []byte          `json:"payloadBase64,omitempty" doc:"Any bytes."`

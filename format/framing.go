@@ -14,6 +14,9 @@ const (
 // ErrNoRegistry is the error for data that [IsFramed], where no registry is set.
 var ErrNoRegistry = errors.New("it was written with a schema from a registry: set WAYBILL_SCHEMA_REGISTRY_URL")
 
+// ErrNoSubject is in an [Encoder]'s error for a subject without a schema. It is followed by the subject.
+var ErrNoSubject = errors.New("the schema registry has no subject")
+
 // IsFramed reports whether the data names a schema in a Confluent-compatible registry: in
 // a header, or by a prefix of a zero byte and a positive id of four bytes.
 func IsFramed(data Data) bool {

@@ -181,6 +181,14 @@ var planCases = []planCase{
 		}),
 		indexes: `bip_message_log_pkey waybill_message_pkey waybill_message_key_hash_idx waybill_message_original_id_idx waybill_replica_integration_idx`,
 	},
+	{
+		name: "schemas of keys",
+		arrange: calling(func(o *owner) error {
+			_, _, err := query.ReadKeySchemas(o.ctx, o.db, []string{integration})
+			return err
+		}),
+		indexes: `waybill_message_key_schema_idx`,
+	},
 	resendLock,
 	{
 		name: "lock for a skip",

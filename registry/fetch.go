@@ -139,7 +139,7 @@ func (c *client) latest(subject string) (_ version, size int, err error) {
 	})
 	switch {
 	case isNotFound(err):
-		return version{}, 0, format.Unavailable(fmt.Errorf("the schema registry has no subject %.300q: register a schema for it", subject))
+		return version{}, 0, format.Unavailable(fmt.Errorf("%w %.300q: register a schema for it", format.ErrNoSubject, subject))
 	case err != nil:
 		return version{}, 0, err
 	case found.ID <= 0 || found.ID > math.MaxInt32:

@@ -15,6 +15,7 @@ import (
 type Directory struct {
 	db      *journal.DB
 	log     *slog.Logger
+	codec   codec
 	members members
 }
 
@@ -74,7 +75,7 @@ func (d *Directory) Names(ctx context.Context, visible Visible) ([]string, error
 
 // DirectoryOf returns a Directory that has just the Service's integration.
 func DirectoryOf(s *Service) *Directory {
-	return &Directory{db: s.db, log: s.log, members: oneIntegration{s}}
+	return &Directory{db: s.db, log: s.log, codec: s.codec, members: oneIntegration{s}}
 }
 
 type oneIntegration struct{ only *Service }

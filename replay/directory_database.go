@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/journal"
@@ -23,6 +24,8 @@ type DirectoryConfig struct {
 	// (CFG-7). They default to bip.%s.in and bip.message.dlq.
 	TopicPattern string
 	DLQTopic     string
+	// Format is as in [Config], for every integration.
+	Format format.Format
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -31,7 +34,7 @@ type DirectoryConfig struct {
 // one's settings from the heartbeat of its newest replica, and has no encryption keys.
 func NewDirectory(config DirectoryConfig) *Directory {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	return &Directory{db: config.DB, log: config.Logger, members: wholeDatabase(config)}
+	return &Directory{db: config.DB, log: config.Logger, codec: codec{config.Format}, members: wholeDatabase(config)}
 }
 
 type wholeDatabase DirectoryConfig
@@ -55,6 +58,7 @@ func (w wholeDatabase) service(ctx context.Context, name string) (*Service, erro
 	}
 	config := configOf(name, cmp.Or(presence.Profile, w.assumedProfile(name)))
 	config.DB, config.Broker, config.Logger = w.DB, w.Broker, w.Logger.With("integration", name)
+	config.Format = w.Format
 	config.OtherAdapter, config.Assumed = presence.OtherAdapter, presence.Profile == nil
 	return New(config), nil
 }

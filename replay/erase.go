@@ -38,6 +38,10 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 		return api.Erasure{}, err
 	}
 	selection.Integrations = []string{s.config.Integration}
+	gap, err := s.codec.addEncodedKeys(ctx, s.db, &selection, changeSchemaWait)
+	if err != nil { // to erase some would pass for erasing all
+		return api.Erasure{}, err
+	}
 	found, err := retention.FindErasable(ctx, s.db, selection)
 	if err != nil {
 		return api.Erasure{}, err
@@ -59,7 +63,9 @@ func (s *Service) Erase(ctx context.Context, actor Actor, request api.EraseReque
 			return api.Erasure{}, err
 		}
 	}
-	return s.describeErasure(found, request), nil
+	erasure := s.describeErasure(found, request)
+	erasure.KeyError = gap
+	return erasure, nil
 }
 
 // erase removes the messages' content. Each gets an audit entry under the actor, unless that is nil.

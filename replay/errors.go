@@ -34,6 +34,10 @@ const (
 	CodeForeignTopic Code = "FOREIGN_TOPIC"
 	// CodeOtherAdapter means that the integration runs on an adapter that would ignore the change.
 	CodeOtherAdapter Code = "OTHER_ADAPTER"
+	// CodeNeedsRegistry means that JSON has to be encoded, and this server has no schema registry.
+	CodeNeedsRegistry Code = "NEEDS_REGISTRY"
+	// CodeRegistryUnavailable means that the schema registry does not answer, or refuses our login. Try again.
+	CodeRegistryUnavailable Code = "REGISTRY_UNAVAILABLE"
 	// CodeNotReady means that the store has not been checked or counted yet. Try again.
 	CodeNotReady Code = "NOT_READY"
 )

@@ -67,6 +67,7 @@ func (s *Service) Diagnose(ctx context.Context) (api.Diagnosis, error) {
 	for _, h := range holds {
 		d.Stalls = append(d.Stalls, stallOf(h))
 	}
+	s.decodeStalledKeys(ctx, d.Stalls)
 	for _, stall := range d.Stalls {
 		d.Reasons = append(d.Reasons, explain(stall))
 	}

@@ -34,6 +34,8 @@ func (s *Service) CheckJob(ctx context.Context, r *api.BulkRequest) (selection q
 		selection.State = api.StateFailed
 	}
 	r.Filter = selection.Filter
+	selection.EncodedKey = splitKeys(r.EncodedKey)
+	selection.EncodedAny = splitKeys(r.EncodedAny)
 	selection.Integrations = []string{s.config.Integration}
 	r.Action, _ = setting.Choose(r.Action, "", api.BulkResend, api.BulkSkip)
 	switch {
@@ -78,6 +80,9 @@ func (s *Service) checkGroup(ctx context.Context, f api.Filter) error {
 // another. While a job with the same action and settings has messages left, it
 // returns that one, so a second click starts nothing.
 func (s *Service) StartJob(ctx context.Context, actor Actor, request api.BulkRequest) (job api.Job, err error) {
+	if err := s.keepEncodedKeys(ctx, &request); err != nil {
+		return job, err
+	}
 	if _, err = s.CheckJob(ctx, &request); err == nil {
 		err = s.checkGroup(ctx, request.Filter)
 	}

@@ -27,6 +27,9 @@ type previewReader func(context.Context, *journal.DB, query.Selection, api.BulkR
 
 func (s *Service) preview(ctx context.Context, request api.BulkRequest, read previewReader) (api.Preview, error) {
 	const examples, overtakers = 10, 20
+	if err := s.keepEncodedKeys(ctx, &request); err != nil {
+		return api.Preview{}, err
+	}
 	selection, err := s.CheckJob(ctx, &request)
 	if err == nil {
 		err = s.checkGroup(ctx, request.Filter)
@@ -52,6 +55,7 @@ func (s *Service) preview(ctx context.Context, request api.BulkRequest, read pre
 	}
 	p.Examples = model.Strings(p.First[:min(len(p.First), examples)])
 	p.Overtakers = append([]api.Overtaken{}, p.Newer[:min(len(p.Newer), overtakers)]...)
+	s.decodeOvertakenKeys(ctx, p.Overtakers)
 	if rate := int64(request.Rate); rate > 0 {
 		p.Seconds = (p.Matched - p.InFlight + rate - 1) / rate
 	}

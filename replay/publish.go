@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/outbound"
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
@@ -34,6 +36,10 @@ func (s *Service) Publish(ctx context.Context, actor Actor, request api.PublishR
 	request.Topic = strings.TrimSpace(request.Topic)
 	if request.Topic != "" && !s.config.Inputs.Has(request.Topic) {
 		return api.PublishReceipt{}, refuse(CodeBadRequest, "Nothing was published: the integration reads %s, and not %.260q.", s.config.Inputs, request.Topic)
+	}
+	request, err := s.withSubjectsApplied(ctx, request)
+	if err != nil {
+		return api.PublishReceipt{}, err
 	}
 	record, payload, err := s.newRecord(ctx, request)
 	if err != nil {
@@ -118,7 +124,7 @@ func (s *Service) correct(ctx context.Context, actor Actor, prior recovery.Prior
 			"processed. Use a new id, or correct that message once it has ended.")
 	}
 	receipt, err := s.Resend(ctx, actor, Request{
-		MessageID: string(prior.JournalID), Payload: payload, LeaveOvertaken: true, published: true,
+		MessageID: string(prior.JournalID), Payload: payload, PayloadIsText: r.PayloadBase64 == nil, LeaveOvertaken: true, published: true,
 		guard: func(m *recovery.Message) error {
 			if changesMoreThanPayload(r, m) {
 				return refuse(CodeNotReplayable, "Nothing was published: this id is journalled with another topic, key, type, envelope "+
@@ -185,6 +191,41 @@ func (s *Service) newRecord(ctx context.Context, r api.PublishRequest) (record c
 		return record, nil, refuse(CodeBadRequest, "Nothing was published: %v.", err)
 	}
 	return composer.Record(&event, copies[0], outbound.Trace(ctx)), event.Payload, nil
+}
+
+// withSubjectsApplied returns the request with the bytes of its encoded payload and key in place of their JSON.
+func (s *Service) withSubjectsApplied(ctx context.Context, r api.PublishRequest) (api.PublishRequest, error) {
+	ctx, cancel := context.WithTimeout(ctx, changeSchemaWait)
+	defer cancel()
+	if subject := strings.TrimSpace(r.KeySubject); subject != "" {
+		if r.Key == "" {
+			return r, refuse(CodeBadRequest, "Nothing was published: there is a subject for the key, and no key.")
+		}
+		document := []byte(r.Key)
+		if !json.Valid(document) {
+			document, _ = json.Marshal(r.Key) // a string always encodes
+		}
+		key, err := s.codec.encode(ctx, format.Data{Subject: subject, IsKey: true}, document)
+		if err != nil {
+			return r, formatRefusal("Nothing was published, since the key cannot be encoded", err)
+		}
+		r.Key = string(key.Bytes)
+	}
+	if subject := strings.TrimSpace(r.Subject); subject != "" {
+		document, _, err := payloadOf(r)
+		if err != nil {
+			return r, err
+		}
+		payload, err := s.codec.encode(ctx, format.Data{Subject: subject}, document)
+		if err != nil {
+			return r, formatRefusal("Nothing was published, since the payload cannot be encoded", err)
+		}
+		r.Payload = nil
+		r.PayloadText = nil
+		r.PayloadBase64 = payload.Bytes
+		r.ContentType = cmp.Or(r.ContentType, payload.ContentType)
+	}
+	return r, nil
 }
 
 func payloadOf(r api.PublishRequest) (payload []byte, contentType string, err error) {

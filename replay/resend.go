@@ -33,6 +33,8 @@ type Request struct {
 	// Payload, unless nil, is sent in place of the stored one. It is
 	// encrypted first if the integration has keys.
 	Payload []byte
+	// PayloadIsText has Payload read as JSON and encoded, if the message is in a registry format.
+	PayloadIsText bool
 	// Supersede replaces a different resend that is still in flight.
 	Supersede bool
 	// LeaveOvertaken keeps it from running if a newer message of its key has completed by its turn.
@@ -68,6 +70,13 @@ type Receipt struct {
 func (s *Service) Resend(ctx context.Context, actor Actor, request Request) (Receipt, error) {
 	if err := s.checkRequest(&request); err != nil {
 		return Receipt{}, err
+	}
+	if request.PayloadIsText {
+		var err error
+		request.Payload, err = s.encodeCorrection(ctx, request.MessageID, request.Payload)
+		if err != nil {
+			return Receipt{}, err
+		}
 	}
 	p := &plan{request: request}
 	batch := &ResendBatch{service: s, routes: s.listedRoutes(ctx), plans: []*plan{p}, single: true}

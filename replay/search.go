@@ -28,8 +28,30 @@ func (d *Directory) Search(ctx context.Context, visible Visible, filter api.Filt
 	if err != nil {
 		return api.MessagePage{}, err
 	}
+	gap, unavailable := d.codec.addEncodedKeys(ctx, d.db, &selection, pageSchemaWait)
+	if unavailable != nil && CodeOf(unavailable) != CodeRegistryUnavailable {
+		return api.MessagePage{}, unavailable
+	}
+	result, err := d.search(ctx, selection, page.Cursor == "", after, limit)
+	if err != nil {
+		return api.MessagePage{}, err
+	}
+	keys := make([]shownKey, len(result.Messages))
+	for i := range result.Messages {
+		keys[i] = keyOfMessage(&result.Messages[i])
+	}
+	result.KeyError = d.codec.decodeKeys(ctx, d.db, keys)
+	if unavailable != nil {
+		result.KeyError = unavailable.Error()
+	} else if len(result.Messages) == 0 {
+		result.KeyError = gap
+	}
+	return result, nil
+}
+
+func (d *Directory) search(ctx context.Context, selection query.Selection, first bool, after query.SearchCursor, limit int) (_ api.MessagePage, err error) {
 	var inMemory []api.Message
-	if page.Cursor == "" {
+	if first {
 		inMemory, err = query.SearchMemory(ctx, d.db, selection, limit)
 	}
 	if err != nil {
@@ -121,21 +143,10 @@ func (s *Service) Message(ctx context.Context, messageID string) (api.MessageDet
 	if err == nil && detail.JournalID == "" {
 		err = errNotFound
 	}
+	if err == nil {
+		detail.KeyError = s.codec.decodeKeys(ctx, s.db, []shownKey{keyOfMessage(&detail.Message)})
+	}
 	return detail, err
-}
-
-// Payload returns the stored payload of an attempt, or of the last one for 0.
-// The caller audits the read: see [Directory.AuditAccess].
-func (s *Service) Payload(ctx context.Context, messageID string, attempt int32) (api.Payload, error) {
-	id, err := s.journalID(ctx, messageID)
-	if err != nil {
-		return api.Payload{}, err
-	}
-	payload, refusal, err := query.ReadPayload(ctx, s.db, s.config.Integration, id, attempt)
-	if err == nil && refusal != "" {
-		err = refuse(CodeNoPayload, "%s", refusal)
-	}
-	return payload, err
 }
 
 // Comment adds the actor's reason to the message's timeline.

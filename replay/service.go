@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/payloadcrypt"
@@ -41,6 +42,8 @@ type Config struct {
 	// encrypted with Keys or, where those are nil, refused.
 	Encrypted bool
 	Keys      *payloadcrypt.Ring
+	// Format shows keys and payloads as JSON, and encodes corrections. It may be nil.
+	Format format.Format
 	// Reasons returns those of the replica that the Service runs in. It is nil elsewhere.
 	Reasons func() []api.Reason
 	// Logger defaults to [slog.Default].
@@ -52,12 +55,13 @@ type Service struct {
 	config Config
 	db     *journal.DB
 	log    *slog.Logger
+	codec  codec
 }
 
 // New makes a Service. It refuses every call until [journal.DB.Check] has passed.
 func New(config Config) *Service {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	return &Service{config: config, db: config.DB, log: config.Logger}
+	return &Service{config: config, db: config.DB, log: config.Logger, codec: codec{config.Format}}
 }
 
 // Integration returns the name of the integration that the Service works on.

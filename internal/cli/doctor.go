@@ -26,8 +26,8 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the broker, topics, database and grants, and say how to mend them",
 		Long: `Check what an integration with this environment needs: its settings, the brokers and the
-login, the topics with their rights and size limits, the database, its schema and the grants.
-It says which way resends go, and changes nothing. The exit status is 1 if there is a problem;
+login, the topics with their rights and size limits, the database, its schema and the grants,
+and the schema registry with its login. It says which way resends go, and changes nothing. The exit status is 1 if there is a problem;
 warnings do not count.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -60,7 +60,7 @@ func doctorEnvironment(environ []string) doctor.Environment {
 	token := setting.SecretVariable{Value: c.Admin.Token, File: c.Admin.TokenFile}.Open(new(setting.Problems))
 	env := doctor.Environment{
 		Invalid: invalid, Unknown: setting.Unknown[runSettings](environ),
-		Kafka: c.Kafka, Postgres: c.Postgres, AdminToken: token.Current(),
+		Kafka: c.Kafka, Postgres: c.Postgres, SchemaRegistry: c.SchemaRegistry, AdminToken: token.Current(),
 		Ledger: setting.Fold(c.StepStore) != "noop", PayloadMaxBytes: *cmp.Or(c.PayloadMaxBytes, new(int64(1<<20))),
 	}
 	if c.Name != "" {

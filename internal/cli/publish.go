@@ -17,7 +17,9 @@ import (
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
 	"github.com/waybill-go/waybill/internal/cli/publishcmd"
+	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/publish"
+	"github.com/waybill-go/waybill/registry"
 )
 
 type publishFlags struct {
@@ -41,10 +43,11 @@ its first bad line. A line is bad if it has an earlier line's id and another pay
 Lines with the same key keep their order.
 
 It reads KAFKA_BOOTSTRAP_SERVERS and the other Kafka variables, and encrypts payloads if
-WAYBILL_ENCRYPTION_KEYS is set.`,
+WAYBILL_ENCRYPTION_KEYS is set. --subject and --key-subject need WAYBILL_SCHEMA_REGISTRY_URL.`,
 		Example: `  waybill publish --to orders --type order.placed --key 17 '{"id": 17}'
   waybill publish --catalog catalog.yaml --type order.placed --file order.json
-  waybill publish --to orders --file orders.jsonl --key-field customer.id --id-field id`,
+  waybill publish --to orders --file orders.jsonl --key-field customer.id --id-field id
+  waybill publish --to payments --subject payments-value --file payment.json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
@@ -66,6 +69,8 @@ WAYBILL_ENCRYPTION_KEYS is set.`,
 	flags.StringVar(&f.KeyField, "key-field", "", "take each line's key from this `path`, such as customer.id")
 	flags.StringVar(&f.IDField, "id-field", "", "take each line's message id from this `path`")
 	flags.StringVar(&f.TypeField, "type-field", "", "take each line's event type from this `path`")
+	flags.StringVar(&f.Subject, "subject", "", "encode the payload with the latest schema of this `subject` in the registry")
+	flags.StringVar(&f.KeySubject, "key-subject", "", "encode the key, which is then JSON, with the latest schema of this `subject`")
 	flags.IntVar(&f.FromLine, "from-line", 0, "start at this `line`, to go on after a failure")
 	flags.BoolVar(&f.JSON, "json", false, "print one line of JSON for each message that was sent")
 	for _, name := range []string{"key", "id", "type"} {
@@ -81,6 +86,9 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 			return operate.Usage("a --header is not name=value")
 		}
 		f.Event.Headers = f.Event.Headers.With(strings.TrimSpace(name), value)
+	}
+	if err := f.openRegistry(); err != nil {
+		return err
 	}
 	publisher, err := f.publisher()
 	if err != nil {
@@ -114,6 +122,27 @@ func (f *publishFlags) isLines(command *cobra.Command) bool {
 		return f.lines
 	}
 	return slices.Contains([]string{".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(f.file)))
+}
+
+func (f *publishFlags) openRegistry() error {
+	f.Subject = strings.TrimSpace(f.Subject)
+	f.KeySubject = strings.TrimSpace(f.KeySubject)
+	if f.Subject == "" && f.KeySubject == "" {
+		return nil
+	}
+	if f.KeySubject != "" && f.Event.Key == "" && f.KeyField == "" {
+		return operate.Usage("--key-subject needs --key or --key-field")
+	}
+	var settings registry.Settings
+	if err := setting.Parse(&settings, os.Environ()); err != nil {
+		return err
+	}
+	if !settings.IsSet() {
+		return operate.Usage("--subject and --key-subject need a schema registry: set WAYBILL_SCHEMA_REGISTRY_URL")
+	}
+	var err error
+	f.Encoder, err = registry.New(settings)
+	return err
 }
 
 func (f *publishFlags) publisher() (*publish.Publisher, error) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/kafka/fetch"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
+	"github.com/waybill-go/waybill/registry"
+	"github.com/waybill-go/waybill/registry/registrytest"
 )
 
 func executeWithInput(t *testing.T, input string, args ...string) (string, error) {
@@ -51,6 +54,28 @@ func TestPublishTakesAnArgumentStandardInputOrLines(t *testing.T) {
 	for _, format := range []string{"--lines", "--lines=false"} {
 		_, err = executeWithInput(t, "", "publish", "--to", name+"-misspelt", format, "1")
 		assert.ErrorContains(t, err, "The topic does not exist", format)
+	}
+}
+
+func TestPublishEncodesWithSubjects(t *testing.T) {
+	k := testenv.Kafka(t)
+	topic := k.Topic(1)
+	fake := registrytest.Start(t)
+	key := fake.Register(t, "ids", registry.Schema{Type: registry.Avro, Text: `"long"`})
+	row := fake.Register(t, "rows", registry.Schema{Type: registry.Avro, Text: `{"type": "record", "name": "Row", "fields": [{"name": "id", "type": "long"}]}`})
+	t.Setenv("KAFKA_BOOTSTRAP_SERVERS", k.Bootstrap())
+	publish := func(input string, args ...string) error {
+		_, err := executeWithInput(t, input, append([]string{"publish", "--topic", topic, "--subject", "rows", "--key-subject", "ids"}, args...)...)
+		return err
+	}
+	assert.ErrorContains(t, publish(`{"id": 1}`, "--key", "1"), "WAYBILL_SCHEMA_REGISTRY_URL")
+	t.Setenv("WAYBILL_SCHEMA_REGISTRY_URL", fake.URL)
+	assert.Regexp(t, "nothing was published: line 2 .*colour", publish("{\"id\": 9}\n{\"id\": 9, \"colour\": 1}", "--key-field", "id").Error())
+	require.NoError(t, publish(`{"id": 1}`, "--key", "1"))
+	require.NoError(t, publish(`{"id": 2}`, "--key-field", "id"))
+	for i, r := range k.Read(topic, 2) {
+		assert.Equal(t, fake.Encode(t, key, strconv.Itoa(i+1)), r.Key)
+		assert.Equal(t, fake.Encode(t, row, `{"id": `+strconv.Itoa(i+1)+`}`), r.Value)
 	}
 }
 

@@ -51,7 +51,9 @@ type site struct {
 	signIn *auth.SignIn
 	// tickets maps the code of each unused [Server.SignInLink] to its token.
 	tickets sync.Map
-	log     *slog.Logger
+	// hasRegistry says that test events can be encoded.
+	hasRegistry bool
+	log         *slog.Logger
 	// signInLogLimit limits the log lines for failed OIDC sign-ins, which anyone can cause.
 	signInLogLimit rate.Sometimes
 }

@@ -8,22 +8,32 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/waybill-go/waybill/api"
 )
+
+const schemaEncoding = "schema"
 
 // draft is a payload in a text area. A browser sends every line end as CRLF, so
 // Encoding says how to get the bytes back: lf, crlf, or base64 where neither would.
+// With schema, the text is the JSON of a payload in a registry format, which the API encodes.
 type draft struct {
 	Text, Encoding string
 	// JSON is set while the edit is to be refused unless it is JSON, as the original was.
 	JSON, WasJSON bool
+	// DecodeError says why a payload in a registry format has to be edited as bytes.
+	DecodeError string
 }
 
 // newDraft refuses a payload that does not fit a page, since an edit of its start would lose the rest.
-func newDraft(payload []byte) (*draft, error) {
-	d := &draft{Text: string(payload), Encoding: "lf", JSON: json.Valid(payload)}
+func newDraft(p api.Payload) (*draft, error) {
+	payload := p.Bytes
+	d := &draft{Text: string(payload), Encoding: "lf", JSON: json.Valid(payload), DecodeError: p.DecodeError}
 	d.WasJSON = d.JSON
 	crs, pairs := strings.Count(d.Text, "\r"), strings.Count(d.Text, "\r\n")
 	switch {
+	case p.Decoded != nil:
+		d = &draft{Text: decodedText(p.Decoded), Encoding: schemaEncoding}
 	case !utf8.Valid(payload) || bytes.Contains(payload, []byte{0}) || crs > 0 && (crs != pairs || pairs != strings.Count(d.Text, "\n")):
 		d.Text = base64.StdEncoding.EncodeToString(payload)
 		d.Encoding = "base64"
@@ -56,7 +66,7 @@ func (d *draft) bytes() (payload []byte, err error) {
 	default:
 		payload = []byte(strings.ReplaceAll(d.Text, "\r\n", "\n"))
 	}
-	if !d.JSON {
+	if !d.JSON && d.Encoding != schemaEncoding {
 		return payload, nil
 	}
 	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(payload, new(json.RawMessage))); ok {

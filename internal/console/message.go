@@ -87,7 +87,7 @@ func (pr *pageRequest) showMessage(refused error) error {
 		var payload api.Payload
 		payload, refused = pr.payload()
 		if refused == nil && view == "edit" && !contract.IsSealed(payload.Bytes) {
-			page.Draft, refused = newDraft(payload.Bytes)
+			page.Draft, refused = newDraft(payload)
 		} else if refused == nil {
 			page.Payload = viewOf(payload, view)
 		}

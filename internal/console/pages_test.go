@@ -183,7 +183,7 @@ func TestPayloadFormats(t *testing.T) {
 func TestAnEditThatChangesNothingKeepsEveryByte(t *testing.T) {
 	lineEnd := regexp.MustCompile(`\r\n|\r|\n`)
 	for _, payload := range []string{"", "\na\nb\n", "a\r\nb", "a\r\nb\nc", "a\rb", "\x00", "\xff\xfe", "\uFEFF{}"} {
-		d, err := newDraft([]byte(payload))
+		d, err := newDraft(api.Payload{Bytes: []byte(payload)})
 		require.NoError(t, err)
 		d.Text = lineEnd.ReplaceAllString(d.Text, "\r\n") // as a browser sends it
 		got, err := d.bytes()

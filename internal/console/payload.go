@@ -39,7 +39,10 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 		slices.Reverse(view.Formats)
 	}
 	var indented string
-	if len(p.Bytes) <= maxShownBytes {
+	if p.Decoded != nil {
+		indented = decodedText(p.Decoded)
+		view.Formats = slices.Insert(view.Formats, 0, "json")
+	} else if len(p.Bytes) <= maxShownBytes {
 		var ok bool
 		content := bytes.TrimSpace(bytes.TrimPrefix(p.Bytes, []byte("\uFEFF")))
 		indented, ok = indentJSON(content)
@@ -67,6 +70,18 @@ func viewOf(p api.Payload, wanted string) *payloadView {
 	view.Text = text
 	view.Cut = view.Cut || !whole
 	return view
+}
+
+// decodedText lays out the JSON of a payload in a registry format, unless it is too large or too deep for that.
+func decodedText(decoded json.RawMessage) string {
+	if len(decoded) > maxShownBytes {
+		return string(decoded)
+	}
+	indented, ok := indentJSON(decoded)
+	if !ok {
+		return string(decoded)
+	}
+	return indented
 }
 
 // indentJSON changes only white space, so numbers and the order of members are the producer's.

@@ -14,6 +14,8 @@ type publishPage struct {
 	Integration api.Integration
 	// Form is what was sent, if it was refused.
 	Form url.Values
+	// Registry says that the console has a schema registry to encode with.
+	Registry bool
 	// Sent is the event that was just sent. It has only an id until it is journalled.
 	Sent api.Message
 }
@@ -29,7 +31,7 @@ func (pr *pageRequest) showPublish(refused error) error {
 	if err != nil {
 		return err
 	}
-	page := publishPage{frame: pr.frame("Send a test event", "overview"), Integration: integration, Form: pr.r.PostForm}
+	page := publishPage{frame: pr.frame("Send a test event", "overview"), Integration: integration, Form: pr.r.PostForm, Registry: pr.hasRegistry}
 	if id := page.Query.Get("sent"); id != "" {
 		m, err := get[api.MessageDetail](pr, "/messages/"+url.PathEscape(id), "integration", name)
 		if err != nil && !hasStatus(err, http.StatusNotFound) {
@@ -56,13 +58,15 @@ func (pr *pageRequest) publish() error {
 	request := api.PublishRequest{
 		Type: strings.TrimSpace(form.Get("type")), Key: strings.TrimSpace(form.Get("key")),
 		SourceSystem: "console", PayloadText: new(string(payload)),
+		Subject: strings.TrimSpace(form.Get("subject")), KeySubject: strings.TrimSpace(form.Get("keySubject")),
 	}
-	if typed.JSON {
+	if typed.JSON && request.Subject == "" {
 		request.ContentType = "application/json"
 	}
 	receipt, err := post[api.PublishReceipt](pr, route, request)
 	if err != nil {
 		return pr.showPublish(err)
 	}
-	return pr.redirect(link(route, "done", "publish", "sent", receipt.MessageID, "type", request.Type))
+	return pr.redirect(link(route, "done", "publish", "sent", receipt.MessageID, "type", request.Type,
+		"subject", request.Subject, "keySubject", request.KeySubject))
 }

@@ -17,9 +17,14 @@ func (pr *pageRequest) resend() (notice string, err error) {
 		return "", badInput("Nothing was sent. Tick the steps that are to be redone as a new request.")
 	}
 	if d := draftOf(form); d != nil {
-		request.CorrectedPayloadBase64, err = d.bytes()
+		payload, err := d.bytes()
 		if err != nil {
 			return "", err
+		}
+		if d.Encoding == schemaEncoding {
+			request.CorrectedPayload = new(string(payload))
+		} else {
+			request.CorrectedPayloadBase64 = payload
 		}
 	}
 	if err := pr.checkOvertaken(); err != nil {

@@ -69,7 +69,10 @@ func filterPairs(f api.Filter, more ...string) (pairs []string) {
 }
 
 func keyLink(integration string, k api.Key) string {
-	if k.Key != nil {
+	switch {
+	case k.DecodedKey != nil: // it finds the key in every version of its schema
+		return link("/messages", "integration", integration, "key", string(k.DecodedKey))
+	case k.Key != nil:
 		return link("/messages", "integration", integration, "key", *k.Key)
 	}
 	return link("/messages", "integration", integration, "keyBase64", base64.StdEncoding.EncodeToString(k.KeyBase64))

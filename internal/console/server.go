@@ -23,6 +23,7 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/journal"
+	"github.com/waybill-go/waybill/registry"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -50,12 +51,22 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	directory := replay.DirectoryConfig{TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log}
+	if settings.SchemaRegistry.IsSet() {
+		s.site.hasRegistry = true
+		directory.Format, err = registry.New(settings.SchemaRegistry)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if err := s.connect(settings); err != nil {
 		return nil, err
 	}
 	s.site.db = s.db
 	s.site.gate = limit.NewGate(maxFormBytes)
-	s.directory = replay.NewDirectory(replay.DirectoryConfig{DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log})
+	directory.DB = s.db
+	directory.Broker = s.broker
+	s.directory = replay.NewDirectory(directory)
 	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Directory: s.directory, Logger: log})
 	if err != nil {
 		s.close()

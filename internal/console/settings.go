@@ -14,15 +14,17 @@ import (
 	"github.com/waybill-go/waybill/internal/config/pgconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/registry"
 )
 
 const minKeyLength = 24
 
 // Settings configure a console. docs/console.md describes them.
 type Settings struct {
-	Kafka    kafkaconn.Settings
-	Postgres pgconf.Settings
-	Admin    admin.Settings
+	Kafka          kafkaconn.Settings
+	Postgres       pgconf.Settings
+	Admin          admin.Settings
+	SchemaRegistry registry.Settings
 
 	// TopicPattern and DLQTopic are those of integrations that no Waybill replica has run.
 	TopicPattern string `env:"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"`
@@ -51,6 +53,7 @@ func (s *Settings) Validate() error {
 	problems.Merge(s.Kafka.Validate())
 	problems.Merge(s.Postgres.Validate())
 	problems.Merge(s.Admin.Validate())
+	problems.Merge(s.SchemaRegistry.Validate())
 	s.LogFormat = setting.Choice(&problems, "WAYBILL_LOG_FORMAT", s.LogFormat, "json", "text")
 	s.HTTPAddr = cmp.Or(s.HTTPAddr, ":8080")
 	if _, _, err := net.SplitHostPort(s.HTTPAddr); err != nil {

@@ -88,10 +88,12 @@ func span(d time.Duration) string {
 
 func keyText(k api.Key) string {
 	switch {
-	case k.Key != nil:
+	case k.DecodedKey != nil:
+		return safetext.Line(safetext.Cut(string(k.DecodedKey), 200))
+	case k.Key != nil && !strings.HasPrefix(*k.Key, "\x00"): // as a key in a registry format starts
 		return safetext.Line(safetext.Cut(*k.Key, 200))
-	case k.KeyBase64 != nil:
-		return fmt.Sprintf("0x%.100x", k.KeyBase64)
+	case k.Bytes() != nil:
+		return fmt.Sprintf("0x%.100x", k.Bytes())
 	}
 	return ""
 }

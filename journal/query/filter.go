@@ -17,6 +17,8 @@ type Selection struct {
 	api.Filter
 	// KeyBytes stands for both of the filter's forms of a key. Nil matches any.
 	KeyBytes []byte
+	// EncodedKey and EncodedAny have what the filter's Key and Any are as keys in a registry's formats. These match too.
+	EncodedKey, EncodedAny [][]byte
 	// ParsedTag is the filter's tag, or zero.
 	ParsedTag    contract.Tag
 	Integrations []string
@@ -48,8 +50,8 @@ func byCorrelation(name string) Lookup {
 // resend does (HDR-3, RSD-12).
 func byKey(name string) Lookup {
 	return Lookup{
-		`SELECT message_id FROM waybill_message WHERE key_hash = @` + name + `Hash UNION ALL ` + byCorrelation(name).Query,
-		`(m.record_key = @` + name + `Bytes OR m.message_id IS NULL AND l.correlation_id = @` + name + `)`,
+		`SELECT message_id FROM waybill_message WHERE key_hash = ANY(@` + name + `Hashes) UNION ALL ` + byCorrelation(name).Query,
+		`(m.record_key = ANY(@` + name + `Forms) OR m.message_id IS NULL AND l.correlation_id = @` + name + `)`,
 	}
 }
 
@@ -147,15 +149,25 @@ func (s Selection) Args() pgx.NamedArgs {
 		keyText = &text
 	}
 	anyTag, _ := contract.ParseTag(s.Any) // used only if it is one
+	keyForms := append([][]byte{s.KeyBytes}, s.EncodedKey...)
+	anyForms := append([][]byte{[]byte(s.Any)}, s.EncodedAny...)
 	return pgx.NamedArgs{
 		"tagName": s.ParsedTag.Name, "tagDigest": model.TagDigest(s.ParsedTag.Value).String(),
 		"anyTagName": anyTag.Name, "anyTagDigest": model.TagDigest(anyTag.Value).String(), "anyDigest": model.TagDigest(s.Any).String(),
 		"integrations": s.Integrations, "id": s.MessageID, "correlation": s.CorrelationID,
-		"key": keyText, "keyBytes": s.KeyBytes, "keyHash": model.KeyHash(s.KeyBytes),
-		"any": s.Any, "anyBytes": []byte(s.Any), "anyHash": model.KeyHash([]byte(s.Any)),
+		"key": keyText, "keyForms": keyForms, "keyHashes": keyHashes(keyForms),
+		"any": s.Any, "anyForms": anyForms, "anyHashes": keyHashes(anyForms),
 		"state": string(s.State), "status": string(s.Status), "type": s.Type, "error": s.Error, "group": s.Group,
 		"topic": s.Topic, "since": s.Since, "until": s.Until, "among": s.among,
 	}
+}
+
+func keyHashes(keys [][]byte) []int64 {
+	hashes := make([]int64, len(keys))
+	for i, key := range keys {
+		hashes[i] = model.KeyHash(key)
+	}
+	return hashes
 }
 
 // all gives a FROM and a WHERE clause for every match. Only a group is taken

@@ -68,8 +68,8 @@ func SearchMemory(ctx context.Context, db *journal.DB, s Selection, limit int) (
 		}
 	}
 	add(s.MessageID != "", `(m.message_id = @id OR m.original_id = @id)`)
-	add(s.KeyBytes != nil, `m.key_hash = @keyHash AND m.record_key = @keyBytes`)
-	add(s.Any != "", `(m.message_id = @any OR m.original_id = @any OR m.key_hash = @anyHash AND m.record_key = @anyBytes)`)
+	add(s.KeyBytes != nil, `m.record_key = ANY(@keyForms)`)
+	add(s.Any != "", `(m.message_id = @any OR m.original_id = @any OR m.record_key = ANY(@anyForms))`)
 	waiting := (s.State == "" || s.State == api.StateWaiting) && (s.Status == "" || s.Status == contract.StatusReceived)
 	if len(conditions) == 0 || !waiting || s.CorrelationID != "" || s.Tag != "" || s.Error != "" || s.Group != "" {
 		return nil, nil
@@ -104,7 +104,8 @@ func (s Selection) latestClaims() string {
 		return `SELECT * FROM waybill_message WHERE message_id = @` + name + ` UNION SELECT * FROM waybill_message WHERE original_id = @` + name
 	}
 	byKey := func(name string) string {
-		return `(SELECT * FROM waybill_message WHERE key_hash = @` + name + `Hash ORDER BY received_at DESC LIMIT @most)`
+		return `SELECT latest.* FROM unnest(@` + name + `Hashes::bigint[]) hash,
+			LATERAL (SELECT * FROM waybill_message WHERE key_hash = hash ORDER BY received_at DESC LIMIT @most) latest`
 	}
 	switch {
 	case s.MessageID != "":

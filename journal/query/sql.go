@@ -10,4 +10,6 @@ var (
 	holdsSQL string
 	//go:embed sql/integrations.sql
 	integrationsSQL string
+	//go:embed sql/key_samples.sql
+	keySamplesSQL string
 )

@@ -168,9 +168,17 @@ func readQueue(b *pgx.Batch, integration string, id model.ID, d *api.MessageDeta
 		func() { d.Queue = &q }, &q.State, &q.Reason, &q.DueAt, &q.Head, &q.Ahead, &q.BehindCount, &q.Behind)
 }
 
+// StoredPayload is a payload, with what it takes to decode it.
+type StoredPayload struct {
+	api.Payload
+	Topic string
+	// RawHeaders are the payload's Headers, byte for byte.
+	RawHeaders contract.Headers
+}
+
 // ReadPayload returns the payload of one of the integration's attempts, or of the
-// last one for 0. With a refusal it returns no bytes.
-func ReadPayload(ctx context.Context, db *journal.DB, integration string, id model.ID, attempt int32) (p api.Payload, refusal string, err error) {
+// last one for 0. With a refusal it returns only the topic and raw headers.
+func ReadPayload(ctx context.Context, db *journal.DB, integration string, id model.ID, attempt int32) (p StoredPayload, refusal string, err error) {
 	rows := `(SELECT *, last_attempt AS attempt FROM bip_message_log)`
 	if attempt != 0 {
 		rows = `bip_message_attempt`
@@ -179,16 +187,17 @@ func ReadPayload(ctx context.Context, db *journal.DB, integration string, id mod
 	refusal = "Message has no such attempt."
 	err = db.KeyedBatch(ctx, func(b *pgx.Batch) {
 		sqlbuild.ScanRow(b.Queue(`
-			SELECT coalesce(m.original_id, l.message_id), attempt, coalesce(content_type, ''), payload_bytes, m.headers,
+			SELECT coalesce(m.original_id, l.message_id), attempt, coalesce(content_type, ''), payload_bytes, m.headers, coalesce(m.topic, ''),
 				coalesce((SELECT 'Payload was deleted.' FROM bip_message_log WHERE message_id = $1 AND payload_deleted_at IS NOT NULL), `+payloadRefusal+`)
 			FROM `+rows+` l LEFT JOIN waybill_message m ON m.message_id = l.message_id AND m.integration = l.integration
 			WHERE l.message_id = $1 AND $2 IN (0, attempt) AND l.integration || '' = $3`, id, attempt, integration),
-			&p.MessageID, &p.Attempt, &p.ContentType, &p.Bytes, &headers, &refusal)
+			&p.MessageID, &p.Attempt, &p.ContentType, &p.Bytes, &headers, &p.Topic, &refusal)
 	})
 	if err != nil || refusal != "" {
-		return api.Payload{}, refusal, err
+		return StoredPayload{Topic: p.Topic, RawHeaders: contract.Headers(headers)}, refusal, err
 	}
 	p.JournalID = string(id)
+	p.RawHeaders = contract.Headers(headers)
 	p.Headers = make([]api.Header, len(headers))
 	for i, h := range headers {
 		p.Headers[i] = api.Header{Name: h.Key, Value: string(h.Value)}

@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/inputs"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
+	"github.com/waybill-go/waybill/registry"
 )
 
 // Level says how bad a finding is.
@@ -56,26 +57,29 @@ type Environment struct {
 	// PayloadMaxBytes is the largest payload that is stored, or negative if none is.
 	PayloadMaxBytes int64
 
+	SchemaRegistry registry.Settings
+
 	// URL, if set, is a running integration to ask with AdminToken.
 	URL        string
 	AdminToken setting.Secret
 }
 
-// Examine checks Kafka, Postgres and the running integration side by side, each for at most timeout.
+// Examine checks Kafka, Postgres, the registry and the running integration side by side, each for at most timeout.
 func Examine(ctx context.Context, env Environment, timeout time.Duration) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var settings, kafka, postgres, resends, service report
+	var settings, kafka, postgres, resends, schemas, service report
 	var routes []resendRoute
 	var contractOnly bool
 	var running sync.WaitGroup
 	running.Go(func() { routes = kafka.kafka(ctx, env) })
 	running.Go(func() { contractOnly = postgres.postgres(ctx, env) })
+	running.Go(func() { schemas.registry(ctx, env) })
 	running.Go(func() { service.service(ctx, env) })
 	settings.settings(env)
 	running.Wait()
 	resends.resends(env, routes, contractOnly)
-	return slices.Concat(settings, kafka, postgres, resends, service)
+	return slices.Concat(settings, kafka, postgres, resends, schemas, service)
 }
 
 type report []Finding

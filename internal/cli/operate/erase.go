@@ -19,6 +19,7 @@ func (s *session) erase() *cobra.Command {
 			return Usage("say what to erase, with --id, --key, --key-base64, --correlation-id or --tag")
 		}
 		preview, err := post(true)
+		s.warn(preview.KeyError)
 		if err != nil || s.dryRun {
 			return result(s, preview, err, func() { s.printErasure("Would erase", preview) })
 		}

@@ -140,7 +140,7 @@ func (s *session) filtered(command *cobra.Command, f *api.Filter) *cobra.Command
 func identifyingFlags(flags *pflag.FlagSet, messageID, correlationID, key, keyBase64, tag *string) {
 	flags.StringVar(messageID, "id", "", "only this message id")
 	flags.StringVar(correlationID, "correlation-id", "", "only this correlation id")
-	flags.StringVar(key, "key", "", "only this record key")
+	flags.StringVar(key, "key", "", "only this record key; in a registry format, its JSON or the value of its one field")
 	flags.StringVar(keyBase64, "key-base64", "", "only this record key, where it is not text")
 	flags.StringVar(tag, "tag", "", "only this tag, as `NAME=VALUE`")
 }

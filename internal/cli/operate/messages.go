@@ -11,7 +11,6 @@ import (
 	"github.com/waybill-go/waybill/api"
 	"github.com/waybill-go/waybill/api/client"
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/internal/safetext"
 )
 
 func (s *session) search() *cobra.Command {
@@ -21,6 +20,7 @@ func (s *session) search() *cobra.Command {
 		page, err := s.api.Search(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
 			s.warnIfBehind(s.integration, page.Current)
+			s.warn(page.KeyError)
 			if len(page.Messages) == 0 {
 				s.out.printf("No message matches.\n")
 				return
@@ -38,6 +38,7 @@ func (s *session) show() *cobra.Command {
 	return s.newCommand("show MESSAGE", "Show a message's timeline, its steps and what waits behind it", func(args []string) error {
 		m, err := s.api.Message(s.ctx, s.integration, args[0])
 		return result(s, m, err, func() {
+			s.warn(m.KeyError)
 			s.printFacts(m)
 			s.printRelatives(m)
 			s.out.printf("\n")
@@ -212,30 +213,6 @@ func (s *session) suggestForMessage(m api.MessageDetail) {
 	case m.State == api.StateFailed:
 		s.suggest("It has no payload to resend. To give up on it", "skip", "--", m.JournalID)
 	}
-}
-
-func (s *session) payload() *cobra.Command {
-	var attempt int32
-	var headers bool
-	command := s.newCommand("payload MESSAGE", "Print a message's payload; the read is audited", func(args []string) error {
-		p, err := s.api.Payload(s.ctx, s.integration, args[0], attempt)
-		return result(s, p, err, func() {
-			switch {
-			case headers:
-				for _, h := range p.Headers {
-					s.out.printf("%s: %s\n", h.Name, h.Value)
-				}
-			case s.out.terminal:
-				fmt.Fprintln(s.out, strings.TrimSuffix(safetext.Block(string(p.Bytes)), "\n"))
-			default:
-				_, _ = s.out.Write(p.Bytes) // the screen keeps the failure
-			}
-		})
-	})
-	command.Long = command.Short + ".\nA terminal shows control characters as escapes. A file or a pipe gets the exact bytes."
-	command.Flags().Int32Var(&attempt, "attempt", 0, "the payload of this attempt, and not of the latest")
-	command.Flags().BoolVar(&headers, "headers", false, "print the headers instead")
-	return command
 }
 
 // messageChange is a method of the client that changes one message.

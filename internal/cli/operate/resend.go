@@ -1,10 +1,14 @@
 package operate
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"os"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +31,7 @@ func (s *session) resend() *cobra.Command {
 	flags.StringArrayVar(&one.RedoSteps, "redo", nil, "one message: run this delivered `step` again, with the same idempotency key; may be repeated")
 	flags.BoolVar(&one.NewRequest, "new-request", false, "one message: give the steps of --redo a new idempotency key, so that their targets act again")
 	flags.BoolVar(&one.Supersede, "supersede", false, "one message: replace a resend that is still in flight")
-	flags.StringVar(&one.payloadFile, "payload-file", "", "one message: send this `file` in place of the stored payload, as a new request")
+	flags.StringVar(&one.payloadFile, "payload-file", "", "one message: send this `file` in place of the stored payload, as a new request; JSON is encoded with the message's schema, if it has one")
 	flags.BoolVar(&one.wait, "wait", false, "one message: wait for its outcome")
 	flags.BoolVar(&s.sendOvertaken, "send-overtaken", false, "also send a message whose key has a newer completed one, which can undo that one's work")
 	flags.BoolVar(&s.leaveOvertaken, "leave-overtaken", true, "a job: leave a message whose key has a newer completed one")
@@ -72,11 +76,23 @@ func (s *session) resendRequest(flags resendFlags) (request api.ResendRequest, e
 	if flags.payloadFile == "" {
 		return request, nil
 	}
-	request.CorrectedPayloadBase64, err = os.ReadFile(flags.payloadFile)
+	payload, err := os.ReadFile(flags.payloadFile)
 	if err != nil {
 		return request, Usage("%v", err)
 	}
+	if looksLikeJSON(payload) {
+		request.CorrectedPayload = new(string(payload)) // the server encodes text for a message in a registry format
+	} else {
+		request.CorrectedPayloadBase64 = payload
+	}
 	return request, nil
+}
+
+// looksLikeJSON also holds for an object with a typing mistake, which is better refused than sent as bytes.
+func looksLikeJSON(payload []byte) bool {
+	start := bytes.TrimLeft(payload, "\uFEFF \t\r\n")
+	isText := utf8.Valid(payload) && !bytes.ContainsFunc(payload, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) })
+	return isText && (bytes.HasPrefix(start, []byte("{")) || json.Valid(start))
 }
 
 // confirmIfOvertaken asks about a message that is overtaken. --yes is no answer to
@@ -110,7 +126,7 @@ func printReceipt(out *screen, r api.ResendReceipt) {
 
 // printKeys says whether targets will see a request that they know, or a new one.
 func printKeys(out *screen, request api.ResendRequest, ledger []api.Step) {
-	if request.CorrectedPayloadBase64 != nil {
+	if request.CorrectedPayload != nil || request.CorrectedPayloadBase64 != nil {
 		out.printf("A corrected payload is a new request: each step that runs gets a new idempotency key.\n")
 		return
 	}

@@ -74,9 +74,9 @@ func cell(value any) string {
 		}
 		return cell(*v)
 	case api.Key:
-		key := string(v.KeyBase64)
-		if v.Key != nil {
-			key = *v.Key
+		key := string(v.Bytes())
+		if v.DecodedKey != nil {
+			key = string(v.DecodedKey)
 		}
 		if v.KeyCut {
 			key += "…"
@@ -137,4 +137,11 @@ func join(separator string, texts ...string) string {
 
 func counted(n int64, noun string) string {
 	return safetext.Count(n) + " " + english.PluralWord(int(n), noun, "")
+}
+
+// warn prints a sentence of the server's on standard error, unless it is empty.
+func (s *session) warn(text string) {
+	if text != "" {
+		s.err.printf("%s\n", text)
+	}
 }

@@ -146,6 +146,7 @@ func (s *session) holds() *cobra.Command {
 	command := s.newCommand("holds [INTEGRATION]", "List held keys and handoffs", s.withIntegration(func([]string) error {
 		page, err := s.api.Holds(s.ctx, s.integration, filter, s.rows())
 		return result(s, page, err, func() {
+			s.warn(page.KeyError)
 			if len(page.Holds) == 0 {
 				s.out.printf("No such key is held.\n")
 				return

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/safetext"
 	"github.com/waybill-go/waybill/publish"
 )
@@ -26,6 +27,9 @@ type Options struct {
 	Event publish.Event
 	// These are paths into each line, and replace the Event's values.
 	KeyField, IDField, TypeField string
+	// Subject and KeySubject, unless empty, have Encoder encode the payload and the key.
+	Subject, KeySubject string
+	Encoder             format.Encoder
 	// FromLine passes over the lines before it.
 	FromLine int
 	// JSON prints a line for each receipt, in place of the summary.
@@ -40,7 +44,7 @@ var errPayloadSize = fmt.Errorf("is over the limit of %d MiB", maxPayload>>20)
 // One publishes the whole input as a payload. JSON is checked and goes out as
 // UTF-8; anything else goes out byte for byte.
 func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) (err error) {
-	isJSON := o.Event.ContentType == "" || strings.HasSuffix(mediaType(o.Event.ContentType), "json")
+	isJSON := o.Subject != "" || o.Event.ContentType == "" || strings.HasSuffix(mediaType(o.Event.ContentType), "json")
 	if isJSON {
 		input = asUTF8(input)
 	}
@@ -56,6 +60,9 @@ func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o O
 		if err := checkJSON(o.Event.Payload); err != nil {
 			return fmt.Errorf("the payload %w; use --file for a file, --lines for JSON Lines, or --content-type for another format", err)
 		}
+	}
+	if err := o.encode(ctx, &o.Event); err != nil {
+		return fmt.Errorf("the payload %w", err)
 	}
 	receipts, err := publisher.Publish(ctx, o.Event)
 	for _, r := range receipts {

@@ -49,10 +49,10 @@ func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)
 		}
 		ordinal++
 		if number < r.FromLine {
-			r.skipLine(text, number, ordinal)
+			r.skipLine(ctx, text, number, ordinal)
 			continue
 		}
-		l, err := r.lineOf(text, number, ordinal)
+		l, err := r.lineOf(ctx, text, number, ordinal)
 		if err != nil {
 			return err
 		}
@@ -66,15 +66,18 @@ func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)
 
 // skipLine handles a line before --from-line. It still records the line's id, so that a later line
 // which reuses that id is caught.
-func (r *reader) skipLine(text []byte, number, ordinal int) {
+func (r *reader) skipLine(ctx context.Context, text []byte, number, ordinal int) {
 	if r.IDField != "" {
-		_, _ = r.lineOf(text, number, ordinal) // it may be the bad line that is being avoided
+		_, _ = r.lineOf(ctx, text, number, ordinal) // it may be the bad line that is being avoided
 	}
 }
 
-func (r *reader) lineOf(text []byte, number, ordinal int) (l line, err error) {
+func (r *reader) lineOf(ctx context.Context, text []byte, number, ordinal int) (l line, err error) {
 	l.number = number
 	l.event, err = r.eventOf(text, ordinal)
+	if err == nil {
+		err = r.encode(ctx, &l.event)
+	}
 	if err != nil {
 		return l, fmt.Errorf("line %d %w", number, err)
 	}
@@ -96,7 +99,11 @@ func (o *Options) eventOf(text []byte, ordinal int) (publish.Event, error) {
 	if e.ID != "" {
 		e.ID += "-" + strconv.Itoa(ordinal)
 	}
-	err := cmp.Or(field(text, o.KeyField, &e.Key), field(text, o.IDField, &e.ID), field(text, o.TypeField, &e.Type))
+	keyField := field
+	if o.KeySubject != "" {
+		keyField = jsonField
+	}
+	err := cmp.Or(keyField(text, o.KeyField, &e.Key), field(text, o.IDField, &e.ID), field(text, o.TypeField, &e.Type))
 	return e, err
 }
 
@@ -109,6 +116,19 @@ func hintFor(text []byte) string {
 		return "; each line must be a whole JSON value (jq -c '.[]' turns an array into lines)"
 	}
 	return ""
+}
+
+// jsonField sets value to the JSON at a path, if there is one.
+func jsonField(text []byte, path string, value *string) error {
+	if path == "" {
+		return nil
+	}
+	found := gjson.GetBytes(text, path)
+	if !found.Exists() {
+		return fmt.Errorf("has no field %q", path)
+	}
+	*value = found.Raw
+	return nil
 }
 
 // field sets value from a path, if there is one. A number keeps its digits as they are written.

@@ -14,7 +14,7 @@ WITH names AS (
     WHERE message_id = ANY($1) AND integration || '' = $2
 )
 UPDATE waybill_job
-SET request = jsonb_set(request, '{filter}', '{"group": "erased"}')
+SET request = jsonb_set(request - 'encodedKey' - 'encodedQ', '{filter}', '{"group": "erased"}')
 WHERE integration = $2
     AND (
         EXISTS (
@@ -35,5 +35,10 @@ WHERE integration = $2
                     FROM waybill_tag
                     WHERE message_id = ANY($1) AND integration = $2
                 )
+        )
+        OR EXISTS (
+            -- A key in a registry format is named by its JSON, and the job has the bytes beside that.
+            SELECT FROM unnest(string_to_array(concat_ws(' ', request->>'encodedKey', request->>'encodedQ'), ' ')) encoded
+            WHERE decode(encoded, 'base64') IN (TABLE names)
         )
     )

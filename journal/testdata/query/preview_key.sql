@@ -1,8 +1,8 @@
 -- Preview a bulk skip with the condition "key".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 bigint, $4 text, $5 text[], $6 bytea, $7 timestamptz, $8 bigint
-PREPARE preview_key_1 (boolean, text[], bigint, text, text[], bytea, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 bigint[], $4 text, $5 text[], $6 bytea[], $7 timestamptz, $8 bigint
+PREPARE preview_key_1 (boolean, text[], bigint[], text, text[], bytea[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
     SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
         AND topic <> ALL($2::text[]) AS possible
@@ -44,7 +44,7 @@ WITH member AS MATERIALIZED (
             FROM (
                 SELECT message_id
                 FROM waybill_message
-                WHERE key_hash = $3
+                WHERE key_hash = ANY($3)
                 UNION ALL
                 SELECT message_id
                 FROM bip_message_log
@@ -59,7 +59,8 @@ WITH member AS MATERIALIZED (
             OFFSET 0
         ) m ON true
         WHERE l.integration || '' = ANY($5)
-            AND (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $4) AND l.updated_at <= $7
+            AND (m.record_key = ANY($6) OR m.message_id IS NULL AND l.correlation_id = $4)
+            AND l.updated_at <= $7
         OFFSET 0
     ) m
 )

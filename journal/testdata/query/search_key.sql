@@ -1,13 +1,13 @@
 -- Search with the condition "key".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 bigint, $2 bigint, $3 text
-PREPARE search_key_1 (bigint, bigint, text) AS
+-- Parameters: $1 bigint, $2 bigint[], $3 text
+PREPARE search_key_1 (bigint, bigint[], text) AS
 SELECT CASE WHEN count(*) < $1 THEN coalesce(array_agg(message_id), '{}') END
 FROM (
     SELECT message_id
     FROM waybill_message
-    WHERE key_hash = $2
+    WHERE key_hash = ANY($2)
     UNION ALL
     SELECT message_id
     FROM bip_message_log
@@ -28,8 +28,8 @@ WHERE true
 ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
 LIMIT $3;
 
--- Parameters: $1 text[], $2 text[], $3 bytea, $4 text, $5 bigint
-PREPARE search_key_3 (text[], text[], bytea, text, bigint) AS
+-- Parameters: $1 text[], $2 text[], $3 bytea[], $4 text, $5 bigint
+PREPARE search_key_3 (text[], text[], bytea[], text, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
     substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
@@ -61,6 +61,7 @@ LEFT JOIN LATERAL (
     WHERE message_id = c.message_id AND integration = l.integration
     OFFSET 0
 ) m ON true
-WHERE l.integration || '' = ANY($2) AND (m.record_key = $3 OR m.message_id IS NULL AND l.correlation_id = $4)
+WHERE l.integration || '' = ANY($2)
+    AND (m.record_key = ANY($3) OR m.message_id IS NULL AND l.correlation_id = $4)
 ORDER BY n
 LIMIT $5;
