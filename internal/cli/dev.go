@@ -13,11 +13,12 @@ func newDev() *cobra.Command {
 		Short: "Run a broker, Postgres and sample integrations, or your own, on loopback",
 		Long: `Run an embedded broker and a private Postgres on loopback, until Ctrl-C.
 
-Without DIR, two sample integrations get a little traffic, some of which fails.
+Without DIR, three sample integrations get a little traffic, some of which fails. One reads Avro.
 With DIR, the Go program in that folder is built and run in their place, with the
 variables that connect it. Its input topics are created: those in APP_KAFKA_INPUT_TOPIC,
 examples that match WAYBILL_INPUT_PATTERN, or else bip.<name>.in. The first takes the
-console's test events. Either way, each outcome is printed as it is journalled.`,
+console's test events. A program that imports package registry also gets a schema registry.
+Either way, each outcome is printed as it is journalled.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 {

@@ -29,6 +29,8 @@ type Config struct {
 type workload interface {
 	// prepare runs before the servers start, so that a build error is reported at once.
 	prepare(ctx context.Context, data *folder) error
+	// usesRegistry reports, after prepare, whether to start a schema registry.
+	usesRegistry() bool
 	// start runs the integrations in tasks, until ctx ends.
 	start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error)
 	// apiPort is where the operators' commands are pointed.
@@ -66,7 +68,7 @@ func run(ctx context.Context, config Config, out io.Writer) (err error) {
 		return err
 	}
 	fmt.Fprintln(out, "Starting Postgres and a broker...")
-	stack, err := startServers(ctx, data, ports)
+	stack, err := startServers(ctx, data, ports, work.usesRegistry())
 	if err != nil {
 		return err
 	}

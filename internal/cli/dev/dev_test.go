@@ -22,7 +22,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/examples/payments"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
+	"github.com/waybill-go/waybill/registry"
 )
 
 // terminal is a run, as its user sees it.
@@ -105,6 +107,14 @@ func (term *terminal) submit(address string, form url.Values) string {
 	return string(page)
 }
 
+func (term *terminal) register(subject string, schema registry.Schema) int {
+	client, err := registry.New(registry.Settings{URL: term.expect(`Schema registry +(\S+)`)[0]})
+	require.NoError(term.t, err)
+	id, err := client.Register(term.t.Context(), subject, schema)
+	require.NoError(term.t, err)
+	return id
+}
+
 func (term *terminal) assertNothingListens() {
 	banner := term.expect(`(?s)(.*)Data, logs`)[0]
 	addresses := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(banner, -1)
@@ -128,8 +138,12 @@ func TestSamples(t *testing.T) {
 	assert.Contains(t, first.openConsole(), "ordersync")
 	variables, err := os.ReadFile(filepath.Join(config.Data, envFile))
 	require.NoError(t, err)
-	assert.Contains(t, string(variables), "WAYBILL_URL="+first.expect(`Console +(\S+)/sign-in`)[0]+"\n", "only the console sees both samples")
+	assert.Contains(t, string(variables), "WAYBILL_URL="+first.expect(`Console +(\S+)/sign-in`)[0]+"\n", "only the console sees all samples")
 	first.expect(`order-103 +2 +COMPLETED +erp \(skipped\), line-1 \(skipped\), line-2, save\n`)
+	first.expect(`payment-1001 +1 +COMPLETED +erp\n`)
+	first.expect(`payment-1002 +1 +DLQ\n.*neither EUR nor USD`)
+	theirs := registry.Schema{Type: registry.Avro, Text: `"string"`}
+	theirID := first.register("theirs", theirs)
 	assertOrdersHaveTheirOwnDatabase(t, config.Data, first.expect(`Postgres +(127\.0\.0\.1:\d+)`)[0])
 	assert.ErrorContains(t, Run(t.Context(), config, io.Discard), "another `waybill dev` is running")
 	token := first.expect(resendPattern)[0]
@@ -137,10 +151,19 @@ func TestSamples(t *testing.T) {
 	first.assertNothingListens()
 
 	second := start(t, config)
-	second.expect(`8 messages from earlier runs`)
+	second.expect(`11 messages from earlier runs`)
 	second.expect(`order-201 +1 +COMPLETED`)
 	assert.Equal(t, token, second.expect(resendPattern)[0])
 	assert.NotContains(t, second.String(), "order-101")
+	second.expect(`payment-2001 +1 +COMPLETED`)
+	second.register("others", registry.Schema{Type: registry.Avro, Text: `"long"`})
+	assert.Equal(t, theirID, second.register("theirs", theirs), "a schema keeps its id between runs")
+	second.openConsole()
+	second.submit(second.expect(`Console +(\S+)/sign-in`)[0]+"/message?integration=payments&id=payment-1002", url.Values{
+		"do": {"resend"}, "encoding": {"schema"},
+		"payload": {`{"id": 1002, "invoice": "INV-86", "cents": 1, "currency": "EUR", "method": "CARD", "paid_at": "2026-03-01T10:00:00Z"}`},
+	})
+	second.expect(`payment-1002 +2 +COMPLETED +erp\n`)
 }
 
 func assertOrdersHaveTheirOwnDatabase(t *testing.T, data, postgres string) {
@@ -199,6 +222,20 @@ func TestOwnProgram(t *testing.T) {
 	term.stop()
 	assert.NotContains(t, term.String(), "\x1b")
 	term.assertNothingListens()
+}
+
+func TestAProgramThatLinksTheRegistryGetsOne(t *testing.T) {
+	target := httptest.NewServer(http.NotFoundHandler())
+	defer target.Close()
+	t.Setenv("ERP_URL", target.URL)
+	term := start(t, Config{Data: t.TempDir(), Program: "../../../examples/payments/cmd/payments"})
+	term.register("payments", registry.Schema{Type: registry.Avro, Text: payments.Schema})
+	term.openConsole()
+	term.submit(term.expect(`Console +(\S+)/sign-in`)[0]+"/integrations/payments/publish", url.Values{
+		"subject": {"payments"},
+		"payload": {`{"id": 1, "invoice": "INV-1", "cents": 1, "currency": "GBP", "method": "CARD", "paid_at": "2026-03-01T10:00:00Z"}`},
+	})
+	term.expect(`payments +[0-9a-f-]{36} +1 +DLQ\n.*neither EUR nor USD`)
 }
 
 func TestRefusals(t *testing.T) {

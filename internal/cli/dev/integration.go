@@ -45,7 +45,7 @@ func (i integration) url() string { return "http://" + localstack.Addr(i.port) }
 var meantForOtherServers = []string{
 	"POSTGRES_CONNECTION_STRING", "POSTGRES_JDBC_URL", "POSTGRES_USERNAME", "POSTGRES_PASSWORD",
 	"BASIS_MESSAGE_STORE_KAFKA_", "BASIS_MESSAGE_STORE_POSTGRES_",
-	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_",
+	"WAYBILL_GROUP_ID=", "WAYBILL_ADMIN_", "WAYBILL_OIDC_", "WAYBILL_ALERT_", "WAYBILL_SCHEMA_REGISTRY_",
 }
 
 // environ returns our defaults, then the user's environment, then our connection settings. The later

@@ -9,13 +9,13 @@ import (
 
 // ports are the same on each run, so that a printed command works after a restart.
 type ports struct {
-	integration, secondIntegration, targets, kafka, postgres, console int
+	integration, secondIntegration, targets, kafka, postgres, console, registry, thirdIntegration int
 }
 
 // choosePorts checks them all before anything starts.
 func choosePorts(first int) (ports, error) {
 	var p ports
-	all := []*int{&p.integration, &p.secondIntegration, &p.targets, &p.kafka, &p.postgres, &p.console}
+	all := []*int{&p.integration, &p.secondIntegration, &p.targets, &p.kafka, &p.postgres, &p.console, &p.registry, &p.thirdIntegration}
 	if highest := math.MaxUint16 - len(all) + 1; first < 0 || first > highest {
 		return p, fmt.Errorf("--port must be from 0 to %d", highest)
 	}

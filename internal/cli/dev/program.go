@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -18,6 +20,7 @@ import (
 
 	"github.com/waybill-go/waybill/internal/kafka/topicname"
 	"github.com/waybill-go/waybill/internal/localstack"
+	"github.com/waybill-go/waybill/registry"
 )
 
 // program is a team's own integration, built from source and run as a child.
@@ -25,6 +28,8 @@ type program struct {
 	integration
 	dir string
 	out io.Writer
+	// linksRegistry is set by prepare. Any other program would refuse to start with a registry's URL.
+	linksRegistry bool
 }
 
 const binaryFile = "program"
@@ -91,8 +96,17 @@ func (p *program) prepare(ctx context.Context, data *folder) error {
 	if _, err := buildinfo.ReadFile(binary); err != nil {
 		return fmt.Errorf("%s is not a main package: give the folder that calls adapter.Main", p.dir)
 	}
+	list := exec.CommandContext(ctx, "go", "list", "-buildvcs=false", "-deps", ".")
+	list.Dir = p.dir
+	packages, err := list.Output()
+	if err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("go list: %w", err))
+	}
+	p.linksRegistry = slices.Contains(strings.Fields(string(packages)), reflect.TypeFor[registry.Registry]().PkgPath())
 	return nil
 }
+
+func (p *program) usesRegistry() bool { return p.linksRegistry }
 
 // echo shows the program's log, up to its last line.
 func (p *program) echo(running context.Context, log *os.File) error {

@@ -135,6 +135,9 @@ func (r *report) printAddresses() {
 	}
 	fmt.Fprintf(table, "  Kafka\t%s\n", r.stack.broker.Addr())
 	fmt.Fprintf(table, "  Postgres\t%s\n", r.stack.postgres.Addr())
+	if r.stack.registry != nil {
+		fmt.Fprintf(table, "  Schema registry\t%s\n", r.stack.registry.url)
+	}
 	fmt.Fprintf(table, "  Data, logs\t%s (%d messages from earlier runs)\n", r.stack.data.dir, r.earlier)
 	fmt.Fprintf(table, "  Variables\t. %s\n", shellWord(r.stack.data.path(envFile)))
 	_ = table.Flush()

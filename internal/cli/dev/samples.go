@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/examples/notify"
 	"github.com/waybill-go/waybill/examples/ordersync"
+	"github.com/waybill-go/waybill/examples/payments"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/localstack"
 )
@@ -20,26 +21,29 @@ import (
 // ordersName is the order sync's own database, and its login.
 const ordersName = "orders"
 
-// samples are the two examples. They run in this process, so they need no Go toolchain.
-type samples struct{ orders, notices integration }
+// samples are the three examples. They run in this process, so they need no Go toolchain.
+type samples struct{ orders, notices, payments integration }
 
 func (*samples) prepare(context.Context, *folder) error { return nil }
 
-// apiPort is the console's, which answers for both samples.
+func (*samples) usesRegistry() bool { return true }
+
+// apiPort is the console's, which answers for all samples.
 func (*samples) apiPort(p ports) int { return p.console }
 
 func (s *samples) start(ctx context.Context, tasks *errgroup.Group, stack *servers) ([]integration, error) {
 	s.orders = sample("ordersync", stack.ports.integration)
 	s.notices = sample("notify", stack.ports.secondIntegration)
+	s.payments = sample("payments", stack.ports.thirdIntegration)
 	ordersURL, err := stack.ensureDatabase(ctx, ordersName, stack.data.OrdersPassword, "CONNECT, CREATE")
 	if err != nil {
 		return nil, err
 	}
 	tasks.Go(func() error { return s.run(ctx, stack, ordersURL) })
-	return []integration{s.orders, s.notices}, nil
+	return []integration{s.orders, s.notices, s.payments}, nil
 }
 
-// run keeps the targets and the database open until both samples have drained.
+// run keeps the targets and the database open until all samples have drained.
 func (s *samples) run(ctx context.Context, stack *servers, ordersURL string) error {
 	pool, err := pgxpool.New(ctx, ordersURL)
 	if err != nil {
@@ -61,6 +65,7 @@ func (s *samples) run(ctx context.Context, stack *servers, ordersURL string) err
 	base := "http://" + targets.Addr
 	orders := ordersync.Sync{ERPURL: base + "/erp", WarehouseURL: base + "/warehouse", Orders: ordersync.Database{Pool: pool}}
 	notices := notify.Service{MailURL: base + "/mail", SMSURL: base + "/sms"}
+	books := payments.Service{ERPURL: base + "/erp"}
 
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error {
@@ -71,10 +76,11 @@ func (s *samples) run(ctx context.Context, stack *servers, ordersURL string) err
 	})
 	running.Go(func() error {
 		defer targets.Close()
-		both, ctx := errgroup.WithContext(ctx)
-		both.Go(func() error { return runSample(ctx, stack, s.orders, log, orders.Router()) })
-		both.Go(func() error { return runSample(ctx, stack, s.notices, log, notices.Router(), notify.Options(log)...) })
-		return both.Wait()
+		all, ctx := errgroup.WithContext(ctx)
+		all.Go(func() error { return runSample(ctx, stack, s.orders, log, orders.Router()) })
+		all.Go(func() error { return runSample(ctx, stack, s.notices, log, notices.Router(), notify.Options(log)...) })
+		all.Go(func() error { return runSample(ctx, stack, s.payments, log, books.Router()) })
+		return all.Wait()
 	})
 	return running.Wait()
 }
@@ -96,6 +102,11 @@ func runSample(ctx context.Context, stack *servers, i integration, log *slog.Log
 
 func (s *samples) onReady(ctx context.Context, stack *servers, r *report) error {
 	records, refused := s.traffic(stack.data.Runs)
+	avro, mistyped, err := s.avroTraffic(ctx, stack)
+	if err != nil {
+		return err
+	}
+	records = append(records, avro...)
 	r.printf("\nSending %d sample messages...\n", len(records))
 	if err := stack.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return err
@@ -105,6 +116,8 @@ func (s *samples) onReady(ctx context.Context, stack *servers, r *report) error 
 	}
 	r.printf("\nThe warehouse refused a line of %s, and has stock again. Resend it from another\n"+
 		"terminal; the steps that were delivered will be skipped:\n\n  %s\n", refused, r.resendCommand(s.orders, refused))
+	r.printf("\nThe payments are Avro, and %s has a mistyped currency. In the console, open it,\n"+
+		"choose Edit, and correct its JSON.\n", mistyped)
 	r.printf("\nOutcomes appear here. Ctrl-C stops everything.\n")
 	return nil
 }

@@ -29,21 +29,27 @@ const (
 	envFile     = "env"
 )
 
-// servers are Postgres with a migrated journal, and the broker with a DLQ.
+// servers are Postgres with a migrated journal, the broker with a DLQ, and a schema registry.
 type servers struct {
 	data     *folder
 	ports    ports
 	postgres *pgserver.Server
 	broker   *fakekafka.Broker
 	kafka    *kgo.Client
+	// registry is nil unless the workload can use one.
+	registry *schemaRegistry
 	// journalURL has the rights of a running integration, and no more.
 	journalURL string
 	journal    *pgxpool.Pool
 }
 
-func startServers(ctx context.Context, data *folder, ports ports) (*servers, error) {
+func startServers(ctx context.Context, data *folder, ports ports, withRegistry bool) (*servers, error) {
 	s := &servers{data: data, ports: ports}
-	for _, start := range []func(context.Context) error{s.startPostgres, s.startBroker} {
+	starts := []func(context.Context) error{s.startPostgres, s.startBroker}
+	if withRegistry {
+		starts = append(starts, s.startRegistry)
+	}
+	for _, start := range starts {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -52,6 +58,9 @@ func startServers(ctx context.Context, data *folder, ports ports) (*servers, err
 }
 
 func (s *servers) close() error {
+	if s.registry != nil {
+		s.registry.close()
+	}
 	if s.kafka != nil {
 		s.kafka.Close()
 	}
@@ -132,12 +141,16 @@ func (s *servers) ensureTopic(ctx context.Context, topic string) error {
 
 // variables connect a program to the servers.
 func (s *servers) variables() []string {
-	return []string{
+	variables := []string{
 		"KAFKA_BOOTSTRAP_SERVERS=" + s.broker.Addr(),
 		"BASIS_MESSAGE_STORE_KAFKA_SECURITY_PROTOCOL=PLAINTEXT",
 		"POSTGRES_CONNECTION_STRING=" + s.journalURL,
 		"WAYBILL_ADMIN_TOKEN=" + s.data.Token,
 	}
+	if s.registry != nil {
+		variables = append(variables, "WAYBILL_SCHEMA_REGISTRY_URL="+s.registry.url)
+	}
+	return variables
 }
 
 // writeEnvFile saves the variables for a shell to source, with those of the
