@@ -27,5 +27,6 @@ func (d *Directory) Timeline(ctx context.Context, visible Visible, f api.Filter,
 	slices.Reverse(found.Messages)
 	timeline, err := query.ReadTimeline(ctx, d.db, found.Messages)
 	timeline.NextCursor = found.NextCursor
+	timeline.KeyError = found.KeyError
 	return timeline, err
 }

@@ -82,6 +82,7 @@ func TestPagesShowAvroAsJSON(t *testing.T) {
 	page := messageLink("payments", "payment-1001")
 	key := html.EscapeString(`{"id":1001}`)
 	u.get("/holds").is(http.StatusOK, key)
+	u.get("/timeline?key=1001").is(http.StatusOK, key)
 	u.get(u.get(page).find(`<dt>Key</dt><dd><a href="([^"]+)"`)).is(http.StatusOK, "payment-1001", key)
 	u.get(page+"&view=best").is(http.StatusOK, html.EscapeString(`"currency": "EURO"`), html.EscapeString(`"<b>R&D</b>"`))
 	assert.Equal(t, string(w.original), u.get(link("/message/payload", "integration", "payments", "id", "payment-1001")).body)
@@ -93,7 +94,7 @@ func TestPagesShowAvroAsJSON(t *testing.T) {
 
 	w.url = w.bareURL
 	u = w.signedIn(operatorToken)
-	for _, path := range []string{"/messages", "/messages?q=1001", "/holds", page, page + "&view=best", page + "&view=edit"} {
+	for _, path := range []string{"/messages", "/messages?q=1001", "/timeline?key=1001", "/holds", page, page + "&view=best", page + "&view=edit"} {
 		assert.Equal(t, 1, strings.Count(u.get(path).is(http.StatusOK).body, "WAYBILL_SCHEMA_REGISTRY_URL"), path)
 	}
 }

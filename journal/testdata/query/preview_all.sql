@@ -1,11 +1,11 @@
 -- Preview a bulk skip with every condition.
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 bytea, $7 text, $8 uuid, $9 text, $10 text,
---     $11 bytea, $12 uuid, $13 text, $14 text, $15 text, $16 text, $17 text, $18 timestamptz, $19 timestamptz,
---     $20 timestamptz, $21 bigint
-PREPARE preview_all_1 (boolean, text[], text, text[], text, bytea, text, uuid, text, text, bytea, uuid, text,
-    text, text, text, text, timestamptz, timestamptz, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 text[], $5 text, $6 bytea[], $7 text, $8 uuid, $9 text,
+--     $10 text, $11 bytea[], $12 uuid, $13 text, $14 text, $15 text, $16 text, $17 text, $18 timestamptz,
+--     $19 timestamptz, $20 timestamptz, $21 bigint
+PREPARE preview_all_1 (boolean, text[], text, text[], text, bytea[], text, uuid, text, text, bytea[], uuid,
+    text, text, text, text, text, timestamptz, timestamptz, timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
     SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
         AND topic <> ALL($2::text[]) AS possible
@@ -67,7 +67,7 @@ WITH member AS MATERIALIZED (
             AND ($3 IN (l.message_id, m.original_id)
                 OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
             AND l.correlation_id = $5
-            AND (m.record_key = $6 OR m.message_id IS NULL AND l.correlation_id = $7)
+            AND (m.record_key = ANY($6) OR m.message_id IS NULL AND l.correlation_id = $7)
             AND (
                 SELECT count(*)
                 FROM waybill_tag t
@@ -77,7 +77,7 @@ WITH member AS MATERIALIZED (
             AND (($10 IN (l.message_id, m.original_id)
                 OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $10))
                 OR l.correlation_id = $10
-                OR (m.record_key = $11 OR m.message_id IS NULL AND l.correlation_id = $10)
+                OR (m.record_key = ANY($11) OR m.message_id IS NULL AND l.correlation_id = $10)
                 OR (
                     SELECT count(*)
                     FROM waybill_tag t

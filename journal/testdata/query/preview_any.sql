@@ -1,8 +1,9 @@
 -- Preview a bulk skip with the condition "any".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 boolean, $2 text[], $3 text, $4 bigint, $5 uuid, $6 text[], $7 bytea, $8 timestamptz, $9 bigint
-PREPARE preview_any_1 (boolean, text[], text, bigint, uuid, text[], bytea, timestamptz, bigint) AS
+-- Parameters: $1 boolean, $2 text[], $3 text, $4 bigint[], $5 uuid, $6 text[], $7 bytea[], $8 timestamptz,
+--     $9 bigint
+PREPARE preview_any_1 (boolean, text[], text, bigint[], uuid, text[], bytea[], timestamptz, bigint) AS
 WITH member AS MATERIALIZED (
     SELECT message_id, arrived, kafka_offset, topic, in_flight, $1 OR replayable
         AND topic <> ALL($2::text[]) AS possible
@@ -54,7 +55,7 @@ WITH member AS MATERIALIZED (
                 UNION ALL
                 SELECT message_id
                 FROM waybill_message
-                WHERE key_hash = $4
+                WHERE key_hash = ANY($4)
                 UNION ALL
                 SELECT message_id
                 FROM bip_message_log
@@ -76,7 +77,7 @@ WITH member AS MATERIALIZED (
             AND (($3 IN (l.message_id, m.original_id)
                 OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
                 OR l.correlation_id = $3
-                OR (m.record_key = $7 OR m.message_id IS NULL AND l.correlation_id = $3)
+                OR (m.record_key = ANY($7) OR m.message_id IS NULL AND l.correlation_id = $3)
                 OR (
                     SELECT count(*)
                     FROM waybill_tag t

@@ -30,9 +30,10 @@ WHERE true AND occurred_at >= $3 AND occurred_at < $4
 ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
 LIMIT $5;
 
--- Parameters: $1 text[], $2 text[], $3 text, $4 text, $5 bytea, $6 text, $7 uuid, $8 text, $9 text, $10 bytea,
---     $11 uuid, $12 text, $13 text, $14 text, $15 text, $16 text, $17 timestamptz, $18 timestamptz, $19 bigint
-PREPARE search_all_3 (text[], text[], text, text, bytea, text, uuid, text, text, bytea, uuid, text, text,
+-- Parameters: $1 text[], $2 text[], $3 text, $4 text, $5 bytea[], $6 text, $7 uuid, $8 text, $9 text,
+--     $10 bytea[], $11 uuid, $12 text, $13 text, $14 text, $15 text, $16 text, $17 timestamptz, $18 timestamptz,
+--     $19 bigint
+PREPARE search_all_3 (text[], text[], text, text, bytea[], text, uuid, text, text, bytea[], uuid, text, text,
     text, text, text, timestamptz, timestamptz, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
     substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
@@ -68,7 +69,7 @@ LEFT JOIN LATERAL (
 WHERE l.integration || '' = ANY($2)
     AND ($3 IN (l.message_id, m.original_id)
         OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
-    AND l.correlation_id = $4 AND (m.record_key = $5 OR m.message_id IS NULL AND l.correlation_id = $6)
+    AND l.correlation_id = $4 AND (m.record_key = ANY($5) OR m.message_id IS NULL AND l.correlation_id = $6)
     AND (
         SELECT count(*)
         FROM waybill_tag t
@@ -77,7 +78,8 @@ WHERE l.integration || '' = ANY($2)
     ) > 0
     AND (($9 IN (l.message_id, m.original_id)
         OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $9))
-        OR l.correlation_id = $9 OR (m.record_key = $10 OR m.message_id IS NULL AND l.correlation_id = $9)
+        OR l.correlation_id = $9
+        OR (m.record_key = ANY($10) OR m.message_id IS NULL AND l.correlation_id = $9)
         OR (
             SELECT count(*)
             FROM waybill_tag t

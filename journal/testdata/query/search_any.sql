@@ -1,8 +1,8 @@
 -- Search with the condition "any".
 -- Sent to Waybill's own tables. Written by `make generate`.
 
--- Parameters: $1 bigint, $2 text, $3 bigint, $4 uuid
-PREPARE search_any_1 (bigint, text, bigint, uuid) AS
+-- Parameters: $1 bigint, $2 text, $3 bigint[], $4 uuid
+PREPARE search_any_1 (bigint, text, bigint[], uuid) AS
 SELECT CASE WHEN count(*) < $1 THEN coalesce(array_agg(message_id), '{}') END
 FROM (
     SELECT $2::text AS message_id
@@ -17,7 +17,7 @@ FROM (
     UNION ALL
     SELECT message_id
     FROM waybill_message
-    WHERE key_hash = $3
+    WHERE key_hash = ANY($3)
     UNION ALL
     SELECT message_id
     FROM bip_message_log
@@ -42,8 +42,8 @@ WHERE true
 ORDER BY occurred_at DESC, message_id COLLATE "C" DESC
 LIMIT $3;
 
--- Parameters: $1 text[], $2 text[], $3 text, $4 bytea, $5 uuid, $6 bigint
-PREPARE search_any_3 (text[], text[], text, bytea, uuid, bigint) AS
+-- Parameters: $1 text[], $2 text[], $3 text, $4 bytea[], $5 uuid, $6 bigint
+PREPARE search_any_3 (text[], text[], text, bytea[], uuid, bigint) AS
 SELECT coalesce(m.original_id, l.message_id), l.message_id, l.integration, coalesce(l.correlation_id, ''),
     substr(m.record_key, 1, 4097), coalesce(m.event_type, ''), coalesce(m.topic, ''),
     CASE l.status
@@ -78,7 +78,7 @@ LEFT JOIN LATERAL (
 WHERE l.integration || '' = ANY($2)
     AND (($3 IN (l.message_id, m.original_id)
         OR l.message_id IN (SELECT message_id FROM waybill_conflict WHERE reused_id = $3))
-        OR l.correlation_id = $3 OR (m.record_key = $4 OR m.message_id IS NULL AND l.correlation_id = $3)
+        OR l.correlation_id = $3 OR (m.record_key = ANY($4) OR m.message_id IS NULL AND l.correlation_id = $3)
         OR (
             SELECT count(*)
             FROM waybill_tag t
