@@ -75,7 +75,8 @@ func OnBatch[T any](r *Router, pattern string, handle func(ctx context.Context, 
 		for i, try := range tries {
 			b.Items[i] = *try.Brought.(*Item[T])
 		}
-		return handle(ctx, b)
+		first := b.Items[0].Message
+		return first.adapter.waitIfUnavailable(first, handle(ctx, b))
 	}
 	var route *Route
 	join := func(ctx context.Context, m *Message, event T) error {

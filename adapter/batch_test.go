@@ -254,6 +254,25 @@ func TestAnItemThatAnAnswerFailedGoesUnderANewKey(t *testing.T) {
 	assert.Equal(t, slices.Repeat([]string{"a1:bulk"}, 3), itemKeys)
 }
 
+func TestAnAnswerAboutSeveralItemsIsKeptForNone(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.Copy(w, r.Body)
+	})
+	h := batching(adapter.Config{KeepErrorBodies: true}, func(ctx context.Context, b *textBatch) error {
+		return b.Step(ctx, "bulk", url, func(ctx context.Context, s adapter.Step, items []textItem) error {
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(joined(items)))
+			require.NoError(t, err)
+			_, err = s.Do(request) //nolint:bodyclose // there is none
+			items[0].Fail(err)
+			return err
+		})
+	})
+	results := h.DeliverAll(t.Context(), texts("a1", "b1")...)
+	assert.Empty(t, results[0].ErrorBodies)
+	assert.Equal(t, map[string]string{"bulk": "b1"}, results[1].ErrorBodies)
+}
+
 func TestABatchsSpanLinksToTheTracesOfItsItems(t *testing.T) {
 	var sent string
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { sent = r.Header.Get("traceparent") })

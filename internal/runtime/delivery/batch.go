@@ -59,7 +59,7 @@ type Item struct {
 	returned bool
 }
 
-// BatchHandler is given the tries that have joined, in order, and what each has brought.
+// BatchHandler is given the tries that have joined, in order, each with what it has brought.
 type BatchHandler func(ctx context.Context, tries []*Try) error
 
 type batch struct {
@@ -149,17 +149,26 @@ func (b *batch) enter(item *Item) {
 	}
 }
 
-func (b *batch) callHandler() {
+// takeOpen returns the tries for the handler, and none the next time.
+func (b *batch) takeOpen() []*Try {
 	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.called || b.settled {
+		return nil
+	}
+	b.called = true
 	tries := make([]*Try, 0, len(b.items))
 	for _, item := range b.items {
-		if !b.called && !b.settled && item.isOpen() {
+		if item.isOpen() {
 			tries = append(tries, &item.try)
 		}
 	}
-	b.called = true
-	b.handed += len(tries)
-	b.mu.Unlock()
+	b.handed = len(tries)
+	return tries
+}
+
+func (b *batch) callHandler() {
+	tries := b.takeOpen()
 	if len(tries) == 0 {
 		return
 	}

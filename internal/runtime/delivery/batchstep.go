@@ -15,6 +15,9 @@ const refusedInBatch = "failed in its batch: "
 func finishBatched(calls []*Call, failure error, text string) error {
 	first := calls[0]
 	b := first.Try.item.batch
+	if len(calls) > 1 {
+		first.SetAnswer(nil) // it can quote the other items, and would outlast their erasure
+	}
 	toRecord := make([]*Call, 0, len(calls))
 	for _, c := range calls {
 		own := c.Try.ownOutcome()
