@@ -19,8 +19,8 @@ import (
 //
 // The body is treated as a payload is: it is not stored with capture off, is encrypted where the
 // integration has keys, expires, and is erased. The request's credentials are masked in it.
-// It needs Waybill's own tables. The step of a batch keeps none: its answer can quote every
-// item, and would outlast the erasure of one.
+// It needs Waybill's own tables. The step of a batch keeps one only for an item that is alone
+// in the call: the answer can quote every item, and would outlast the erasure of the others.
 func (s Step) KeepErrorBody() { s.call.WantErrorBody() }
 
 // MaskSecrets names secrets to mask in a kept error body, besides those in the request's

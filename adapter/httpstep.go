@@ -102,7 +102,7 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 
 	keepsBody := s.call.BeginRequest() || s.message.adapter.config.KeepErrorBodies
 	response, err := send(s.message.adapter.client, request)
-	if err == nil && keepsBody && !s.call.Batched {
+	if err == nil && keepsBody {
 		s.keepAnswer(request, response)
 	}
 	if err == nil && response.StatusCode/100 == 2 {

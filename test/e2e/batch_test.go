@@ -150,6 +150,35 @@ func TestAHeldKeysQueueDrainsInBatches(t *testing.T) {
 	require.Less(t, r.metric("waybill_batch_items_count")-calls, 150.0)
 }
 
+func TestResendsRunInBatchesUnlessTheyAreOvertaken(t *testing.T) {
+	w := newWorld(t, layout{foreign: true})
+	var mended atomic.Bool
+	var taken calls
+	r := w.launch(eachItem(func(_ context.Context, m *adapter.Message) error {
+		if m.ID != "newer" && !mended.Load() {
+			return adapter.Permanent(errRefused)
+		}
+		taken.note(m)
+		return nil
+	}))
+	w.produce(series(200, 100)...)
+	w.waitCount(contract.StatusDLQ, 200)
+	mended.Store(true)
+	r.pause()
+	w.produce(record("k50", "newer"))
+	r.waitInMemory("newer")
+	calls := r.metric("waybill_batch_items_count")
+	r.operate("integrations/"+w.name+"/jobs", `{"action": "resend", "unthrottled": true}`)
+	r.waitMetric(admittedSeries, 401)
+	r.resume()
+
+	w.waitCount(contract.StatusCompleted, 199)
+	w.waitCaughtUp()
+	require.Equal(t, []string{"newer"}, taken.ids("k50"))
+	require.Equal(t, []string{"m7", "m107"}, taken.ids("k7"))
+	require.Less(t, r.metric("waybill_batch_items_count")-calls, 100.0)
+}
+
 func TestAnOutageOfABulkTargetCostsFewCallsAndNoDeadLetters(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]http.HandlerFunc{
@@ -182,12 +211,12 @@ func TestAnOutageOfABulkTargetCostsFewCallsAndNoDeadLetters(t *testing.T) {
 			w.produce(series(1000, 100)...)
 			r := w.launch(router)
 			r.waitLog("the brake is engaged")
-			require.Less(t, refused.Load(), int64(100))
+			require.Less(t, refused.Load(), int64(150))
 
 			up.Store(true)
 			w.waitCount(contract.StatusCompleted, 1000)
 			require.EqualValues(t, 1000, items.Load())
-			require.Less(t, accepted.Load(), int64(200), "batches form again")
+			require.Less(t, accepted.Load(), int64(350), "batches form again")
 			t.Log(refused.Load(), "calls were refused, and", accepted.Load(), "accepted")
 		})
 	}
@@ -270,7 +299,8 @@ func TestAnItemOfARunningBatchCanBeSkipped(t *testing.T) {
 			route.Batch.Wait = 500 * time.Millisecond
 			w.produce(record("other", "beside"), record("k", "order"), record("k", "behind"))
 			r := w.launch(router)
-			w.eventually("the batch to run", func() bool { return len(c.all()) > 0 })
+			w.eventually("the batch to run", func() bool { return slices.Contains(slices.Concat(c.all()...), "order") })
+			r.waitInMemory("order")
 			r.operate("messages/order/skip", skipBody)
 			r.requireSkipped("order")
 			w.produce(record("free", "later"))
@@ -332,6 +362,26 @@ func TestItemsBehindADeadLetterRunAgainWithItAfterACrash(t *testing.T) {
 	w.launch(eachItem(taken.of(succeed)))
 	w.waitCount(contract.StatusCompleted, 3)
 	require.Equal(t, []string{"refused", "behind"}, taken.ids())
+}
+
+func TestOneBadItemDoesNotEngageTheBrakeWhileTheOtherHalvesAreSlow(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.MaxTries = 1
+	slow := w.newGate()
+	var c batches
+	router, route := c.route(func(ctx context.Context, b *rawBatch) error {
+		if slices.Contains(idsOf(b.Items), "m255") {
+			return context.DeadlineExceeded
+		}
+		return slow.wait(ctx)
+	})
+	route.Batch = adapter.BatchLimits{Items: 256, Wait: 10 * time.Second}
+	w.produce(series(256, 256)...)
+	r := w.launch(router)
+	w.waitStatus("m255", 1, contract.StatusDLQ)
+	slow.open()
+	w.waitCount(contract.StatusCompleted, 255)
+	require.NotContains(t, r.log(), "the brake is engaged")
 }
 
 func TestAnItemThatFailsAloneKeepsItsTries(t *testing.T) {

@@ -115,7 +115,7 @@ func TestAMessageThatKeepsSnoozingHasBoundedTags(t *testing.T) {
 	assert.Equal(t, 64, scalar[int](w, `SELECT count(*) FROM waybill_tag`))
 }
 
-func TestEachItemOfABatchHasItsOwnTagsAndNoErrorBody(t *testing.T) {
+func TestEachItemOfABatchHasItsOwnTagsAndErrorBody(t *testing.T) {
 	w := newWorld(t, layout{})
 	w.config.KeepErrorBodies = true
 	url := refusingTarget(t, "Ms Meier is blocked")
@@ -141,5 +141,5 @@ func TestEachItemOfABatchHasItsOwnTagsAndNoErrorBody(t *testing.T) {
 	w.waitStatus("bad", 1, contract.StatusDLQ)
 	assert.Equal(t, []string{"good"}, r.found("tag=order%3DSO-1"))
 	assert.Equal(t, []string{"bad"}, r.found("tag=order%3DSO-2"))
-	w.requireNotStored("Meier")
+	assert.Equal(t, "bad", scalar[string](w, `SELECT string_agg(message_id, ' ') FROM waybill_error_body`))
 }

@@ -43,8 +43,8 @@ func (t *Ticket) key() messageKey {
 
 // ForBatch returns a ticket for the failure of a batch that begins with this message. That
 // failure is not held against the message.
-func (t *Ticket) ForBatch() *Ticket {
-	return &Ticket{Brake: t.Brake, ID: t.ID, Attempt: -t.Attempt, Tenant: t.Tenant, EventType: t.EventType}
+func (t *Ticket) ForBatch() Ticket {
+	return Ticket{Brake: t.Brake, ID: t.ID, Attempt: -t.Attempt, Tenant: t.Tenant, EventType: t.EventType}
 }
 
 // IsProbe reports whether the try that was admitted is a probe. No step of it may be running.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -131,11 +132,30 @@ func (item *Item) result(ended error) Result {
 	return deferred
 }
 
-// tellBrake counts the failure of several items as that of a message of its own, which is
-// named after the first. While that item is in the halves that fail, they count once.
+// failedBatch is what the halves of a batch remember of it.
+type failedBatch struct {
+	// ticket stands for it at the brake.
+	ticket brake.Ticket
+	// explained means that one of its halves has failed too.
+	explained atomic.Bool
+}
+
+// tellBrake counts the failure of several items as that of one message. The first half of a batch
+// to fail is that same message again, and only the second is another. One bad item thus counts
+// once however often it is halved, while in an outage the count doubles with each halving.
 func (b *batch) tellBrake() {
 	first := b.items[0]
-	ticket := first.Ticket.ForBatch()
+	failed := &failedBatch{ticket: first.Ticket.ForBatch()}
+	if whole := first.failedBatch; whole != nil && b.evidence.Messages == 0 {
+		isSecond := whole.explained.Swap(true)
+		if !isSecond {
+			failed.ticket = whole.ticket
+		}
+	}
+	for _, item := range b.items {
+		item.failedBatch = failed
+	}
+	ticket := failed.ticket
 	ticket.Observe(brake.Try{Started: b.started, Delivered: first.try.delivered, Failure: b.evidence})
 	ticket.Forget()
 }

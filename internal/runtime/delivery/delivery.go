@@ -57,6 +57,9 @@ type Delivery struct {
 	// unrecorded are the ledger's rows that go with the outcome. See [Try.recordsWithOutcome].
 	unrecorded []model.StepOutcome
 
+	// failedBatch is the latest of its batches that has failed as a whole, or nil.
+	failedBatch *failedBatch
+
 	plan     *Plan
 	try      atomic.Pointer[Try] // the one that is running
 	tags     atomic.Pointer[[]contract.Tag]

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
@@ -12,12 +13,8 @@ import (
 // A batch is a call with more than one try. Its messages are dispatched and settled like any
 // others. What is added here is to gather them, and to keep each lane in order afterwards.
 
-const (
-	// longestPageWait is for a message from a queue, whose pages grow only while they are quick.
-	longestPageWait = 10 * time.Millisecond
-	// longestRefreshes bounds the time for which a batch reads its messages' facts, which go stale meanwhile.
-	longestRefreshes = 100 * time.Millisecond
-)
+// longestPageWait is for a message from a queue, whose pages grow only while they are quick.
+const longestPageWait = 10 * time.Millisecond
 
 // gather adds messages of its group to a call that has one. It reports false if none is left to run.
 func (e *Engine) gather(c *call) bool {
@@ -25,9 +22,11 @@ func (e *Engine) gather(c *call) bool {
 	limits := first.scheduled.Group
 	c.batch = e.scheduler.Gather(&first.scheduled)
 	// A message that may kill the process runs alone, and so does a probe of the brake.
-	if !first.partition.session.isolating.Load() && !c.tries[0].isolated && !first.Ticket.IsProbe() {
-		e.fill(c, limits)
+	if first.partition.session.isolating.Load() || c.tries[0].isolated || first.Ticket.IsProbe() {
+		c.batch.Seal()
+		return true
 	}
+	e.fill(c, limits)
 	c.batch.Seal()
 	slices.SortStableFunc(c.tries, func(a, b try) int { return cmp.Compare(a.lane, b.lane) })
 	e.removeUnwanted(c)
@@ -40,7 +39,6 @@ func (e *Engine) gather(c *call) bool {
 
 func (e *Engine) fill(c *call, limits *schedule.Group) {
 	first := c.tries[0].message
-	started := time.Now()
 	deadline := first.batchDeadline(limits.Wait)
 	bytes := first.Record.Size()
 	lanes := map[laneKey]int{first.scheduled.Lane: 0}
@@ -50,20 +48,23 @@ func (e *Engine) fill(c *call, limits *schedule.Group) {
 			return
 		}
 		m := next.Value.(*message) // no other task has a group
-		isLate := m.needsRefresh() && time.Since(started) > longestRefreshes
-		if bytes+m.Record.Size() > limits.Bytes || isLate || m.partition.crashes.isolating() {
+		if bytes+m.Record.Size() > limits.Bytes || m.partition.crashes.isolating() {
 			e.reschedule(m, 0)
 			return
 		}
 		lane, follows := lanes[next.Lane]
+		// Whether a resend is overtaken depends on the outcomes of those before it.
+		joins := (!follows || !m.mayBeOvertaken()) && e.canJoin(m)
 		switch {
-		case follows && !e.canFollow(m):
+		case joins:
+			m.waitsFor.Store(nil)
+		case follows: // it is dispatched when those before it are settled
 			e.reschedule(m, 0)
 			continue
-		case follows:
 		case e.dispatch(m) == nil:
 			continue
-		default:
+		}
+		if !follows {
 			lane = len(lanes)
 			lanes[next.Lane] = lane
 		}
@@ -84,23 +85,53 @@ func (m *message) batchDeadline(wait time.Duration) time.Time {
 	return m.arrived.Add(wait)
 }
 
-// removeUnwanted takes out the messages that may no longer start, since gathering takes time.
-func (e *Engine) removeUnwanted(c *call) {
-	paused := e.paused.Load()
-	confirmed := map[*partition]bool{}
-	for _, t := range slices.Backward(c.tries) {
-		p := t.message.partition
-		if _, asked := confirmed[p]; !asked {
-			confirmed[p] = t.isolated || !p.halted() && p.Confirm(p.open) == nil
-		}
-		switch {
-		case !confirmed[p]:
-			e.abandon(t.message)
-		case paused && !t.isolated: // one with a note in the journal has to run, to remove it
-			e.reschedule(t.message, 0)
+// refreshAll reads facts again for the messages that have joined, side by side so that they share
+// a statement. It returns the first of each lane that can then no longer run, and the rest of that lane.
+func (e *Engine) refreshAll(tries []try) (unwanted map[*message]bool) {
+	var refreshes sync.WaitGroup
+	refreshed := map[*message]bool{}
+	for i := 1; i < len(tries); i++ { // the first has been dispatched
+		if m := tries[i].message; m.needsRefresh() {
+			refreshed[m] = true
+			refreshes.Go(func() {
+				if e.refresh(m) != nil {
+					m.partition.halt()
+				}
+			})
 		}
 	}
-	c.tries = slices.DeleteFunc(c.tries, func(t try) bool { return !confirmed[t.message.partition] || paused && !t.isolated })
+	refreshes.Wait()
+	unwanted = map[*message]bool{}
+	for i := 1; i < len(tries) && len(refreshed) > 0; i++ {
+		m, before := tries[i].message, &tries[i-1]
+		unwanted[m] = before.lane == tries[i].lane && unwanted[before.message] || refreshed[m] && !e.canJoin(m)
+	}
+	return unwanted
+}
+
+// removeUnwanted takes out the messages that may not start, since gathering takes time.
+func (e *Engine) removeUnwanted(c *call) {
+	unwanted := e.refreshAll(c.tries)
+	confirmed := map[*partition]bool{}
+	for i := range c.tries {
+		p := c.tries[i].message.partition
+		if _, asked := confirmed[p]; !asked {
+			confirmed[p] = !p.halted() && p.Confirm(p.open) == nil
+		}
+	}
+	paused := e.paused.Load()
+	for i := range slices.Backward(c.tries) {
+		switch m := c.tries[i].message; {
+		case !confirmed[m.partition]:
+			e.abandon(m)
+		case paused || unwanted[m]:
+			e.reschedule(m, 0)
+		default:
+			continue
+		}
+		c.tries[i].message = nil
+	}
+	c.tries = slices.DeleteFunc(c.tries, func(t try) bool { return t.message == nil })
 }
 
 // runBatch sets the result of each try, even if the handler calls runtime.Goexit.

@@ -78,15 +78,13 @@ func (e *Engine) isToRun(m *message) bool {
 	return !e.waitsForEarlierHandler(m) && !e.isBraked(m)
 }
 
-// canFollow reports whether none of the reasons in isToRun holds, for a message behind another
-// of its lane in a batch. It acts on none: the message meets that one when its own turn comes.
-func (e *Engine) canFollow(m *message) bool {
-	// Whether it is overtaken depends on the outcomes of those before it.
-	if m.Locked != nil || m.mayBeOvertaken() || m.needsRefresh() && e.refresh(m) != nil {
+// canJoin reports whether none of the reasons in isToRun holds, going by the facts that the
+// message has. It acts on none, so it can be asked while earlier ones of the lane have yet to run.
+func (e *Engine) canJoin(m *message) bool {
+	if m.Locked != nil || m.source == fromQueue && m.drain.Stopped() {
 		return false
 	}
 	_, hasVerdict := m.Precheck()
-	m.waitsFor.Store(nil)
 	return !hasVerdict && m.preset.Kind == "" && !m.canTakeOver() && !m.mustQueue() && !m.isInterrupted() &&
 		m.identity.detached.Load() == 0 && e.askBrake(m) == nil
 }
