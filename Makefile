@@ -106,10 +106,11 @@ acceptance: ## Put 100,000 records through waybill run on Apache Kafka, and prin
 	go test -count=1 -timeout 20m -tags acceptance -run '^TestAcceptance$$' -v ./test/e2e
 
 .PHONY: generate
-generate: ## Write schemas/openapi.json from the routes, the golden SQL in journal/testdata, and the chart's alerts
+generate: ## Write schemas/openapi.json from the routes, the flow's schema, the golden SQL in journal/testdata, and the chart's alerts
 	go run ./tools/genopenapi schemas/openapi.json
 	$(WITHSTACK) go test ./journal -run '^TestGoldenFiles$$' -update
 	go test ./internal/runtime/health -run '^TestChartRules$$' -update
+	go test ./internal/flow -run '^TestTheSchemaIsThatOfTheTypes$$' -update
 
 # A tag such as v1.2.3, or else the commit. It is also the chart's version and its image's tag.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \

@@ -4,6 +4,8 @@
 // They are Waybill's reconstruction, not the platform's own files. Where the
 // existing adapters disagree, a schema accepts both sides. Kafka headers are
 // described as a JSON object that maps each lower-cased name to its last value.
+//
+// flow.schema.json is no part of the contract. It describes a flow's YAML to editors.
 package schemas
 
 import "embed"
@@ -24,5 +26,5 @@ var OpenAPI []byte
 
 // FS holds the schemas. Each is whole in itself and refers to no other file.
 //
-//go:embed *.schema.json
+//go:embed envelope.schema.json steps.schema.json dlq-headers.schema.json resend-*.schema.json
 var FS embed.FS

@@ -88,7 +88,7 @@ func (c *compiler) escapeLiteral(at spec.Value, literal string) string {
 	case strayPercent.MatchString(literal):
 		c.Addf(at, "a %% in a path must start an escape: write %%25 for the character itself")
 	case otherTemplate.MatchString(literal):
-		c.Addf(at, "an expression is written with a dollar sign, as in ${payload.id}")
+		c.Addf(at, withDollar)
 	}
 	return percentEncode(literal, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf-1 || strings.ContainsRune("\"<>\\^`{|}", r) })
 }

@@ -184,9 +184,27 @@ func (c *compiler) checkResult(v spec.Value, id string, at place) {
 // bareExpression matches text that was surely meant as an expression.
 var bareExpression = regexp.MustCompile(`^(payload|item|steps|headers)\.[\w.?]+$`)
 
+var mustache = regexp.MustCompile(`(^|[^$])\{\{ *\.?(payload|item|steps|headers|key)\b`)
+
+const (
+	withDollar   = "an expression is written with a dollar sign, as in ${payload.id}"
+	onlyInTarget = "a variable or file can be read only in a target, as {env: NAME} or {file: PATH}"
+)
+
 // template compiles text with ${} in it. It returns nil if the key is absent.
 func (c *compiler) template(v spec.Value, at place) expr.Template {
+	if v != nil && v.Kind == yaml.MappingNode && len(v.Content) == 2 && slices.Contains([]string{"env", "file"}, v.Content[0].Value) {
+		c.Addf(v, onlyInTarget)
+		return nil
+	}
 	text := c.Text(v)
+	if shellVariable.MatchString(text) && strings.HasPrefix(text, "${") {
+		c.Addf(v, onlyInTarget)
+		return nil
+	}
+	if mustache.MatchString(text) {
+		c.Addf(v, withDollar)
+	}
 	if bareExpression.MatchString(text) && v.Style == 0 {
 		c.Addf(v, "this would be sent as it stands: write ${%s} for the value, or put quotes around the text", text)
 	}

@@ -67,8 +67,8 @@ func (c *compiler) request(st *spec.Step, at place) *request {
 	}
 	for _, h := range st.Headers {
 		name := c.headerName(h.Key, seen)
-		value := c.templateOf(h.Value, c.Word(h.Value), at)
-		c.template(h.Value, at)
+		h.Value.Value = strings.TrimSpace(h.Value.Value)
+		value := c.template(h.Value, at)
 		if _, constant := value.Constant(); constant && isCredential(name) || name == "Authorization" && r.target.SignIn != nil {
 			c.Addf(h.Key, "%s is a credential: put it in the target's headers, as {env: NAME} or {file: PATH}", name)
 		}
