@@ -2,12 +2,9 @@ package flow
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -166,7 +163,7 @@ func (c *compiler) locate(v spec.Value, w wanted, given *setting.SecretVariable)
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(c.File), path)
 		}
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && c.env.Missing != nil {
+		if c.env.Missing != nil {
 			given.Value = standIn(c.Word(reference.File))
 		} else {
 			given.File = path

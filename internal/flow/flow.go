@@ -31,8 +31,8 @@ type Environment struct {
 	Log       *slog.Logger
 	// Transport, if it is set, gets every request, those for tokens included. The targets' tls is then not read.
 	Transport http.RoundTripper
-	// Missing, if it is set, gives a stand-in for each variable that is unset and each file that does not
-	// exist. A URL becomes https://TARGET.invalid without asking.
+	// Missing, if it is set, gives a stand-in for each variable that is unset, and for every {file: PATH}.
+	// A URL becomes https://TARGET.invalid without asking.
 	Missing func(name string) string
 }
 

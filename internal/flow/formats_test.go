@@ -17,13 +17,13 @@ func TestARegistrysFormatIsReadAndWritten(t *testing.T) {
 	fake := registrytest.Start(t)
 	order := registry.Schema{Type: registry.Avro, Text: `{"type":"record","name":"Order","namespace":"shop","fields":[{"name":"id","type":"long"}]}`}
 	value := fake.Register(t, "orders-value", order)
-	key := fake.Register(t, "orders-key", registry.Schema{Type: registry.Avro, Text: `"string"`})
+	key := fake.Register(t, "orders-key", registry.Schema{Type: registry.Avro, Text: `"long"`})
 	fake.Register(t, "copies-value", order)
 	erp := serve(t, nil)
 	env := erp.environment()
 	env.Config.SchemaRegistry = registry.Settings{URL: fake.URL}
 	f := start(t, `
-filter: payload.id > 0 && key == "k"
+filter: payload.id > 0 && key == "7"
 id: payload.id
 routes:
   - type: shop.Order
@@ -32,13 +32,13 @@ routes:
       - {id: copy, publish: {topic: copies, registry: true, body: {id: "${payload.id + 1}"}}}
 `+oneTarget, env)
 	send := func(document string) adaptertest.Result {
-		return f.deliver(adaptertest.Message{Key: string(fake.Encode(t, key, `"k"`)), Payload: fake.Encode(t, value, document)})
+		return f.deliver(adaptertest.Message{Key: string(fake.Encode(t, key, `7`)), Payload: fake.Encode(t, value, document)})
 	}
 
 	result := send(`{"id":9007199254740993}`)
 	requireOutcome(t, adaptertest.Completed, result)
 	assert.Equal(t, "9007199254740993", result.ID)
-	assert.Equal(t, []string{`POST /k {"id":9007199254740993}`}, erp.lines())
+	assert.Equal(t, []string{`POST /7 {"id":9007199254740993}`}, erp.lines())
 	copied, err := format.ToJSON(t.Context(), fake.Client(t), format.Data{Bytes: result.Published[0].Payload})
 	require.NoError(t, err)
 	assert.Equal(t, `{"id":9007199254740994}`, string(copied))

@@ -162,9 +162,8 @@ func (s *scope) payloadJSON() ([]byte, error) {
 	return format.ToJSON(s.ctx, nil, data)
 }
 
-// readKey gives text, unless the key is a JSON object, was written with a schema, or is not UTF-8.
+// readKey gives text, unless the key is an object or is not UTF-8.
 func (s *scope) readKey() (expr.Value, error) {
-	key := s.record.Key
 	if s.flow.format == spec.Debezium {
 		c, err := s.change()
 		if err != nil {
@@ -174,23 +173,36 @@ func (s *scope) readKey() (expr.Value, error) {
 			return s.rowValue(c.Key), nil
 		}
 	}
-	data := format.Data{Topic: s.record.Topic, IsKey: true, Bytes: key, Headers: s.record.Headers}
+	key, err := s.keyText()
 	switch {
-	case key == nil:
-		return expr.Null, nil
-	case s.message != nil && s.flow.readsRegistry && format.IsFramed(data): // the rules are given such a key decoded
+	case err != nil || key == nil:
+		return expr.Null, err
 	case !utf8.Valid(key):
 		return expr.Native(key), nil
 	case len(key) > 0 && key[0] == '{' && json.Valid(key):
 		return expr.FromJSON(key), nil
-	default:
-		return expr.String(string(key)), nil
+	}
+	return expr.String(string(key)), nil
+}
+
+// keyText decodes a key that has a schema, in the same way as the adapter does for the rules. One that
+// cannot be decoded stays as it is: the bytes of a number can look like a schema's id.
+func (s *scope) keyText() ([]byte, error) {
+	key := format.Data{IsKey: true, Bytes: s.record.Key, Headers: s.record.Headers}
+	if s.message == nil || !s.flow.readsRegistry || !format.IsFramed(key) {
+		return key.Bytes, nil
 	}
 	document, err := s.message.KeyJSON(s.ctx)
-	if err != nil {
+	var text string
+	switch {
+	case format.IsUnavailable(err):
 		return nil, err
+	case err != nil:
+		return key.Bytes, nil
+	case json.Unmarshal(document, &text) == nil:
+		return []byte(text), nil
 	}
-	return expr.FromJSON(document), nil
+	return document, nil
 }
 
 func (s *scope) readHeaders() (expr.Value, error) {

@@ -38,7 +38,7 @@ func placedOrder(id, payload string) *kgo.Record {
 
 func TestTheManualsFlowDeliversThroughAnOutageOfItsTokenEndpoint(t *testing.T) {
 	w := newWorld(t, layout{})
-	w.config.PayloadMode = "metadata-only"
+	w.config.PayloadMode, w.config.MaxTries = "metadata-only", 1
 	page, err := os.ReadFile("../../docs/flows.md")
 	require.NoError(t, err)
 	text := strings.Split(strings.SplitN(string(page), "```yaml\n", 2)[1], "```")[0]
@@ -72,12 +72,11 @@ func TestTheManualsFlowDeliversThroughAnOutageOfItsTokenEndpoint(t *testing.T) {
 		placedOrder("swedish", `{"country":"SE","number":"2",`+rest),
 		placedOrder("refused", `{"country":"NO","number":"private-refused",`+rest),
 	)
-	r.waitNotReady("the token endpoint of the target erp answered 503")
+	r.waitLog(`the token endpoint of the target erp answered 503","tries":0`)
 	up.Store(true)
 	w.waitStatus("norwegian", 1, contract.StatusCompleted)
 	w.waitStatus("refused", 1, contract.StatusDLQ)
 	w.waitCaughtUp()
-	r.waitReady()
 
 	request, _ := got.Load("PUT /orders/private%2F1")
 	assert.Equal(t, []string{"Bearer private-token", "oslo", `{"customerId":9007199254740993,"amount":19.90}`}, request)

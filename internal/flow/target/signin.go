@@ -79,8 +79,12 @@ func (t tokens) credential(ctx context.Context) (credential, error) {
 }
 
 func (t tokens) renew(ctx context.Context, refused *oauth2.Token) (credential, error) {
+	wait := t.cache.RenewSoon(refused)
+	if failure := t.cache.Failure(); failure != nil {
+		return credential{}, format.Unavailable(failure)
+	}
 	select {
-	case <-time.After(t.cache.RenewSoon(refused)):
+	case <-time.After(wait):
 	case <-ctx.Done():
 		return credential{}, format.Unavailable(ctx.Err())
 	}
