@@ -48,6 +48,16 @@ func (d *ownDatabase) save(ctx context.Context, m *adapter.Message) error {
 	})
 }
 
+func (d *ownDatabase) saveAll(ctx context.Context, b *adapter.Batch[[]byte]) error {
+	return b.Tx(ctx, "save", d.Pool, func(ctx context.Context, tx pgx.Tx, items []adapter.Item[[]byte]) error {
+		var writes pgx.Batch
+		for _, item := range items {
+			writes.Queue(`INSERT INTO entry (text) VALUES ($1)`, string(item.Event))
+		}
+		return tx.SendBatch(ctx, &writes).Close()
+	})
+}
+
 func TestTransactionalStepRunsOnceMoreForEachRedo(t *testing.T) {
 	onBothWays(t, layout{}, func(t *testing.T, w *world) {
 		d := w.ownDatabase()
@@ -110,19 +120,30 @@ func TestCorrectionOfAStepThatCommittedUnrecordedIsNotCalledCompleted(t *testing
 }
 
 func TestMissingMarkerTableEngagesTheBrakeAndUsesNoTry(t *testing.T) {
-	w := newWorld(t, layout{})
-	d := w.ownDatabase()
-	d.exec(`DROP TABLE waybill_marker`)
-	w.config.MaxTries = 1
-	r := w.start(d.save)
-	w.produce(series(20, 20)...)
-	w.eventually("health to name the cause", func() bool {
-		_, health := r.get("/admin/integrations/" + w.name)
-		return strings.Contains(health, "braked") && strings.Contains(health, "waybill migrate --markers")
-	})
-	d.exec(migrations.MarkersSQL)
-	w.waitCount(contract.StatusCompleted, 20)
-	assert.Len(t, d.entries(), 20)
+	t.Parallel()
+	for name, route := range map[string]func(*adapter.Router, *ownDatabase){
+		"step":  func(router *adapter.Router, d *ownDatabase) { router.Add("*", adapter.HandlerFunc(d.save)) },
+		"batch": func(router *adapter.Router, d *ownDatabase) { adapter.OnBatch(router, "*", d.saveAll) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, layout{})
+			d := w.ownDatabase()
+			d.exec(`DROP TABLE waybill_marker`)
+			w.config.MaxTries = 1
+			var router adapter.Router
+			route(&router, d)
+			r := w.launch(&router)
+			r.waitReady()
+			w.produce(series(20, 20)...)
+			w.eventually("health to name the cause", func() bool {
+				_, health := r.get("/admin/integrations/" + w.name)
+				return strings.Contains(health, "braked") && strings.Contains(health, "waybill migrate --markers")
+			})
+			d.exec(migrations.MarkersSQL)
+			w.waitCount(contract.StatusCompleted, 20)
+			assert.Len(t, d.entries(), 20)
+		})
+	}
 }
 
 func TestOnlyMarkersThatNoMessageCanNeedArePruned(t *testing.T) {

@@ -170,7 +170,7 @@ func (t *Try) conclude(end ending, started time.Time, timedOut bool) Result {
 	}
 	r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
 	r.Evidence.Succeeded = r.Kind == Completed || r.Kind == HandedOff
-	if r.Kind == Retry && !r.Delayed {
+	if r.Kind == Retry && (!r.Delayed || end.signal.AtTarget) {
 		r.Evidence.Failure = new(end.evidence)
 		r.Evidence.Failure.Text = r.Text
 	}
