@@ -19,7 +19,7 @@ const (
 const sweepWindow = time.Second
 
 var (
-	sinkBacklog    = shape{records: 300_000, bytes: 1 << 10, key: uniformKeys}
+	sinkBacklog    = shape{records: 600_000, bytes: 1 << 10, key: uniformKeys}
 	tenKeysBacklog = shape{records: 150_000, bytes: 1 << 10, key: tenKeys}
 	keylessBacklog = shape{records: 150_000, bytes: 1 << 10, key: noKeys}
 
