@@ -278,7 +278,9 @@ func TestABatchsSpanLinksToTheTracesOfItsItems(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { sent = r.Header.Get("traceparent") })
 	spans := tracetest.NewSpanRecorder()
 	var router adapter.Router
-	adapter.OnBatch(&router, "*", func(ctx context.Context, b *adapter.Batch[json.RawMessage]) error { return b.PostJSON(ctx, "bulk", url) })
+	adapter.OnBatch(&router, "*", func(ctx context.Context, b *adapter.Batch[json.RawMessage]) error {
+		return b.PostJSON(ctx, "bulk", url)
+	})
 	h := adaptertest.New(adapter.Config{}, &router, adapter.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
 	messages := texts("a1", "b1")
 	messages[1].Headers = contract.Headers{}.With("traceparent", traceparent)

@@ -92,6 +92,7 @@ var errDeferred = errors.New("the message runs again after an earlier one of its
 // even if the handler calls runtime.Goexit.
 func RunBatch(items []*Item) {
 	ctx, cancel := context.WithTimeout(items[0].Context, items[0].Route.Timeout)
+	defer cancel()
 	watched := map[context.Context]func() bool{}
 	b := &batch{items: items, started: time.Now()}
 	for _, item := range items {
