@@ -3,6 +3,7 @@ package replay_test
 import (
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/journal/query"
 	"github.com/waybill-go/waybill/replay"
 )
@@ -100,4 +102,15 @@ func TestAnEarlierReleaseCannotClaimAJobThatFiltersByTopicOrTag(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Equal(t, []string{"t", "f", "f", "f"}, w.Rows(`SELECT leased_until <= now() FROM waybill_job ORDER BY job_id`))
+
+	claim := func() int {
+		jobs, err := recovery.ClaimBulkJobs(t.Context(), w.Config.DB, w.Config.Integration, uuid.New(), true)
+		require.NoError(t, err)
+		return len(jobs)
+	}
+	assert.Equal(t, 4, claim())
+	assert.Zero(t, claim(), "they are leased")
+	w.Exec(`UPDATE waybill_job SET leased_until = leased_until - interval '1 minute'`) // their runner has crashed
+	assert.Equal(t, []string{"t", "f", "f", "f"}, w.Rows(`SELECT leased_until <= now() FROM waybill_job ORDER BY job_id`))
+	assert.Equal(t, 4, claim())
 }

@@ -47,8 +47,9 @@ func AddBulkJob(c *journal.Change, request api.BulkRequest, by Action) (api.Job,
 	err := c.Batch(func(b *pgx.Batch) {
 		scanJobs(b.Queue(`
 			INSERT INTO waybill_job (integration, request, identity, requested_by, reason, leased_until)
-			VALUES ($1, $2, $3, nullif($4, ''), nullif($5, ''), CASE WHEN $6 THEN `+forThisRelease+` ELSE now() END) RETURNING `+jobFields,
-			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason, needsThisRelease(request.Filter)), &jobs)
+			SELECT $1, request, $3, nullif($4, ''), nullif($5, ''), `+leaseNow+`
+			FROM (VALUES ($2::jsonb, 'preparing')) job (request, state) RETURNING `+jobFields,
+			c.Integration, sqlbuild.JSONText(request), by.Identity, by.RequestedBy, by.Reason), &jobs)
 	})
 	if err != nil {
 		return api.Job{}, err

@@ -23,13 +23,15 @@ type BulkJobLease struct {
 	Runner uuid.UUID
 }
 
-const leaseEnd = `now() + interval '15 seconds'`
-
-// forThisRelease as its leased_until keeps a job from the runners of earlier releases. They would
-// ignore the topic or tag in its filter, and select too much, or not find tags by its text.
-const forThisRelease = `'infinity'::timestamptz`
-
-func needsThisRelease(f api.Filter) bool { return f.Topic != "" || f.Tag != "" || f.Any != "" }
+// The runners of earlier releases would ignore the topic or tag in a job's filter, and select
+// too much. So while such a job is selecting, its lease is stored a thousand years late, and never
+// lapses for them.
+const (
+	lateBy   = `interval '8760000 hours'`
+	leaseNow = `now() + CASE WHEN state = 'preparing' AND request->'filter' ?| '{topic,tag,q}' THEN ` + lateBy + ` ELSE '0' END`
+	leaseEnd = leaseNow + ` + interval '15 seconds'`
+	lapsed   = `(leased_until <= now() OR leased_until - now() BETWEEN ` + lateBy + ` / 2 AND ` + lateBy + `)`
+)
 
 // ClaimBulkJobs leases to the runner the active jobs that nobody holds. A runner
 // without keys gets none while a replica that has keys is live.
@@ -38,7 +40,7 @@ func ClaimBulkJobs(ctx context.Context, db *journal.DB, integration string, runn
 		scanJobs(b.Queue(`
 			UPDATE waybill_job SET runner = $2, leased_until = `+leaseEnd+` WHERE job_id = ANY(ARRAY(
 				SELECT job_id FROM waybill_job WHERE integration = $1 AND active
-				AND (leased_until <= now() OR leased_until = `+forThisRelease+`) AND ($3 OR NOT EXISTS (
+				AND `+lapsed+` AND ($3 OR NOT EXISTS (
 					SELECT FROM waybill_replica WHERE integration = $1 AND `+sqlbuild.ReplicaIsLive+` AND profile->'encrypted' = 'true'))
 				FOR UPDATE SKIP LOCKED))
 			RETURNING `+jobFields, integration, runner, hasKeys), &jobs)
@@ -57,10 +59,7 @@ func RenewBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) (held boo
 // ReleaseBulkJob lets any runner take the job.
 func ReleaseBulkJob(ctx context.Context, db *journal.DB, l BulkJobLease) error {
 	return db.KeyedBatch(ctx, func(b *pgx.Batch) {
-		b.Queue(`
-			UPDATE waybill_job SET runner = NULL,
-				leased_until = CASE WHEN state = 'preparing' AND request->'filter' ?| '{topic,tag,q}' THEN `+forThisRelease+` ELSE now() END
-			WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
+		b.Queue(`UPDATE waybill_job SET runner = NULL, leased_until = `+leaseNow+` WHERE (job_id, runner) = ($1, $2)`, l.Job, l.Runner)
 	})
 }
 
