@@ -23,7 +23,6 @@ import (
 	"github.com/waybill-go/waybill/internal/kafka/broker"
 	"github.com/waybill-go/waybill/internal/runtime/duties"
 	"github.com/waybill-go/waybill/journal"
-	"github.com/waybill-go/waybill/registry"
 	"github.com/waybill-go/waybill/replay"
 )
 
@@ -51,22 +50,19 @@ func New(settings Settings, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	directory := replay.DirectoryConfig{TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Logger: log}
-	if settings.SchemaRegistry.IsSet() {
-		s.site.hasRegistry = true
-		directory.Format, err = registry.New(settings.SchemaRegistry)
-		if err != nil {
-			return nil, err
-		}
+	schemas, err := settings.SchemaRegistry.Format()
+	if err != nil {
+		return nil, err
 	}
+	s.site.hasRegistry = schemas != nil
 	if err := s.connect(settings); err != nil {
 		return nil, err
 	}
 	s.site.db = s.db
 	s.site.gate = limit.NewGate(maxFormBytes)
-	directory.DB = s.db
-	directory.Broker = s.broker
-	s.directory = replay.NewDirectory(directory)
+	s.directory = replay.NewDirectory(replay.DirectoryConfig{
+		DB: s.db, Broker: s.broker, TopicPattern: settings.TopicPattern, DLQTopic: settings.DLQTopic, Format: schemas, Logger: log,
+	})
 	s.site.api, err = admin.New(admin.Config{Settings: settings.Admin, Directory: s.directory, Logger: log})
 	if err != nil {
 		s.close()

@@ -12,9 +12,9 @@ import (
 	"github.com/waybill-go/waybill/admin"
 	"github.com/waybill-go/waybill/internal/auth"
 	"github.com/waybill-go/waybill/internal/config/pgconf"
+	"github.com/waybill-go/waybill/internal/config/registryconf"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/kafka/kafkaconn"
-	"github.com/waybill-go/waybill/registry"
 )
 
 const minKeyLength = 24
@@ -24,7 +24,7 @@ type Settings struct {
 	Kafka          kafkaconn.Settings
 	Postgres       pgconf.Settings
 	Admin          admin.Settings
-	SchemaRegistry registry.Settings
+	SchemaRegistry registryconf.Settings
 
 	// TopicPattern and DLQTopic are those of integrations that no Waybill replica has run.
 	TopicPattern string `env:"BASIS_MESSAGE_STORE_REPLAY_INPUT_TOPIC_PATTERN"`
