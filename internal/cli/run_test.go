@@ -89,6 +89,22 @@ func TestRunListsItsOwnBadSettingsWithTheAdapters(t *testing.T) {
 	}
 }
 
+func TestRunWithAFileRefusesTheTargetsVariablesUnlessItReadsThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "flow.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("targets: {erp: {url: {env: WAYBILL_TARGET_URL}}}\nsteps: [{id: a}]"), 0o600))
+	load := func(variables ...string) error {
+		_, err := loadFlow([]string{path}, &flow.Environment{Variables: append(variables,
+			"KAFKA_BOOTSTRAP_SERVERS=127.0.0.1", "POSTGRES_CONNECTION_STRING=postgres://test@127.0.0.1/test")})
+		return err
+	}
+	const url = "WAYBILL_TARGET_URL=http://127.0.0.1:1"
+	require.NoError(t, load(url, "APP_NAME=orders"))
+	require.ErrorContains(t, load(url, "APP_NAME=orders", "WAYBILL_TARGET_TIMEOUT=1s"), "WAYBILL_TARGET_TIMEOUT is set, but the flow's file")
+	both := load()
+	require.ErrorContains(t, both, "flow.yaml:1: WAYBILL_TARGET_URL is not set")
+	require.ErrorContains(t, both, "APP_NAME")
+}
+
 func TestRunVariablesAreDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)

@@ -60,6 +60,8 @@ func TestAMistakeInAStepIsNamedWithItsLine(t *testing.T) {
 		`path: /a%${payload.id}`:             "must start an escape",
 		`path: /${payload.a ? "x" : "y"}`:    `put quotes around a value that has ": "`,
 		`body: {id: ${payload.id}}`:          "put quotes around a value that has ${",
+		`body: Order #${payload.id}`:         "from # for a comment",
+		"method:\u00A0PUT":                   "a non-breaking space",
 		`body: {id: payload.id}`:             "write ${payload.id} for the value",
 		`body: {id: "{{payload.id}}"}`:       "with a dollar sign",
 		`body: '{"id": "${payload.id}"}'`:    "write a JSON body as a YAML mapping",
@@ -111,6 +113,7 @@ func TestAMistakeInATargetQuotesNoSecret(t *testing.T) {
 func TestAMistakeInTheWhole(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing\n":                              "f.yaml:1: the file is empty",
+		"```yaml\n" + oneStep + "```":              "remove Markdown's fences",
 		"- id: a":                                  "f.yaml:1: a flow must be a mapping",
 		"steps:\n  id: a":                          "f.yaml:2: steps must be a list",
 		"filter: 'true'":                           "there are no steps",

@@ -61,6 +61,9 @@ func (r record) MarshalJSON() ([]byte, error) {
 }
 
 func (r *request) perform(s *scope, id string) (expr.Value, error) {
+	if err := r.target.CheckSignIn(s.ctx); err != nil {
+		return nil, fmt.Errorf("step %s was not started: %w", id, err)
+	}
 	endpoint := r.target.Endpoint(r.address.shown)
 	if !r.remembers {
 		return nil, s.message.Step(s.ctx, id, endpoint, func(ctx context.Context, call adapter.Step) error {

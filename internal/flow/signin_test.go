@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -124,8 +125,10 @@ func TestAMessageWaitsForTheTokenEndpoint(t *testing.T) {
 	o.down.Store(true)
 	o.revoked.Store(1)
 
-	for _, h := range []integration{f, start(t, withAuth, env)} {
+	second := strings.Replace(withAuth, "[{id: a}]", "[{id: first, publish: {topic: t}}, {id: a}]", 1)
+	for trail, h := range map[string]integration{"a FAILED": f, "first DELIVERED": start(t, second, env)} {
 		result := h.send("{}")
+		assert.Equal(t, []string{trail}, result.Trail(), "the waits are not recorded")
 		requireOutcome(t, adaptertest.Stalled, result)
 		assert.Zero(t, result.Tries)
 		assert.Contains(t, result.Reason, "the token endpoint of the target erp answered 401 invalid_client")

@@ -26,6 +26,10 @@ func readYAML(text string, mistakes *Mistakes) Value {
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
 	lines := strings.Split(text, "\n")
+	if i := slices.IndexFunc(lines, nonBreakingSpace.MatchString); i >= 0 {
+		mistakes.add(i+1, "this line has a non-breaking space, as text from a web page can: type an ordinary one")
+		return nil
+	}
 	var root Value
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
@@ -59,14 +63,16 @@ func readYAML(text string, mistakes *Mistakes) Value {
 }
 
 var (
-	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// nonBreakingSpace matches one in an indentation or after a key, which YAML takes for a letter.
+	nonBreakingSpace = regexp.MustCompile(`^[ -]*([\w-]+: *)?\x{A0}`)
+	syntaxLine       = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// syntaxTraps are what makes a line that looks right invalid YAML.
 	syntaxTraps = []struct {
 		line   *regexp.Regexp
 		advice string
 	}{
 		{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
-		{regexp.MustCompile(`^\s*\x{A0}`), "indent with ordinary spaces, not non-breaking ones"},
+		{regexp.MustCompile("^```"), "remove Markdown's fences"},
 		{regexp.MustCompile(`^[^#]*?[:-] +[{\[]([^"']*|.*[:,] *)\$\{`), `within { } or [ ], put quotes around a value that has ${`},
 		{regexp.MustCompile(`^[^#:]*: +[^"'{\[#|> ][^#]*: `), `put quotes around a value that has ": " in it`},
 		{regexp.MustCompile(`^[^#:]*: +("[^"]*"|'[^']*'|\[[^\]]*\]) *[^ #,}]`), "put quotes around the whole of a value that starts with a quote or ["},
@@ -115,6 +121,9 @@ func (e *expander) expand(node Value, depth int) Value {
 	}
 	if node.Kind == yaml.ScalarNode && e.hasOwnTag(node) {
 		e.mistakes.Addf(node, `YAML takes a leading ! for a tag: put quotes around the whole value, as in "!tombstone"`)
+	}
+	if node.Style == 0 && !strings.HasPrefix(node.LineComment, "# ") && strings.Contains(node.LineComment, "${") {
+		e.mistakes.Addf(node, "YAML takes the rest of this line from # for a comment: put quotes around the whole value")
 	}
 	copied := *node
 	copied.Content = nil

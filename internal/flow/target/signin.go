@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -64,35 +65,35 @@ type Grant struct {
 
 // NewOAuth2 asks for no token yet.
 func NewOAuth2(grant Grant, log *slog.Logger) SignIn {
-	return tokens{&oauthtoken.Cache{For: "the target " + grant.Target, Fetch: grant.fetch, Log: log}}
+	return &tokens{cache: &oauthtoken.Cache{For: "the target " + grant.Target, Fetch: grant.fetch, Log: log}}
 }
 
-type tokens struct{ cache *oauthtoken.Cache }
+type tokens struct {
+	cache *oauthtoken.Cache
+	// refused is the latest token that the target would not take.
+	refused atomic.Pointer[oauth2.Token]
+}
 
 // credential marks each failure as unavailable, since none says anything about the message.
-func (t tokens) credential(ctx context.Context) (credential, error) {
+func (t *tokens) credential(ctx context.Context) (credential, error) {
 	token, err := t.cache.Current(ctx)
+	if err == nil && token == t.refused.Load() {
+		err = t.cache.Failure()
+	}
 	if err != nil {
 		return credential{}, format.Unavailable(err)
 	}
 	return credential{"Bearer " + token.AccessToken, func(ctx context.Context) (credential, error) { return t.renew(ctx, token) }}, nil
 }
 
-func (t tokens) renew(ctx context.Context, refused *oauth2.Token) (credential, error) {
-	wait := t.cache.RenewSoon(refused)
-	if failure := t.cache.Failure(); failure != nil {
-		return credential{}, format.Unavailable(failure)
-	}
+func (t *tokens) renew(ctx context.Context, refused *oauth2.Token) (credential, error) {
+	t.refused.Store(refused)
 	select {
-	case <-time.After(wait):
+	case <-time.After(t.cache.RenewSoon(refused)):
 	case <-ctx.Done():
 		return credential{}, format.Unavailable(ctx.Err())
 	}
-	renewed, err := t.credential(ctx)
-	if failure := t.cache.Failure(); err == nil && failure != nil {
-		return credential{}, format.Unavailable(failure)
-	}
-	return renewed, err
+	return t.credential(ctx)
 }
 
 // fetch asks for a token with the settings as they are now.

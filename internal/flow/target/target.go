@@ -112,6 +112,16 @@ type Answer struct {
 	TooLarge bool
 }
 
+// CheckSignIn fails while there is no token to be had. Asked before a step, it keeps each wait of an
+// outage from being recorded as a failed call.
+func (t *Target) CheckSignIn(ctx context.Context) error {
+	if t.SignIn == nil {
+		return nil
+	}
+	_, err := t.SignIn.credential(ctx)
+	return err
+}
+
 // Send makes the request, and fails as [adapter.Step.Do] does. If the target refuses a token that
 // can be renewed, it makes the request once more with a new one.
 func (t *Target) Send(ctx context.Context, s adapter.Step, r *Request) (Answer, error) {

@@ -165,7 +165,7 @@ func endingOf(failure error, failed []failedStep) ending {
 // conclude returns the result of a try that is settled.
 func (t *Try) conclude(end ending, started time.Time, timedOut bool) Result {
 	r := t.result(end.failure, end.text, timedOut)
-	if r.Kind == Braked {
+	if r.Kind == Braked || r.Kind == Retry && r.Delayed {
 		t.forgetSkips()
 	}
 	r.Evidence = brake.Try{Started: started, Delivered: t.delivered, Held: t.held}
