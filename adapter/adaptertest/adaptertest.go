@@ -32,6 +32,8 @@ type Message struct {
 	Key  string
 	// Topic defaults to "test".
 	Topic string
+	// Timestamp defaults to now.
+	Timestamp time.Time
 	// Payload is nil in a tombstone. It is encrypted on its way, as by a producer, if the Config has keys.
 	Payload []byte
 	Headers contract.Headers
@@ -152,7 +154,7 @@ func (h *Harness) DeliverAll(ctx context.Context, messages ...Message) []Result 
 }
 
 func (h *Harness) receive(ctx context.Context, m Message) *pending {
-	record := contract.Record{Value: m.Payload, Headers: m.Headers.Without()}
+	record := contract.Record{Timestamp: cmp.Or(m.Timestamp, time.Now()), Value: m.Payload, Headers: m.Headers.Without()}
 	if m.Key != "" {
 		record.Key = []byte(m.Key)
 	}
@@ -184,6 +186,7 @@ func (h *Harness) Resend(ctx context.Context, id string, redo ...string) Result 
 	envelope, record := earlier.envelope, earlier.record
 	envelope.Attempt, envelope.RedoSteps = envelope.Attempt+1, redo
 	record.Headers = contract.ResendHeaders(envelope, record.Headers)
+	record.Timestamp = time.Now()
 	p := h.admit(ctx, record, &model.Known{Resend: &model.AuditedResend{Redo: true}})
 	h.run(ctx, []*pending{p})
 	return p.result
@@ -198,7 +201,7 @@ func (h *Harness) substance(id string, value []byte) []byte {
 }
 
 func (h *Harness) admit(ctx context.Context, record contract.Record, known *model.Known) *pending {
-	record.Position, record.Timestamp = contract.Position{Topic: record.Topic, Offset: h.offset}, time.Now()
+	record.Position = contract.Position{Topic: record.Topic, Offset: h.offset}
 	h.offset++
 	p := &pending{}
 	d := &p.Delivery

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-go/waybill/internal/cli/dev"
@@ -9,7 +11,7 @@ import (
 func newDev() *cobra.Command {
 	var config dev.Config
 	command := &cobra.Command{
-		Use:   "dev [DIR]",
+		Use:   "dev [DIR | FILE]",
 		Short: "Run a broker, Postgres and sample integrations, or your own, on loopback",
 		Long: `Run an embedded broker and a private Postgres on loopback, until Ctrl-C.
 
@@ -18,9 +20,15 @@ With DIR, the Go program in that folder is built and run in their place, with th
 variables that connect it. Its input topics are created: those in APP_KAFKA_INPUT_TOPIC,
 examples that match WAYBILL_INPUT_PATTERN, or else bip.<name>.in. The first takes the
 console's test events. A program that imports package registry also gets a schema registry.
-Either way, each outcome is printed as it is journalled.`,
+With FILE, that flow is run in the same way. A target whose url is an unset variable
+gets a stand-in, which prints each request and answers 200, or as --answer says.
+Each outcome is printed as it is journalled.`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			config.Waybill, err = os.Executable()
+			if err != nil {
+				return err
+			}
 			if len(args) == 1 {
 				config.Program = args[0]
 			}
@@ -29,6 +37,7 @@ Either way, each outcome is printed as it is journalled.`,
 	}
 	command.Flags().StringVar(&config.Data, "data", ".waybill", "the `folder` that keeps topics, journal and admin token between runs")
 	command.Flags().IntVar(&config.Port, "port", 8480, "the first of the consecutive ports to listen on; 0 picks free ones")
-	command.Flags().StringVar(&config.Name, "name", "", "APP_NAME for the program in DIR (default: the folder's name)")
+	command.Flags().StringVar(&config.Name, "name", "", "APP_NAME for the program or flow (default: the folder's or the file's name)")
+	addAnswerFlags(command, &config.Script)
 	return command
 }

@@ -1,19 +1,14 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/term"
 
 	"github.com/waybill-go/waybill/internal/cli/operate"
 	"github.com/waybill-go/waybill/internal/cli/publishcmd"
@@ -23,10 +18,8 @@ import (
 )
 
 type publishFlags struct {
-	publishcmd.Options
-	file, source, catalog string
-	headers               []string
-	lines                 bool
+	recordFlags
+	source, catalog string
 }
 
 func newPublish() *cobra.Command {
@@ -51,41 +44,27 @@ WAYBILL_ENCRYPTION_KEYS is set. --subject and --key-subject need WAYBILL_SCHEMA_
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
+	f.addTo(command)
 	flags := command.Flags()
 	e := &f.Event
 	flags.StringVar(&e.To, "to", "", "the consuming `integration`")
 	flags.StringVar(&e.Topic, "topic", "", "the `topic` (default: the catalog's, or bip.INTEGRATION.in)")
 	flags.StringVar(&f.catalog, "catalog", "", "the catalog `file` (default: $WAYBILL_CATALOG)")
-	flags.StringVar(&e.Type, "type", "", "the event `type`")
-	flags.StringVar(&e.Key, "key", "", "the `key`; messages with one key run in order")
 	flags.StringVar(&e.ID, "id", "", "the message `id`; lines get ID-1, ID-2 and so on (default: random)")
 	flags.StringVar(&e.CorrelationID, "correlation-id", "", "the correlation `id` (default: the key, or the id)")
-	flags.StringVar(&e.ContentType, "content-type", "", "the payload's media `type` (default: application/json)")
 	flags.Int32Var(&e.SchemaVersion, "schema-version", 1, "the payload's version `number`")
 	flags.StringVar(&f.source, "source", "", "the source `system` (default: $APP_NAME, or waybill-publish)")
-	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a further `name=value` header; may be repeated")
-	flags.StringVarP(&f.file, "file", "f", "", "read the payload from a `file`, or - for standard input")
-	flags.BoolVar(&f.lines, "lines", false, "publish each line as a message (default for .jsonl and .ndjson, and with a --*-field flag)")
-	flags.StringVar(&f.KeyField, "key-field", "", "take each line's key from this `path`, such as customer.id")
-	flags.StringVar(&f.IDField, "id-field", "", "take each line's message id from this `path`")
-	flags.StringVar(&f.TypeField, "type-field", "", "take each line's event type from this `path`")
 	flags.StringVar(&f.Subject, "subject", "", "encode the payload with the latest schema of this `subject` in the registry")
 	flags.StringVar(&f.KeySubject, "key-subject", "", "encode the key, which is then JSON, with the latest schema of this `subject`")
 	flags.IntVar(&f.FromLine, "from-line", 0, "start at this `line`, to go on after a failure")
 	flags.BoolVar(&f.JSON, "json", false, "print one line of JSON for each message that was sent")
-	for _, name := range []string{"key", "id", "type"} {
-		command.MarkFlagsMutuallyExclusive(name, name+"-field")
-	}
+	refuseValueWithField(command)
 	return command
 }
 
 func (f *publishFlags) run(command *cobra.Command, args []string) error {
-	for _, header := range f.headers {
-		name, value, ok := strings.Cut(header, "=")
-		if !ok {
-			return operate.Usage("a --header is not name=value")
-		}
-		f.Event.Headers = f.Event.Headers.With(strings.TrimSpace(name), value)
+	if err := f.readHeaders(); err != nil {
+		return err
 	}
 	if err := f.openRegistry(); err != nil {
 		return err
@@ -99,9 +78,7 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if file, ok := input.(*os.File); ok && file != os.Stdin {
-		defer file.Close()
-	}
+	defer closeInput(input)
 	send := publishcmd.One
 	if f.isLines(command) {
 		send = publishcmd.Lines
@@ -112,16 +89,6 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 			"or name another of the integration's inputs with --topic", err)
 	}
 	return err
-}
-
-func (f *publishFlags) isLines(command *cobra.Command) bool {
-	if f.KeyField != "" || f.IDField != "" || f.TypeField != "" || f.FromLine != 0 {
-		return true
-	}
-	if command.Flags().Changed("lines") {
-		return f.lines
-	}
-	return slices.Contains([]string{".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(f.file)))
 }
 
 func (f *publishFlags) openRegistry() error {
@@ -156,19 +123,4 @@ func (f *publishFlags) publisher() (*publish.Publisher, error) {
 		return nil, operate.Usage("say where it goes: --to INTEGRATION, or --type with --catalog")
 	}
 	return publish.New(config)
-}
-
-func (f *publishFlags) open(command *cobra.Command, args []string) (io.Reader, error) {
-	switch {
-	case len(args) > 0 && f.file != "":
-		return nil, operate.Usage("give the payload as an argument or with --file, not both")
-	case len(args) > 0 && args[0] != "-":
-		return bytes.NewReader([]byte(args[0])), nil
-	case f.file != "" && f.file != "-":
-		return os.Open(f.file)
-	}
-	if file, ok := command.InOrStdin().(*os.File); ok && len(args) == 0 && f.file == "" && term.IsTerminal(int(file.Fd())) {
-		return nil, operate.Usage("give the payload as an argument, with --file, or on standard input; see %s --help", command.CommandPath())
-	}
-	return command.InOrStdin(), nil
 }

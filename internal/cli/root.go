@@ -64,6 +64,7 @@ func newRoot() *cobra.Command {
 		newRun(),
 		newTopics(),
 		newTopology(),
+		newTry(),
 		newVersion(),
 	)
 	operate.AddTo(root, os.Environ())

@@ -2,7 +2,7 @@
 // loopback, with their outcomes printed as the journal records them.
 //
 // [Run] starts the pieces in order and stops them in reverse: the data folder,
-// the servers, a workload (the samples or a team's program), and the report.
+// the servers, a workload (the samples, a team's program or a flow), and the report.
 package dev
 
 import (
@@ -10,8 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-go/waybill/internal/cli/tryflow"
 )
 
 // Config says what to run, and where.
@@ -20,9 +24,12 @@ type Config struct {
 	Data string
 	// Port is the first of consecutive loopback ports. Zero picks free ones.
 	Port int
-	// Program is the folder of a main package to run in place of the samples,
-	// and Name its APP_NAME, which defaults to the folder's name.
+	// Program is the folder of a main package, or a flow's file, to run in place of the samples.
+	// Name is its APP_NAME, which defaults to the folder's or the file's name.
 	Program, Name string
+	// Waybill is the executable that runs a flow, and Script what the stand-in for its targets answers.
+	Waybill string
+	Script  tryflow.Script
 }
 
 // workload is what runs on the servers.
@@ -83,7 +90,13 @@ func run(ctx context.Context, config Config, out io.Writer) (err error) {
 }
 
 func chooseWorkload(config Config, out io.Writer) (workload, error) {
-	switch {
+	switch info, err := os.Stat(config.Program); {
+	case config.Program != "" && (err != nil || filepath.Ext(config.Program) == ".go" && !info.IsDir()):
+		return nil, fmt.Errorf("%s is not a folder or a flow: give the folder that has your main package, or a flow's file", config.Program)
+	case config.Program != "" && !info.IsDir():
+		return newFlowProgram(config, out)
+	case len(config.Script.Answers)+len(config.Script.Headers) > 0:
+		return nil, errors.New("answers are for a flow: give its file too, as in `waybill dev flow.yaml`")
 	case config.Program != "":
 		return newProgram(config.Program, config.Name, out)
 	case config.Name != "":

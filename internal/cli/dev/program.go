@@ -28,6 +28,8 @@ type program struct {
 	integration
 	dir string
 	out io.Writer
+	// command starts it, and variables are added to its environment.
+	command, variables []string
 	// linksRegistry is set by prepare. Any other program would refuse to start with a registry's URL.
 	linksRegistry bool
 }
@@ -37,9 +39,6 @@ const binaryFile = "program"
 var invalidInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 func newProgram(dir, name string, out io.Writer) (*program, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a folder: give the one that has your main package", dir)
-	}
 	if invalidInTopic.MatchString(name) {
 		return nil, errors.New("--name becomes part of a topic's name, so it takes only letters, digits, dots, _ and -")
 	}
@@ -64,9 +63,9 @@ func (p *program) start(ctx context.Context, tasks *errgroup.Group, stack *serve
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(stack.data.path(binaryFile))
+	cmd := exec.Command(p.command[0], p.command[1:]...)
 	cmd.Dir = p.dir
-	cmd.Env = p.environ(stack)
+	cmd.Env = append(p.environ(stack), p.variables...)
 	running, ended := context.WithCancel(context.Background())
 	tasks.Go(func() error {
 		defer ended()
@@ -85,6 +84,7 @@ func (*program) apiPort(p ports) int { return p.integration }
 // prepare builds the program.
 func (p *program) prepare(ctx context.Context, data *folder) error {
 	binary := data.path(binaryFile)
+	p.command = []string{binary}
 	fmt.Fprintf(p.out, "Building %s...\n", p.dir)
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, ".")
 	cmd.Dir = p.dir

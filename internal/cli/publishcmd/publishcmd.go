@@ -41,30 +41,39 @@ const maxPayload = 64 << 20
 
 var errPayloadSize = fmt.Errorf("is over the limit of %d MiB", maxPayload>>20)
 
-// One publishes the whole input as a payload. JSON is checked and goes out as
-// UTF-8; anything else goes out byte for byte.
-func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) (err error) {
+// ReadOne takes the whole input as a payload. JSON is checked and made UTF-8; anything else stays
+// byte for byte.
+func ReadOne(ctx context.Context, input io.Reader, o Options) (_ publish.Event, err error) {
 	isJSON := o.Subject != "" || o.Event.ContentType == "" || strings.HasSuffix(mediaType(o.Event.ContentType), "json")
 	if isJSON {
 		input = asUTF8(input)
 	}
 	o.Event.Payload, err = io.ReadAll(io.LimitReader(input, maxPayload+1))
 	if err != nil {
-		return err
+		return o.Event, err
 	}
 	if len(o.Event.Payload) > maxPayload {
-		return fmt.Errorf("the payload %w", errPayloadSize)
+		return o.Event, fmt.Errorf("the payload %w", errPayloadSize)
 	}
 	if isJSON {
 		o.Event.Payload = bytes.TrimSpace(o.Event.Payload)
 		if err := checkJSON(o.Event.Payload); err != nil {
-			return fmt.Errorf("the payload %w; use --file for a file, --lines for JSON Lines, or --content-type for another format", err)
+			return o.Event, fmt.Errorf("the payload %w; use --file for a file, --lines for JSON Lines, or --content-type for another format", err)
 		}
 	}
 	if err := o.encode(ctx, &o.Event); err != nil {
-		return fmt.Errorf("the payload %w", err)
+		return o.Event, fmt.Errorf("the payload %w", err)
 	}
-	receipts, err := publisher.Publish(ctx, o.Event)
+	return o.Event, nil
+}
+
+// One publishes what [ReadOne] reads.
+func One(ctx context.Context, publisher *publish.Publisher, input io.Reader, o Options, out io.Writer) error {
+	event, err := ReadOne(ctx, input, o)
+	if err != nil {
+		return err
+	}
+	receipts, err := publisher.Publish(ctx, event)
 	for _, r := range receipts {
 		switch {
 		case o.JSON:

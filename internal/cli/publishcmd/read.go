@@ -35,6 +35,13 @@ type reader struct {
 	ids   *ids
 }
 
+// EachLine visits the events that [Lines] would publish, up to the first bad line. An event's
+// payload is good only until visit returns.
+func EachLine(ctx context.Context, input io.Reader, o Options, visit func(number int, e publish.Event)) error {
+	r := reader{Options: o, check: func(publish.Event) error { return nil }, ids: newIDs(pipeIDs)}
+	return r.eachLine(ctx, input, func(l line) { visit(l.number, l.event) })
+}
+
 // eachLine visits the lines that are not blank, up to the first bad one. The
 // event's payload is good only until visit returns.
 func (r *reader) eachLine(ctx context.Context, input io.Reader, visit func(line)) error {

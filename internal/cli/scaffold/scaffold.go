@@ -22,6 +22,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
+
+	"github.com/waybill-go/waybill/internal/flow/spec"
 )
 
 // CopyDir is where in the new folder Waybill's source goes.
@@ -40,6 +42,8 @@ type Project struct {
 	From string
 	// Ref is a tag or branch of a git URL.
 	Ref string
+	// Flow writes a flow in place of a Go program. It needs none of Waybill's source.
+	Flow bool
 }
 
 var (
@@ -86,6 +90,9 @@ func (p Project) Write(ctx context.Context, parent string) (origin string, err e
 			err = errors.Join(err, os.RemoveAll(dir))
 		}
 	}()
+	if p.Flow {
+		return "", p.writeFlow(dir)
+	}
 	waybill, err := fetch(ctx, strings.TrimSpace(p.From), strings.TrimSpace(p.Ref))
 	if err != nil {
 		return "", err
@@ -113,20 +120,41 @@ func (t tree) write(dir string) error {
 	return nil
 }
 
+func (p Project) writeFlow(dir string) error {
+	files, err := renderAll("template/flow/*.tmpl", templateData{Name: p.Name})
+	if err != nil {
+		return err
+	}
+	files["flow.schema.json"], err = spec.Schema()
+	if err != nil {
+		return err
+	}
+	return files.write(dir)
+}
+
 // render gives the module all of Waybill's requirements and checksums, so that it
 // builds with no further step, and with the versions that Waybill was tested with.
 func (p Project) render(waybill source) (tree, error) {
-	parsed, err := template.ParseFS(templates, "template/*.tmpl")
+	goVersion := waybill.mod.Go.Version
+	files, err := renderAll("template/*.tmpl", templateData{p.Name, p.module(), CopyDir, goVersion, goRelease.FindString(goVersion), waybill.mod.Require})
 	if err != nil {
 		return nil, err
 	}
-	goVersion := waybill.mod.Go.Version
-	data := struct {
-		Name, Module, CopyDir, Go, GoImage string
-		Require                            []*modfile.Require
-	}{p.Name, p.module(), CopyDir, goVersion, goRelease.FindString(goVersion), waybill.mod.Require}
+	files["go.sum"] = waybill.files["go.sum"]
+	return files, nil
+}
 
-	files := tree{"go.sum": waybill.files["go.sum"]}
+type templateData struct {
+	Name, Module, CopyDir, Go, GoImage string
+	Require                            []*modfile.Require
+}
+
+func renderAll(pattern string, data templateData) (tree, error) {
+	parsed, err := template.ParseFS(templates, pattern)
+	if err != nil {
+		return nil, err
+	}
+	files := tree{}
 	for _, t := range parsed.Templates() {
 		var content bytes.Buffer
 		if err := t.Execute(&content, data); err != nil {
