@@ -38,6 +38,21 @@ target: {}
   # authorization: {secret: erp, key: authorization}
   # timeout: 30s
 
+# In place of target: a flow, as YAML or as text. `--set-file flow=flow.yaml` gives a file as it is.
+# flow:
+#   targets: {erp: {url: {env: ERP_URL}, bearer: {env: ERP_TOKEN}}}
+#   steps: [{id: order, method: PUT, path: "/orders/${payload.number}"}]
+
+# What the flow reads with {env: NAME}.
+flowEnv: {}
+  # ERP_URL: https://erp.example                    # or a Secret
+  # ERP_TOKEN: {secret: erp, key: token}
+
+# What the flow reads with {file: NAME}. They are mounted beside it.
+flowFiles: {}
+  # erp.key: {secret: erp-client, key: tls.key}
+  # erp-ca.crt: {configMap: erp-ca, key: ca.crt}
+
 kafka:
   bootstrapServers: []           # required: host:port, as a list or with commas; or a Secret
   # securityProtocol: PLAINTEXT  # SSL, SASL_SSL, SASL_PLAINTEXT

@@ -203,7 +203,7 @@ func (n *node) mount(pod object) (*strings.Replacer, error) {
 		dir := filepath.Join(n.dir, pod.Metadata.UID, mount.Name)
 		for name, content := range files {
 			err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-			paths = append(paths, mount.MountPath, dir)
+			paths = append(paths, mount.MountPath+"/", dir+"/")
 		}
 		if err != nil {
 			return nil, err
@@ -219,6 +219,14 @@ func (n *node) files(pod object, v volume) (map[string]string, error) {
 			var issued object
 			err := n.call("POST", n.path+"/serviceaccounts/"+pod.Spec.ServiceAccountName+"/token", "{}", &issued)
 			return map[string]string{"token": issued.Status.Token, "namespace": n.name, "ca.crt": string(n.ca)}, err
+		}
+		if from := source.ConfigMap; from != nil {
+			var configMap object
+			if err := n.call("GET", n.path+"/configmaps/"+from.Name, "", &configMap); err != nil {
+				return nil, err
+			}
+			files[from.Items[0].Path] = configMap.Data[from.Items[0].Key]
+			continue
 		}
 		data, err := n.secret(source.Secret.Name)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -176,6 +178,28 @@ func TestARelease(t *testing.T) {
 	t.Log("uninstall")
 	r.must("uninstall", "orders")
 	assert.Equal(t, token, r.adminToken())
+}
+
+func TestAReleaseOfAFlow(t *testing.T) {
+	r := newRelease(t, startCluster(t).namespace("shop"))
+	values, err := os.ReadFile(r.values)
+	require.NoError(t, err)
+	r.createSecret("erp", map[string]string{"token": "t-1"})
+	withVariables := regexp.MustCompile(`target: \{url: (.*)\}`).ReplaceAllString(string(values), "flowEnv: {ERP_URL: $1, ERP_TOKEN: {secret: erp, key: token}}")
+	r.values = write(t, t.TempDir(), "values.yaml", withVariables)
+
+	for _, version := range []string{"first", "second"} {
+		flow := "targets: {erp: {url: {env: ERP_URL}, bearer: {env: ERP_TOKEN}}}\nsteps: [{id: order, body: '" + version + " ${id}'}]"
+		r.must("upgrade", "--install", "orders", chart, "-f", r.values, "--set-file", "flow="+write(t, t.TempDir(), "flow.yaml", flow), "--wait")
+		r.replicas()
+		r.kafka.Produce(r.topic(), &kgo.Record{Value: []byte("{}"), Headers: []kgo.RecordHeader{{Key: "x-bip-message-id", Value: []byte(version)}}})
+		r.waitCompleted(version, 1)
+		_, delivered := r.delivered.Load(version + " " + version)
+		assert.True(t, delivered, version)
+	}
+	r.must("test", "orders")
+	assert.NotRegexp(t, `(?m)^problem|ERP_|WAYBILL_TARGET`, r.log("orders-test"))
+	t.Log(r.log("orders-test"))
 }
 
 func (r *release) scrape(pods []string) (metrics string) {

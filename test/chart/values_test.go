@@ -5,8 +5,6 @@ package chart
 import (
 	"cmp"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/flow"
 	"github.com/waybill-go/waybill/internal/testkit/certs"
 )
 
@@ -32,13 +31,7 @@ func TestLint(t *testing.T) {
 }
 
 func TestEveryVariableCanBeSetFromValues(t *testing.T) {
-	source, err := os.ReadFile("../../internal/cli/run.go")
-	require.NoError(t, err)
-	want := append(setting.Names[adapter.Config](), "GOMEMLIMIT")
-	for _, match := range regexp.MustCompile(`env:"(\w+)`).FindAllStringSubmatch(string(source), -1) {
-		want = append(want, match[1])
-	}
-	require.Contains(t, want, "WAYBILL_TARGET_URL")
+	want := slices.Concat(setting.Names[adapter.Config](), setting.Names[flow.Settings](), []string{"GOMEMLIMIT"})
 	// These two are Camel's way to say kafka.ca.
 	want = slices.DeleteFunc(want, func(name string) bool { return strings.Contains(name, "_SSL_TRUSTSTORE_") })
 

@@ -49,6 +49,7 @@ mounts also has that file's section, key and source. Takes (list $ sections).
     {{- $_ = set $settings $plain (dict "value" "") -}}
   {{- end -}}
 {{- end -}}
+{{- if $sections.flow }}{{ $settings = merge $settings (include "waybill.flowSettings" (first .) | fromJson) }}{{ end -}}
 {{- toJson $settings -}}
 {{- end -}}
 
@@ -62,7 +63,16 @@ mounts also has that file's section, key and source. Takes (list $ sections).
 {{/* For each section with files, the sources of a projected volume, as JSON. Takes the same as waybill.settings. */}}
 {{- define "waybill.files" -}}
 {{- $files := dict -}}
-{{- range include "waybill.settings" . | fromJson -}}
+{{- $settings := include "waybill.settings" . | fromJson -}}
+{{- $all := list -}}
+{{- range $settings }}{{ $all = append $all . }}{{ end -}}
+{{- if (last .).flow -}}
+  {{- $configMap := print (include "waybill.fullname" (first .)) (include "waybill.flowSuffix" (first .)) -}}
+  {{- range $name, $source := merge (dict "flow.yaml" (dict "configMap" $configMap "key" "flow.yaml")) (last .).flowFiles -}}
+    {{- $all = append $all (dict "section" "flow" "key" $name "source" $source) -}}
+  {{- end -}}
+{{- end -}}
+{{- range $all -}}
   {{- if .source -}}
     {{- $kind := ternary "secret" "configMap" (hasKey .source "secret") -}}
     {{- $projection := dict $kind (dict "name" (get .source $kind) "items" (list (dict "key" .source.key "path" .key))) -}}

@@ -38,3 +38,8 @@
 {{- end -}}
 {{- $grace -}}
 {{- end -}}
+
+{{/* Is not empty if a URL has a password or a key in it. */}}
+{{- define "waybill.hasCredential" -}}
+{{- if regexMatch "(?i)//[^/?]*:[^/?]*@|[?&;][^=&]*(password|pwd|secret|token|api[-_]?key)=|[?&](sig|code|key)=" (toString .) }}true{{ end -}}
+{{- end -}}

@@ -41,13 +41,13 @@
 
 {{- range $path, $url := dict "target.url" $v.target.url "kafka.oauthTokenUrl" $v.kafka.oauthTokenUrl
       "postgres.jdbcUrl" $v.postgres.jdbcUrl "migration.jdbcUrl" $v.migration.jdbcUrl -}}
-  {{- if and (kindIs "string" $url) (regexMatch "(?i)//[^/?]*:[^/?]*@|[?&;][^=&]*(password|pwd|secret|token|api[-_]?key)=|[?&](sig|code|key)=" (toString $url)) -}}
+  {{- if and (kindIs "string" $url) (include "waybill.hasCredential" $url) -}}
     {{- fail (printf "%s holds a credential: keep it in a Secret, and give {secret: NAME, key: KEY}" $path) -}}
   {{- end -}}
 {{- end -}}
 
-{{- if not (or $v.image.repository $v.target.url $v.console.only) -}}
-  {{- fail "set target.url to POST each payload there, or image.repository to run your own program" -}}
+{{- if not (or $v.image.repository $v.target.url $v.flow $v.console.only) -}}
+  {{- fail "set target.url to POST each payload there, flow to run a flow, or image.repository to run your own program" -}}
 {{- end -}}
 {{- if and $v.image.repository (not (or $v.image.tag $v.image.digest)) -}}
   {{- fail "image.repository needs image.tag or image.digest" -}}

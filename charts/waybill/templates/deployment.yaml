@@ -45,7 +45,7 @@ spec:
           {{- end }}
           {{- else }}
           image: {{ include "waybill.stockImage" . | quote }}
-          args: [run]
+          args: [run{{ if .Values.flow }}, /etc/waybill/flow/flow.yaml{{ end }}]
           {{- end }}
           ports:
             - {name: http, containerPort: {{ int .Values.service.port }}}
