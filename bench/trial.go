@@ -55,8 +55,9 @@ type load struct {
 	sinkURL  string
 	sinkPool int
 
-	// For Waybill alone: targetURL runs `waybill run` in place of a handler.
+	// For Waybill alone: targetURL runs `waybill run` in place of a handler, with flowFile if that is set.
 	targetURL  string
+	flowFile   string
 	captureOff bool
 	env        []string
 }

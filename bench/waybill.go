@@ -38,6 +38,9 @@ func (r *rig) startWaybill(_ context.Context, l load) (*running, error) {
 	if l.sinkURL != "" {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("SINK_DATABASE_URL=%s&pool_max_conns=%d", l.sinkURL, l.sinkPool))
 	}
+	if l.flowFile != "" {
+		cmd.Args = append(cmd.Args, l.flowFile)
+	}
 	if l.captureOff {
 		cmd.Env = append(cmd.Env, "BASIS_MESSAGE_STORE_PAYLOAD_MODE=metadata-only")
 	}
