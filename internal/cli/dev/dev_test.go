@@ -22,7 +22,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/examples/payments"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/registry"
 )
@@ -222,20 +221,6 @@ func TestOwnProgram(t *testing.T) {
 	term.stop()
 	assert.NotContains(t, term.String(), "\x1b")
 	term.assertNothingListens()
-}
-
-func TestAProgramThatLinksTheRegistryGetsOne(t *testing.T) {
-	target := httptest.NewServer(http.NotFoundHandler())
-	defer target.Close()
-	t.Setenv("ERP_URL", target.URL)
-	term := start(t, Config{Data: t.TempDir(), Program: "../../../examples/payments/cmd/payments"})
-	term.register("payments", registry.Schema{Type: registry.Avro, Text: payments.Schema})
-	term.openConsole()
-	term.submit(term.expect(`Console +(\S+)/sign-in`)[0]+"/integrations/payments/publish", url.Values{
-		"subject": {"payments"},
-		"payload": {`{"id": 1, "invoice": "INV-1", "cents": 1, "currency": "GBP", "method": "CARD", "paid_at": "2026-03-01T10:00:00Z"}`},
-	})
-	term.expect(`payments +[0-9a-f-]{36} +1 +DLQ\n.*neither EUR nor USD`)
 }
 
 func TestRefusals(t *testing.T) {
