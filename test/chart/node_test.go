@@ -198,12 +198,15 @@ func expand(text string, env map[string]string) string {
 // mount writes the volumes' files, and returns the way from their paths to their folders.
 func (n *node) mount(pod object) (*strings.Replacer, error) {
 	var paths []string
-	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
+	// The longest path goes first, since another may be its prefix.
+	mounts := slices.Clone(pod.Spec.Containers[0].VolumeMounts)
+	slices.SortFunc(mounts, func(a, b volumeMount) int { return len(b.MountPath) - len(a.MountPath) })
+	for _, mount := range mounts {
 		files, err := n.files(pod, pod.Spec.volume(mount.Name))
 		dir := filepath.Join(n.dir, pod.Metadata.UID, mount.Name)
 		for name, content := range files {
 			err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-			paths = append(paths, mount.MountPath+"/", dir+"/")
+			paths = append(paths, mount.MountPath, dir)
 		}
 		if err != nil {
 			return nil, err

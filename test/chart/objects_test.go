@@ -45,10 +45,12 @@ type container struct {
 	Args                       []string
 	Env                        []variable
 	EnvFrom                    []struct{ SecretRef struct{ Name string } }
-	VolumeMounts               []struct{ Name, MountPath string }
+	VolumeMounts               []volumeMount
 
 	LivenessProbe, ReadinessProbe *struct{ HTTPGet struct{ Path string } }
 }
+
+type volumeMount struct{ Name, MountPath string }
 
 type variable struct {
 	Name, Value string
