@@ -28,6 +28,9 @@ var copying = []string{operators.Add, overloads.TypeConvertBytes, overloads.Type
 
 // CallCost returns nil to leave a call to CEL.
 func (copies) CallCost(function, _ string, args []Value, result Value) *uint64 {
+	if function == sumName && IsList(args[0]) {
+		return new(uint64(args[0].(traits.Lister).Size().(types.Int)))
+	}
 	if !slices.Contains(copying, function) {
 		return nil
 	}

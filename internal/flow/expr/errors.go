@@ -107,6 +107,9 @@ func (l *Language) explainMistake(env *cel.Env, source string, issues *cel.Issue
 			return fmt.Errorf("%s: %s: did you mean %q?", brief(source), message, meant) //nolint:staticcheck // a question
 		}
 	}
+	if strings.Contains(first.Message, "optional_type") {
+		advice = `a field with ? may be missing, so give it a default first, as in a.?b.orValue("")`
+	}
 	for _, habit := range habits {
 		if habit.written.MatchString(source) {
 			advice = habit.advice

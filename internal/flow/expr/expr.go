@@ -59,6 +59,7 @@ func NewLanguage(variables map[string]Kind) *Language {
 			cel.Function(toJSONName, cel.Overload("to_json", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(toJSON))),
 			cel.Function(fromJSONName, cel.Overload("from_json", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSONText))),
 		)
+		options = slices.Concat(options, exactMath(), optionalFunctions())
 		for name, kind := range variables {
 			options = append(options, cel.Variable(name, kind))
 			if kind == HeadersKind {
@@ -123,6 +124,9 @@ func (l *Language) Compile(source string) (*Expression, error) {
 	}
 	e := &Expression{source: source}
 	l.inspect(e, parsed.NativeRep().Expr(), nil)
+	if err := equateNullAndAbsent(parsed.NativeRep()); err != nil {
+		return nil, e.Fault(err)
+	}
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
 		return nil, l.explainMistake(env, source, issues)
@@ -155,6 +159,9 @@ func (e *Expression) String() string { return brief(e.source) }
 
 // Uses lists what the expression reads.
 func (e *Expression) Uses() []Use { return e.uses }
+
+// Spells reports whether the source has the text in quotes, or a field of that name.
+func (e *Expression) Spells(text string) bool { return slices.Contains(e.names, text) }
 
 // MayBeBool is false if the expression is sure to give something else.
 func (e *Expression) MayBeBool() bool { return e.mayBe(types.BoolKind) }

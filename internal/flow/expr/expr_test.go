@@ -80,6 +80,45 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestRoundingAndSumsTakeEveryNumber(t *testing.T) {
+	const document = `{"price":19.99,"n":20,"fine":12345678901234567.5,"lines":[{"price":20,"n":2},{"price":0.1,"n":3}]}`
+	for source, want := range map[string]string{
+		`math.round(p.price * 100)`:                                             `1999`,
+		`math.round(p.price / 3 * 1.25 * 100) / 100`:                            `8.33`,
+		`[math.round(2.5), math.round(-2.5), math.round(-2.4), math.round(0)]`:  `[3,-3,-2,0]`,
+		`[math.floor(-2.5), math.ceil(-2.5), math.trunc(-2.5), math.ceil(2.1)]`: `[-3,-2,-2,3]`,
+		`[math.floor(p.n), math.ceil(p.n / 10), math.trunc(p.n)]`:               `[20,2,20]`,
+		`[math.round(p.fine), -p.fine, math.abs(-p.fine)]`:                      `[12345678901234568,-12345678901234567.5,12345678901234567.5]`,
+		`[p.lines.map(l, l.price * l.n).sum(), [].sum()]`:                       `[40.3,0]`,
+	} {
+		got, err := evaluate(t, source, document)
+		if assert.NoError(t, err, source) {
+			assert.Equal(t, want, got, source)
+		}
+	}
+}
+
+func TestNullAndMissingAreAlikeInDefaultsAndComparisons(t *testing.T) {
+	for source, want := range map[string]string{
+		`p.?none.orValue("x")`:                     `"x"`,
+		`p.?none.deeper[0].orValue("x")`:           `"x"`,
+		`p.?no.or(p.?none).or(p.?s)`:               `"NO"`,
+		`p.?no.or(p.?none).orValue(1)`:             `1`,
+		`{"a": p.?none.optMap(s, s.trim())}`:       `{}`,
+		`[p.?none == null, p.?none.a != null]`:     `[true,false]`,
+		`[p.?none == "NO", p.?none in ["NO"]]`:     `[false,false]`,
+		`[p.?s == "NO", p.s == p.?s, p.?s != null]`: `[true,true,true]`,
+		`[p.?s in [p.s], p.?off.orValue(true)]`:    `[true,false]`,
+	} {
+		for _, document := range []string{`{"s":"NO","off":false}`, `{"s":"NO","off":false,"none":null}`} {
+			got, err := evaluate(t, source, document)
+			if assert.NoError(t, err, source) {
+				assert.Equal(t, want, got, "%s of %s", source, document)
+			}
+		}
+	}
+}
+
 func TestAnErrorQuotesNoValue(t *testing.T) {
 	const document = `{"s":"private(","n":424242,"list":[],"null":null,"max":9223372036854775807,"far":1e999999999}`
 	for source, want := range map[string]string{
@@ -129,6 +168,7 @@ func TestWorkAndMemoryAreBounded(t *testing.T) {
 		`p.list.map(a, p.text).join().size()`,
 		`"%s".format([p.list.map(a, p.text)]).size()`,
 		`p.list.map(a, p.list).flatten().size()`,
+		`p.list.map(a, p.list.sum()).size()`,
 		`p.text.replace("a", p.text).size()`,
 	} {
 		var before, after runtime.MemStats

@@ -56,6 +56,10 @@ func (l *Language) inspect(e *Expression, node ast.Expr, bound []string) {
 				headers.SetKindCase(ast.NewExprFactory().NewIdent(headers.ID(), orNullPrefix+headers.AsIdent()))
 			}
 		}
+	case node.Kind() == ast.LiteralKind:
+		if text, ok := node.AsLiteral().(types.String); ok {
+			e.names = append(e.names, string(text))
+		}
 	case node.Kind() == ast.ListKind:
 		visit(node.AsList().Elements()...)
 	case node.Kind() == ast.MapKind:

@@ -69,6 +69,13 @@ func (d decimal) ConvertToType(t ref.Type) Value {
 	return d.rounded().ConvertToType(t)
 }
 
+func (d decimal) Negate() Value {
+	if positive, negative := strings.CutPrefix(string(d), "-"); negative {
+		return decimal(positive)
+	}
+	return "-" + d
+}
+
 func (d decimal) Equal(other Value) Value {
 	a, b := rational(d), rational(other)
 	return types.Bool(a != nil && b != nil && a.Cmp(b) == 0)
