@@ -87,7 +87,7 @@ func (c *compiler) escapeLiteral(at spec.Value, literal string) string {
 		c.Addf(at, "a path cannot have a #: write %%23 for the character itself")
 	case strayPercent.MatchString(literal):
 		c.Addf(at, "a %% in a path must start an escape: write %%25 for the character itself")
-	case otherTemplate.MatchString(literal):
+	case otherTemplate.MatchString(literal), otherDollar.MatchString(literal):
 		c.Addf(at, withDollar)
 	}
 	return percentEncode(literal, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf-1 || strings.ContainsRune("\"<>\\^`{|}", r) })

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"mime"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -148,6 +149,7 @@ func (c *compiler) document(v spec.Value, at place) *document {
 			if strings.Contains(pair[0].Value, "${") {
 				c.Addf(pair[0], "a member's name cannot have an expression: make the whole object one, as in ${{payload.name: 1}}")
 			}
+			c.checkMember(pair[0], pair[1])
 			d.members = append(d.members, documentMember{append(expr.AppendQuoted(nil, pair[0].Value), ':'), c.document(pair[1], at)})
 		}
 	case v.Kind == yaml.SequenceNode:
@@ -166,6 +168,22 @@ func (c *compiler) document(v spec.Value, at place) *document {
 	}
 	return d
 }
+
+// checkMember finds what YAML reads in another way than it was meant, and the target would get as it stands.
+func (c *compiler) checkMember(name, value spec.Value) {
+	switch {
+	case name.Value == "env" && settingVariable.MatchString(value.Value):
+		c.Addf(value, onlyInTarget)
+	case !spec.IsNull(value) || value.Value != "":
+	case bareExpression.MatchString(name.Value):
+		c.Addf(name, withDollar)
+	default:
+		c.Addf(name, "%.100s has no value: write null, or put quotes around a value that starts with # or has a comma", name.Value)
+	}
+}
+
+// settingVariable tells {env: ERP_KEY} from a member such as {env: PROD}.
+var settingVariable = regexp.MustCompile(`^[A-Z]+(_[A-Z0-9]+)*_(KEY|TOKEN|SECRET|PASSWORD|ID|URL)$`)
 
 func (d *document) sizeHint() int { return 64 + 48*len(d.members) }
 

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/debezium"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/flow/expr"
 	"github.com/waybill-go/waybill/internal/flow/spec"
@@ -182,7 +183,10 @@ func (c *compiler) checkResult(v spec.Value, id string, at place) {
 }
 
 // bareExpression matches text that was surely meant as an expression.
-var bareExpression = regexp.MustCompile(`^(payload|item|steps|headers)\.[\w.?]+$`)
+var bareExpression = regexp.MustCompile(`^(payload$|key\.id$|(payload|item|steps|headers)(\.[\w?]|\[)|(string|toJson)\()`)
+
+// otherDollar matches how other tools write an expression.
+var otherDollar = regexp.MustCompile(`(\$\(?|#\{ *|(^|[^${])\{ *)(payload|item|steps|headers|key)\.\w|^\$\.\w`)
 
 var mustache = regexp.MustCompile(`(^|[^$])\{\{ *\.?(payload|item|steps|headers|key)\b`)
 
@@ -202,11 +206,12 @@ func (c *compiler) template(v spec.Value, at place) expr.Template {
 		c.Addf(v, onlyInTarget)
 		return nil
 	}
-	if mustache.MatchString(text) {
+	plain := !strings.Contains(text, "${")
+	if mustache.MatchString(text) || plain && v != nil && v.Style == 0 && otherDollar.MatchString(text) {
 		c.Addf(v, withDollar)
 	}
-	if bareExpression.MatchString(text) && v.Style == 0 {
-		c.Addf(v, "this would be sent as it stands: write ${%s} for the value, or put quotes around the text", text)
+	if plain && bareExpression.MatchString(text) && v.Style == 0 {
+		c.Addf(v, "this would be sent as it stands: write ${%.100s} for the value, or put quotes around the text", text)
 	}
 	return c.templateOf(v, text, at)
 }
@@ -228,6 +233,9 @@ func (c *compiler) note(v spec.Value, known compiled, at place) {
 	for _, part := range known.template {
 		if part.Expression == nil {
 			continue
+		}
+		if c.flow.format == spec.Debezium && part.Expression.Spells(string(debezium.Tombstone)) {
+			c.uses = append(c.uses, expr.Use{Variable: varTombstone}) // payload.op == "tombstone" asks the same
 		}
 		for _, use := range part.Expression.Uses() {
 			c.uses = append(c.uses, use)

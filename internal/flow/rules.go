@@ -1,12 +1,14 @@
 package flow
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/format"
+	"github.com/waybill-go/waybill/internal/flow/expr"
 	"github.com/waybill-go/waybill/internal/flow/spec"
 )
 
@@ -14,8 +16,21 @@ import (
 func (f *Flow) keeps(r *contract.Record) bool {
 	s := f.recordScope(r)
 	s.inFilter = true
-	holds, err := f.filter.Holds(s)
+	holds, err := f.meetsFilter(s)
 	return holds || err != nil
+}
+
+var errNoPayload = errors.New("a tombstone has no payload")
+
+// meetsFilter cannot judge a tombstone by its payload. Were that null, payload.?country == "NO" would
+// drop every deletion without a trace.
+func (f *Flow) meetsFilter(s *scope) (bool, error) {
+	if !s.isTombstone() || f.format == spec.Debezium {
+		return f.filter.Holds(s)
+	}
+	without := *s
+	without.payload = expr.Failed(errNoPayload)
+	return f.filter.Holds(&without)
 }
 
 // filterReadsPayload is false if the filter can be given a value that is still encrypted or in a registry's format.
@@ -52,7 +67,7 @@ func (f *Flow) confirmRules(s *scope) error {
 		}
 	}
 	if f.filter != nil {
-		holds, err := f.filter.Holds(s)
+		holds, err := f.meetsFilter(s)
 		if err == nil && !holds {
 			return adapter.Discard("it does not meet the flow's filter")
 		}

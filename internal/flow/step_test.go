@@ -79,6 +79,26 @@ steps:
 	requireOutcome(t, adaptertest.Discarded, erp.run(t, "steps: [{id: a}]").deliver(adaptertest.Message{Key: "7"}))
 }
 
+func TestAFilterOnThePayloadDropsNoDeletion(t *testing.T) {
+	erp := serve(t, nil)
+	for _, filter := range []string{`payload.?country.orValue("") == "NO"`, `payload.?country == "NO"`, `has(payload.country)`} {
+		f := erp.run(t, "filter: key != 'other' && "+filter+"\nsteps: [{id: a, if: tombstone, method: DELETE, path: '/${key}'}]")
+		requireOutcome(t, adaptertest.Completed, f.deliver(adaptertest.Message{Key: "7"}))
+		requireOutcome(t, adaptertest.Filtered, f.deliver(adaptertest.Message{Key: "other"}))
+		requireOutcome(t, adaptertest.Filtered, f.send(`{}`))
+		assert.Equal(t, []string{"DELETE /7"}, erp.lines(), filter)
+	}
+}
+
+func TestDebeziumsOperationMentionsTheTombstone(t *testing.T) {
+	erp := serve(t, nil)
+	f := erp.run(t, `
+format: debezium
+steps: [{id: a, if: 'payload.op in ["delete", "tombstone"]', method: DELETE, path: "/${key.id}"}]`)
+	requireOutcome(t, adaptertest.Completed, f.deliver(adaptertest.Message{Key: `{"id":7}`}))
+	assert.Equal(t, []string{"DELETE /7"}, erp.lines())
+}
+
 func TestAStepPublishes(t *testing.T) {
 	f := start(t, `
 steps:

@@ -56,6 +56,8 @@ func (e *Expression) explainFailure(err error) error {
 		return fmt.Errorf("the field %q is missing", field)
 	case missing:
 		return plainError("a field that it looks up is missing")
+	case strings.HasPrefix(message, "unsupported index type"):
+		return plainError("a value is a list, which has items by number and size(), but no fields")
 	case strings.HasPrefix(message, "index "):
 		return plainError("an index is out of range")
 	case strings.HasPrefix(message, noSuchOverload), strings.HasPrefix(message, "got '"):

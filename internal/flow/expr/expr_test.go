@@ -100,15 +100,15 @@ func TestRoundingAndSumsTakeEveryNumber(t *testing.T) {
 
 func TestNullAndMissingAreAlikeInDefaultsAndComparisons(t *testing.T) {
 	for source, want := range map[string]string{
-		`p.?none.orValue("x")`:                     `"x"`,
-		`p.?none.deeper[0].orValue("x")`:           `"x"`,
-		`p.?no.or(p.?none).or(p.?s)`:               `"NO"`,
-		`p.?no.or(p.?none).orValue(1)`:             `1`,
-		`{"a": p.?none.optMap(s, s.trim())}`:       `{}`,
-		`[p.?none == null, p.?none.a != null]`:     `[true,false]`,
-		`[p.?none == "NO", p.?none in ["NO"]]`:     `[false,false]`,
+		`p.?none.orValue("x")`:                      `"x"`,
+		`p.?none.deeper[0].orValue("x")`:            `"x"`,
+		`p.?no.or(p.?none).or(p.?s)`:                `"NO"`,
+		`p.?no.or(p.?none).orValue(1)`:              `1`,
+		`{"a": p.?none.optMap(s, s.trim())}`:        `{}`,
+		`[p.?none == null, p.?none.a != null]`:      `[true,false]`,
+		`[p.?none == "NO", p.?none in ["NO"]]`:      `[false,false]`,
 		`[p.?s == "NO", p.s == p.?s, p.?s != null]`: `[true,true,true]`,
-		`[p.?s in [p.s], p.?off.orValue(true)]`:    `[true,false]`,
+		`[p.?s in [p.s], p.?off.orValue(true)]`:     `[true,false]`,
 	} {
 		for _, document := range []string{`{"s":"NO","off":false}`, `{"s":"NO","off":false,"none":null}`} {
 			got, err := evaluate(t, source, document)
@@ -125,6 +125,7 @@ func TestAnErrorQuotesNoValue(t *testing.T) {
 		`p.customer.id`:              `p.customer.id: the field "customer" is missing`,
 		`p[p.s]`:                     "a field that it looks up is missing",
 		`p.list[p.n]`:                "an index is out of range",
+		`p.list.length`:              "a value is a list",
 		`p.s + p.n`:                  "of a type that the operation does not take",
 		`p["null"] > 1`:              "a value is null",
 		`p["null"].upperAscii()`:     "a value is null",
