@@ -124,8 +124,9 @@ func TestAMistakeInATargetQuotesNoSecret(t *testing.T) {
 
 func TestAMistakeInTheWhole(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n":                              "f.yaml:1: the file is empty",
-		"```yaml\n" + oneStep + "```":              "remove Markdown's fences",
+		"# nothing\n":                                "f.yaml:1: the file is empty",
+		"```yaml\n" + oneStep + "```":                "remove Markdown's fences",
+		"steps:\n- {id: a, forEach: payload.?lines}": "a value that has a ?",
 		"- id: a":                                  "f.yaml:1: a flow must be a mapping",
 		"steps:\n  id: a":                          "f.yaml:2: steps must be a list",
 		"filter: 'true'":                           "there are no steps",

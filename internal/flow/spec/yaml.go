@@ -74,6 +74,7 @@ var (
 		{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 		{regexp.MustCompile("^```"), "remove Markdown's fences"},
 		{regexp.MustCompile(`^[^#]*?[:-] +[{\[]([^"']*|.*[:,] *)\$\{`), `within { } or [ ], put quotes around a value that has ${`},
+		{regexp.MustCompile(`^[^#"']*?[:-] +[{\[].*\.\?`), `within { } or [ ], put quotes around a value that has a ?`},
 		{regexp.MustCompile(`^[^#:]*: +[^"'{\[#|> ][^#]*: `), `put quotes around a value that has ": " in it`},
 		{regexp.MustCompile(`^[^#:]*: +("[^"]*"|'[^']*'|\[[^\]]*\]) *[^ #,}]`), "put quotes around the whole of a value that starts with a quote or ["},
 		{regexp.MustCompile(`^[^#:]*: +[*!@%]`), "put quotes around a value that starts with *, !, @ or %"},
