@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/waybill-go/waybill/internal/flow/expr"
 	"github.com/waybill-go/waybill/internal/flow/spec"
 )
@@ -33,7 +35,7 @@ var (
 
 func (c *compiler) address(st *spec.Step, at place) (a address) {
 	for _, parameter := range st.Query {
-		a.query = append(a.query, named{parameter.Key.Value, c.template(parameter.Value, at)})
+		a.query = append(a.query, c.parameter(parameter.Key, parameter.Value, at)...)
 	}
 	written := c.Word(st.Path)
 	if written == "" {
@@ -72,6 +74,18 @@ func (c *compiler) address(st *spec.Step, at place) (a address) {
 		}
 	}
 	return a
+}
+
+// parameter is repeated for each item of a YAML list.
+func (c *compiler) parameter(name, v spec.Value, at place) (parameters []named) {
+	values := []spec.Value{v}
+	if v.Kind == yaml.SequenceNode {
+		values = v.Content
+	}
+	for _, value := range values {
+		parameters = append(parameters, named{name.Value, c.template(value, at)})
+	}
+	return parameters
 }
 
 func (a *address) extend(part expr.Part) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"mime"
 	"regexp"
 	"slices"
@@ -43,7 +44,7 @@ func (c *compiler) body(v spec.Value, stated string, at place) *body {
 	b := &body{contentType: cmp.Or(stated, jsonType)}
 	if v.Kind == yaml.MappingNode && mediaType == formType {
 		for pair := range slices.Chunk(v.Content, 2) {
-			b.form = append(b.form, named{pair[0].Value, c.template(pair[1], at)})
+			b.form = append(b.form, c.parameter(pair[0], pair[1], at)...)
 		}
 		return b
 	}
@@ -61,6 +62,9 @@ func (c *compiler) body(v spec.Value, stated string, at place) *body {
 	_, constant := b.text.Constant()
 	start := strings.TrimSpace(v.Value) + " "
 	switch {
+	case b.text.Sole() != nil && isJSON && b.text.Sole().IsTextOrBytes():
+		c.Addf(v, "%s would be sent as one JSON string: give the value itself, as ${payload} or ${fromJson(payload.text)} do, "+
+			"or set the header Content-Type to another type", b.text.Sole())
 	case b.text.Sole() != nil && isJSON:
 		b.document = &document{value: b.text}
 	case b.text.Sole() != nil, constant && (stated != "" || json.Valid([]byte(v.Value))):
@@ -86,6 +90,9 @@ func escapeXML(text string) string {
 	return out.String()
 }
 
+// errNoBody keeps a target from storing null in place of a row, as it might for the after of a delete.
+var errNoBody = errors.New("it is null or missing: give the step an if")
+
 // render gives the payload for a nil body.
 func (b *body) render(s *scope) (content []byte, contentType string, err error) {
 	var text string
@@ -96,6 +103,9 @@ func (b *body) render(s *scope) (content []byte, contentType string, err error) 
 		content, _, err = b.document.append(make([]byte, 0, b.document.sizeHint()), s)
 		if len(content) > expr.MaxOutputBytes {
 			err = expr.ErrTooLarge
+		}
+		if sole := b.document.value.Sole(); sole != nil && string(content) == "null" {
+			err = sole.Fault(errNoBody)
 		}
 		return content, b.contentType, err
 	case b.form != nil:

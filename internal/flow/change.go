@@ -11,12 +11,35 @@ import (
 	"github.com/waybill-go/waybill/debezium"
 	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/flow/expr"
+	"github.com/waybill-go/waybill/internal/flow/spec"
 )
 
 // row is a table's, with its decimals and times converted.
 type row = map[string]debezium.Toasted[any]
 
 var errNotConverted = errors.New("the columns are not converted yet")
+
+var (
+	changeFields = []string{"op", "before", "after", "source"}
+	operations   = []debezium.Op{debezium.Read, debezium.Create, debezium.Update, debezium.Delete, debezium.Tombstone, debezium.Truncate}
+)
+
+// checkChange finds what is written for Debezium's own JSON, where payload.op == "d" would never hold.
+func (c *compiler) checkChange(v spec.Value, e *expr.Expression) {
+	for _, use := range e.Uses() {
+		if use.Variable == varPayload && use.Field != "" && !slices.Contains(changeFields, use.Field) {
+			c.Addf(v, "a change has no field %.100q: it has op, before, after and source, and a column is read as payload.after.NAME", use.Field)
+		}
+	}
+	for _, op := range e.ComparedWith("payload.op") {
+		if !slices.Contains(operations, debezium.Op(op)) {
+			c.Addf(v, "payload.op is never %.100q: use one of read, create, update, delete, tombstone, truncate", op)
+		}
+		if debezium.Op(op) == debezium.Tombstone {
+			c.uses = append(c.uses, expr.Use{Variable: varTombstone})
+		}
+	}
+}
 
 // change reads the record as a Debezium change event, once.
 func (s *scope) change() (*debezium.Change[row], error) {

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-go/waybill/contract"
-	"github.com/waybill-go/waybill/debezium"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/flow/expr"
 	"github.com/waybill-go/waybill/internal/flow/spec"
@@ -103,12 +102,7 @@ func (c *compiler) compile(written *spec.Flow) *Flow {
 }
 
 func (c *compiler) route(written *spec.Route) (r route) {
-	for _, pattern := range c.Words(written.Type) {
-		r.types = append(r.types, glob.New(pattern))
-	}
-	for _, pattern := range c.Words(written.Topic) {
-		r.topics = append(r.topics, glob.New(pattern))
-	}
+	r.types, r.topics = c.patterns(written.Type), c.patterns(written.Topic)
 	if len(written.Steps) == 0 {
 		c.Addf(written.Node, "there are no steps: a flow and each of its routes need one")
 	}
@@ -119,6 +113,16 @@ func (c *compiler) route(written *spec.Route) (r route) {
 		r.steps = append(r.steps, st)
 	}
 	return r
+}
+
+func (c *compiler) patterns(v spec.Value) (patterns []glob.Pattern) {
+	for _, word := range c.Words(v) {
+		if strings.Contains(word, "${") || strings.Contains(word, "==") || strings.HasPrefix(word, "payload.") {
+			c.Addf(v, "a route takes names, such as order.*: put an expression in the flow's own type, or in a step's if")
+		}
+		patterns = append(patterns, glob.New(word))
+	}
+	return patterns
 }
 
 // checkReachable finds a route whose messages an earlier one takes, all of them.
@@ -201,6 +205,12 @@ func (c *compiler) template(v spec.Value, at place) expr.Template {
 		c.Addf(v, onlyInTarget)
 		return nil
 	}
+	if v != nil && spec.IsNull(v) {
+		if v.Value == "" {
+			c.Addf(v, `this has no value: write null or "", or put quotes around a value that starts with #`)
+		}
+		return c.templateOf(v, "${null}", at)
+	}
 	text := c.Text(v)
 	if shellVariable.MatchString(text) && strings.HasPrefix(text, "${") {
 		c.Addf(v, onlyInTarget)
@@ -234,8 +244,8 @@ func (c *compiler) note(v spec.Value, known compiled, at place) {
 		if part.Expression == nil {
 			continue
 		}
-		if c.flow.format == spec.Debezium && part.Expression.Spells(string(debezium.Tombstone)) {
-			c.uses = append(c.uses, expr.Use{Variable: varTombstone}) // payload.op == "tombstone" asks the same
+		if c.flow.format == spec.Debezium {
+			c.checkChange(v, part.Expression)
 		}
 		for _, use := range part.Expression.Uses() {
 			c.uses = append(c.uses, use)

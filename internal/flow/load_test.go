@@ -75,6 +75,9 @@ func TestAMistakeInAStepIsNamedWithItsLine(t *testing.T) {
 		`body: {key: {env: ERP_KEY}}`:        "only in a target",
 		`if: payload.a.orValue(true)`:        "as in a.?b.orValue",
 		`if: payload.?a.startsWith("a")`:     "give it a default first",
+		`body: ${toJson(payload)}`:           "would be sent as one JSON string",
+		`body: ${raw}`:                       "would be sent as one JSON string",
+		`query: {channel: }`:                 "this has no value",
 		`body: {id: "{{payload.id}}"}`:       "with a dollar sign",
 		`body: '{"id": "${payload.id}"}'`:    "write a JSON body as a YAML mapping",
 		`body: <a>${payload.id}</a>`:         "give the header Content-Type",
@@ -137,7 +140,11 @@ func TestAMistakeInTheWhole(t *testing.T) {
 		"tags: {a b: key}\n" + oneStep:             "f.yaml:1: ",
 		oneStep + "---\n" + oneStep:                "a second document",
 		oneStep + "  b: {url: 'http://b.invalid'}": `f.yaml:1: this step needs the key "target": use one of erp, b`,
-		"routes:\n- type: *.placed":                "f.yaml:2: this is not YAML",
+		"routes:\n- {type: '${payload.kind}', steps: [{id: a}]}" + oneTarget:                    "f.yaml:2: a route takes names",
+		"format: debezium\nfilter: payload.op != 'd'\n" + oneStep:                               `f.yaml:2: payload.op is never "d"`,
+		"format: debezium\nfilter: payload.op in ['create', 'u']\n" + oneStep:                   `f.yaml:2: payload.op is never "u"`,
+		"format: debezium\nfilter: payload.?country == 'NO'\n" + oneStep:                        `f.yaml:2: a change has no field "country"`,
+		"routes:\n- type: *.placed":                                                             "f.yaml:2: this is not YAML",
 		"routes:\n- {type: a.*, steps: [{id: a}]}\n- {type: a.b, steps: [{id: a}]}" + oneTarget: "f.yaml:3: the route on line 2 takes all",
 	} {
 		assert.Contains(t, mistakeIn(t, text), want)

@@ -177,3 +177,26 @@ func TestARequestThatCannotBeMadeIsPermanent(t *testing.T) {
 	requirePermanent(t, erp.run(t, `steps: [{id: a, body: "${payload}"}]`).send("private"), "the payload cannot be read")
 	require.Empty(t, erp.take())
 }
+
+func TestYAMLsOwnNullAndListsMeanWhatAnExpressionsDo(t *testing.T) {
+	erp := serve(t, nil)
+	erp.run(t, `
+steps:
+  - id: a
+    query: {none: null, field: [a, "${payload.n}"], empty: ""}
+    headers: {Content-Type: application/x-www-form-urlencoded, X-None: ~}
+    body: {none: null, to: [b, c]}`).send(`{"n":1}`)
+	got := erp.only(t)
+	assert.Equal(t, "/?field=a&field=1&empty=", got.URI)
+	assert.Equal(t, "to=b&to=c", got.Body)
+	assert.NotContains(t, got.Header, "X-None")
+}
+
+func TestABodyThatComesOutAsNullIsNotSent(t *testing.T) {
+	erp := serve(t, nil)
+	f := erp.run(t, `steps: [{id: a, method: PUT, body: "${payload.?after}"}]`)
+	for _, payload := range []string{`{}`, `{"after":null}`} {
+		requirePermanent(t, f.send(payload), "payload.?after: it is null or missing")
+	}
+	assert.Empty(t, erp.lines())
+}

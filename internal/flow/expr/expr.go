@@ -98,6 +98,8 @@ type Expression struct {
 	uses    []Use
 	// names are the fields and texts that the source spells out. An error may quote those.
 	names []string
+	// compared is by a field's path, with dots.
+	compared map[string][]string
 	// path is set if the expression is only a variable and its fields, as in payload.customer.id.
 	path []string
 }
@@ -122,7 +124,7 @@ func (l *Language) Compile(source string) (*Expression, error) {
 	if issues.Err() != nil {
 		return nil, l.explainMistake(env, source, issues)
 	}
-	e := &Expression{source: source}
+	e := &Expression{source: source, compared: map[string][]string{}}
 	l.inspect(e, parsed.NativeRep().Expr(), nil)
 	if err := equateNullAndAbsent(parsed.NativeRep()); err != nil {
 		return nil, e.Fault(err)
@@ -160,8 +162,13 @@ func (e *Expression) String() string { return brief(e.source) }
 // Uses lists what the expression reads.
 func (e *Expression) Uses() []Use { return e.uses }
 
-// Spells reports whether the source has the text in quotes, or a field of that name.
-func (e *Expression) Spells(text string) bool { return slices.Contains(e.names, text) }
+// ComparedWith lists the quoted texts that ==, != and in compare a field with, given as in payload.op.
+func (e *Expression) ComparedWith(path string) []string { return e.compared[path] }
+
+// IsTextOrBytes is true if the expression is sure to give one of them.
+func (e *Expression) IsTextOrBytes() bool {
+	return e.kind.Kind() == types.StringKind || e.kind.Kind() == types.BytesKind
+}
 
 // MayBeBool is false if the expression is sure to give something else.
 func (e *Expression) MayBeBool() bool { return e.mayBe(types.BoolKind) }

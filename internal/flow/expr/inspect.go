@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -51,14 +52,12 @@ func (l *Language) inspect(e *Expression, node ast.Expr, bound []string) {
 		if !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, call.FunctionName()) {
 			return
 		}
-		for _, compared := range call.Args() {
+		for i, compared := range call.Args() {
+			path := strings.Join(pathOf(compared), ".")
+			e.compared[path] = append(e.compared[path], quotedTexts(call.Args()[1-i])...)
 			if headers, _ := selection(compared); free(headers) == HeadersKind && !testsPresence(compared) {
 				headers.SetKindCase(ast.NewExprFactory().NewIdent(headers.ID(), orNullPrefix+headers.AsIdent()))
 			}
-		}
-	case node.Kind() == ast.LiteralKind:
-		if text, ok := node.AsLiteral().(types.String); ok {
-			e.names = append(e.names, string(text))
 		}
 	case node.Kind() == ast.ListKind:
 		visit(node.AsList().Elements()...)
@@ -72,6 +71,17 @@ func (l *Language) inspect(e *Expression, node ast.Expr, bound []string) {
 		bound = append(slices.Clone(bound), loop.IterVar(), loop.AccuVar())
 		visit(loop.LoopCondition(), loop.LoopStep(), loop.Result())
 	}
+}
+
+// quotedTexts returns a literal text, or those in a list.
+func quotedTexts(node ast.Expr) (texts []string) {
+	if text, ok := node.AsLiteral().(types.String); ok {
+		return []string{string(text)}
+	}
+	for _, item := range node.AsList().Elements() { // none if it is no list
+		texts = append(texts, quotedTexts(item)...)
+	}
+	return texts
 }
 
 // selection takes apart a.b, a.?b, a["b"] and a[?"b"]. The operand is nil for any other node.

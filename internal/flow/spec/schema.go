@@ -40,6 +40,7 @@ func Schema() ([]byte, error) {
 		"meaning":    oneOf(Meanings),
 		"failure":    oneOf(Failures),
 		"words":      {AnyOf: []*schema{text, {Type: []string{"array"}, Items: text}}},
+		"parameter":  {AnyOf: []*schema{refer("text"), {Type: []string{"array"}, Items: refer("text")}}},
 		"secret":     refer("reference"),
 		"setting":    {AnyOf: []*schema{refer("text"), refer("reference")}},
 	}}

@@ -95,7 +95,7 @@ type Step struct {
 	Target  Value          `key:"target" is:"name" doc:"The target's name. It can be left out if there is only one."`
 	Method  Value          `key:"method" is:"method" doc:"Default: POST."`
 	Path    Value          `key:"path" is:"text" doc:"Added to the target's url, such as /orders/${payload.id}."`
-	Query   []Entry[Value] `key:"query" is:"text" doc:"Query parameters."`
+	Query   []Entry[Value] `key:"query" is:"parameter" doc:"Query parameters. A list repeats one."`
 	Headers []Entry[Value] `key:"headers" is:"text" doc:"Request headers."`
 	Body    Value          `key:"body" is:"body" doc:"A mapping or list, which is sent as JSON, or text. Default: the payload."`
 
