@@ -120,12 +120,14 @@ func TestNullAndMissingAreAlikeInDefaultsAndComparisons(t *testing.T) {
 }
 
 func TestAnErrorQuotesNoValue(t *testing.T) {
-	const document = `{"s":"private(","n":424242,"list":[],"null":null,"max":9223372036854775807,"far":1e999999999}`
+	const document = `{"s":"private(","n":424242,"total":"424242.50","list":[],"null":null,"max":9223372036854775807,"far":1e999999999}`
 	for source, want := range map[string]string{
 		`p.customer.id`:              `p.customer.id: the field "customer" is missing`,
 		`p[p.s]`:                     "a field that it looks up is missing",
 		`p.list[p.n]`:                "an index is out of range",
 		`p.list.length`:              "a value is a list",
+		`p.total + p.total`:          "convert them with double()",
+		`"9.00" < p.total`:           "convert them with double()",
 		`p.s + p.n`:                  "of a type that the operation does not take",
 		`p["null"] > 1`:              "a value is null",
 		`p["null"].upperAscii()`:     "a value is null",

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math/big"
+	"regexp"
 	"slices"
 
 	"cel.dev/cel-go/cel"
@@ -62,11 +63,26 @@ func isNumber(v Value) bool {
 	return t == types.IntType || t == types.DoubleType || t == types.UintType
 }
 
+// errDecimalTexts is for decimals of Avro and Protobuf, of which "9.00" would be more than "12.50", and their
+// sum "9.0012.50".
+const errDecimalTexts plainError = "both values are decimals written as text: convert them with double()"
+
+var decimalText = regexp.MustCompile(`^-?\d+\.\d+$`)
+
+func areDecimalTexts(left, right Value) bool {
+	a, _ := left.(types.String)
+	b, _ := right.(types.String)
+	return a != "" && b != "" && decimalText.MatchString(string(a)) && decimalText.MatchString(string(b))
+}
+
 // arithmetic leaves to CEL what is no number, and two ints.
 func arithmetic[T any](exact func(z, a, b *big.Rat) *big.Rat, standard func(T, Value) Value) functions.BinaryOp {
 	return func(left, right Value) Value {
 		if isNumber(left) && isNumber(right) && (left.Type() != types.IntType || right.Type() != types.IntType) {
 			return compute(exact, left, right)
+		}
+		if areDecimalTexts(left, right) {
+			return types.WrapErr(errDecimalTexts)
 		}
 		if operand, ok := left.(T); ok {
 			return standard(operand, right)
@@ -96,6 +112,9 @@ func compute(exact func(z, a, b *big.Rat) *big.Rat, left, right Value) Value {
 // comparison is true for the given orders of its operands: -1, 0 or 1.
 func comparison(orders ...types.Int) functions.BinaryOp {
 	return func(left, right Value) Value {
+		if areDecimalTexts(left, right) {
+			return types.WrapErr(errDecimalTexts)
+		}
 		order, ordered := compare(left, right).(types.Int)
 		if !ordered {
 			return types.NewErr(noSuchOverload)
