@@ -23,6 +23,7 @@ func TestEraseRefusesTwoIDs(t *testing.T) {
 func TestNoFlagDropsAValue(t *testing.T) {
 	byType := map[string][2]string{"bool": {"true", "false"}, "duration": {"1s", "2s"}, "time": {"1h", "2h"}}
 	byName := map[string][2]string{"state": {"failed", "waiting"}, "status": {"DLQ", "FAILED"}, "holders": {"keep", "skip"}}
+	byName["timestamp"] = [2]string{"2026-03-01", "2026-03-02"}
 	checked := 0
 	var check func(*cobra.Command)
 	check = func(command *cobra.Command) {
