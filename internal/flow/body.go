@@ -126,8 +126,7 @@ func (s *scope) forwarded() (content []byte, contentType string, err error) {
 		content, err = expr.AppendJSON(nil, s.Variable(varPayload))
 		return content, jsonType, err
 	}
-	framed := s.flow.readsRegistry && format.IsFramed(format.Data{Bytes: m.Payload, Headers: m.Headers})
-	if !framed {
+	if s.flow.forwardsFramed || !format.IsFramed(format.Data{Bytes: m.Payload, Headers: m.Headers}) {
 		return m.Payload, m.ContentTypeFor(m.Payload), nil
 	}
 	content, err = s.payloadJSON()

@@ -41,6 +41,8 @@ type Flow struct {
 	format spec.Format
 	// readsRegistry says that the integration has a schema registry.
 	readsRegistry bool
+	// forwardsFramed sends a payload that names a schema as it is, and not as JSON.
+	forwardsFramed bool
 	// filter, id and eventType may be nil.
 	filter        *expr.Expression
 	id, eventType expr.Template

@@ -6,9 +6,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/adapter/adaptertest"
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/format"
+	"github.com/waybill-go/waybill/internal/config/setting"
+	"github.com/waybill-go/waybill/internal/flow"
 	"github.com/waybill-go/waybill/registry"
 	"github.com/waybill-go/waybill/registry/registrytest"
 )
@@ -44,6 +47,21 @@ routes:
 	assert.Equal(t, `{"id":9007199254740994}`, string(copied))
 	assert.True(t, format.IsFramed(format.Data{Bytes: result.Published[0].Payload}))
 	requireOutcome(t, adaptertest.Filtered, send(`{"id":0}`))
+}
+
+func TestAPayloadWithASchemaIsNotSentAsBytesByAccident(t *testing.T) {
+	const framed = "\x00\x00\x00\x00\x01\x0e"
+	erp := serve(t, nil)
+	requirePermanent(t, erp.run(t, "steps: [{id: a}]").send(framed), "set WAYBILL_SCHEMA_REGISTRY_URL")
+	assert.Empty(t, erp.lines())
+
+	erp.run(t, `steps: [{id: a, headers: {Content-Type: avro/binary}, body: "${raw}"}]`).send(framed)
+	assert.Equal(t, framed, erp.only(t).Body)
+
+	plain, err := flow.Settings{URL: setting.Secret(erp.URL)}.Flow(flow.Environment{})
+	require.NoError(t, err)
+	integration{adaptertest.New(adapter.Config{}, plain.Handler(), plain.Options()...), t}.send(framed)
+	assert.Equal(t, framed, erp.only(t).Body)
 }
 
 func TestACloudEventReadsTheSameInBothModes(t *testing.T) {

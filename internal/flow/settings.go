@@ -59,6 +59,7 @@ func (s Settings) Flow(env Environment) (*Flow, error) {
 		return nil, err
 	}
 	c := newCompiler(new(spec.Mistakes), env)
+	c.flow.forwardsFramed = !c.flow.readsRegistry // the target may read the registry itself
 	post := &request{target: t, method: c.method(nil, place{}), tellsTopic: c.tellsTopic}
 	c.flow.routes = []route{{steps: []*step{{id: settingsStep, action: post}}}}
 	return c.flow, nil
