@@ -403,3 +403,44 @@ func TestAnItemThatFailsAloneKeepsItsTries(t *testing.T) {
 	require.Less(t, len(c.all()), 50)
 	t.Log(c.sizes())
 }
+
+// inspectedError calls a function whenever it is looked into.
+type inspectedError func()
+
+func (inspectedError) Error() string { return "refused" }
+
+func (inspected inspectedError) Unwrap() error {
+	inspected()
+	return nil
+}
+
+func TestAStopBetweenTheResultsOfTwoItemsLosesNeither(t *testing.T) {
+	w := newWorld(t, layout{})
+	w.config.DrainTimeout = 50 * time.Millisecond
+	watching, concluding, cancelled := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	conclude := sync.OnceFunc(func() { close(concluding) })
+	var router adapter.Router
+	router.Add("watch", adapter.HandlerFunc(func(ctx context.Context, _ *adapter.Message) error {
+		close(watching)
+		<-ctx.Done()
+		close(cancelled)
+		return ctx.Err()
+	}))
+	adapter.OnBatch(&router, "item", func(ctx context.Context, _ *rawBatch) error {
+		return inspectedError(func() {
+			if ctx.Err() != nil { // the call is over, and the first item is being given its result
+				conclude()
+				<-cancelled
+			}
+		})
+	}).Batch = adapter.BatchLimits{Items: 2, Wait: 10 * time.Second}
+	w.produce(bare("k", "first", "ce_type", "item"), bare("k", "second", "ce_type", "item"), bare("other", "third", "ce_type", "watch"))
+	r := w.launch(&router)
+	<-watching
+	<-concluding
+	r.stop()
+	require.Zero(t, w.committed(0))
+
+	w.start(succeed)
+	w.waitCount(contract.StatusCompleted, 3)
+}

@@ -137,20 +137,15 @@ func (e *Engine) removeUnwanted(c *call) {
 // runBatch sets the result of each try, even if the handler calls runtime.Goexit.
 func (e *Engine) runBatch(c *call) {
 	items := make([]delivery.Item, len(c.tries))
-	order := make([]int, len(c.tries))
 	for i := range c.tries {
 		m, item := c.tries[i].message, &items[i]
 		item.Delivery, item.Context, item.HoldsKey = &m.Delivery, m.partition.running, m.holdsKey()
 		if i > 0 && c.tries[i-1].lane == c.tries[i].lane {
 			items[i-1].Next = item
 		}
-		order[i] = i
 	}
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Compare(c.tries[a].message.scheduled.Rank, c.tries[b].message.scheduled.Rank)
-	})
 	byArrival := make([]*delivery.Item, len(items))
-	for place, i := range order {
+	for place, i := range arrivalOrder(c.tries) {
 		byArrival[place] = &items[i]
 	}
 	defer func() {
@@ -160,6 +155,21 @@ func (e *Engine) runBatch(c *call) {
 	}()
 	e.metrics.batchItems.Observe(float64(len(items)))
 	delivery.RunBatch(byArrival)
+}
+
+// arrivalOrder returns the indexes of the tries by rank, but with each lane's in their order. The
+// poll and the inbox add to a lane side by side, so its ranks need not rise.
+func arrivalOrder(tries []try) []int {
+	order := make([]int, len(tries))
+	ranks := make([]uint64, len(tries))
+	for i := range tries {
+		order[i], ranks[i] = i, tries[i].message.scheduled.Rank
+		if i > 0 && tries[i-1].lane == tries[i].lane {
+			ranks[i] = max(ranks[i], ranks[i-1])
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(a, b)) })
+	return order
 }
 
 // settleBatch acts on the verdicts of a batch's tries, which are in the order of their lanes.
@@ -172,11 +182,14 @@ func (e *Engine) settleBatch(batch *schedule.Batch[laneKey, task], tries []try) 
 		}
 		lane := tries[:end]
 		tries = tries[end:]
-		// Those that are deferred are its last. They go back first, so that a retry comes before them.
-		for len(lane) > 0 && lane[len(lane)-1].result.Kind == delivery.Deferred {
-			e.reschedule(lane[len(lane)-1].message, 0)
-			lane[len(lane)-1] = try{}
-			lane = lane[:len(lane)-1]
+		// From the first that is deferred, each is deferred or abandoned. They go back first, so
+		// that a retry comes before them.
+		if first := slices.IndexFunc(lane, func(t try) bool { return t.result.Kind == delivery.Deferred }); first >= 0 {
+			for _, t := range slices.Backward(lane[first:]) {
+				e.settle(t.message, t.result.Verdict)
+			}
+			clear(lane[first:])
+			lane = lane[:first]
 		}
 		e.settleInOrder(lane)
 	}

@@ -20,6 +20,8 @@ func (e *Engine) settle(m *message, v delivery.Verdict) {
 	switch v.Kind {
 	case delivery.Abandoned:
 		e.abandon(m)
+	case delivery.Deferred:
+		e.reschedule(m, 0)
 	case delivery.Retry:
 		e.retry(m, v)
 	case delivery.Braked:
