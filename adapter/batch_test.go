@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -317,4 +318,38 @@ func TestAWrappedRouterCannotBatch(t *testing.T) {
 	result := adaptertest.New(adapter.Config{}, adapter.HandlerFunc(router.Handle)).Deliver(t.Context(), texts("a1")[0])
 	assert.Equal(t, adaptertest.DeadLettered, result.Outcome)
 	assert.Contains(t, result.Reason, "give the Router itself")
+}
+
+func TestAnItemWaitsForAHandlerThatAnothersMiddlewareHasLeftRunning(t *testing.T) {
+	for name, fail := range map[string]func() error{
+		"an error": func() error { return errors.New("no") },
+		"Goexit":   func() error { runtime.Goexit(); return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				impatient := func(next adapter.Handler) adapter.Handler {
+					return adapter.HandlerFunc(func(ctx context.Context, m *adapter.Message) error {
+						if m.ID != "impatient" {
+							return next.Handle(ctx, m)
+						}
+						answer := make(chan error, 1)
+						go func() { answer <- next.Handle(ctx, m) }()
+						select {
+						case err := <-answer:
+							return err
+						case <-time.After(time.Second):
+							return errors.New("too slow")
+						}
+					})
+				}
+				h := batching(adapter.Config{MaxTries: 1}, func(context.Context, *textBatch) error {
+					time.Sleep(2 * time.Second)
+					return fail()
+				}, adapter.WithMiddleware(impatient))
+				results := h.DeliverAll(t.Context(), texts("a1", "impatient")...)
+				time.Sleep(time.Minute) // for the handler that was left running
+				assert.Equal(t, adaptertest.DeadLettered, results[0].Outcome)
+			})
+		})
+	}
 }

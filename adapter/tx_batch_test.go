@@ -109,3 +109,25 @@ func TestBatchTxLeavesOutItemsThatHaveCommittedInAnotherBatch(t *testing.T) {
 	assert.Equal(t, adaptertest.Completed, h.Resend(t.Context(), "a1", "save").Outcome)
 	assert.Equal(t, []string{"a1"}, s.take())
 }
+
+func TestBatchTxWaitsForADeadLetterThatMiddlewareHasMade(t *testing.T) {
+	s := newSink(t)
+	var events []string
+	var router adapter.Router
+	adapter.OnBatch(&router, "*", func(ctx context.Context, b *textBatch) error {
+		return b.Tx(ctx, "save", s.Pool, func(_ context.Context, _ pgx.Tx, items []textItem) error {
+			events = append(events, joined(items))
+			return nil
+		})
+	})
+	refuse := func(next adapter.Handler) adapter.Handler {
+		return adapter.HandlerFunc(func(ctx context.Context, m *adapter.Message) error {
+			if m.ID == "a2" {
+				return adapter.Permanent(errors.New("the account is not known"))
+			}
+			return next.Handle(ctx, m)
+		})
+	}
+	adaptertest.New(adapter.Config{}, &router, adapter.WithMiddleware(refuse)).DeliverAll(t.Context(), texts("a1", "a2", "a3", "b1")...)
+	assert.Equal(t, []string{"a1 b1", "a3"}, events)
+}

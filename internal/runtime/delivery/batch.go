@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -41,7 +42,7 @@ type Item struct {
 	batch    *batch
 	try      Try
 	deferred atomic.Bool
-	// followsDeadLetter means that the handler has failed an earlier item of its lane for good.
+	// followsDeadLetter means that an earlier item of its lane has failed for good.
 	followsDeadLetter atomic.Bool
 
 	// The batch's lock guards the rest.
@@ -66,6 +67,8 @@ type batch struct {
 	items   []*Item
 	ctx     context.Context
 	started time.Time
+	// handled is closed once the handler has ended, and the items have what it returned.
+	handled chan struct{}
 
 	mu sync.Mutex
 	// entered counts the items that Plan.Handle was called for, or that were passed over.
@@ -94,7 +97,7 @@ func RunBatch(items []*Item) {
 	ctx, cancel := context.WithTimeout(items[0].Context, items[0].Route.Timeout)
 	defer cancel()
 	watched := map[context.Context]func() bool{}
-	b := &batch{items: items, started: time.Now()}
+	b := &batch{items: items, started: time.Now(), handled: make(chan struct{})}
 	for _, item := range items {
 		item.batch = b
 		item.try.item = item
@@ -145,8 +148,8 @@ func (b *batch) enter(item *Item) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	item.ending, item.returned = end, true
-	if end.failure != nil && item.holdsUp(end.signal.Kind) {
-		item.deferRest()
+	if end.failure != nil && (!item.joined || item.holdsUp(end.signal.Kind)) {
+		item.restrainRest(end.signal.Kind)
 	}
 }
 
@@ -173,9 +176,29 @@ func (b *batch) callHandler() {
 	if len(tries) == 0 {
 		return
 	}
-	end := tries[0].guard(func() error { return b.handler(b.handlerCtx, tries) }, b.failedSteps)
-	if end.failure != nil {
-		b.failWhole(end)
+	end := goexit
+	defer func() {
+		if end.failure != nil {
+			b.failWhole(end)
+		}
+		close(b.handled)
+	}()
+	end = tries[0].guard(func() error { return b.handler(b.handlerCtx, tries) }, b.failedSteps)
+}
+
+// awaitHandler returns nil once the handler has ended. As a rule it has, but another item's
+// middleware may have left it running in a goroutine, as one with a timeout does.
+func (b *batch) awaitHandler() error {
+	select {
+	case <-b.handled:
+		return nil
+	default:
+	}
+	select {
+	case <-b.handled:
+		return nil
+	case <-b.ctx.Done():
+		return b.ctx.Err()
 	}
 }
 
@@ -207,6 +230,10 @@ func (t *Try) Join(ctx context.Context, brought any, handler BatchHandler) error
 	}
 	b.mu.Unlock()
 	b.enterRest()
+	var unfinished error
+	if !item.deferred.Load() {
+		unfinished = b.awaitHandler()
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -215,7 +242,7 @@ func (t *Try) Join(ctx context.Context, brought any, handler BatchHandler) error
 	case item.deferred.Load():
 		return errDeferred
 	}
-	return item.outcome
+	return cmp.Or(item.outcome, unfinished)
 }
 
 // Fail gives an open item its outcome.
@@ -240,6 +267,11 @@ func (item *Item) fail(outcome error, kind Kind) {
 		return
 	}
 	item.outcome = outcome
+	item.restrainRest(kind)
+}
+
+// restrainRest tells the items that follow in its lane how this one has failed.
+func (item *Item) restrainRest(kind Kind) {
 	switch {
 	case item.holdsUp(kind):
 		item.deferRest()
