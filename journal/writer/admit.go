@@ -78,6 +78,19 @@ func (w *Writer) Now(ctx context.Context) (now string, err error) {
 	return now, err
 }
 
+// Redate sets the date of each entry's claim to its ReceivedAt. It passes over a claim that is
+// locked, and fails only when ctx ends.
+func (w *Writer) Redate(ctx context.Context, entries []*model.Entry) error {
+	return w.persist(ctx, StageAdmit, func(error) bool { return false }, func() error {
+		return w.db.KeyedBatch(ctx, func(b *pgx.Batch) {
+			for _, e := range entries {
+				b.Queue(`UPDATE waybill_message SET received_at = $2::text::timestamptz WHERE message_id =
+					(SELECT message_id FROM waybill_message WHERE message_id = $1 FOR NO KEY UPDATE SKIP LOCKED)`, e.ID, e.ReceivedAt)
+			}
+		})
+	})
+}
+
 // Knows returns those of the ids that have a claim, a row or a delivered step. It fails only when ctx ends.
 func (w *Writer) Knows(ctx context.Context, ids []model.ID) (map[model.ID]bool, error) {
 	entries := make([]model.Entry, len(ids))

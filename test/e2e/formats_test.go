@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill-go/waybill/adapter"
 	"github.com/waybill-go/waybill/contract"
+	"github.com/waybill-go/waybill/format"
 	"github.com/waybill-go/waybill/internal/testkit/testformat"
 	"github.com/waybill-go/waybill/publish"
 )
@@ -251,4 +252,28 @@ func TestABatchKeepsAKeysOrderAroundAnUnknownSchema(t *testing.T) {
 	registry.Down.Store(false)
 	w.waitCount(contract.StatusCompleted, 5)
 	require.Equal(t, []string{"1", "2", "3", "4", "5"}, s.got())
+}
+
+func TestARecordThatWaitedForItsSchemaStaysTheOlderThroughARestart(t *testing.T) {
+	for name, isStillDown := range map[string]bool{"the registry is back": false, "it is still down": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, layout{})
+			var first, second testformat.Format
+			_, err := first.TypeName(t.Context(), format.Data{Bytes: []byte("@shop.Known {}")})
+			require.NoError(t, err)
+			first.Down.Store(true)
+			w.produce(valued("a", "older", `@shop.New {}`), valued("a", "json", `{}`), valued("a", "newer", `@shop.Known {}`))
+			r := w.start(succeed, adapter.WithFormat(&first), adapter.WithFilter(func(*contract.Record) bool { return true }))
+			r.waitInMemory("newer")
+			r.stop()
+
+			second.Down.Store(isStillDown)
+			r = w.start(succeed, adapter.WithFormat(&second), adapter.WithFilter(func(*contract.Record) bool { return true }))
+			r.waitMetric(admittedSeries, 3)
+			second.Down.Store(false)
+			w.waitCount(contract.StatusCompleted, 3)
+			require.Equal(t, []string{"older", "json", "newer"},
+				query(w, pgx.RowTo[string], `SELECT message_id FROM waybill_message ORDER BY received_at, kafka_offset`))
+		})
+	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -46,7 +45,11 @@ func (s *session) admit(ctx context.Context, batches []batch) {
 				m.Entry, entries = entries[0], entries[1:]
 			}
 		}
-		if (admission.ResendWaits || anyWaits && b.partition.Features().Parking) && len(b.messages) > 0 && b.messages[0].source == fromTopic {
+		polled := len(b.messages) > 0 && b.messages[0].source == fromTopic
+		if polled {
+			b.partition.keepDatesInOrder(b.messages)
+		}
+		if polled && (admission.ResendWaits || anyWaits && b.partition.Features().Parking) {
 			s.takeSingleResends(b.partition)
 		}
 		for _, m := range b.messages {
@@ -58,29 +61,6 @@ func (s *session) admit(ctx context.Context, batches []batch) {
 		enqueue(b.partition, b.messages, e.scheduler.Push)
 	}
 	e.config.Admitted(count)
-}
-
-// dateIfAnyWaits counts the messages. If one is to be admitted only at its turn, it gives them all
-// the store's time, since the journal tells by that which of a key's messages is the newer.
-func (s *session) dateIfAnyWaits(ctx context.Context, batches []batch) (count int) {
-	anyWaits := false
-	for _, b := range batches {
-		count += len(b.messages)
-		anyWaits = anyWaits || slices.ContainsFunc(b.messages, (*message).awaitsAdmission)
-	}
-	if !anyWaits {
-		return count
-	}
-	now, err := s.engine.writer.Now(ctx)
-	for _, b := range batches {
-		if err != nil {
-			b.partition.halt()
-		}
-		for _, m := range b.messages {
-			m.ReceivedAt = now
-		}
-	}
-	return count
 }
 
 // admitLocked finishes the admission of a message whose claim another session had locked.

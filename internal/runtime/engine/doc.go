@@ -11,7 +11,8 @@
 //
 // A parked message comes back through due.go and queue.go, and goes on in dispatch.go. A
 // resend that goes through the journal comes in through inbox.go, and goes on in admit.go.
-// lookup.go is a detour before dispatch.go, for a record whose schema is not in memory.
+// lookup.go is a detour before dispatch.go, for a record whose schema is not in memory, and
+// dates.go keeps such a record older than those behind it.
 // interrupt.go parks a message out of turn, so that an operator can skip it, and
 // reasons.go says what is amiss.
 //

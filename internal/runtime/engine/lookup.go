@@ -121,6 +121,9 @@ func (e *Engine) admitLate(m *message, route delivery.Route) {
 	m.replacingEntry.Lock()
 	m.Entry = admission.Entries[0]
 	m.replacingEntry.Unlock()
+	if m.isClaimedBefore(m.ReceivedAt) {
+		p.redate(&m.Entry)
+	}
 	m.Notify(delivery.EventReceived, "")
 	e.reschedule(m, 0)
 }

@@ -42,6 +42,8 @@ type partition struct {
 	// These belong to the polling goroutine. unreadable is why a corrupt batch has stopped the partition.
 	fetchPaused, polledBefore bool
 	unreadable                error
+	// latestDate, which is that goroutine's too, is the ReceivedAt that no later record may precede.
+	latestDate string
 
 	// mu guards the offsets, and the setting of lease and keys.
 	mu       sync.Mutex
