@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -85,6 +86,16 @@ func (l *Lease) Barrier(lane uuid.UUID) *Barrier {
 func (b *Barrier) Wait() error {
 	<-b.passed
 	return b.err
+}
+
+// EndsWithin waits for at most that long, and reports whether Wait would then return at once.
+func (b *Barrier) EndsWithin(patience time.Duration) bool {
+	select {
+	case <-b.passed:
+		return true
+	case <-time.After(patience):
+		return false
+	}
 }
 
 func (w *Writer) writeOutcomes(batch []*submission) {

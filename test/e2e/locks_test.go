@@ -61,3 +61,27 @@ func TestALockedRowHoldsUpOnlyItsKey(t *testing.T) {
 		})
 	}
 }
+
+func TestAnItemThatWaitsForALockedRowHoldsUpNoBatch(t *testing.T) {
+	w := newWorld(t, layout{})
+	var made calls
+	r := w.launch(eachItem(made.of(func(_ context.Context, m *adapter.Message) error {
+		if m.ID == "order" && made.count("order") == 1 {
+			return adapter.Permanent(errDown)
+		}
+		return nil
+	})))
+	w.produce(record("k", "order"))
+	w.waitStatus("order", 1, contract.StatusDLQ)
+	w.waitCaughtUp()
+
+	unlock := w.holdOpen(`SELECT FROM bip_message_log FOR UPDATE`)
+	w.produce(record("k", "order"), record("k", "order"), record("k", "next"))
+	r.waitLog("in bip_message_log is locked")
+	w.produce(record("other", "later"))
+	w.waitStatus("later", 1, contract.StatusCompleted)
+
+	unlock()
+	w.waitCaughtUp()
+	require.Equal(t, []string{"order", "order", "next"}, made.ids("k"))
+}

@@ -81,7 +81,7 @@ func (e *Engine) isToRun(m *message) bool {
 // canJoin reports whether none of the reasons in isToRun holds, going by the facts that the
 // message has. It acts on none, so it can be asked while earlier ones of the lane have yet to run.
 func (e *Engine) canJoin(m *message) bool {
-	if m.Locked != nil || m.source == fromQueue && m.drain.Stopped() {
+	if m.Locked != nil || m.barrier != nil || m.source == fromQueue && m.drain.Stopped() {
 		return false
 	}
 	_, hasVerdict := m.Precheck()
@@ -89,10 +89,15 @@ func (e *Engine) canJoin(m *message) bool {
 		m.identity.detached.Load() == 0 && e.askBrake(m) == nil
 }
 
-// isStillWanted reads the message's facts again, and settles it if it has become obsolete.
+// isStillWanted reads the message's facts again, and settles it if it has become obsolete. It also
+// reports false for one that has to wait before they can be read.
 func (e *Engine) isStillWanted(m *message) bool {
-	if m.needsRefresh() && e.refresh(m) != nil {
+	if m.barrier == nil && m.needsRefresh() && e.refresh(m) != nil {
 		e.abandon(m)
+		return false
+	}
+	if m.barrier != nil {
+		e.detach(m, func() { e.awaitBarrier(m) })
 		return false
 	}
 	verdict, obsolete := m.obsolete()

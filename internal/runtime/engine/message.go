@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-go/waybill/internal/runtime/parking"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 	"github.com/waybill-go/waybill/journal/model"
+	"github.com/waybill-go/waybill/journal/writer"
 )
 
 // source is where a message was read from.
@@ -55,6 +56,8 @@ type message struct {
 	awaitsDLQ bool
 	// refreshedAt is when its facts were last read again.
 	refreshedAt time.Time
+	// barrier is what it has to wait for before they can be, or nil.
+	barrier *writer.Barrier
 	// notOvertaken means that its key was found to have no newer completed message.
 	notOvertaken bool
 
@@ -86,10 +89,11 @@ type wait struct {
 }
 
 var (
-	waitsForJournal = &wait{what: "waits for its journal row"}
-	waitsForSchema  = &wait{what: "waits for its schema"}
-	waitsForEarlier = &wait{what: "has run, and waits for the outcome of an earlier message of its key"}
-	waitsForCommit  = &wait{what: "waits for its offset to be committed"}
+	waitsForJournal    = &wait{what: "waits for its journal row"}
+	waitsForSchema     = &wait{what: "waits for its schema"}
+	waitsForEarlier    = &wait{what: "has run, and waits for the outcome of an earlier message of its key"}
+	waitsForEarlierRow = &wait{what: "waits for the journal row of an earlier message of its key"}
+	waitsForCommit     = &wait{what: "waits for its offset to be committed"}
 )
 
 func (e *Engine) newMessage(p *partition, from source, record contract.Record, route delivery.Route) *message {

@@ -20,6 +20,9 @@ import (
 // refreshLasts is how long facts that were read at a message's turn count as fresh.
 const refreshLasts = 20 * time.Millisecond
 
+// barrierPatience is how long a message keeps its worker, and its batch waiting, for the outcomes before it.
+const barrierPatience = 250 * time.Millisecond
+
 // needsRefresh is false for most messages. Nobody can act on an id that is new or has
 // completed, and the facts of a parked record are read as it is taken from its queue.
 func (m *message) needsRefresh() bool {
@@ -27,6 +30,7 @@ func (m *message) needsRefresh() bool {
 }
 
 // refresh reads the message's facts again, and presets its verdict if it is overtaken.
+// If earlier outcomes of its lane are held up, it sets the message's barrier instead.
 // It fails only as the partition ends.
 func (e *Engine) refresh(m *message) error {
 	p := m.partition
@@ -38,7 +42,12 @@ func (e *Engine) refresh(m *message) error {
 	// The answer depends on the outcomes before it in its lane, if they are of its key's
 	// newer messages or of its own id.
 	if (findNewer || e.identities.hasOthers(m.identity)) && e.unwritten.of(m.queue).Load() > 0 {
-		if err := p.lease.Barrier(m.queue).Wait(); err != nil {
+		barrier := p.lease.Barrier(m.queue)
+		if !barrier.EndsWithin(barrierPatience) {
+			m.barrier = barrier
+			return nil
+		}
+		if err := barrier.Wait(); err != nil {
 			return err
 		}
 	}
@@ -57,6 +66,17 @@ func (e *Engine) refresh(m *message) error {
 		p.clearances.add(m, time.Since(start))
 	}
 	return nil
+}
+
+// awaitBarrier has the message dispatched again once the outcomes before it are durable.
+func (e *Engine) awaitBarrier(m *message) {
+	m.waitsFor.Store(waitsForEarlierRow)
+	if m.barrier.Wait() != nil {
+		e.abandon(m)
+		return
+	}
+	m.barrier = nil
+	e.reschedule(m, 0)
 }
 
 // mayBeOvertaken reports a resend that must not run after a newer message of its key,
