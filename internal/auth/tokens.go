@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -103,7 +102,7 @@ func openTokens(s Settings, log *slog.Logger, problems *setting.Problems) *token
 		return variable.Open(problems)
 	}
 	k := &tokenStore{
-		admin: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKEN", Value: s.Token, File: s.TokenFile, Check: adminTokenCheck()}),
+		admin: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKEN", Value: s.Token, File: s.TokenFile, Check: s.checkAdminToken}),
 		// The file adds to the list in the variable, so both may be set.
 		file: open(setting.SecretVariable{Name: "WAYBILL_ADMIN_TOKENS", File: s.TokensFile, Verbatim: true, MayBeEmpty: true}),
 		list: s.Tokens,
@@ -113,17 +112,13 @@ func openTokens(s Settings, log *slog.Logger, problems *setting.Problems) *token
 	return k
 }
 
-// adminTokenCheck takes a first token of any length, which somebody chose. A short one that follows
-// it is more likely what a failed rotation left in the file, such as "null", and anybody could guess that.
-func adminTokenCheck() func(setting.Secret) error {
-	var first setting.Secret
-	return func(token setting.Secret) error {
-		first = cmp.Or(first, token)
-		if token != first && len(token) < minTokenLength {
-			return fmt.Errorf("must give a new token of %d or more characters", minTokenLength)
-		}
-		return setting.CheckHeader(token)
+// checkAdminToken takes a token of any length from the variable, where somebody chose it. A short one
+// in a file is more likely what a failed script left there, such as "null", and anybody could guess that.
+func (s *Settings) checkAdminToken(token setting.Secret) error {
+	if s.TokenFile != "" && len(token) < minTokenLength {
+		return fmt.Errorf("must give a token of %d or more characters; `openssl rand -hex 24` makes one", minTokenLength)
 	}
+	return setting.CheckHeader(token)
 }
 
 // load keeps every good token, and returns what is wrong with the rest if anything has changed.

@@ -123,21 +123,22 @@ func TestEditsToTheFileNeedNoRestart(t *testing.T) {
 }
 
 func TestTokenFilesThroughASwap(t *testing.T) {
+	const root = "the-first-admin-token"
 	synctest.Test(t, func(t *testing.T) {
 		token, list := filepath.Join(t.TempDir(), "token"), filepath.Join(t.TempDir(), "tokens")
-		save(t, token, "root-1\r\n")
+		save(t, token, root+"\r\n")
 		save(t, list, "")
 		a := authenticator(t, auth.Settings{TokenFile: token, TokensFile: list})
 		accepted := func(wait time.Duration) (tokens []string) {
 			time.Sleep(wait)
-			for _, candidate := range []string{"", "root-1", two, one} {
+			for _, candidate := range []string{"", root, two, one} {
 				if _, err := a.Authenticate(t.Context(), candidate); err == nil {
 					tokens = append(tokens, candidate)
 				}
 			}
 			return tokens
 		}
-		assert.Equal(t, []string{"root-1"}, accepted(0))
+		assert.Equal(t, []string{root}, accepted(0))
 
 		save(t, token, two+"\n")
 		save(t, list, "ci "+one+" reader:*")
@@ -166,4 +167,15 @@ func TestAFailedRotationGivesNoGuessableAdminToken(t *testing.T) {
 		time.Sleep(time.Second)
 		assert.Equal(t, "admin-token [owner:* payloads:*]", holder(t, a, two))
 	})
+}
+
+func TestAGuessableAdminTokenFileStopsStartup(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	for _, text := range []string{"null", "<no value>\n", one[:15]} {
+		save(t, path, text)
+		settings := auth.Settings{TokenFile: path}
+		require.ErrorContains(t, settings.Validate(), "WAYBILL_ADMIN_TOKEN_FILE must give a token of 16 or more characters")
+	}
+	save(t, path, one[:16])
+	assert.Equal(t, "admin-token [owner:* payloads:*]", holder(t, authenticator(t, auth.Settings{TokenFile: path}), one[:16]))
 }
