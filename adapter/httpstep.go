@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -110,7 +111,7 @@ func (s Step) Do(request *http.Request) (*http.Response, error) {
 	}
 	described := request.Method + " " + contract.MaskEndpoint(cmp.Or(request.Pattern, request.URL.String()))
 	if err != nil {
-		return nil, new(brake.Classify(fmt.Errorf("%s: %w", described, withoutURL(err)), brake.Target))
+		return nil, new(brake.Classify(fmt.Errorf("%s: %w", described, withoutAnswer(withoutURL(err))), brake.Target))
 	}
 	failure := &StatusError{StatusCode: response.StatusCode, Header: response.Header, request: described}
 	failure.Body = finish(response, maxErrorBody)
@@ -144,6 +145,18 @@ func hasJSONBody(request *http.Request) bool {
 func withoutURL(err error) error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		return urlErr.Err
+	}
+	return err
+}
+
+// quotesHeader matches the errors of net/http up to where they quote an answer's header.
+var quotesHeader = regexp.MustCompile(`^.*?(failed to parse Location header|malformed MIME header)`)
+
+// withoutAnswer drops a malformed header that net/http quotes. A redirect's repeats the request's
+// URL, with the secrets and the payload's values in it.
+func withoutAnswer(err error) error {
+	if start := quotesHeader.FindString(err.Error()); start != "" {
+		return errors.New(start)
 	}
 	return err
 }

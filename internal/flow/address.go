@@ -110,14 +110,28 @@ func (c *compiler) escapeLiteral(at spec.Value, literal string) string {
 // escapeValue leaves only letters, digits and -_.~ as they are.
 func escapeValue(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-// errNoSegment is for a value that would reach another resource. No escape helps, since servers
-// take %2E%2E for "..".
 var errNoSegment = errors.New(`it makes a part of the path empty, "." or ".."`)
+
+// leavesItsPlace reports whether an escaped segment could reach another resource. No escape helps:
+// servers take %2E%2E for "..", and many decode %2F before they resolve the dots. Some also take
+// a backslash for a slash, or drop what follows a semicolon.
+func leavesItsPlace(segment string) bool {
+	decoded, _ := url.PathUnescape(segment) // its literals and values are all escaped
+	named := false
+	for part := range strings.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
+		name, _, _ := strings.Cut(part, ";")
+		if name == ".." {
+			return true
+		}
+		named = named || name != "" && name != "."
+	}
+	return !named
+}
 
 func (a *address) render(s *scope) (path, query string, err error) {
 	for _, segment := range a.segments {
 		text, err := segment.Render(s, escapeValue)
-		if err == nil && (text == "" || text == "." || text == "..") {
+		if err == nil && leavesItsPlace(text) {
 			if i := slices.IndexFunc(segment, func(p expr.Part) bool { return p.Expression != nil }); i >= 0 {
 				err = segment[i].Expression.Fault(errNoSegment)
 			}

@@ -3,10 +3,12 @@ package flow_test
 import (
 	"encoding/json"
 	"encoding/xml"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,9 +76,10 @@ steps:
 `)
 	pieces := []string{"/", "..", "../", "%2F", "%", "?", "#", "&", "=", "+", " ", "@", "//", ":", `"`, `\`, "\r\n", "\t", "<", "]]>", "${key}", "ü", "😀", "a", ";"}
 	seeded.Check(t, func(r *rapid.T) {
-		v := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Filter(func(s []string) bool {
-			return len(s) > 1 || s[0] != ".."
-		}).Draw(r, "pieces"), "")
+		v := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Draw(r, "pieces"), "")
+		if strings.Contains(v, "..") || strings.ContainsAny(v[:1], `/\;`) { // the path may refuse it
+			v = "a" + strings.ReplaceAll(v, "..", "..a")
+		}
 		payload, _ := json.Marshal(map[string]string{"v": v})
 		result := f.send(string(payload))
 		require.Equal(r, adaptertest.Completed, result.Outcome, result.Reason)
@@ -126,6 +129,39 @@ func TestAValueCannotReachAnotherResource(t *testing.T) {
 
 	requireOutcome(t, adaptertest.Completed, erp.run(t, `steps: [{id: a, path: "${payload.a}"}]`).send(`{"a":"@127.0.0.1:1/x"}`))
 	require.Equal(t, "/%40127.0.0.1%3A1%2Fx", erp.only(t).URI)
+}
+
+// A proxy such as nginx decodes %2F before it resolves the dots in a path, and so does http.FileServer.
+func TestAValueCannotClimbAPathThatTheServerDecodes(t *testing.T) {
+	erp := serve(t, http.FileServerFS(fstest.MapFS{"admin": {}, "orders/2027/a..b": {}}).ServeHTTP)
+	f := erp.run(t, `steps: [{id: a, method: GET, path: "/orders/${payload.v}"}]`)
+	for _, v := range []string{"../admin", "x/../../admin", "2027/..", `..\admin`, "..;/admin", "/", "./", "//."} {
+		payload, _ := json.Marshal(map[string]string{"v": v})
+		requirePermanent(t, f.send(string(payload)), "path: payload.v: it makes a part of the path empty")
+	}
+	require.Empty(t, erp.take())
+
+	requireOutcome(t, adaptertest.Completed, f.send(`{"v":"2027/a..b"}`))
+	require.Equal(t, "/orders/2027%2Fa..b", erp.only(t).URI)
+}
+
+func TestAMalformedRedirectDoesNotBringTheURLIntoTheJournal(t *testing.T) {
+	erp := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		connection, _, _ := http.NewResponseController(w).Hijack()
+		defer connection.Close()
+		// As nginx's `return 301 $uri/` does, it repeats the path without its escapes.
+		_, _ = io.WriteString(connection, "HTTP/1.1 301 Moved\r\nLocation: "+r.URL.Path+"/\r\nConnection: close\r\n\r\n")
+	})
+	f := start(t, `steps: [{id: a, path: "/${payload.v}"}]`+oneTarget, flow.Environment{Variables: []string{"ERP_URL=" + erp.URL + "/hooks/private"}})
+	for payload, want := range map[string]string{
+		`{"v":"100%"}`:         "failed to parse Location header",
+		`{"v":"a\r\nprivate"}`: "malformed MIME header",
+		`{"v":"a\u0001"}`:      "malformed MIME header",
+	} {
+		result := f.send(payload)
+		assert.Contains(t, result.Reason, want)
+		assert.NotContains(t, result.Reason, "private")
+	}
 }
 
 func TestTheJournalGetsNeitherValuesNorASecretURL(t *testing.T) {
