@@ -10,6 +10,7 @@ import (
 	"github.com/waybill-go/waybill/contract"
 	"github.com/waybill-go/waybill/internal/config/setting"
 	"github.com/waybill-go/waybill/internal/runtime/delivery"
+	"github.com/waybill-go/waybill/internal/runtime/marker"
 	"github.com/waybill-go/waybill/internal/runtime/schedule"
 )
 
@@ -37,9 +38,13 @@ type Item[T any] struct {
 // If the item keeps its key, the key's later items run again after it, and use up no try. No
 // step is started or recorded for them in this call.
 func (i Item[T]) Fail(outcome error) {
-	if outcome != nil {
-		i.try.Fail(outcome)
+	if outcome == nil {
+		return
 	}
+	if i.call != nil && i.call.Transactional {
+		outcome = marker.Redact(outcome)
+	}
+	i.try.Fail(outcome)
 }
 
 // BatchLimits says when a batch is complete. Each zero field takes its default.

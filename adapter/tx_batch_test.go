@@ -78,6 +78,26 @@ func TestBatchTxFindsTheItemThatViolatesAConstraint(t *testing.T) {
 	assert.Equal(t, []string{"r1", "a1", "r2", "a2"}, s.take())
 }
 
+func TestBatchTxItemThatIsFailedWithPostgresErrorQuotesNoValue(t *testing.T) {
+	s := newSink(t)
+	var router adapter.Router
+	adapter.OnBatch(&router, "*", func(ctx context.Context, b *adapter.Batch[[]byte]) error {
+		return b.Tx(ctx, "save", s.Pool, func(ctx context.Context, tx pgx.Tx, items []adapter.Item[[]byte]) error {
+			for _, item := range items {
+				if _, err := tx.Exec(ctx, `SELECT $1::text::int`, string(item.Event)); err != nil {
+					item.Fail(adapter.Permanent(err))
+					break
+				}
+			}
+			return nil
+		})
+	})
+	results := adaptertest.New(adapter.Config{}, &router).DeliverAll(t.Context(), keyed("1", "private", "2")...)
+	require.Equal(t, map[adaptertest.Outcome][]string{adaptertest.Completed: {"1", "2"}, adaptertest.DeadLettered: {"private"}}, outcomesOf(results))
+	assert.Contains(t, results[1].Reason, "invalid syntax for its type (SQLSTATE 22P02)")
+	assert.NotContains(t, results[1].Reason, "private")
+}
+
 func TestBatchTxLeavesOutItemsThatHaveCommittedInAnotherBatch(t *testing.T) {
 	s := newSink(t)
 	link, err := proxy.Start(proxy.Config{Target: s.Addr()})

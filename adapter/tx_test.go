@@ -249,6 +249,7 @@ func TestTxFailuresAreBlamedAndQuoteNoValue(t *testing.T) {
 		`violates check constraint "entry_text_check"`: {with(`INSERT INTO entry (text) VALUES ($1)`, value), brake.Message},
 		"invalid syntax for its type (SQLSTATE 22P02)": {with(`SELECT $1::text::int`, value), brake.Message},
 		"can quote a value (SQLSTATE 23514)":           {with(`SELECT refuse($1)`, value), brake.Message},
+		"can quote a value (SQLSTATE 42601)":           {with(`SELECT to_tsquery($1)`, value+" &&"), brake.Message},
 		"args[0]: the value does not fit":              {with(`SELECT $1::int`, []string{value}), brake.Either},
 		"dest[0]":                                      {with(`SELECT $1::text::varchar`, value), brake.Either},
 		`relation "missing" does not exist`:            {executing(`TABLE missing`), brake.Target},

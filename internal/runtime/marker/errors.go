@@ -22,6 +22,7 @@ const (
 	serializationFailure  = "40001"
 	deadlockDetected      = "40P01"
 	insufficientPrivilege = "42501"
+	syntaxError           = "42601"
 	undefinedTable        = "42P01"
 )
 
@@ -62,7 +63,7 @@ func isConflict(err error) bool {
 
 // explain tells the brake whose failure it is, and takes row values out of its text.
 func explain(err error, connectionLost bool) error {
-	err = &redactedError{err, redact(err)}
+	err = Redact(err)
 	_, unreachable := errors.AsType[*unreachableError](err)
 	_, isConnecting := errors.AsType[*pgconn.ConnectError](err)
 	code := serverError(err).Code
@@ -71,6 +72,8 @@ func explain(err error, connectionLost bool) error {
 	case isConflict(err):
 		blame = brake.Either
 	case inClass(code, "21", "22", "23", "27", "44", "54", "P0") && !isConnecting: // the data, a constraint or a trigger
+		blame = brake.Message
+	case code == syntaxError && quotesInput(serverError(err)):
 		blame = brake.Message
 	case unreachable, code == readOnlyTransaction:
 		blame = brake.TargetOnly
@@ -107,13 +110,17 @@ var dataErrors = map[string]string{
 	"22P05": "a text has a character that cannot be stored",
 }
 
-// redact returns the error's text without what Postgres and pgx quote of a row.
-func redact(err error) string {
+// quotesInput recognises how Postgres quotes a value that it cannot read. For some types, such as
+// tsquery, it does so under the SQLSTATE of a mistake in the SQL.
+func quotesInput(server *pgconn.PgError) bool { return strings.Contains(server.Message, `: "`) }
+
+// Redact wraps an error, so that its text is without what Postgres and pgx quote of a row.
+func Redact(err error) error {
 	text := err.Error()
 	server := serverError(err)
 	raised := server.Routine == "exec_stmt_raise"
 	namesOnly := inClass(server.Code, "08", "0A", "21", "23", "25", "28", "3D", "3F", "40", "42", "44", "53", "54", "55", "57", "58")
-	if server.Message != "" && (raised || !namesOnly) {
+	if server.Message != "" && (raised || !namesOnly || quotesInput(server)) {
 		instead := cmp.Or(dataErrors[server.Code], "the message is withheld, since it can quote a value")
 		text = strings.ReplaceAll(text, server.Message+" (SQLSTATE", instead+" (SQLSTATE")
 	}
@@ -123,5 +130,5 @@ func redact(err error) string {
 	if before, _, found := strings.Cut(text, "unable to encode "); found { // pgx has no type for this error
 		text = before + "the value does not fit its parameter's type"
 	}
-	return text
+	return &redactedError{err, text}
 }
