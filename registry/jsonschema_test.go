@@ -78,6 +78,15 @@ func TestJSONThatBreaksItsSchemaNamesTheField(t *testing.T) {
 	requireBadData(t, err, `the field "lines[0].prise" is not in the schema`)
 }
 
+func TestAMapsKeyThatFitsNoPatternIsNotQuoted(t *testing.T) {
+	s := newSubject(t, registry.JSONSchema, `{"additionalProperties": false, "properties": {
+		"balances": {"patternProperties": {"^[a-z]+@example$": {}}, "additionalProperties": false}}}`)
+	err := s.client.Decode(t.Context(), framed(s.id, []byte(`{"balances":{"s3cr3t@example":1}}`)), new(any))
+	requireBadData(t, err, `the field "balances.*" is not in the schema`)
+	err = s.client.Decode(t.Context(), framed(s.id, []byte(`{"blances":{}}`)), new(any))
+	requireBadData(t, err, `the field "blances" is not in the schema`)
+}
+
 func TestASchemaReadsNothingOutsideTheRegistry(t *testing.T) {
 	elsewhere := registrytest.Start(t)
 	t.Chdir(t.TempDir())

@@ -16,7 +16,7 @@ import (
 // explain words the most specific cause. The library's own text quotes values.
 func (s *schema) explain(invalid *jsonschema.ValidationError, document any) error {
 	cause := deepest(invalid)
-	return locate([]*jsonschema.Schema{s.compiled}, document, cause.InstanceLocation, describe(cause.ErrorKind))
+	return locate([]*jsonschema.Schema{s.compiled}, document, cause.InstanceLocation, cause.ErrorKind)
 }
 
 // deepest prefers, at one depth, any other cause to a wrong type: of the choices null and string, a
@@ -46,12 +46,14 @@ func weight(cause jsonschema.ErrorKind) int {
 	return 1
 }
 
-func describe(cause jsonschema.ErrorKind) error {
+// describe is given the schemas that apply to the value at fault.
+func describe(schemas []*jsonschema.Schema, cause jsonschema.ErrorKind) error {
 	switch k := cause.(type) {
 	case *kind.Required:
 		return codec.InField(k.Missing[0], codec.Faultf("is missing"))
 	case *kind.AdditionalProperties:
-		return codec.InField(slices.Min(k.Properties), codec.Faultf("is not in the schema"))
+		isMap := slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return len(s.PatternProperties) > 0 })
+		return codec.InField(shown(slices.Min(k.Properties), !isMap), codec.Faultf("is not in the schema"))
 	case *kind.Type:
 		return codec.Faultf("is a JSON %s, and must be of the type %s", k.Got, strings.Join(k.Want, " or "))
 	case *kind.Enum:
@@ -65,19 +67,19 @@ func describe(cause jsonschema.ErrorKind) error {
 	return codec.Faultf("is not allowed by the schema")
 }
 
-// locate gives err its path. A name that the schema does not declare is a map's key, and so data.
-func locate(schemas []*jsonschema.Schema, value any, path []string, err error) error {
-	if len(path) == 0 {
-		return err
-	}
+// locate describes the cause with its path. A name that the schema does not declare is a map's key, and so data.
+func locate(schemas []*jsonschema.Schema, value any, path []string, cause jsonschema.ErrorKind) error {
 	schemas = applying(schemas)
+	if len(path) == 0 {
+		return describe(schemas, cause)
+	}
 	if items, ok := value.([]any); ok {
 		i, _ := strconv.Atoi(path[0]) // the library counts items
-		return codec.InItem(i, locate(ofItem(schemas, i), items[i], path[1:], err))
+		return codec.InItem(i, locate(ofItem(schemas, i), items[i], path[1:], cause))
 	}
 	members, _ := value.(map[string]any)
 	inner, declared := ofMember(schemas, path[0])
-	return codec.InField(shown(path[0], declared), locate(inner, members[path[0]], path[1:], err))
+	return codec.InField(shown(path[0], declared), locate(inner, members[path[0]], path[1:], cause))
 }
 
 func shown(name string, declared bool) string {
