@@ -41,6 +41,11 @@ func (o *submission) size() int {
 	return len(o.Record.Value) + len(o.Error)
 }
 
+// isPlainCompletion reports an outcome that neither its key nor an operator waits for.
+func (o *submission) isPlainCompletion() bool {
+	return o.Outcome != nil && o.Status == contract.StatusCompleted && o.Known == nil && o.QueuePosition == nil
+}
+
 func (o *submission) lane() uuid.UUID {
 	if o.Outcome == nil {
 		return o.barrierLane

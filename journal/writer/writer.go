@@ -81,6 +81,7 @@ func New(db *journal.DB, config Config) *Writer {
 	const mostWriters = 8
 	for range min(max(1, db.MaxConns()-1), mostWriters) {
 		outcomes := newQueue((*submission).size)
+		outcomes.mayLinger = (*submission).isPlainCompletion
 		w.outcomes = append(w.outcomes, outcomes)
 		w.writers.Go(func() { outcomes.serve(w.writeOutcomes) })
 	}
