@@ -14,8 +14,8 @@ import (
 	"github.com/waybill-go/waybill/internal/testkit/replaytest"
 	"github.com/waybill-go/waybill/internal/testkit/testenv"
 	"github.com/waybill-go/waybill/journal/model"
-	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/journal/query"
+	"github.com/waybill-go/waybill/journal/recovery"
 	"github.com/waybill-go/waybill/replay"
 )
 
