@@ -59,6 +59,6 @@ func TestAnotherModuleResendsWhatTimedOut(t *testing.T) {
 
 func TestItLinksNoDriver(t *testing.T) {
 	for _, path := range strings.Fields(goCommand(t, ".", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".")) {
-		assert.Regexp(t, `/waybill/(api|api/client|contract|internal/httpconn)$|^github.com/google/uuid$`, path)
+		assert.Regexp(t, `/waybill/(api|api/client|contract|internal/httpconn)$|^github.com/(google/uuid|tidwall/\w+)$`, path)
 	}
 }
