@@ -37,7 +37,9 @@ func Main(handler Handler, opts ...Option) {
 		a, err = New(config, handler, opts...)
 	}
 	if err == nil {
-		buffer.LendToCollector(ctx, a.config.BufferBytes)
+		if a.filter != nil {
+			buffer.LendToCollector(ctx, a.config.BufferBytes)
+		}
 		err = a.Run(ctx)
 	}
 	if err != nil {

@@ -93,6 +93,8 @@ func runFlow(ctx context.Context, f *flow.Flow, env flow.Environment) error {
 	if err != nil {
 		return err
 	}
-	buffer.LendToCollector(ctx, cmp.Or(env.Config.BufferBytes, buffer.DefaultBytes))
+	if f.HasFilter() {
+		buffer.LendToCollector(ctx, cmp.Or(env.Config.BufferBytes, buffer.DefaultBytes))
+	}
 	return a.Run(ctx)
 }
