@@ -21,7 +21,7 @@ func sampleScenarios(samples []Sample) []scenario {
 
 func (t *trial) certifySample(sample Sample) {
 	t.start()
-	m := t.messageWith(sample.Payload)
+	m := t.messageWith(append([]byte{}, sample.Payload...)) // nil is an empty payload, and no tombstone
 	if sample.ContentType != "" {
 		m.with("x-bip-content-type", sample.ContentType)
 	}
