@@ -94,7 +94,7 @@ func TestTransactionalStepRunsOnceMoreForEachRedo(t *testing.T) {
 }
 
 func TestCorrectionOfAStepThatCommittedUnrecordedIsNotCalledCompleted(t *testing.T) {
-	onBothStores(t, layout{}, func(t *testing.T, w *world) {
+	onBothWays(t, layout{}, func(t *testing.T, w *world) {
 		d := w.ownDatabase()
 		r := w.start(func(ctx context.Context, m *adapter.Message) error {
 			if err := d.save(ctx, m); err != nil || m.Attempt > 1 {
