@@ -81,8 +81,8 @@ interop: ## Swap with a librdkafka consumer (needs python3-confluent-kafka and p
 
 .PHONY: interop-registry
 interop-registry: ## Check Avro, Protobuf and JSON Schema against Confluent's Python client (needs python3-venv)
-	test -x .cache/confluent-python/bin/pip || python3 -m venv .cache/confluent-python
-	.cache/confluent-python/bin/pip install --quiet --disable-pip-version-check --requirement test/interop/confluent/testdata/requirements.txt
+	python3 -m venv --clear .cache/confluent-python
+	.cache/confluent-python/bin/python -m pip install --quiet --disable-pip-version-check --requirement test/interop/confluent/testdata/requirements.txt
 	go test -tags interop -count=1 $(TESTFLAGS) ./test/interop/confluent
 
 .PHONY: test-upgrade

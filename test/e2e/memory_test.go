@@ -213,7 +213,7 @@ func TestMemory(t *testing.T) {
 	})
 	t.Run("millions of empty records", func(t *testing.T) {
 		w := capped(t, layout{partitions: 8})
-		w.fill(backlog{count: 2e6, codec: zstd, batchBytes: 3e6})
+		w.fill(backlog{count: 2e6, value: []byte{}, codec: zstd, batchBytes: 3e6})
 		p := w.run()
 		w.waitAccepted(p, 15_000)
 		p.requirePeakUnder(memoryGoal)

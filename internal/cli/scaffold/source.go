@@ -98,13 +98,15 @@ func read(dir, origin string) (source, error) {
 var (
 	topFiles       = []string{"go.mod", "go.sum", "LICENSE", "README.md", "CHANGELOG.md", "Makefile", "Dockerfile"}
 	skippedAtTop   = []string{"bench", "bin", "dist", "vendor"}
-	skippedFolders = []string{"testdata", "target", "node_modules"}
+	skippedFolders = []string{"testdata", "node_modules"}
 )
 
 func wantsFolder(root fs.FS, name string) bool {
 	_, err := fs.Stat(root, path.Join(name, "go.mod"))
 	otherModule := err == nil
-	return !otherModule && !hidden(name) && !slices.Contains(skippedAtTop, name) && !slices.Contains(skippedFolders, path.Base(name))
+	_, err = fs.Stat(root, path.Join(path.Dir(name), "pom.xml"))
+	mavenOutput := err == nil && path.Base(name) == "target"
+	return !otherModule && !mavenOutput && !hidden(name) && !slices.Contains(skippedAtTop, name) && !slices.Contains(skippedFolders, path.Base(name))
 }
 
 func wantsFile(name string) bool {
