@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -88,15 +87,6 @@ func (b *Batch[T]) PostJSON(ctx context.Context, id, url string) error {
 		if err != nil {
 			return Permanent(fmt.Errorf("the body cannot be written as JSON: %w", err))
 		}
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-		if err != nil {
-			return Permanent(withoutURL(err))
-		}
-		request.Header.Set("Content-Type", "application/json")
-		response, err := s.Do(request) //nolint:bodyclose // finish closes it
-		if err == nil {
-			finish(response, 0)
-		}
-		return err
+		return s.post(ctx, url, http.Header{"Content-Type": {jsonContentType}}, body)
 	})
 }

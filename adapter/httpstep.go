@@ -25,25 +25,28 @@ import (
 // the answer's body. header may be nil; the content type is that of
 // [Message.ContentTypeFor] unless header sets one.
 func (m *Message) Post(ctx context.Context, id, url string, header http.Header, body []byte) error {
-	return m.Step(ctx, id, url, func(ctx context.Context, s Step) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-		if err != nil {
-			return Permanent(withoutURL(err))
+	return m.Step(ctx, id, url, func(ctx context.Context, s Step) error { return s.post(ctx, url, header, body) })
+}
+
+// post makes the step's call, and ignores the answer's body.
+func (s Step) post(ctx context.Context, url string, header http.Header, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return Permanent(withoutURL(err))
+	}
+	for name, values := range header {
+		for _, value := range values {
+			request.Header.Add(name, percentEncode(value, isUnsendable))
 		}
-		for name, values := range header {
-			for _, value := range values {
-				request.Header.Add(name, percentEncode(value, isUnsendable))
-			}
-		}
-		if request.Header.Get("Content-Type") == "" {
-			request.Header.Set("Content-Type", m.ContentTypeFor(body))
-		}
-		response, err := s.Do(request) //nolint:bodyclose // finish closes it
-		if err == nil {
-			finish(response, 0)
-		}
-		return err
-	})
+	}
+	if request.Header.Get("Content-Type") == "" {
+		request.Header.Set("Content-Type", s.message.ContentTypeFor(body))
+	}
+	response, err := s.Do(request) //nolint:bodyclose // finish closes it
+	if err == nil {
+		finish(response, 0)
+	}
+	return err
 }
 
 // PostJSON is [Message.Post] for a value that it sends as application/json.
