@@ -34,6 +34,8 @@ func (s *session) onOffsetsFetched(ctx context.Context, client *kgo.Client, resp
 		for _, fetched := range topic.Partitions {
 			switch err := kerr.ErrorForCode(fetched.ErrorCode); {
 			case isTopicGone(err) || errors.Is(err, kerr.TopicAuthorizationFailed):
+				// The poll gets this error too, but only if it comes before the topic is dropped.
+				s.engine.kafkaOutage.logFailure(err, "topic", topic.Topic, "partition", fetched.Partition)
 				s.markGone(topic.Topic) // which spares the other topics
 			case err != nil:
 				return fmt.Errorf("read the committed offset of partition %d: %w", fetched.Partition, err)
